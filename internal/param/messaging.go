@@ -1,0 +1,24 @@
+package param
+
+// The settings of the message path.
+var (
+	Transport = declare("MUSTER_TRANSPORT", "auto",
+		"How ranks exchange bytes: shm, or auto for the best way to each peer.",
+		oneOf("auto", "shm"))
+	EagerLimit = declare("MUSTER_EAGER_LIMIT", "16K",
+		"The largest message that is sent before its receive is known to be posted.",
+		bytesBetween(0, 16<<10))
+	UnexpectedLimit = declare("MUSTER_UNEXPECTED_LIMIT", "48M",
+		"The memory a rank spends on messages that nobody has asked for yet, shared evenly among its peers "+
+			"(at least 256K each). Past its share a sender waits for the receive.",
+		bytesBetween(0, 1<<40))
+	CrossProcessCopy = declare("MUSTER_CROSS_PROCESS_COPY", "on",
+		"Copy large messages straight between the processes of one host, where the kernel allows it.",
+		onOrOff)
+	Spin = declare("MUSTER_SPIN", "1ms",
+		"How long a waiting rank polls before it sleeps.",
+		duration)
+)
+
+// TestRank tells a process that mpitest started which Run call of which test it is a rank of.
+var TestRank = declare("MUSTER_TEST_CALL", "", "", text).internal()
