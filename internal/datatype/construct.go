@@ -1,0 +1,107 @@
+package datatype
+
+import (
+	"slices"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+func (t *Type) derive(combiner Combiner, ints, addresses []int) *builder {
+	return build(Contents{combiner, ints, addresses, []*Type{t}})
+}
+
+// Dup returns a distinct type with the same type map.
+func (t *Type) Dup() *Type {
+	b := t.derive(CombinerDup, nil, nil)
+	b.block(t, 0, 1)
+	return b.finish()
+}
+
+// Resized returns t with another lower bound and extent, which types built from it inherit.
+func (t *Type) Resized(lb, extent int) *Type {
+	b := t.derive(CombinerResized, nil, []int{lb, extent})
+	b.block(t, 0, 1)
+	b.resize(lb, extent)
+	return b.finish()
+}
+
+// Contiguous returns count instances of t in a row.
+func (t *Type) Contiguous(count int) *Type {
+	b := t.derive(CombinerContiguous, []int{count}, nil)
+	b.requireCount("count", count)
+	b.block(t, 0, count)
+	return b.finish()
+}
+
+// Vector returns count blocks of blockLen instances, whose starts are stride extents apart.
+func (t *Type) Vector(count, blockLen, stride int) *Type {
+	b := t.derive(CombinerVector, []int{count, blockLen, stride}, nil)
+	b.blocks(t, 0, count, blockLen, b.scale(stride, t))
+	return b.finish()
+}
+
+// Hvector is Vector with the stride in bytes.
+func (t *Type) Hvector(count, blockLen, stride int) *Type {
+	b := t.derive(CombinerHvector, []int{count, blockLen}, []int{stride})
+	b.blocks(t, 0, count, blockLen, stride)
+	return b.finish()
+}
+
+// Indexed returns blocks of the given lengths at displacements counted in extents.
+func (t *Type) Indexed(blockLens, displs []int) *Type {
+	b := t.derive(CombinerIndexed, slices.Concat([]int{len(displs)}, blockLens, displs), nil)
+	b.requireSameLength(blockLens, displs)
+	for i := 0; b.ok() && i < len(displs); i++ {
+		b.block(t, b.scale(displs[i], t), blockLens[i])
+	}
+	return b.finish()
+}
+
+// Hindexed is Indexed with the displacements in bytes.
+func (t *Type) Hindexed(blockLens, displs []int) *Type {
+	b := t.derive(CombinerHindexed, slices.Concat([]int{len(displs)}, blockLens), slices.Clone(displs))
+	b.requireSameLength(blockLens, displs)
+	for i := 0; b.ok() && i < len(displs); i++ {
+		b.block(t, displs[i], blockLens[i])
+	}
+	return b.finish()
+}
+
+// IndexedBlock is Indexed with one length for all blocks.
+func (t *Type) IndexedBlock(blockLen int, displs []int) *Type {
+	b := t.derive(CombinerIndexedBlock, slices.Concat([]int{len(displs), blockLen}, displs), nil)
+	b.requireCount("block length", blockLen)
+	for _, disp := range displs {
+		b.block(t, b.scale(disp, t), blockLen)
+	}
+	return b.finish()
+}
+
+// HindexedBlock is IndexedBlock with the displacements in bytes.
+func (t *Type) HindexedBlock(blockLen int, displs []int) *Type {
+	b := t.derive(CombinerHindexedBlock, []int{len(displs), blockLen}, slices.Clone(displs))
+	b.requireCount("block length", blockLen)
+	for _, disp := range displs {
+		b.block(t, disp, blockLen)
+	}
+	return b.finish()
+}
+
+// Struct returns blocks of different types at displacements in bytes. Unless a part was resized,
+// the extent is padded to the strictest alignment among the elements.
+func Struct(blockLens, displs []int, types []*Type) *Type {
+	ints := slices.Concat([]int{len(displs)}, blockLens)
+	b := build(Contents{CombinerStruct, ints, slices.Clone(displs), slices.Clone(types)})
+	b.requireSameLength(blockLens, displs)
+	b.require(len(types) == len(displs), errclass.Arg, "%d types for %d displacements", len(types), len(displs))
+	for i := 0; b.ok() && i < len(displs); i++ {
+		b.block(types[i], displs[i], blockLens[i])
+	}
+	b.pad()
+	return b.finish()
+}
+
+func (b *builder) requireSameLength(blockLens, displs []int) {
+	b.require(len(blockLens) == len(displs), errclass.Arg,
+		"%d block lengths for %d displacements", len(blockLens), len(displs))
+}
