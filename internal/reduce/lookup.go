@@ -1,0 +1,94 @@
+package reduce
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// Lookup returns the kernel of a reduction over buffers of type t. A predefined operation takes any
+// type whose elements are all of one kind that the standard allows it on.
+func Lookup(op Op, t *datatype.Type) (Kernel, error) {
+	if op.code == opReplace || op.code == opNoOp {
+		return Kernel{}, errclass.New(errclass.Op, "%v is only for one-sided accumulation", op)
+	}
+	return lookup(op, t)
+}
+
+// LookupAccumulate is Lookup for one-sided access, which has Replace and NoOp but no user operations.
+func LookupAccumulate(op Op, t *datatype.Type) (Kernel, error) {
+	if op.user != nil {
+		return Kernel{}, errclass.New(errclass.Op, "one-sided accumulation takes only predefined operations")
+	}
+	return lookup(op, t)
+}
+
+func lookup(op Op, t *datatype.Type) (Kernel, error) {
+	if err := t.Err(); err != nil {
+		return Kernel{}, err
+	}
+	switch {
+	case op.code == opNull:
+		return Kernel{}, errclass.New(errclass.Op, "the operation is null")
+	case t.Size() == 0:
+		return Kernel{op: op, loops: &keepRight, unit: 1}, nil
+	case op.user != nil:
+		return lookupUser(op, t)
+	case op.code == opMinLoc || op.code == opMaxLoc:
+		return lookupLoc(op, t)
+	case op.code == opReplace:
+		return Kernel{op: op, loops: &keepLeft, unit: elementSize(t)}, nil
+	case op.code == opNoOp:
+		return Kernel{op: op, loops: &keepRight, unit: elementSize(t)}, nil
+	case t.Kind() == datatype.NoKind:
+		return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v, which mixes element types", op, t)
+	}
+	loops := &table[t.Kind()][op.code]
+	if loops.portable == nil || isNamedPair(t.Unit()) {
+		return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v", op, t)
+	}
+	return Kernel{op: op, loops: loops, unit: t.Kind().Size()}, nil
+}
+
+func isNamedPair(t *datatype.Type) bool {
+	if t == nil || t.Size() == t.Kind().Size() {
+		return false
+	}
+	_, _, _, combiner := t.Envelope()
+	return combiner == datatype.CombinerNamed
+}
+
+// elementSize returns the size of the pieces that t is an array of.
+func elementSize(t *datatype.Type) int {
+	switch {
+	case t.Kind() != datatype.NoKind && !isNamedPair(t.Unit()):
+		return t.Kind().Size()
+	case t.Unit() != nil:
+		return t.Unit().Size()
+	}
+	return t.Size()
+}
+
+func lookupUser(op Op, t *datatype.Type) (Kernel, error) {
+	elem := op.user.elem
+	if elem == nil {
+		return Kernel{op: op, elem: t, unit: t.Size()}, nil
+	}
+	if err := elem.Err(); err != nil {
+		return Kernel{}, err
+	}
+	sameKind := elem.Kind() != datatype.NoKind && elem.Kind() == t.Kind() && t.Size()%elem.Size() == 0
+	if t.Unit() != elem && !sameKind {
+		return Kernel{}, errclass.New(errclass.Op, "the operation works on whole elements of %v, and %v is not made of those", elem, t)
+	}
+	return Kernel{op: op, elem: elem, unit: elem.Size()}, nil
+}
+
+func lookupLoc(op Op, t *datatype.Type) (Kernel, error) {
+	if pair := t.Unit(); pair != nil {
+		value, index, ok := pair.PairKinds()
+		if ok && orders[value] != nil && orders[index] != nil {
+			return Kernel{op: op, value: value, index: index, unit: pair.Size()}, nil
+		}
+	}
+	return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v: it takes pairs of a value and an index", op, t)
+}
