@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const maxAppFile = 1 << 20
+
+// parseAppFile reads the sections from a file, one on each line.
+func (c *command) parseAppFile() error {
+	name, outer := c.appFile, c.current()
+	if len(c.sections) > 1 || len(outer.Argv) > 0 {
+		return fmt.Errorf("programs are given both in %s and on the command line", name)
+	}
+	text, err := readAppFile(name)
+	if err != nil {
+		return err
+	}
+	// The command line's own flags hold for every line.
+	c.shared.Count, c.shared.Dir = outer.Count, cmp.Or(outer.Dir, c.shared.Dir)
+	c.shared.Env, c.shared.Path = slices.Concat(c.shared.Env, outer.Env), slices.Concat(outer.Path, c.shared.Path)
+	c.shared.inherit, c.sections = cmp.Or(outer.inherit, c.shared.inherit), nil
+	for i, line := range strings.Split(text, "\n") {
+		words, err := splitWords(line)
+		if len(words) > 0 {
+			err = c.parseSections(words)
+		}
+		switch {
+		case err != nil:
+		case c.appFile != name:
+			err = errors.New("one file of programs cannot name another")
+		case len(words) > 0 && len(c.current().Argv) == 0:
+			err = errors.New("no program to run")
+		}
+		if err != nil {
+			return fmt.Errorf("%s, line %d: %w", name, i+1, err)
+		}
+	}
+	if len(c.sections) == 0 {
+		return fmt.Errorf("%s names no program", name)
+	}
+	return nil
+}
+
+func readAppFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxAppFile+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(content) > maxAppFile:
+		return "", fmt.Errorf("%s is larger than %d MiB", name, maxAppFile>>20)
+	case slices.Contains(content, 0):
+		return "", fmt.Errorf("%s is not UTF-8 text", name)
+	}
+	return strings.TrimPrefix(string(content), "\ufeff"), nil
+}
+
+// splitWords splits at spaces outside quotes, up to a word that starts with #. Nothing is expanded.
+func splitWords(line string) ([]string, error) {
+	var words []string
+	for {
+		if line = strings.TrimLeftFunc(line, unicode.IsSpace); line == "" || line[0] == '#' {
+			return words, nil
+		}
+		word := ""
+		for {
+			end := strings.IndexFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' })
+			if end < 0 {
+				end = len(line)
+			}
+			if word, line = word+line[:end], line[end:]; line == "" || line[0] != '"' && line[0] != '\'' {
+				break
+			}
+			quoted, rest, closed := strings.Cut(line[1:], line[:1])
+			if !closed {
+				return nil, errors.New("a quote is not closed")
+			}
+			word, line = word+quoted, rest
+		}
+		words = append(words, word)
+	}
+}

@@ -1,0 +1,111 @@
+// Package launch starts the ranks of a job and sees it to its end.
+//
+// It has two halves. A node starts, signals and cleans up after the processes of one host, and hands over their
+// streams and exits. A supervisor serves PMI, merges output and decides the job's fate, and knows of a process
+// only what the node hands over.
+//
+// Run changes nothing process-wide unless a Job asks, so one process can run several jobs at once.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/param"
+)
+
+// MaxRanks is the size of the largest job.
+const MaxRanks = 1 << 16
+
+// An App is one program of a job.
+type App struct {
+	Argv     []string // an executable, a Go package folder or a .go file, and its arguments
+	Count    int      // how many ranks run it; 0, for one App at most, takes the slots that the others leave
+	Env      []string // NAME=VALUE pairs on top of this process's environment; the last of a name wins
+	CleanEnv bool     // leave this process's environment out
+	Dir      string   // the working folder; empty for this process's
+	Path     []string // folders to search for the program before PATH
+}
+
+// A Job is the programs that make up one world. Ranks are numbered in the order of Apps.
+type Job struct {
+	Apps      []App
+	Placement Placement     // the zero value binds nothing
+	Timeout   time.Duration // counted from the start of the ranks; 0 for none
+
+	// Stdin goes to StdinRank; the other ranks read nothing. A file is handed over as it is. Any other reader is
+	// copied, and a Read of it may still be pending when Run returns.
+	Stdin     io.Reader
+	StdinRank int
+
+	// Stdout and Stderr get whole lines, never from two goroutines at once. Nil discards.
+	Stdout, Stderr io.Writer
+	// Tag, if set, returns the start of each line from a rank's "stdout" or "stderr".
+	Tag func(rank int, stream string) string
+	// Redirect, if set, may return a file that gets a rank's stream as well as Stdout or Stderr, or as the only one.
+	Redirect func(rank int, stream string) (file io.Writer, only bool, err error)
+
+	// Signals are passed on to the ranks. INT, TERM, HUP and QUIT also end the job; TSTP also stops this process.
+	Signals <-chan os.Signal
+	// Sweeper, if set, is a command that calls Sweep with one more argument. It runs if this process is killed.
+	// Without it, a process that has left its rank's process group and does not use MPI would live on.
+	Sweeper []string
+}
+
+// The exit codes of failures that have none of their own. They follow the shell and timeout(1).
+const (
+	codeFailed        = 1
+	codeTimedOut      = 124
+	codeNotExecutable = 126
+	codeNotFound      = 127
+	codeSignalBase    = 128
+)
+
+// An Error is the first failure of a job.
+type Error struct {
+	Code int // what mpirun exits with; 0 only after an abort with code 0
+	Err  error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+func failure(code int, format string, args ...any) error {
+	return &Error{code, fmt.Errorf(format, args...)}
+}
+
+// ExitCode returns the exit code that stands for the result of Run.
+func ExitCode(err error) int {
+	if err == nil {
+		return 0
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return codeFailed
+}
+
+// Run runs a job and returns its first failure. Cancelling ctx ends the job. When Run returns, no process or
+// file of the job is left.
+func Run(ctx context.Context, job Job) error {
+	settings, err := param.Load(os.Environ())
+	if err != nil {
+		return err
+	}
+	plan, err := newPlan(job)
+	if err != nil {
+		return err
+	}
+	var builder builder
+	defer builder.cleanUp()
+	if err := plan.findPrograms(ctx, &builder); err != nil {
+		return err
+	}
+	return newSupervisor(plan, param.KillGrace.In(settings)).run(ctx)
+}

@@ -1,0 +1,224 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// longestLine is how much of a line is collected before it is written in pieces.
+	longestLine = 1 << 20
+	// promptDelay is how long an unfinished line waits for its end before it is shown.
+	promptDelay = 50 * time.Millisecond
+	// C's stdio writes to a pipe in blocks that end mid-line. Such an end is hardly a prompt, and waits longer.
+	stdioBlock, blockDelay = 4096, 5 * time.Second
+	// floorTime is how long other ranks hold their output back for a line that is shown but unfinished.
+	floorTime = 500 * time.Millisecond
+)
+
+// An output merges the streams of all ranks.
+type output struct {
+	tag       func(rank int, stream string) string
+	redirect  func(rank int, stream string) (io.Writer, bool, error)
+	sinks     map[string]*sink
+	files     map[io.Writer]*sink
+	broken    chan error // the first write error
+	abandoned atomic.Bool
+	mu        sync.Mutex // one for all sinks, which may be one writer in disguise
+}
+
+// A sink is a destination, and the state of its last line.
+type sink struct {
+	io.Writer
+	*lastLine
+}
+
+type lastLine struct {
+	author   *source // nil if the line is finished
+	deadline time.Time
+	finished chan struct{}
+}
+
+// A source is one stream of one rank.
+type source struct {
+	rank   int
+	stream string
+	sinks  []*sink
+}
+
+func newOutput(job Job) *output {
+	out, err := &sink{job.Stdout, &lastLine{}}, &sink{job.Stderr, &lastLine{}}
+	if sameDestination(job.Stdout, job.Stderr) {
+		err.lastLine = out.lastLine
+	}
+	return &output{
+		tag: job.Tag, redirect: job.Redirect, broken: make(chan error, 1),
+		sinks: map[string]*sink{"stdout": out, "stderr": err}, files: map[io.Writer]*sink{},
+	}
+}
+
+// open finds where a rank's stream goes.
+func (o *output) open(rank int, stream string) (*source, error) {
+	s := &source{rank, stream, []*sink{o.sinks[stream]}}
+	if o.redirect == nil {
+		return s, nil
+	}
+	file, only, err := o.redirect(rank, stream)
+	if err != nil {
+		return nil, outputFailure(err)
+	}
+	if only {
+		s.sinks = nil
+	}
+	if file != nil {
+		if o.files[file] == nil {
+			o.files[file] = &sink{file, &lastLine{}}
+		}
+		s.sinks = append(s.sinks, o.files[file])
+	}
+	return s, nil
+}
+
+func sameDestination(a, b io.Writer) bool {
+	stat := func(w io.Writer) (info os.FileInfo) {
+		if file, ok := w.(*os.File); ok {
+			info, _ = file.Stat()
+		}
+		return info
+	}
+	return os.SameFile(stat(a), stat(b))
+}
+
+// copy passes on one stream until it ends.
+func (o *output) copy(from *channel, author *source) {
+	pending := make([]byte, 0, stdioBlock)
+	var since, deadline time.Time // of the unfinished line in pending
+	for {
+		n, err := from.readBefore(deadline, pending[len(pending):cap(pending)])
+		pending = pending[:len(pending)+n]
+		filled, ready := len(pending) == cap(pending), bytes.LastIndexByte(pending, '\n')+1
+		if err != nil || ready == 0 && len(pending) >= longestLine {
+			ready = len(pending)
+		}
+		if ready > 0 || len(pending) == n {
+			for _, to := range author.sinks {
+				o.write(to, author, pending[:ready])
+			}
+			pending, since = pending[:copy(pending, pending[ready:])], time.Now()
+		}
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			o.yield(author)
+			return
+		}
+		if filled && cap(pending) < longestLine {
+			pending = append(make([]byte, 0, 2*cap(pending)), pending...)
+		}
+		switch {
+		case len(pending) == 0:
+			deadline = time.Time{}
+		case n%stdioBlock == 0:
+			deadline = since.Add(blockDelay)
+		default:
+			deadline = since.Add(promptDelay)
+		}
+	}
+}
+
+// write adds no byte to untagged output, which may be binary.
+func (o *output) write(to *sink, author *source, text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for to.author != nil && to.author.rank != author.rank && time.Now().Before(to.deadline) {
+		finished, wait := to.finished, time.Until(to.deadline)
+		o.mu.Unlock()
+		select {
+		case <-finished:
+		case <-time.After(wait):
+		}
+		o.mu.Lock()
+	}
+	if o.tag != nil {
+		text = tagLines(text, o.tag(author.rank, author.stream), to.author, author)
+	}
+	o.emit(to, text)
+	if text[len(text)-1] == '\n' {
+		author = nil
+	}
+	to.setAuthor(author)
+}
+
+// tagLines starts each line with tag. It continues an unfinished line of the same author, and ends another's.
+func tagLines(text []byte, tag string, unfinished, author *source) []byte {
+	var tagged []byte
+	if unfinished != nil && unfinished != author {
+		tagged = append(tagged, '\n')
+	}
+	continues := unfinished == author
+	for line := range bytes.Lines(text) {
+		if !continues {
+			tagged = append(tagged, tag...)
+		}
+		tagged, continues = append(tagged, line...), false
+	}
+	return tagged
+}
+
+func (l *lastLine) setAuthor(author *source) {
+	if l.author == nil && author != nil {
+		l.deadline, l.finished = time.Now().Add(floorTime), make(chan struct{})
+	}
+	if l.author = author; author == nil {
+		l.stopHolding()
+	}
+}
+
+func (l *lastLine) stopHolding() {
+	if l.finished != nil {
+		close(l.finished)
+		l.deadline, l.finished = time.Time{}, nil
+	}
+}
+
+// yield lets others write at once after a stream that ended mid-line.
+func (o *output) yield(author *source) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, to := range author.sinks {
+		if to.author == author {
+			to.stopHolding()
+		}
+	}
+}
+
+// note writes the launcher's own lines to standard error.
+func (o *output) note(lines string) {
+	to := o.sinks["stderr"]
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if to.author != nil {
+		lines = "\n" + lines
+	}
+	o.emit(to, []byte(lines))
+	to.setAuthor(nil)
+}
+
+func (o *output) emit(to *sink, text []byte) {
+	if to.Writer == nil || len(text) == 0 || o.abandoned.Load() {
+		return
+	}
+	if _, err := to.Write(text); err != nil {
+		to.Writer = nil
+		select {
+		case o.broken <- err:
+		default:
+		}
+	}
+}

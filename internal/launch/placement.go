@@ -1,0 +1,122 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-mpi/muster/internal/host"
+)
+
+// EvenShare is the BindTo that shares the cores out evenly, and binds nothing when ranks outnumber CPUs.
+const EvenShare host.Level = "share"
+
+// A Placement says how many ranks a host has room for and which CPUs each may use.
+type Placement struct {
+	BindTo host.Level // what each rank is bound to, in turn; empty for nothing
+	Width  int        // how many of those each rank gets; 0 means 1
+	MapBy  host.Level // if set, consecutive ranks go to different ones of these
+	CPUs   []int      // if set, the only CPUs that the job uses, bound or not
+
+	Slots      int        // if set, the room on the host, in place of its cores
+	SlotsPer   host.Level // if set, Slots counts for each of these
+	UseThreads bool       // hardware threads count as cores
+
+	Required bool // fail if the system refuses a binding
+	Report   bool // print each rank's CPUs
+}
+
+// hardware is the part of a host that a job may use.
+type hardware struct {
+	cpus  []int
+	quota int // whole cores; 0 for no limit
+	group func(cpus []int, level host.Level) [][]int
+}
+
+func (p Placement) survey() (hardware, error) {
+	h := hardware{cpus: host.AllowedCPUs(), group: host.Group}
+	if cores, limited := host.CPUQuota(); limited {
+		h.quota = max(int(cores), 1)
+	}
+	for _, cpu := range p.CPUs {
+		if !slices.Contains(h.cpus, cpu) {
+			return h, fmt.Errorf("CPU %d is not among the allowed ones, %s", cpu, host.FormatCPUs(h.cpus))
+		}
+	}
+	if p.CPUs != nil {
+		h.cpus = p.CPUs
+	}
+	return h, nil
+}
+
+func (p Placement) core() host.Level {
+	if p.UseThreads {
+		return host.Thread
+	}
+	return host.Core
+}
+
+func (p Placement) slots(h hardware) int {
+	switch {
+	case p.SlotsPer != "":
+		return p.Slots * len(h.group(h.cpus, p.SlotsPer))
+	case p.Slots > 0:
+		return p.Slots
+	}
+	cores := len(h.group(h.cpus, p.core()))
+	if h.quota > 0 {
+		cores = min(cores, h.quota)
+	}
+	return max(cores/max(p.Width, 1), 1)
+}
+
+// bind returns the CPUs of each rank.
+func (p Placement) bind(h hardware, ranks int) [][]int {
+	switch {
+	case p.BindTo == "", p.BindTo == EvenShare && ranks > len(h.cpus):
+		return slices.Repeat([][]int{p.CPUs}, ranks)
+	case p.BindTo == EvenShare:
+		return shareEvenly(h, ranks)
+	}
+	level, width := p.BindTo, max(p.Width, 1)
+	if level == host.Core {
+		level = p.core()
+	}
+	domains := [][]int{h.cpus}
+	if p.MapBy != "" && len(h.group(h.cpus, p.MapBy)) < len(h.group(h.cpus, level)) {
+		domains = h.group(h.cpus, p.MapBy)
+	}
+	bound := make([][]int, ranks)
+	for first, domain := range domains {
+		units := h.units(domain, level)
+		for rank, next := first, 0; rank < ranks; rank += len(domains) {
+			for range min(width, len(units)) {
+				bound[rank] = append(bound[rank], units[next%len(units)]...)
+				next++
+			}
+		}
+	}
+	return bound
+}
+
+// shareEvenly splits a core between ranks only when there are too few cores.
+func shareEvenly(h hardware, ranks int) [][]int {
+	units := h.units(h.cpus, host.Core)
+	if len(units) < ranks {
+		units = h.group(slices.Concat(units...), host.Thread)
+	}
+	bound := make([][]int, ranks)
+	for rank := range bound {
+		bound[rank] = slices.Concat(units[rank*len(units)/ranks : (rank+1)*len(units)/ranks]...)
+	}
+	return bound
+}
+
+// units groups cpus with those of one package together: some machines number their CPUs across packages.
+func (h hardware) units(cpus []int, level host.Level) [][]int {
+	return h.group(slices.Concat(h.group(cpus, host.Package)...), level)
+}
+
+func describeBinding(rank int, cpus []int) string {
+	return fmt.Sprintf("mpirun: rank %d may use CPUs: %s\n", rank, cmp.Or(host.FormatCPUs(cpus), "all (not bound)"))
+}

@@ -1,0 +1,155 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/param"
+)
+
+// A rankSpec is all that a node needs to start one rank.
+type rankSpec struct {
+	rank      int
+	path, dir string
+	argv, env []string
+	stdin     io.Reader // nil for none
+	cpus      []int     // nil for no binding
+	mustBind  bool
+}
+
+// A process is a started rank, and the leader of its own process group.
+type process struct {
+	stdout, stderr, pmi channel
+	cpus                []int // what it was really bound to
+
+	pid       int
+	exited    atomic.Bool
+	held      []*os.File // the launcher's ends
+	cutTether func()
+}
+
+// startProcess starts a rank, and calls onExit from another goroutine when it has ended.
+func startProcess(spec rankSpec, onExit func(syscall.WaitStatus)) (*process, error) {
+	p := &process{cutTether: func() {}}
+	inherited, err := p.connect(spec.stdin)
+	if err == nil {
+		started := make(chan error)
+		go p.run(spec, inherited, started, onExit)
+		err = <-started
+	}
+	for _, file := range inherited {
+		if file != spec.stdin {
+			file.Close()
+		}
+	}
+	if err != nil {
+		p.release()
+		return nil, err
+	}
+	return p, nil
+}
+
+// descriptorVariables names the last two descriptors that connect returns.
+var descriptorVariables = []string{"PMI_FD=3", param.ControlFD.Name + "=4"}
+
+// connect returns the rank's descriptors in order, or as many as it opened before an error.
+func (p *process) connect(stdin io.Reader) ([]*os.File, error) {
+	input, err := p.openInput(stdin)
+	if err != nil {
+		return nil, err
+	}
+	inherited := []*os.File{input}
+	for _, open := range []func() (near, far *os.File, err error){os.Pipe, os.Pipe, socketPair, socketPair} {
+		near, far, err := open()
+		if err != nil {
+			return inherited, err
+		}
+		p.held, inherited = append(p.held, near), append(inherited, far)
+	}
+	ends := p.held[len(p.held)-4:]
+	p.stdout.file, p.stderr.file, p.pmi.file = ends[0], ends[1], ends[2]
+	return inherited, nil
+}
+
+func (p *process) openInput(stdin io.Reader) (*os.File, error) {
+	switch stdin := stdin.(type) {
+	case nil:
+		return os.Open(os.DevNull)
+	case *os.File:
+		return stdin, nil
+	}
+	far, near, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.held = append(p.held, near)
+	go func() {
+		_, _ = io.Copy(near, stdin) // A rank need not read all its input.
+		near.Close()
+	}()
+	return far, nil
+}
+
+// run keeps one thread for the life of the rank, since both the CPU mask that the rank inherits and its
+// parent-death signal belong to the thread that forks.
+func (p *process) run(spec rankSpec, inherited []*os.File, started chan<- error, onExit func(syscall.WaitStatus)) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := p.fork(spec, inherited); err != nil {
+		started <- err
+		return
+	}
+	p.cutTether = tether(p.pid)
+	started <- nil
+	var status syscall.WaitStatus
+	for {
+		if _, err := syscall.Wait4(p.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			break
+		}
+	}
+	p.exited.Store(true)
+	onExit(status)
+}
+
+func (p *process) fork(spec rankSpec, inherited []*os.File) (err error) {
+	if spec.cpus != nil {
+		before := host.AllowedCPUs()
+		if err := host.BindThread(spec.cpus); err == nil {
+			p.cpus = spec.cpus
+			defer func() { _ = host.BindThread(before) }()
+		} else if spec.mustBind {
+			return fmt.Errorf("binding to CPUs %s: %w", host.FormatCPUs(spec.cpus), err)
+		}
+	}
+	attributes := &syscall.ProcAttr{
+		Dir: spec.dir,
+		Env: (&exec.Cmd{Env: append(spec.env, descriptorVariables...)}).Environ(), // keeps the last of each name
+		Sys: rankAttributes(),
+	}
+	for _, file := range inherited {
+		attributes.Files = append(attributes.Files, file.Fd())
+	}
+	p.pid, err = syscall.ForkExec(spec.path, spec.argv, attributes)
+	return err
+}
+
+// signal reaches the rank's whole group, but only while the rank lives: afterwards its id may be another's.
+func (p *process) signal(signal syscall.Signal) {
+	if !p.exited.Load() {
+		_ = syscall.Kill(-p.pid, signal)
+	}
+}
+
+func (p *process) release() {
+	p.cutTether()
+	for _, file := range p.held {
+		file.Close()
+	}
+}

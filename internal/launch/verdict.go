@@ -1,0 +1,107 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A record is what the supervisor knows of one rank. It is the rank's pmi.Observer.
+type record struct {
+	rank    int
+	program string
+	news    chan<- event    // has room for one complaint and one exit from each rank
+	nudge   chan<- struct{} // says that steps has grown
+	process *process
+	served  chan struct{} // closed when the rank's last PMI request has been heard
+
+	steps       atomic.Int64 // the calls that every rank must make: inits and barriers
+	initialized atomic.Bool
+	complaint   atomic.Pointer[error] // an abort, or a breach of the protocol
+	exited      bool
+}
+
+func (r *record) Init() {
+	r.initialized.Store(true)
+	r.step()
+}
+
+func (r *record) Barrier()  { r.step() }
+func (r *record) Finalize() { r.initialized.Store(false) }
+
+func (r *record) Abort(code int) {
+	exitCode := code & 0xff
+	if code != 0 {
+		exitCode = cmp.Or(exitCode, codeFailed) // 256 must not look like success.
+	}
+	r.complain(r.failure(exitCode, "aborted the job with code %d", code))
+}
+
+func (r *record) step() {
+	r.steps.Add(1)
+	select {
+	case r.nudge <- struct{}{}:
+	default:
+	}
+}
+
+func (r *record) complain(err error) {
+	if r.complaint.CompareAndSwap(nil, &err) {
+		r.news <- event{complaint: err}
+	}
+}
+
+func (r *record) failure(code int, format string, args ...any) error {
+	return failure(code, "rank %d (%s) %s", r.rank, r.program, fmt.Sprintf(format, args...))
+}
+
+// judgeExit returns the failure that the rank's exit amounts to, if any.
+func (r *record) judgeExit(status syscall.WaitStatus) error {
+	switch complaint := r.complaint.Load(); {
+	case complaint != nil:
+		return *complaint
+	case status.Signaled():
+		return r.failure(codeSignalBase+int(status.Signal()), "was ended by %s", describe(status.Signal()))
+	case status.ExitStatus() != 0:
+		return r.failure(status.ExitStatus(), "exited with code %d", status.ExitStatus())
+	case r.initialized.Load():
+		return r.failure(codeFailed, "exited without finalizing MPI")
+	}
+	return nil
+}
+
+// judgeAbsence fails a job in which some rank would wait for ever for one that has exited.
+func judgeAbsence(records []*record) error {
+	var furthest, absent *record
+	for _, r := range records {
+		if furthest == nil || r.steps.Load() > furthest.steps.Load() {
+			furthest = r
+		}
+		if r.exited && (absent == nil || r.steps.Load() < absent.steps.Load()) {
+			absent = r
+		}
+	}
+	switch {
+	case absent == nil || absent.steps.Load() == furthest.steps.Load():
+		return nil
+	case absent.steps.Load() == 0:
+		return absent.failure(codeFailed, "exited without initializing MPI, which rank %d did", furthest.rank)
+	}
+	return absent.failure(codeFailed, "has exited, but rank %d still needs it", furthest.rank)
+}
+
+// interruptedBy returns the failure of a job whose launcher got a signal, or nil if the job goes on.
+func interruptedBy(signal syscall.Signal) error {
+	switch signal {
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
+		return failure(codeSignalBase+int(signal), "the job was ended by %s", describe(signal))
+	}
+	return nil
+}
+
+func describe(signal syscall.Signal) string {
+	return fmt.Sprintf("signal %d (%s: %s)", int(signal), cmp.Or(unix.SignalName(signal), "unnamed"), signal)
+}
