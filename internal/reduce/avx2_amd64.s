@@ -52,8 +52,8 @@ check:                    \
 #define EXTREME(PICK, MERGE, COMPARE) \
 	PICK    Y1, Y0, Y2;     \
 	PICK    Y0, Y1, Y3;     \
-	COMPARE $3, Y1, Y0, Y0;  \
-	MERGE   Y3, Y2, Y2;   \
+	COMPARE $3, Y1, Y0, Y0; \
+	MERGE   Y3, Y2, Y2;     \
 	VORPS   Y2, Y0, Y0
 
 #define MIN_FLOAT32 EXTREME(VMINPS, VORPS, VCMPPS)
