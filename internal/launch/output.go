@@ -98,9 +98,10 @@ func sameDestination(a, b io.Writer) bool {
 func (o *output) copy(from *channel, author *source) {
 	pending := make([]byte, 0, stdioBlock)
 	var since, deadline time.Time // of the unfinished line in pending
+	burst := 0                    // bytes read since the pipe was last empty
 	for {
 		n, err := from.readBefore(deadline, pending[len(pending):cap(pending)])
-		pending = pending[:len(pending)+n]
+		pending, burst = pending[:len(pending)+n], burst+n
 		filled, ready := len(pending) == cap(pending), bytes.LastIndexByte(pending, '\n')+1
 		if err != nil || ready == 0 && len(pending) >= longestLine {
 			ready = len(pending)
@@ -118,15 +119,22 @@ func (o *output) copy(from *channel, author *source) {
 		if filled && cap(pending) < longestLine {
 			pending = append(make([]byte, 0, 2*cap(pending)), pending...)
 		}
-		switch {
-		case len(pending) == 0:
-			deadline = time.Time{}
-		case n%stdioBlock == 0:
-			deadline = since.Add(blockDelay)
-		default:
-			deadline = since.Add(promptDelay)
+		deadline = showAt(since, len(pending), burst)
+		if !filled {
+			burst = 0
 		}
 	}
+}
+
+// showAt returns when to give up waiting for the end of a line, or zero if none is unfinished.
+func showAt(since time.Time, unfinished, burst int) time.Time {
+	switch {
+	case unfinished == 0:
+		return time.Time{}
+	case burst%stdioBlock == 0:
+		return since.Add(blockDelay)
+	}
+	return since.Add(promptDelay)
 }
 
 // write adds no byte to untagged output, which may be binary.

@@ -117,13 +117,17 @@ func runUntilInterrupted(ctx context.Context, cmd *exec.Cmd, signals <-chan os.S
 		return err
 	}
 	defer tether(cmd.Process.Pid)()
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
+	var result error
+	done := make(chan struct{})
+	go func() {
+		result = cmd.Wait()
+		close(done)
+	}()
 	var interruption error
 	for interruption == nil {
 		select {
-		case err := <-done:
-			return err
+		case <-done:
+			return result
 		case <-ctx.Done():
 			interruption = context.Cause(ctx)
 		case received := <-signals:
