@@ -1,0 +1,121 @@
+// Package comm is communicators and the calls on them, with the argument checks that the Go and C APIs share.
+//
+// Exported methods take the rank's lock themselves, accept a nil communicator, and name the call in their errors.
+package comm
+
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Comm is a communicator.
+type Comm struct {
+	process *Process
+	engine  *progress.Engine
+	scope   *Scope
+	context uint64
+	rank    int
+	members []*proc.Peer // the local group
+	peers   []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
+
+	// The engine's lock guards these.
+	freed      bool
+	sendBuffer *SendBuffer
+	unpaired   []*Partitioned
+}
+
+// New returns an intracommunicator in which the caller is members[rank].
+func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
+	return &Comm{
+		process: scope.Process, engine: scope.Process.Engine, scope: scope,
+		context: context, rank: rank, members: members, peers: members,
+	}
+}
+
+var (
+	errNull     = errclass.New(errclass.Comm, "the communicator is nil")
+	errFreed    = errclass.New(errclass.Comm, "the communicator has been freed")
+	errShutDown = errclass.New(errclass.Other, "MPI has been shut down")
+)
+
+func (c *Comm) null() bool { return c == nil || c.engine == nil }
+
+// Rank returns the caller's rank, or Undefined for a nil communicator.
+func (c *Comm) Rank() int {
+	if c.null() {
+		return request.Undefined
+	}
+	return c.rank
+}
+
+// Size returns the size of the local group, or 0 for a nil communicator.
+func (c *Comm) Size() int {
+	if c.null() {
+		return 0
+	}
+	return len(c.members)
+}
+
+// Process returns what the rank's communicators share.
+func (c *Comm) Process() *Process { return c.process }
+
+// enter takes the lock if the communicator can be used.
+func (c *Comm) enter() error {
+	if c.null() {
+		return errNull
+	}
+	c.engine.Lock()
+	err := c.unusable()
+	if err != nil {
+		c.engine.Unlock()
+	}
+	return err
+}
+
+// unusable needs the lock.
+func (c *Comm) unusable() error {
+	switch {
+	case c.scope.Closed:
+		return errShutDown
+	case c.freed:
+		return errFreed
+	}
+	return c.engine.Failure()
+}
+
+// Site describes a call on the communicator that has no peer.
+func (c *Comm) Site(op string) errclass.Site {
+	if c.null() {
+		return errclass.Site{Op: op, Rank: -1}
+	}
+	return errclass.Site{Op: op, Rank: c.process.Table.Self.Rank}
+}
+
+// Wrap names the call and the rank in err. It returns nil for nil.
+func (c *Comm) Wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.Site(op).Wrap(err)
+}
+
+// Abort ends the job with an exit code.
+func (c *Comm) Abort(code int) error {
+	if c.null() {
+		return c.Wrap("Abort", errNull)
+	}
+	c.process.Abort(code)
+	return c.Wrap("Abort", errclass.New(errclass.ProcAborted, "the job was aborted with code %d", code))
+}
+
+// StartGeneralized starts a request whose work the user carries out.
+func (c *Comm) StartGeneralized(callbacks request.Callbacks) (*request.Generalized, request.Handle) {
+	const op = "StartGeneralized"
+	if err := c.enter(); err != nil {
+		return nil, request.Refused(c.Wrap(op, err))
+	}
+	defer c.engine.Unlock()
+	return request.StartGeneralized(c.engine, c.Site(op), callbacks)
+}

@@ -1,0 +1,155 @@
+package comm
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A partitionedRound is one Start of a partitioned request.
+type partitionedRound struct {
+	request.Request
+	of     *Partitioned
+	pieces []piece // one for each of the sender's partitions; a receive has none until it is paired
+	left   int
+}
+
+type piece struct {
+	round            *partitionedRound
+	offset           int
+	started, arrived bool
+}
+
+func (p *Partitioned) startRound() *request.Request {
+	r := p.spare
+	if p.spare = nil; r == nil {
+		r = &partitionedRound{of: p}
+		r.Init(p.comm.engine, r)
+	}
+	r.Begin()
+	p.round, r.pieces = r, r.pieces[:0]
+	switch {
+	case !p.receives:
+		r.cut()
+		r.finishIfWhole()
+	case p.paired:
+		r.postReceives()
+	}
+	return &r.Request
+}
+
+func (r *partitionedRound) cut() {
+	pairing := r.of.pairing
+	for i := range pairing.partitions {
+		r.pieces = append(r.pieces, piece{round: r, offset: i * pairing.bytes})
+	}
+	r.left = len(r.pieces)
+}
+
+func (r *partitionedRound) finishIfWhole() {
+	if r.left == 0 {
+		r.of.round = nil
+		r.Finish()
+	}
+}
+
+func (r *partitionedRound) envelope(partition int) p2p.Envelope {
+	return p2p.Envelope{Context: r.of.pairing.context, Tag: int32(partition)}
+}
+
+func (r *partitionedRound) send(partitions []int) error {
+	for i, partition := range partitions {
+		if r.pieces[partition].started {
+			for _, undone := range partitions[:i] {
+				r.pieces[undone].started = false
+			}
+			return errclass.New(errclass.Arg, "partition %d has already been marked ready", partition)
+		}
+		r.pieces[partition].started = true
+	}
+	p := r.of
+	for _, partition := range partitions {
+		part := p.buf
+		if part.Count /= p.partitions; part.Size() > 0 {
+			part.Base = unsafe.Add(part.Base, partition*part.Count*part.Type.Extent())
+		}
+		sending := p.comm.process.Messenger.Send(p.comm.peers[p.site.Peer], r.envelope(partition), part, p2p.Standard)
+		sending.Observe(&r.pieces[partition])
+		sending.Drop()
+	}
+	return nil
+}
+
+func (r *partitionedRound) postReceives() {
+	p := r.of
+	r.Status.Source, r.Status.Tag = p.site.Peer, p.site.Tag
+	if p.failure != nil {
+		p.round = nil
+		r.Fail(p.failure)
+		return
+	}
+	room := p.buf.Size()
+	if size := p.pairing.partitions * p.pairing.bytes; size > room {
+		r.Status.SetErr(errclass.New(errclass.Truncate, "message of %d bytes does not fit the %d-byte buffer", size, room))
+	}
+	r.cut()
+	r.left++ // so that the round outlives this loop
+	messenger, from := p.comm.process.Messenger, p.comm.peers[p.site.Peer]
+	memory, contiguous := p.buf.Bytes()
+	for i := range r.pieces {
+		piece := &r.pieces[i]
+		start, end := min(piece.offset, room), min(piece.offset+p.pairing.bytes, room)
+		var receiving *request.Request
+		if contiguous {
+			receiving = messenger.Recv(from, r.envelope(i), datatype.FromBytes(memory[start:end]))
+		} else {
+			// The sender's partitions need not end where our elements do.
+			receiving = messenger.RecvInto(from, r.envelope(i), end-start, piece)
+		}
+		receiving.Observe(piece)
+		receiving.Drop()
+	}
+	r.left--
+	r.finishIfWhole()
+}
+
+func (p *piece) Take(offset int, data []byte) {
+	var cursor datatype.Cursor
+	cursor.Reset(p.round.of.buf)
+	cursor.Seek(p.offset + offset)
+	cursor.Unpack(data)
+}
+
+func (p *piece) Released(message *request.Request) {
+	r := p.round
+	p.arrived = true
+	r.Status.SetBytes(r.Status.Bytes() + message.Status.Bytes())
+	if r.Status.Err() == nil {
+		r.Status.SetErr(message.Status.Err())
+	}
+	r.left--
+	r.finishIfWhole()
+}
+
+// arrived reports whether all the sender's partitions that overlap one of ours have come.
+func (r *partitionedRound) arrived(partition int) bool {
+	size, theirs := r.of.partitionSize(), r.of.pairing.bytes
+	if len(r.pieces) == 0 || theirs == 0 {
+		return false
+	}
+	for i := partition * size / theirs; i < len(r.pieces) && r.pieces[i].offset < (partition+1)*size; i++ {
+		if !r.pieces[i].arrived {
+			return false
+		}
+	}
+	return true
+}
+
+func (*partitionedRound) Cancel() error {
+	return errclass.New(errclass.Request, "partitioned communication cannot be cancelled")
+}
+
+func (r *partitionedRound) Recycle() { r.of.spare = r }

@@ -1,0 +1,97 @@
+package comm
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Message is one that a matched probe has taken out of matching. The zero Message is the null one.
+type Message struct {
+	comm    *Comm
+	claimed request.Handle // null for the message of the null process
+}
+
+// NoProc reports whether m came from a probe of the null process.
+func (m Message) NoProc() bool { return m.comm != nil && m.claimed.Null() }
+
+// A Probe says what a probing call does.
+type Probe uint8
+
+// The probes are made of these.
+const (
+	Blocking Probe = 1 << iota // wait for a message
+	Matched                    // take it out of matching
+)
+
+// Probe looks for a message. The Message is null unless one was found by a Matched probe.
+func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status request.Status, found bool, err error) {
+	site := c.recvSite(op, source, tag)
+	if err := c.enterRecv(source, tag); err != nil {
+		return m, request.Empty(), false, site.Wrap(err)
+	}
+	if m, status, found = c.look(how, source, tag); !found {
+		c.engine.Progress()
+		m, status, found = c.look(how, source, tag)
+	}
+	// Another goroutine may take the message between its arrival and our look.
+	for !found && err == nil && how&Blocking != 0 {
+		r := c.process.Messenger.Arrival(c.incoming(source, tag))
+		r.Site = site
+		if _, err = r.Await(); err == nil {
+			m, status, found = c.look(how, source, tag)
+		}
+	}
+	if !found && err == nil && source >= 0 {
+		err = site.Wrap(c.process.Table.Lost(c.peers[source]))
+	}
+	c.engine.Leave()
+	c.engine.Unlock()
+	if !found {
+		c.engine.Relax()
+	}
+	return m, status, found, err
+}
+
+func (c *Comm) look(how Probe, source, tag int) (Message, request.Status, bool) {
+	if source == request.ProcNull {
+		return Message{comm: c}, request.FromNullProcess(), true
+	}
+	_, envelope := c.incoming(source, tag)
+	if how&Matched == 0 {
+		status, found := c.process.Messenger.Probe(envelope)
+		return Message{}, status, found
+	}
+	r := c.process.Messenger.Claim(envelope)
+	if r == nil {
+		return Message{}, request.Empty(), false
+	}
+	return Message{c, r.Handle()}, r.Status, true
+}
+
+// Wrap names the call and the rank in err.
+func (m Message) Wrap(op string, err error) error { return m.comm.Wrap(op, err) }
+
+// Irecv starts to receive the message, and uses it up.
+func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
+	c := m.comm
+	if c == nil {
+		return request.Refused(c.Wrap(op, errclass.New(errclass.Request, "the message is null")))
+	}
+	c.engine.Lock()
+	r, err := m.claimed.Live(), c.stopped()
+	if r == nil && !m.NoProc() {
+		err = errclass.New(errclass.Request, "the message has already been received")
+	}
+	if err != nil {
+		c.engine.Unlock()
+		return request.Refused(c.Wrap(op, err))
+	}
+	if m.NoProc() {
+		return c.leaveWith(c.process.Instants.New(request.FromNullProcess()))
+	}
+	r.Reissue()
+	r.Site = c.recvSite(op, r.Status.Source, r.Status.Tag)
+	c.process.Messenger.RecvClaimed(r, buf)
+	return c.leaveWith(r)
+}

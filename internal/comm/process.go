@@ -1,0 +1,70 @@
+package comm
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Process is what all the communicators of one rank share.
+type Process struct {
+	Engine    *progress.Engine
+	Messenger p2p.Messenger
+	Table     *proc.Table
+	Settings  param.Values
+	Instants  request.Instants
+	Heap      Heap
+	// SendBuffer serves the buffered sends of sessions that have none of their own.
+	SendBuffer SendBuffer
+	// Abort ends the job. It returns only where ranks are goroutines.
+	Abort func(code int)
+
+	contexts uint64 // how many this process has made up
+	exchanges request.Pool[exchange]
+}
+
+// A Heap hands out the memory of Alloc. The engine's lock guards it.
+type Heap interface {
+	Alloc(size int) ([]byte, error)
+	// Release reports false if no block starts at base.
+	Release(base unsafe.Pointer) bool
+}
+
+// A Scope is the communicators of one session, which end together. The engine's lock guards it.
+type Scope struct {
+	Process *Process
+	Closed  bool
+	// SendBuffer serves the buffered sends of communicators that have none of their own.
+	SendBuffer SendBuffer
+}
+
+// A communicator's context id is a multiple of contextSpan. It owns the ids from there to the next multiple, which
+// keep its kinds of traffic apart.
+const (
+	pointToPointContext = iota
+	collectiveContext
+	partitionedContext
+	contextSpan = 8
+)
+
+// From the top, a context id holds the rank in its job of the process that made it up, and that process's count.
+// So a new id needs no agreement, and at a million a second one process has enough for a day and a half.
+const (
+	contextRankShift = 40
+	predefinedOwner  = 1<<(64-contextRankShift) - 1
+)
+
+// NewContext returns a context id that no other call in the job returns. It needs the lock.
+func (p *Process) NewContext() uint64 {
+	p.contexts++
+	return uint64(p.Table.Self.Rank)<<contextRankShift | p.contexts*contextSpan
+}
+
+// PredefinedContext returns the nth of the ids that every rank knows without being told.
+func PredefinedContext(n int) uint64 {
+	return predefinedOwner<<contextRankShift | uint64(n)*contextSpan
+}

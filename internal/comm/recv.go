@@ -1,0 +1,92 @@
+package comm
+
+import (
+	"context"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+func (c *Comm) recvSite(op string, source, tag int) errclass.Site {
+	site := c.Site(op)
+	site.Direction, site.Peer, site.Tag = errclass.From, source, tag
+	return site
+}
+
+func (c *Comm) checkRecv(source, tag int) error {
+	if source == request.AnySource {
+		source = 0
+	}
+	if tag == request.AnyTag {
+		tag = 0
+	}
+	return c.checkSend(source, tag)
+}
+
+// enterRecv takes the lock if the arguments are good.
+func (c *Comm) enterRecv(source, tag int) error {
+	if c.null() {
+		return errNull
+	}
+	if err := c.checkRecv(source, tag); err != nil {
+		return err
+	}
+	return c.enter()
+}
+
+func (c *Comm) incoming(source, tag int) (*proc.Peer, p2p.Envelope) {
+	envelope := p2p.Envelope{Context: c.context + pointToPointContext, Source: int32(source), Tag: int32(tag)}
+	if source == request.AnySource {
+		return nil, envelope
+	}
+	return c.peers[source], envelope
+}
+
+// startRecv needs the lock and checked arguments.
+func (c *Comm) startRecv(buf datatype.Buffer, source, tag int) *request.Request {
+	if source == request.ProcNull {
+		return c.process.Instants.New(request.FromNullProcess())
+	}
+	from, envelope := c.incoming(source, tag)
+	return c.process.Messenger.Recv(from, envelope, buf)
+}
+
+// Recv is a blocking receive.
+func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (request.Status, error) {
+	if err := c.enterRecv(source, tag); err != nil {
+		return request.Empty(), c.recvSite(op, source, tag).Wrap(err)
+	}
+	defer c.engine.Unlock()
+	r := c.startRecv(buf, source, tag)
+	r.Site = c.recvSite(op, source, tag)
+	return r.Await()
+}
+
+// Irecv starts a receive.
+func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
+	if err := c.enterRecv(source, tag); err != nil {
+		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
+	}
+	r := c.startRecv(buf, source, tag)
+	r.Site = c.recvSite(op, source, tag)
+	return c.leaveWith(r)
+}
+
+// RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.
+func (c *Comm) RecvContext(ctx context.Context, buf datatype.Buffer, source, tag int) (request.Status, error) {
+	const op = "RecvContext"
+	if ctx == nil {
+		return request.Empty(), c.Wrap(op, errclass.New(errclass.Arg, "the context is nil"))
+	}
+	h := c.Irecv(op, buf, source, tag)
+	// A cancel that comes too late finds the receive matched or the handle stale, and does nothing.
+	defer context.AfterFunc(ctx, func() { _ = h.Cancel() })()
+	status, err := h.Wait()
+	if status.Cancelled {
+		err = c.recvSite(op, source, tag).Wrap(ctx.Err())
+	}
+	return status, err
+}

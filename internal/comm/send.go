@@ -1,0 +1,119 @@
+package comm
+
+import (
+	"math"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// MaxTag is the largest tag.
+const MaxTag = math.MaxInt32
+
+// A Mode is one of the standard's send modes.
+type Mode uint8
+
+// The modes.
+const (
+	Standard Mode = iota
+	Synchronous
+	Buffered
+	Ready // the same as Standard, which is always allowed
+)
+
+func (c *Comm) sendSite(op string, dest, tag int) errclass.Site {
+	site := c.Site(op)
+	site.Direction, site.Peer, site.Tag = errclass.To, dest, tag
+	return site
+}
+
+func (c *Comm) checkSend(dest, tag int) error {
+	if uint(dest) < uint(len(c.peers)) && uint(tag) <= MaxTag {
+		return nil
+	}
+	return c.explainPeer(dest, tag)
+}
+
+// explainPeer is the check of a rank and tag that must not be wildcards.
+func (c *Comm) explainPeer(rank, tag int) error {
+	switch {
+	case rank != request.ProcNull && uint(rank) >= uint(len(c.peers)):
+		return errclass.New(errclass.Rank, "there is no rank %d: the communicator's ranks are 0 to %d", rank, len(c.peers)-1)
+	case uint(tag) > MaxTag:
+		return errclass.New(errclass.Tag, "tag %d is outside 0 to %d", tag, MaxTag)
+	}
+	return nil
+}
+
+// enterSend takes the lock if the arguments are good.
+func (c *Comm) enterSend(dest, tag int) error {
+	if c.null() {
+		return errNull
+	}
+	if err := c.checkSend(dest, tag); err != nil {
+		return err
+	}
+	return c.enter()
+}
+
+func (c *Comm) outgoing(tag int) p2p.Envelope {
+	return p2p.Envelope{Context: c.context + pointToPointContext, Source: int32(c.rank), Tag: int32(tag)}
+}
+
+// startSend needs the lock and checked arguments.
+func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
+	switch {
+	case dest == request.ProcNull:
+		return c.process.Instants.New(request.FromNullProcess()), nil
+	case mode == Buffered:
+		return c.startBuffered(buf, dest, tag)
+	case mode == Synchronous:
+		return c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Synchronous), nil
+	}
+	return c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard), nil
+}
+
+// Send is a blocking send.
+func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
+	if err := c.enterSend(dest, tag); err != nil {
+		return c.sendSite(op, dest, tag).Wrap(err)
+	}
+	if (mode == Standard || mode == Ready) && dest >= 0 {
+		if c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
+			c.engine.Unlock()
+			return nil
+		}
+	}
+	defer c.engine.Unlock()
+	r, err := c.startSend(buf, dest, tag, mode)
+	if err != nil {
+		return c.sendSite(op, dest, tag).Wrap(err)
+	}
+	r.Site = c.sendSite(op, dest, tag)
+	_, err = r.Await()
+	return err
+}
+
+// Isend starts a send.
+func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) request.Handle {
+	if err := c.enterSend(dest, tag); err != nil {
+		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
+	}
+	r, err := c.startSend(buf, dest, tag, mode)
+	if err != nil {
+		c.engine.Unlock()
+		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
+	}
+	r.Site = c.sendSite(op, dest, tag)
+	return c.leaveWith(r)
+}
+
+// leaveWith ends a nonblocking call: it releases the lock and returns the user's handle.
+func (c *Comm) leaveWith(r *request.Request) request.Handle {
+	h := r.Handle()
+	c.engine.Leave()
+	c.engine.Unlock()
+	return h
+}

@@ -1,0 +1,137 @@
+package comm
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Half is the send or the receive of a Sendrecv.
+type Half struct {
+	Buf       datatype.Buffer
+	Peer, Tag int
+}
+
+// An exchange is a send and a receive under one request. Its status is the receive's.
+type exchange struct {
+	request.Request
+	process    *Process
+	send, recv *request.Request // nil once over
+	sendErr    error
+	staged     []byte
+}
+
+func (x *exchange) Released(half *request.Request) {
+	if half == x.recv {
+		x.recv, x.Status = nil, half.Status
+	} else {
+		x.send, x.sendErr = nil, half.Status.Err()
+	}
+	if x.send == nil && x.recv == nil {
+		if x.Status.Err() == nil {
+			x.Status.SetErr(x.sendErr)
+		}
+		x.Finish()
+	}
+}
+
+// Cancel refuses, because one status cannot say that half of the work was done.
+func (*exchange) Cancel() error {
+	return errclass.New(errclass.Request, "a send-receive cannot be cancelled")
+}
+
+func (x *exchange) Recycle() {
+	const largestKept = 64 << 10
+	if cap(x.staged) > largestKept {
+		x.staged = nil
+	}
+	x.process.exchanges.Put(x)
+}
+
+// Isendrecv starts a send and a receive. If both name the same buffer, what is received replaces what is sent.
+func (c *Comm) Isendrecv(op string, send, recv Half) request.Handle {
+	r, err := c.startExchange(op, send, recv)
+	if err != nil {
+		return request.Refused(err)
+	}
+	return c.leaveWith(r)
+}
+
+// Sendrecv is the blocking form of Isendrecv.
+func (c *Comm) Sendrecv(op string, send, recv Half) (request.Status, error) {
+	r, err := c.startExchange(op, send, recv)
+	if err != nil {
+		return request.Empty(), err
+	}
+	defer c.engine.Unlock()
+	return r.Await()
+}
+
+// startExchange keeps the lock if it succeeds.
+func (c *Comm) startExchange(op string, send, recv Half) (*request.Request, error) {
+	site := c.recvSite(op, recv.Peer, recv.Tag)
+	if !c.null() {
+		if err := c.checkSend(send.Peer, send.Tag); err != nil {
+			return nil, c.sendSite(op, send.Peer, send.Tag).Wrap(err)
+		}
+	}
+	inPlace, err := replaces(send, recv)
+	if err == nil {
+		err = c.enterRecv(recv.Peer, recv.Tag)
+	}
+	if err != nil {
+		return nil, site.Wrap(err)
+	}
+	x := c.process.exchanges.Get()
+	if x == nil {
+		x = &exchange{process: c.process}
+		x.Init(c.engine, x)
+	}
+	x.Begin()
+	x.Site = site
+	if inPlace {
+		x.staged = packInto(x.staged, send.Buf)
+		send.Buf = datatype.FromBytes(x.staged)
+	}
+	sending, _ := c.startSend(send.Buf, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
+	receiving := c.startRecv(recv.Buf, recv.Peer, recv.Tag)
+	x.send, x.recv = sending, receiving
+	for _, half := range [...]*request.Request{sending, receiving} {
+		half.Observe(x)
+		half.Drop()
+	}
+	return &x.Request, nil
+}
+
+// replaces reports whether the receive overwrites the send's buffer from its start. Other overlap is an error.
+func replaces(send, recv Half) (bool, error) {
+	if send.Peer == request.ProcNull || recv.Peer == request.ProcNull {
+		return false, nil
+	}
+	out, outContiguous := send.Buf.Bytes()
+	in, inContiguous := recv.Buf.Bytes()
+	if !outContiguous || !inContiguous {
+		return send.Buf == recv.Buf, nil
+	}
+	from, to := uintptr(unsafe.Pointer(unsafe.SliceData(out))), uintptr(unsafe.Pointer(unsafe.SliceData(in)))
+	switch {
+	case len(out) == 0 || len(in) == 0:
+	case from == to:
+		return true, nil
+	case from < to+uintptr(len(in)) && to < from+uintptr(len(out)):
+		return false, errclass.New(errclass.Buffer, "the send and receive buffers overlap")
+	}
+	return false, nil
+}
+
+// packInto returns the packed form of buf, in space if that is large enough.
+func packInto(space []byte, buf datatype.Buffer) []byte {
+	if cap(space) < buf.Size() {
+		space = make([]byte, buf.Size())
+	}
+	space = space[:buf.Size()]
+	datatype.Copy(datatype.FromBytes(space), buf)
+	return space
+}

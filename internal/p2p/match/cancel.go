@@ -1,0 +1,69 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// Cancel withdraws a receive that has not matched.
+func (r *receive) Cancel() error {
+	if r.isPosted {
+		r.Status.Cancelled = true
+		r.withdraw(nil)
+	}
+	return nil
+}
+
+func (r *receive) withdraw(cause error) {
+	r.isPosted = false
+	r.m.posted.remove(r)
+	r.Fail(cause)
+}
+
+// Cancel withdraws a send that has not matched. Once the message has left, only the receiver can tell, so it is
+// asked; its background progress answers. Matching and cancelling both happen under its lock, so exactly one wins.
+func (s *send) Cancel() error {
+	switch {
+	case s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming:
+	case s.state == queued:
+		s.peer.backlog.remove(&s.inQueue)
+		s.judged(true)
+	default:
+		s.Reopen()
+		s.askToCancel()
+	}
+	return nil
+}
+
+func (s *send) askToCancel() {
+	s.cancelling = true
+	ask := cancelRequest{s.issueTicket(), s.serial}
+	s.peer.tell(kindCancel, transport.Header(s.envelope), encode(&ask))
+}
+
+func (m *Messenger) judgeCancel(p *peer, envelope p2p.Envelope, ask cancelRequest) {
+	cancelled := false
+	candidates := m.unexpected.search(keyOf(envelope))
+	for a := range candidates.all {
+		if a.peer == p && a.serial == ask.serial {
+			m.unexpected.remove(a)
+			if a.eager {
+				p.refund(len(a.data))
+			}
+			m.recycleArrival(a)
+			cancelled = true
+			break
+		}
+	}
+	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: flag(cancelled)}, nil)
+}
+
+func (s *send) judged(cancelled bool) {
+	s.cancelling = false
+	if cancelled {
+		s.Status.Cancelled = s.withdrawal == nil
+		s.abandon(s.withdrawal)
+	} else if s.state == sent {
+		s.delivered()
+	}
+}

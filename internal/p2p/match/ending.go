@@ -1,0 +1,90 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
+// with it the sends that turn out to have no receive, instead of waiting for one.
+func (m *Messenger) Flush(cause error) *request.Request {
+	w := m.newWatcher()
+	w.cause = cause
+	m.idlers.push(&w.inList, w)
+	return &w.Request
+}
+
+func (m *Messenger) releaseIdlers() bool {
+	if m.idlers.empty() || len(m.busy) > 0 {
+		return false
+	}
+	if m.sendTickets.inUse() == 0 && m.receiveTickets.inUse() == 0 {
+		for w := range m.idlers.all {
+			w.release(&m.idlers, nil)
+		}
+		return true
+	}
+	// Every message has been announced by now, so each has met its receive if it has one.
+	worked := false
+	for w := range m.idlers.all {
+		if w.cause != nil {
+			m.withdrawSends(w.cause)
+			w.cause, worked = nil, true
+		}
+	}
+	return worked
+}
+
+func (m *Messenger) withdrawSends(cause error) {
+	for _, s := range m.sendTickets.holders {
+		if s != nil && !s.cancelling {
+			s.withdrawal = cause
+			s.askToCancel()
+		}
+	}
+}
+
+// Withdraw fails the receives and probes that still wait for a message.
+func (m *Messenger) Withdraw(cause error) {
+	for r := range m.posted.order.all {
+		r.withdraw(cause)
+	}
+	for w := range m.probers.all {
+		w.release(&m.probers, cause)
+	}
+}
+
+// Lose fails everything that depends on a peer that is gone. What it has sent whole can still be received.
+func (m *Messenger) Lose(process *proc.Peer, cause error) {
+	p := m.peer(process)
+	if p.lost != nil {
+		return
+	}
+	backlog := p.backlog
+	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
+	m.table.MarkLost(process, cause)
+	for s := range backlog.all {
+		s.abandon(cause)
+	}
+	for _, s := range m.sendTickets.holders {
+		if s != nil && s.peer == p {
+			s.abandon(cause)
+		}
+	}
+	for _, r := range m.receiveTickets.holders {
+		if r != nil && r.peer == p {
+			r.Status.SetErr(cause)
+			r.finishTransfer()
+		}
+	}
+	for r := range m.posted.order.all {
+		if r.from == process {
+			r.withdraw(cause)
+		}
+	}
+	for w := range m.probers.all {
+		if w.from == process {
+			w.release(&m.probers, cause)
+		}
+	}
+}

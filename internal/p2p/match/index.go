@@ -1,0 +1,125 @@
+package match
+
+import (
+	"math/bits"
+
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A key is the part of an envelope that matching looks at.
+type key struct {
+	context     uint64
+	source, tag int32
+}
+
+func keyOf(e p2p.Envelope) key { return key{e.Context, e.Source, e.Tag} }
+
+// A pattern says which parts of a key are wildcards.
+type pattern uint8
+
+const (
+	exact        pattern = 0
+	wildSource   pattern = 1
+	wildTag      pattern = 2
+	patternCount pattern = 4
+)
+
+func (k key) pattern() pattern {
+	p := exact
+	if k.source == request.AnySource {
+		p |= wildSource
+	}
+	if k.tag == request.AnyTag {
+		p |= wildTag
+	}
+	return p
+}
+
+// widened returns the key of the receives of one pattern that match a message with key k.
+func (k key) widened(p pattern) key {
+	if p&wildSource != 0 {
+		k.source = request.AnySource
+	}
+	if p&wildTag != 0 {
+		k.tag = request.AnyTag
+	}
+	return k
+}
+
+func (k key) accepts(message key) bool {
+	return k.context == message.context &&
+		(k.source == message.source || k.source == request.AnySource) &&
+		(k.tag == message.tag || k.tag == request.AnyTag)
+}
+
+func (k key) hash() uint64 {
+	high, low := bits.Mul64(k.context^0x9e3779b97f4a7c15, (uint64(uint32(k.source))<<32|uint64(uint32(k.tag)))^0xd6e8feb86659fd93)
+	return high ^ low
+}
+
+// An index maps keys to lists, by open addressing. Unlike a Go map it never allocates once it has grown.
+type index[T any] struct {
+	buckets []bucket[T] // a power of two of them; one with an empty list is free
+	used    int
+}
+
+type bucket[T any] struct {
+	key key
+	list[T]
+}
+
+// find returns the place of k's bucket, or of the free one where it belongs.
+func (x *index[T]) find(k key) int {
+	mask := len(x.buckets) - 1
+	i := int(k.hash()) & mask
+	for !x.buckets[i].empty() && x.buckets[i].key != k {
+		i = (i + 1) & mask
+	}
+	return i
+}
+
+func (x *index[T]) lookup(k key) list[T] {
+	if x.used == 0 {
+		return list[T]{}
+	}
+	return x.buckets[x.find(k)].list
+}
+
+func (x *index[T]) add(k key, n *node[T], owner *T) {
+	if 2*x.used >= len(x.buckets) {
+		x.grow()
+	}
+	b := &x.buckets[x.find(k)]
+	if b.empty() {
+		b.key = k
+		x.used++
+	}
+	b.push(n, owner)
+}
+
+func (x *index[T]) grow() {
+	old := x.buckets
+	x.buckets = make([]bucket[T], max(16, 2*len(old)))
+	for _, b := range old {
+		if !b.empty() {
+			x.buckets[x.find(b.key)] = b
+		}
+	}
+}
+
+func (x *index[T]) remove(k key, n *node[T]) {
+	hole := x.find(k)
+	if x.buckets[hole].remove(n); !x.buckets[hole].empty() {
+		return
+	}
+	x.used--
+	// Move up the buckets that probed past this one, so that no search stops short at the hole.
+	mask := len(x.buckets) - 1
+	for i := (hole + 1) & mask; !x.buckets[i].empty(); i = (i + 1) & mask {
+		if home := int(x.buckets[i].key.hash()); (i-home)&mask >= (i-hole)&mask {
+			x.buckets[hole], x.buckets[i] = x.buckets[i], bucket[T]{}
+			hole = i
+		}
+	}
+}

@@ -1,0 +1,122 @@
+// Package match is messaging over transports that only move bytes: it matches in software, and runs the eager and
+// rendezvous protocols, flow control and cancellation. It is a state machine driven by calls from above and frames
+// from below, all under the engine's lock.
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// Config holds a messenger's limits.
+type Config struct {
+	// EagerLimit is the size of the largest message that is sent unasked. It must fit a frame, with a ticket.
+	EagerLimit int
+	// Budget is how much memory this rank's unreceived messages may take at each peer.
+	Budget int
+	Dial   transport.Dialer
+}
+
+// A Messenger is a p2p.Messenger towards the layers above and a transport.Receiver towards those below.
+type Messenger struct {
+	config Config
+	engine *progress.Engine
+	table  *proc.Table
+
+	peers []*peer // by proc.Peer.Index; nil until first used
+	busy  []*peer // those with queued work
+
+	posted     postedQueue
+	unexpected unexpectedQueue
+	probers    list[watcher]
+	idlers     list[watcher]
+
+	sendTickets    tickets[send]
+	receiveTickets tickets[receive]
+	handlers       map[p2p.Service]p2p.Handler
+
+	sends    request.Pool[send]
+	receives request.Pool[receive]
+	watchers request.Pool[watcher]
+	arrivals request.Pool[arrival]
+	store    store
+	cursor   datatype.Cursor // for data that is moved in one piece
+}
+
+// New returns the messenger of a rank and adds it to the rank's engine.
+func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
+	m := &Messenger{config: config, engine: engine, table: table, handlers: map[p2p.Service]p2p.Handler{}}
+	m.peers = make([]*peer, len(table.World))
+	engine.Add(m)
+	return m
+}
+
+// Deliver takes a frame from a transport.
+func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
+	p := m.peer(from)
+	if p.lost != nil {
+		return
+	}
+	switch kind {
+	case kindEager:
+		m.arrive(p, p2p.Envelope(header), offer{size: uint64(len(payload))}, payload, true)
+	case kindSynchronous:
+		data := payload[ticketSize:]
+		m.arrive(p, p2p.Envelope(header), offer{ticket: decode[ticket](payload), size: uint64(len(data))}, data, true)
+	case kindOffer:
+		m.arrive(p, p2p.Envelope(header), decode[offer](payload), nil, false)
+	case kindPull:
+		m.sendTickets.holder(header.Context).startStream(header.Label, int(decode[uint64](payload)))
+	case kindData:
+		m.receiveTickets.holder(header.Context).takePiece(payload)
+	case kindHelp:
+		m.sendTickets.holder(header.Context).startHelping(header.Label, decode[helpRequest](payload))
+	case kindHelped:
+		m.receiveTickets.holder(header.Context).helped(int(header.Label), header.Tag != 0)
+	case kindFinish:
+		m.sendTickets.holder(header.Context).delivered()
+	case kindCancel:
+		m.judgeCancel(p, p2p.Envelope(header), decode[cancelRequest](payload))
+	case kindVerdict:
+		m.sendTickets.holder(header.Context).judged(header.Tag != 0)
+	case kindCredit:
+		p.credit += int(header.Label)
+	case kindService:
+		if handler := m.handlers[p2p.Service(header.Tag)]; handler != nil {
+			handler(from, payload)
+		}
+	}
+}
+
+// Poll advances the work that is queued for peers.
+func (m *Messenger) Poll() bool {
+	if len(m.busy) == 0 && m.idlers.empty() {
+		return false
+	}
+	worked := false
+	for i := 0; i < len(m.busy); {
+		p := m.busy[i]
+		if p.advance() {
+			worked = true
+		}
+		if p.hasWork() {
+			i++
+			continue
+		}
+		last := len(m.busy) - 1
+		m.busy[i], m.busy, p.isBusy = m.busy[last], m.busy[:last], false
+		m.engine.AddPending(-1)
+	}
+	return m.releaseIdlers() || worked
+}
+
+// Arm has nothing to set: work that cannot be done now waits for a link, and the link's transport covers that.
+// So the messenger must be added to the engine before the transports.
+func (m *Messenger) Arm() bool { return !m.Poll() }
+
+// Disarm undoes Arm.
+func (m *Messenger) Disarm() {}

@@ -1,0 +1,137 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// framesPerPoll bounds how long one peer's stream keeps the rank from reading its own frames.
+const framesPerPoll = 4
+
+// A peer is the state of the conversation with one process.
+type peer struct {
+	m       *Messenger
+	process *proc.Peer
+	link    transport.Link   // nil until the first frame is sent
+	direct  transport.Direct // the link again, if it can copy
+	lost    error
+
+	announced, heard uint64 // messages so far, in each direction
+	credit           int    // what our eager messages may still cost the peer
+	owed             int    // credit that the peer has earned and not been told of
+
+	isBusy   bool
+	controls []control // frames that found the link full; they may overtake messages but not each other
+	backlog  list[send]
+	streams  list[send]
+	copies   list[receive]
+	round    uint32 // of the inbound claims word
+	helping  *send
+}
+
+type control struct {
+	kind    transport.Kind
+	header  transport.Header
+	payload string
+}
+
+func (m *Messenger) peer(process *proc.Peer) *peer {
+	if p := m.peers[process.Index]; p != nil {
+		return p
+	}
+	p := &peer{m: m, process: process, credit: m.config.Budget}
+	m.peers[process.Index] = p
+	return p
+}
+
+// reachable opens the link if need be, and reports whether frames can be sent.
+func (p *peer) reachable() bool { return p.link != nil || p.dial() }
+
+func (p *peer) dial() bool {
+	if p.lost != nil {
+		return false
+	}
+	link, err := p.m.config.Dial(p.process)
+	if err != nil {
+		p.m.Lose(p.process, err)
+		return false
+	}
+	p.link = link
+	p.direct, _ = link.(transport.Direct)
+	return true
+}
+
+// tell sends a control frame, now or when there is room.
+func (p *peer) tell(kind transport.Kind, header transport.Header, payload []byte) {
+	if !p.reachable() {
+		return
+	}
+	if len(p.controls) == 0 {
+		if space, ok := p.link.Reserve(len(payload)); ok {
+			copy(space, payload)
+			p.commitControl(kind, header)
+			return
+		}
+	}
+	p.controls = append(p.controls, control{kind, header, string(payload)})
+	p.markBusy()
+}
+
+func (p *peer) commitControl(kind transport.Kind, header transport.Header) {
+	p.link.Commit(kind, header)
+	// Only these can reach a rank that has nothing pending, and so no reason to poll.
+	if kind == kindCancel || kind == kindService {
+		p.link.Alert()
+	}
+}
+
+func (p *peer) markBusy() {
+	if !p.isBusy {
+		p.isBusy = true
+		p.m.busy = append(p.m.busy, p)
+		p.m.engine.AddPending(1)
+	}
+}
+
+func (p *peer) hasWork() bool {
+	return len(p.controls) > 0 || !p.backlog.empty() || !p.streams.empty() || !p.copies.empty() || p.helping != nil
+}
+
+// advance does a bounded part of the queued work, and reports whether any could be done.
+func (p *peer) advance() bool {
+	worked := p.flushControls()
+	for s := p.backlog.first(); s != nil && s.announce(); s = p.backlog.first() {
+		worked = true
+	}
+	for range framesPerPoll {
+		if s := p.streams.first(); s == nil || !s.streamPiece() {
+			break
+		}
+		worked = true
+	}
+	// Our own receives come first: when both sides have data to move, each then copies what it is about to use.
+	if r := p.copies.first(); r != nil {
+		r.copyChunk()
+		return true
+	}
+	if p.helping != nil {
+		p.helping.helpWithChunk()
+		return true
+	}
+	return worked
+}
+
+func (p *peer) flushControls() bool {
+	worked := false
+	for len(p.controls) > 0 {
+		c := p.controls[0]
+		space, ok := p.link.Reserve(len(c.payload))
+		if !ok {
+			break
+		}
+		copy(space, c.payload)
+		p.commitControl(c.kind, c.header)
+		p.controls, worked = p.controls[1:], true
+	}
+	return worked
+}

@@ -1,0 +1,125 @@
+package match
+
+// Both queues keep their entries in order and try the oldest first, which is all that orderly traffic needs.
+// Only when that fails are the newer entries put in an index, each once, so matching takes constant amortized time.
+
+// postedQueue holds the receives that wait for a message.
+type postedQueue struct {
+	order     list[receive]
+	unindexed *node[receive] // this entry and the later ones are not in the index
+	index     index[receive]
+	indexed   [patternCount]int
+	serial    uint64
+}
+
+type postedEntry struct {
+	inOrder, inIndex node[receive]
+	serial           uint64
+	isIndexed        bool
+}
+
+func (q *postedQueue) add(r *receive) {
+	q.serial++
+	r.serial, r.isIndexed = q.serial, false
+	q.order.push(&r.inOrder, r)
+	if q.unindexed == nil {
+		q.unindexed = &r.inOrder
+	}
+}
+
+func (q *postedQueue) remove(r *receive) {
+	if r.isIndexed {
+		q.index.remove(r.key, &r.inIndex)
+		q.indexed[r.key.pattern()]--
+	} else if q.unindexed == &r.inOrder {
+		q.unindexed = r.inOrder.next
+	}
+	q.order.remove(&r.inOrder)
+}
+
+// take removes and returns the oldest receive that accepts a message, or nil.
+func (q *postedQueue) take(message key) *receive {
+	r := q.order.first()
+	if r != nil && !r.key.accepts(message) {
+		r = q.search(message)
+	}
+	if r != nil {
+		q.remove(r)
+	}
+	return r
+}
+
+func (q *postedQueue) search(message key) *receive {
+	for ; q.unindexed != nil; q.unindexed = q.unindexed.next {
+		r := q.unindexed.owner
+		r.isIndexed = true
+		q.index.add(r.key, &r.inIndex, r)
+		q.indexed[r.key.pattern()]++
+	}
+	var oldest *receive
+	for p := range patternCount {
+		if q.indexed[p] == 0 {
+			continue
+		}
+		candidates := q.index.lookup(message.widened(p))
+		if r := candidates.first(); r != nil && (oldest == nil || r.serial < oldest.serial) {
+			oldest = r
+		}
+	}
+	return oldest
+}
+
+// unexpectedQueue holds the messages that wait for a receive. A message is indexed under a pattern only when a
+// receive of that pattern has had to search.
+type unexpectedQueue struct {
+	order     list[arrival]
+	unindexed [patternCount]*node[arrival]
+	index     index[arrival]
+}
+
+type unexpectedEntry struct {
+	inOrder   node[arrival]
+	inIndex   [patternCount]node[arrival]
+	isIndexed [patternCount]bool
+}
+
+func (q *unexpectedQueue) add(a *arrival) {
+	a.isIndexed = [patternCount]bool{}
+	q.order.push(&a.inOrder, a)
+	for p, first := range q.unindexed {
+		if first == nil {
+			q.unindexed[p] = &a.inOrder
+		}
+	}
+}
+
+func (q *unexpectedQueue) remove(a *arrival) {
+	for p := range patternCount {
+		if a.isIndexed[p] {
+			q.index.remove(keyOf(a.envelope).widened(p), &a.inIndex[p])
+		} else if q.unindexed[p] == &a.inOrder {
+			q.unindexed[p] = a.inOrder.next
+		}
+	}
+	q.order.remove(&a.inOrder)
+}
+
+// find returns the oldest message that a receive accepts, or nil.
+func (q *unexpectedQueue) find(wanted key) *arrival {
+	if a := q.order.first(); a == nil || wanted.accepts(keyOf(a.envelope)) {
+		return a
+	}
+	candidates := q.search(wanted)
+	return candidates.first()
+}
+
+// search returns all the messages that a receive accepts, oldest first.
+func (q *unexpectedQueue) search(wanted key) list[arrival] {
+	p := wanted.pattern()
+	for ; q.unindexed[p] != nil; q.unindexed[p] = q.unindexed[p].next {
+		a := q.unindexed[p].owner
+		a.isIndexed[p] = true
+		q.index.add(keyOf(a.envelope).widened(p), &a.inIndex[p], a)
+	}
+	return q.index.lookup(wanted)
+}

@@ -1,0 +1,217 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+type receive struct {
+	request.Request
+	postedEntry
+	m        *Messenger
+	key      key
+	label    uint64
+	from     *proc.Peer
+	isPosted bool
+
+	buf      datatype.Buffer
+	sink     p2p.Sink
+	capacity int
+
+	claimed *arrival
+
+	// The rest serves a rendezvous.
+	peer     *peer
+	ticket   ticket
+	offer    offer
+	received int
+	cursor   datatype.Cursor
+	split    split
+}
+
+// An arrival is a message that came before its receive. It has its data unless it was only offered.
+type arrival struct {
+	unexpectedEntry
+	peer     *peer
+	envelope p2p.Envelope
+	serial   uint64
+	offer    offer // with no ticket if the sender expects no answer
+	data     []byte
+	eager    bool
+}
+
+func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive {
+	r := m.receives.Get()
+	if r == nil {
+		r = &receive{m: m}
+		r.Init(m.engine, r)
+	}
+	r.Begin()
+	r.key, r.label, r.from = keyOf(envelope), envelope.Label, from
+	return r
+}
+
+// Recv starts a receive.
+func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
+	r := m.newReceive(from, envelope)
+	r.buf, r.capacity = buf, buf.Size()
+	r.post()
+	return &r.Request
+}
+
+// RecvInto starts a receive into a sink.
+func (m *Messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, sink p2p.Sink) *request.Request {
+	r := m.newReceive(from, envelope)
+	r.sink, r.capacity = sink, size
+	r.post()
+	return &r.Request
+}
+
+func (r *receive) post() {
+	m := r.m
+	if a := m.unexpected.find(r.key); a != nil {
+		m.unexpected.remove(a)
+		r.acceptArrival(a)
+	} else if cause := m.table.Lost(r.from); cause != nil {
+		r.Fail(cause)
+	} else {
+		r.isPosted = true
+		m.posted.add(r)
+	}
+}
+
+// arrive takes the first frame of a message.
+func (m *Messenger) arrive(p *peer, envelope p2p.Envelope, o offer, data []byte, eager bool) {
+	p.heard++
+	if r := m.posted.take(keyOf(envelope)); r != nil {
+		r.isPosted = false
+		r.accept(p, envelope, o, data, eager)
+		return
+	}
+	a := m.arrivals.Get()
+	if a == nil {
+		a = &arrival{}
+	}
+	a.peer, a.envelope, a.serial, a.offer, a.data, a.eager = p, envelope, p.heard, o, m.store.keep(data), eager
+	m.unexpected.add(a)
+	if !m.probers.empty() {
+		m.releaseProbers(keyOf(envelope))
+	}
+}
+
+func (r *receive) acceptArrival(a *arrival) {
+	m := r.m
+	r.accept(a.peer, a.envelope, a.offer, a.data, a.eager)
+	m.recycleArrival(a)
+}
+
+func (m *Messenger) recycleArrival(a *arrival) {
+	m.store.release(a.data)
+	a.data = nil
+	m.arrivals.Put(a)
+}
+
+// accept starts to move a matched message into the receive.
+func (r *receive) accept(p *peer, envelope p2p.Envelope, o offer, data []byte, eager bool) {
+	size := int(o.size)
+	if envelope.Label != r.label || size > r.capacity {
+		size = r.reject(envelope.Label, size)
+	}
+	r.Status.Source, r.Status.Tag = int(envelope.Source), int(envelope.Tag)
+	r.Status.SetBytes(size)
+	if !eager && size > 0 {
+		r.peer, r.offer = p, o
+		r.fetch()
+		return
+	}
+	if eager {
+		r.unpack(data[:size])
+		p.refund(len(data))
+	}
+	if o.ticket != 0 {
+		p.tell(kindFinish, transport.Header{Context: o.ticket}, nil)
+	}
+	r.Finish()
+}
+
+// reject records why a message cannot be received whole, and returns how much of it to take.
+func (r *receive) reject(label uint64, size int) int {
+	if label != r.label {
+		r.Status.SetErr(p2p.LabelMismatch{Got: label, Want: r.label})
+		return 0
+	}
+	r.Status.SetErr(errclass.New(errclass.Truncate,
+		"message of %d bytes does not fit the %d-byte buffer", size, r.capacity))
+	return r.capacity
+}
+
+func (r *receive) unpack(data []byte) {
+	if r.sink != nil {
+		r.sink.Take(0, data)
+	} else if memory, ok := r.buf.Bytes(); ok {
+		copy(memory, data)
+	} else {
+		r.cursor.Reset(r.buf)
+		r.cursor.Unpack(data)
+		r.cursor.Reset(datatype.Buffer{})
+	}
+}
+
+// fetch chooses how the data of an offered message travels.
+func (r *receive) fetch() {
+	p := r.peer
+	if !p.reachable() {
+		r.Fail(p.lost)
+		return
+	}
+	r.ticket = r.m.receiveTickets.issue(r)
+	switch {
+	case p.process == r.m.table.Self && r.sink == nil:
+		datatype.Copy(r.buf, r.m.sendTickets.holder(r.offer.ticket).buf)
+		r.finishCopy()
+	case r.canCopyDirectly():
+		r.queueCopy()
+	default:
+		r.pull()
+	}
+}
+
+// pull asks the sender to stream the data through the link.
+func (r *receive) pull() {
+	r.received = 0
+	r.cursor.Reset(r.buf)
+	size := uint64(r.Status.Bytes())
+	r.peer.tell(kindPull, transport.Header{Context: r.offer.ticket, Label: r.ticket}, encode(&size))
+}
+
+func (r *receive) takePiece(piece []byte) {
+	if r.sink != nil {
+		r.sink.Take(r.received, piece)
+	} else {
+		r.cursor.Unpack(piece)
+	}
+	if r.received += len(piece); r.received == r.Status.Bytes() {
+		r.finishTransfer()
+	}
+}
+
+// finishCopy ends a transfer whose end the sender cannot see for itself.
+func (r *receive) finishCopy() {
+	r.peer.tell(kindFinish, transport.Header{Context: r.offer.ticket}, nil)
+	r.finishTransfer()
+}
+
+func (r *receive) finishTransfer() {
+	r.cursor.Reset(datatype.Buffer{})
+	r.m.receiveTickets.revoke(&r.ticket)
+	r.Finish()
+}
+
+func (r *receive) Recycle() {
+	r.buf, r.sink = datatype.Buffer{}, nil
+	r.m.receives.Put(r)
+}

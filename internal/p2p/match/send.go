@@ -1,0 +1,196 @@
+package match
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// pieceSize is the payload of a stream's frames: small enough that the receiver unpacks one while the sender
+// packs the next, and a multiple of p2p.SinkAlignment.
+const pieceSize = 16 << 10
+
+type sendState uint8
+
+const (
+	queued    sendState = iota // in the peer's backlog
+	announced                  // waiting for the receiver's answer
+	streaming                  // in the peer's streams
+	sent
+)
+
+type send struct {
+	request.Request
+	m        *Messenger
+	peer     *peer
+	envelope p2p.Envelope
+	buf      datatype.Buffer // also keeps the memory on the heap, and alive while the peer copies from it
+	mode     p2p.Mode
+
+	state   sendState
+	ticket  ticket
+	serial  uint64
+	inQueue node[send]
+
+	cancelling bool  // a kindCancel has not been answered yet
+	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
+
+	receiver  ticket
+	remaining int
+	cursor    datatype.Cursor
+	split     split
+}
+
+// TrySend sends a small standard message without a request, or reports false and does nothing.
+func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
+	p := m.peer(to)
+	return p.backlog.empty() && p.reachable() && p.sendEagerly(envelope, buf)
+}
+
+func (p *peer) sendEagerly(envelope p2p.Envelope, buf datatype.Buffer) bool {
+	size := buf.Size()
+	if !p.mayGoEagerly(size) {
+		return false
+	}
+	space, ok := p.link.Reserve(size)
+	if !ok {
+		return false
+	}
+	p.pack(space, buf)
+	p.commitMessage(kindEager, envelope, cost(size))
+	return true
+}
+
+func (p *peer) pack(space []byte, buf datatype.Buffer) {
+	if data, ok := buf.Bytes(); ok {
+		copy(space, data)
+		return
+	}
+	cursor := &p.m.cursor
+	cursor.Reset(buf)
+	cursor.Pack(space)
+	cursor.Reset(datatype.Buffer{})
+}
+
+func (p *peer) commitMessage(kind transport.Kind, envelope p2p.Envelope, cost int) {
+	p.link.Commit(kind, transport.Header(envelope))
+	p.credit -= cost
+	p.announced++
+}
+
+// Send starts a send.
+func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) *request.Request {
+	s := m.sends.Get()
+	if s == nil {
+		s = &send{m: m}
+		s.Init(m.engine, s)
+	}
+	s.Begin()
+	p := m.peer(to)
+	s.peer, s.envelope, s.buf, s.mode = p, envelope, buf, mode
+	s.Status.SetBytes(buf.Size())
+	if !p.reachable() {
+		s.abandon(p.lost)
+		return &s.Request
+	}
+	first := p.backlog.empty()
+	s.state = queued
+	p.backlog.push(&s.inQueue, s)
+	if !first || !s.announce() {
+		p.markBusy()
+	}
+	return &s.Request
+}
+
+// announce sends the first frame of the send at the head of the backlog. It reports false if the link is full.
+func (s *send) announce() bool {
+	p, size := s.peer, s.buf.Size()
+	switch {
+	case !p.mayGoEagerly(size):
+		space, ok := p.link.Reserve(int(unsafe.Sizeof(offer{})))
+		if !ok {
+			return false
+		}
+		o := offer{ticket: s.issueTicket(), size: uint64(size)}
+		if data, ok := s.buf.Bytes(); ok && p.direct != nil {
+			o.region = p.direct.Expose(data)
+		}
+		copy(space, encode(&o))
+		p.commitMessage(kindOffer, s.envelope, 0)
+	case s.mode == p2p.Synchronous:
+		space, ok := p.link.Reserve(ticketSize + size)
+		if !ok {
+			return false
+		}
+		binary.NativeEndian.PutUint64(space, s.issueTicket())
+		p.pack(space[ticketSize:], s.buf)
+		p.commitMessage(kindSynchronous, s.envelope, cost(size))
+	case !p.sendEagerly(s.envelope, s.buf):
+		return false
+	}
+	p.backlog.remove(&s.inQueue)
+	s.state, s.serial = announced, p.announced
+	if s.ticket == 0 {
+		s.delivered()
+	}
+	return true
+}
+
+func (s *send) issueTicket() ticket {
+	if s.ticket == 0 {
+		s.ticket = s.m.sendTickets.issue(s)
+	}
+	return s.ticket
+}
+
+func (s *send) startStream(receiver ticket, size int) {
+	s.stopHelping()
+	s.state, s.receiver, s.remaining = streaming, receiver, size
+	s.cursor.Reset(s.buf)
+	s.peer.streams.push(&s.inQueue, s)
+	s.peer.markBusy()
+}
+
+// streamPiece reports false if the link is full.
+func (s *send) streamPiece() bool {
+	p := s.peer
+	space, ok := p.link.Reserve(min(s.remaining, pieceSize))
+	if !ok {
+		return false
+	}
+	s.remaining -= s.cursor.Pack(space)
+	p.link.Commit(kindData, transport.Header{Context: s.receiver})
+	if s.remaining == 0 {
+		p.streams.remove(&s.inQueue)
+		s.cursor.Reset(datatype.Buffer{})
+		s.delivered()
+	}
+	return true
+}
+
+// delivered notes that the buffer will not be read again. The ticket must outlive any answer still on its way.
+func (s *send) delivered() {
+	s.stopHelping()
+	s.state = sent
+	if !s.cancelling {
+		s.m.sendTickets.revoke(&s.ticket)
+		s.Finish()
+	}
+}
+
+// abandon ends a send that is in no queue.
+func (s *send) abandon(cause error) {
+	s.Status.SetErr(cause)
+	s.cancelling = false
+	s.delivered()
+}
+
+func (s *send) Recycle() {
+	s.buf, s.withdrawal = datatype.Buffer{}, nil
+	s.m.sends.Put(s)
+}

@@ -1,0 +1,22 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// Serve registers the handler of a service.
+func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers[service] = handler }
+
+// Notify sends a service message.
+func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
+	if len(payload) > p2p.MaxServicePayload {
+		return errclass.New(errclass.Intern,
+			"service message of %d bytes is over the limit of %d", len(payload), p2p.MaxServicePayload)
+	}
+	p := m.peer(to)
+	p.tell(kindService, transport.Header{Tag: int32(service)}, payload)
+	return p.lost
+}

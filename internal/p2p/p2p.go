@@ -1,0 +1,94 @@
+// Package p2p is the messaging interface that everything above it is built on.
+package p2p
+
+import (
+	"fmt"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// An Envelope addresses a message. Messages match on Context, Source and Tag.
+type Envelope struct {
+	Context uint64
+	// Label takes no part in matching. A receive that matches a message with another label consumes it and fails
+	// with a LabelMismatch. Collectives put in it what their ranks must agree on.
+	Label uint64
+	// Source is the sender's rank in the communicator. A receive may give request.AnySource and request.AnyTag.
+	// Real sources and tags are not negative.
+	Source, Tag int32
+}
+
+// A LabelMismatch is the cause of a receive's failure when the message had another label.
+type LabelMismatch struct{ Got, Want uint64 }
+
+func (m LabelMismatch) Error() string {
+	return fmt.Sprintf("the message has label %#x, not %#x", m.Got, m.Want)
+}
+
+// Unwrap returns the error's class.
+func (LabelMismatch) Unwrap() error { return errclass.NotSame }
+
+// A Mode says when a send may complete.
+type Mode uint8
+
+// The modes. A ready send is a standard one, and a buffered send is a standard send of a copy.
+const (
+	Standard    Mode = iota // when the buffer has been read
+	Synchronous             // and the receive has started
+)
+
+// SinkAlignment divides the offset of every piece that a Sink is given.
+const SinkAlignment = 64
+
+// A Sink consumes a message where the transport holds it, which saves a copy when the data is only to be combined.
+type Sink interface {
+	// Take is given consecutive pieces of the packed message, with the lock held. It must not keep them.
+	Take(offset int, piece []byte)
+}
+
+// A Service names a handler of service messages.
+type Service uint8
+
+// MaxServicePayload is the size limit of a service message.
+const MaxServicePayload = 16 << 10
+
+// A Handler serves a service message with the lock held, even while the program computes. It may start messages,
+// but must not wait or keep the payload.
+type Handler func(from *proc.Peer, payload []byte)
+
+// A Messenger moves the messages of one rank. Every method needs the engine's lock and returns at once. Failures
+// are reported through the request, which may already be finished. The caller drops each request that it is given,
+// and calls Engine.Leave or waits before it returns to the program.
+//
+// In receives and probes, from is the peer that the envelope's Source names, or nil for any source.
+type Messenger interface {
+	// TrySend sends a small standard message without a request, or reports false and does nothing.
+	TrySend(to *proc.Peer, envelope Envelope, buf datatype.Buffer) bool
+	Send(to *proc.Peer, envelope Envelope, buf datatype.Buffer, mode Mode) *request.Request
+	Recv(from *proc.Peer, envelope Envelope, buf datatype.Buffer) *request.Request
+	// RecvInto receives at most size bytes into a sink.
+	RecvInto(from *proc.Peer, envelope Envelope, size int, sink Sink) *request.Request
+
+	// Probe describes the message that a receive would match now.
+	Probe(envelope Envelope) (request.Status, bool)
+	// Arrival returns a request that finishes when a message for which Probe has just looked in vain comes in.
+	Arrival(from *proc.Peer, envelope Envelope) *request.Request
+	// Claim takes the message that Probe would describe out of matching, or returns nil. The request has the
+	// message's status, and stays unfinished until it is given to RecvClaimed.
+	Claim(envelope Envelope) *request.Request
+	RecvClaimed(claimed *request.Request, buf datatype.Buffer)
+
+	// Serve registers a handler. It must be done before any peer uses the service.
+	Serve(service Service, handler Handler)
+	// Notify sends a service message. Those to one peer arrive in order, outside matching and flow control.
+	Notify(to *proc.Peer, service Service, payload []byte) error
+
+	// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
+	// with it the sends that turn out to have no receive, instead of waiting for one.
+	Flush(cause error) *request.Request
+	// Withdraw fails with cause the receives and arrivals that still wait for a message.
+	Withdraw(cause error)
+}

@@ -1,0 +1,50 @@
+// Package proc is the process table: who a peer is, where it lives and whether it is alive.
+package proc
+
+// A Peer is one MPI process. It never changes, so the ranks of one program can share it.
+type Peer struct {
+	Job  string // with Rank, the peer's name among all jobs
+	Rank int
+	// Index is the peer's place in the table, for layers that keep a slice of state by peer.
+	Index int
+	// Host is equal for peers that can share memory.
+	Host string
+}
+
+// A Table is what one rank knows of the others. The rank's engine lock guards the liveness methods.
+type Table struct {
+	Self *Peer
+	// World holds the ranks of Self's job, in order.
+	World []*Peer
+	lost  map[*Peer]error
+}
+
+// NewJob returns the peers of a job whose rank i runs on hosts[i].
+func NewJob(name string, hosts []string) []*Peer {
+	peers := make([]*Peer, len(hosts))
+	for rank, host := range hosts {
+		peers[rank] = &Peer{Job: name, Rank: rank, Index: rank, Host: host}
+	}
+	return peers
+}
+
+// NewTable returns the table of one rank of a job.
+func NewTable(world []*Peer, rank int) *Table {
+	return &Table{Self: world[rank], World: world}
+}
+
+// MarkLost records why a peer will never answer again.
+func (t *Table) MarkLost(p *Peer, cause error) {
+	if t.lost == nil {
+		t.lost = map[*Peer]error{}
+	}
+	t.lost[p] = cause
+}
+
+// Lost returns why a peer is gone, or nil while it is believed alive.
+func (t *Table) Lost(p *Peer) error {
+	if t.lost == nil {
+		return nil
+	}
+	return t.lost[p]
+}

@@ -1,0 +1,193 @@
+// Package progress decides who polls, who sleeps and who wakes.
+//
+// Each rank has one Engine, whose lock guards all of that rank's messaging state. Of the goroutines that wait in
+// MPI calls one polls and the others park. When it has found nothing for a while it arms the sources' doorbells
+// and parks too. A background goroutine answers doorbells, and polls while the program computes.
+//
+// Methods need the lock unless their comment says otherwise.
+package progress
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Source is something that must be polled. The engine calls it with the lock held.
+type Source interface {
+	// Poll does a bounded amount of work and reports whether there was any.
+	Poll() bool
+	// Arm asks for a call of Engine.Wake when Poll has work. It reports false if there is work already.
+	Arm() bool
+	// Disarm withdraws that request, to save the peers the cost of it.
+	Disarm()
+}
+
+// A Task is work put off until the next poll. It runs with the lock held and no source in mid-call, so it may
+// start messages, and may release the lock for a while.
+type Task interface{ Run() }
+
+// A Manner says how a rank with nothing to do gives way to others.
+type Manner uint8
+
+// The manners.
+const (
+	OwnCore       Manner = iota // spin first: nobody else needs the core
+	SharedCore                  // yield the core at once: the awaited rank may need it
+	SharedProcess               // yield the goroutine at once: the other ranks are goroutines too
+)
+
+// An Engine drives the communication of one rank.
+type Engine struct {
+	mu sync.Mutex
+	// contenders counts the goroutines that want mu. The poller holds mu while it spins and lets go for them.
+	contenders atomic.Int32
+
+	sources  []Source
+	tasks    []Task
+	nextTask int
+	manner   Manner
+	patience time.Duration
+
+	poller   *Waiter
+	parked   []*Waiter
+	spare    []*Waiter
+	armed    bool
+	pending  int    // operations that advance only when somebody polls
+	visits   uint64 // times that the program has polled
+	activity uint64 // polls that found work
+	failure  error
+
+	background
+}
+
+// New starts an engine whose waiters poll for as long as patience before they sleep. Stop ends it.
+func New(manner Manner, patience time.Duration) *Engine {
+	e := &Engine{manner: manner, patience: patience}
+	e.startBackground()
+	return e
+}
+
+// Lock takes the rank's lock.
+func (e *Engine) Lock() {
+	if !e.mu.TryLock() {
+		e.contend()
+	}
+}
+
+func (e *Engine) contend() {
+	e.contenders.Add(1)
+	e.mu.Lock()
+	e.contenders.Add(-1)
+}
+
+// Unlock releases the rank's lock.
+func (e *Engine) Unlock() { e.mu.Unlock() }
+
+// admitContenders lets other goroutines have the lock, which a tight Unlock and Lock would not.
+func (e *Engine) admitContenders() {
+	if e.contenders.Load() != 0 {
+		e.Unlock()
+		runtime.Gosched()
+		e.Lock()
+	}
+}
+
+// Add makes the engine poll a source.
+func (e *Engine) Add(s Source) { e.sources = append(e.sources, s) }
+
+// Defer runs a task in the next poll.
+func (e *Engine) Defer(t Task) { e.tasks = append(e.tasks, t) }
+
+// AddPending counts operations that need polling even if the program never waits for them.
+func (e *Engine) AddPending(delta int) { e.pending += delta }
+
+// Crowded reports whether this rank competes with others for its core.
+func (e *Engine) Crowded() bool { return e.manner != OwnCore }
+
+func (e *Engine) poll() bool {
+	worked := false
+	for _, source := range e.sources {
+		if source.Poll() {
+			worked = true
+		}
+	}
+	if len(e.tasks) != 0 {
+		e.runTasks()
+		worked = true
+	}
+	if worked {
+		e.activity++
+	}
+	return worked
+}
+
+// runTasks keeps its place in the engine, since another goroutine may carry on while a task has let go of the lock.
+func (e *Engine) runTasks() {
+	for e.nextTask < len(e.tasks) {
+		task := e.tasks[e.nextTask]
+		e.tasks[e.nextTask] = nil
+		e.nextTask++
+		task.Run()
+	}
+	e.tasks, e.nextTask = e.tasks[:0], 0
+}
+
+// Progress does the work that is ready, without waiting. It reports whether there was any.
+func (e *Engine) Progress() bool {
+	// Enough to empty a full ring, and a bound so that a flood cannot hold up a call that promises not to block.
+	const mostPolls = 64
+	e.visits++
+	polls := 0
+	for polls < mostPolls && e.poll() {
+		polls++
+	}
+	return polls > 0
+}
+
+// Relax gives way to ranks that share this one's core. A call that found nothing and will be repeated in a loop
+// ends with it. It must be called without the lock.
+func (e *Engine) Relax() {
+	if e.manner != OwnCore {
+		e.yield()
+	}
+}
+
+func (e *Engine) yield() {
+	if e.manner == SharedProcess {
+		runtime.Gosched()
+	} else {
+		yieldCore()
+	}
+}
+
+func (e *Engine) arm() bool {
+	e.armed = true
+	for _, source := range e.sources {
+		if !source.Arm() {
+			return false
+		}
+	}
+	return len(e.tasks) == 0
+}
+
+func (e *Engine) disarm() {
+	e.armed = false
+	for _, source := range e.sources {
+		source.Disarm()
+	}
+}
+
+// Fail ends every wait, now and later, with an error. The first cause stays.
+func (e *Engine) Fail(cause error) {
+	if e.failure == nil {
+		e.failure = cause
+	}
+	for len(e.parked) > 0 {
+		e.unpark(e.parked[0])
+	}
+}
+
+// Failure returns the cause given to Fail.
+func (e *Engine) Failure() error { return e.failure }

@@ -1,0 +1,167 @@
+package request
+
+import (
+	"errors"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
+)
+
+// engineOf returns the engine of the started requests among handles, or nil if there are none.
+func engineOf(op string, handles []Handle) (*progress.Engine, error) {
+	var engine *progress.Engine
+	for _, h := range handles {
+		if !h.started() || h.request.engine == engine {
+			continue
+		}
+		if engine != nil {
+			return nil, errclass.In(op, errclass.New(errclass.Request, "the requests belong to different ranks"))
+		}
+		engine = h.request.engine
+	}
+	return engine, nil
+}
+
+// ready reports whether taking h's outcome would not block. That is so for every misused handle.
+func (h Handle) ready() bool {
+	r := h.Live()
+	return r == nil || r.Completed() || r.waiter != nil
+}
+
+// take returns the outcome of a ready handle, and with consume also uses it up and makes it null.
+func (h *Handle) take(op string, consume bool) (Status, error) {
+	was := *h
+	if consume {
+		*h = Handle{}
+	}
+	if !was.started() {
+		return was.unstarted()
+	}
+	if err := was.misuse(op); err != nil {
+		return failed(err)
+	}
+	if consume {
+		return was.request.collect()
+	}
+	return was.request.outcome()
+}
+
+// takeAll fills statuses, which may be nil, and joins the errors.
+func takeAll(op string, handles []Handle, statuses []Status, consume bool) error {
+	var errs []error
+	for i := range handles {
+		status, err := handles[i].take(op, consume)
+		if statuses != nil {
+			statuses[i] = status
+		}
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// block waits until all, or else one, of the handles that are not ready have completed.
+func block(engine *progress.Engine, handles []Handle, all bool) error {
+	var first *Request
+	w := engine.Waiter(0)
+	for _, h := range handles {
+		if h.ready() {
+			continue
+		}
+		h.request.waiter = w
+		if all || first == nil {
+			w.Expect()
+		}
+		if first == nil {
+			first = h.request
+		}
+	}
+	var err error
+	if first != nil {
+		err = first.Site.Wrap(engine.Wait(w, &first.Site))
+	}
+	if !all || err != nil {
+		for _, h := range handles {
+			if h.started() && h.request.waiter == w {
+				h.request.waiter = nil
+			}
+		}
+	}
+	engine.Recycle(w)
+	return err
+}
+
+func allReady(handles []Handle) bool {
+	for _, h := range handles {
+		if !h.ready() {
+			return false
+		}
+	}
+	return true
+}
+
+// WaitAll completes every request and makes the handles null. If one did not start, its partners may never be
+// matched, so the others are cancelled first. Statuses is nil or as long as handles.
+func WaitAll(handles []Handle, statuses []Status) error {
+	const op = "WaitAll"
+	engine, err := engineOf(op, handles)
+	if err != nil {
+		return err
+	}
+	cancelIfAnyRefused(handles)
+	if engine != nil {
+		engine.Lock()
+		defer engine.Unlock()
+		for !allReady(handles) {
+			if err := block(engine, handles, true); err != nil {
+				return err
+			}
+		}
+	}
+	return takeAll(op, handles, statuses, true)
+}
+
+func cancelIfAnyRefused(handles []Handle) {
+	for _, h := range handles {
+		if h.Refusal() == nil {
+			continue
+		}
+		for _, other := range handles {
+			_ = other.Cancel() // What cannot be cancelled is waited for.
+		}
+		return
+	}
+}
+
+// TestAll reports whether every request is completed, and only then does what WaitAll does.
+func TestAll(handles []Handle, statuses []Status) (bool, error) {
+	return checkAll("TestAll", handles, statuses, true)
+}
+
+// PeekAll is TestAll without using the handles up.
+func PeekAll(handles []Handle, statuses []Status) (bool, error) {
+	return checkAll("GetStatusAll", handles, statuses, false)
+}
+
+func checkAll(op string, handles []Handle, statuses []Status, consume bool) (bool, error) {
+	engine, err := engineOf(op, handles)
+	if err != nil {
+		return false, err
+	}
+	if engine != nil {
+		engine.Lock()
+		if !allReady(handles) {
+			engine.Progress()
+			engine.Leave()
+		}
+		if !allReady(handles) {
+			err := engine.Failure()
+			engine.Unlock()
+			engine.Relax()
+			return false, errclass.In(op, err)
+		}
+		defer engine.Unlock()
+	}
+	return true, takeAll(op, handles, statuses, consume)
+}

@@ -1,0 +1,54 @@
+package request
+
+import "github.com/muster-mpi/muster/internal/progress"
+
+// mostPooled bounds what a burst of operations leaves behind.
+const mostPooled = 1 << 15
+
+// A Pool is a free list guarded by the engine's lock. Its zero value is empty.
+type Pool[T any] struct{ free []*T }
+
+// Get returns a value that was put back earlier, or nil.
+func (p *Pool[T]) Get() *T {
+	last := len(p.free) - 1
+	if last < 0 {
+		return nil
+	}
+	value := p.free[last]
+	p.free = p.free[:last]
+	return value
+}
+
+// Put keeps a value for reuse.
+func (p *Pool[T]) Put(value *T) {
+	if len(p.free) < mostPooled {
+		p.free = append(p.free, value)
+	}
+}
+
+// Instants makes requests that have nothing to do, such as those with the null process.
+type Instants struct {
+	Engine *progress.Engine
+	pool   Pool[instant]
+}
+
+type instant struct {
+	Request
+	home *Instants
+}
+
+func (*instant) Cancel() error { return nil }
+func (i *instant) Recycle()    { i.home.pool.Put(i) }
+
+// New returns a finished request.
+func (s *Instants) New(status Status) *Request {
+	i := s.pool.Get()
+	if i == nil {
+		i = &instant{home: s}
+		i.Init(s.Engine, i)
+	}
+	i.Begin()
+	i.Status = status
+	i.Finish()
+	return &i.Request
+}

@@ -1,0 +1,172 @@
+// Package request is the life cycle of an operation in flight, and every way to wait for one.
+//
+// A request has three endings, which come in any order: it is completed when the caller may reuse the buffer,
+// released when the layer that runs it is finished with it, and dropped when the caller has given up the handle.
+// After the last it goes back to its pool. Methods of Request need the engine's lock; methods of Handle take it.
+package request
+
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
+)
+
+// An Operation is the work behind a request. It usually embeds the Request.
+type Operation interface {
+	// Cancel tries to withdraw the work. The request ends either way, and its status tells which.
+	// An error means that this kind of work cannot be cancelled.
+	Cancel() error
+	// Recycle is called after the last of the three endings.
+	Recycle()
+}
+
+// An Observer is told, with the lock held, when a request is released. It may be in the middle of a poll, so it
+// should note the outcome and use Engine.Defer for anything more.
+type Observer interface{ Released(r *Request) }
+
+type endings uint8
+
+const (
+	completed endings = 1 << iota
+	released
+	dropped
+	allEndings = completed | released | dropped
+)
+
+// A Request is one operation in flight.
+type Request struct {
+	// Status is the outcome, valid once the request is completed.
+	Status Status
+	// Site is the user's call, for errors and for the record of who waits for what.
+	Site errclass.Site
+
+	engine     *progress.Engine // never changes, so that a stale handle can still find the lock
+	operation  Operation
+	generation uint64
+	ended      endings
+	waiter     *progress.Waiter
+	observer   Observer
+	callbacks  *Callbacks
+}
+
+// Init binds a newly allocated request to its engine and operation for good.
+func (r *Request) Init(engine *progress.Engine, operation Operation) {
+	r.engine, r.operation = engine, operation
+}
+
+// Begin starts a life of the request.
+func (r *Request) Begin() {
+	r.Status = Empty()
+	r.ended = 0
+	r.engine.AddPending(1)
+}
+
+// Operation returns the work behind the request.
+func (r *Request) Operation() Operation { return r.operation }
+
+// Completed reports whether the caller may reuse the buffer.
+func (r *Request) Completed() bool { return r.ended&completed != 0 }
+
+// Released reports whether the operation is over.
+func (r *Request) Released() bool { return r.ended&released != 0 }
+
+// Complete lets the caller go on, perhaps before the operation is over.
+func (r *Request) Complete() {
+	r.ended |= completed
+	if w := r.waiter; w != nil {
+		r.waiter = nil
+		w.Signal()
+	}
+}
+
+// Finish completes and releases the request. The operation must not touch it afterwards.
+func (r *Request) Finish() {
+	r.Complete()
+	r.engine.AddPending(-1)
+	if o := r.observer; o != nil {
+		r.observer = nil
+		o.Released(r)
+	}
+	r.end(released)
+}
+
+// Fail finishes the request with an error.
+func (r *Request) Fail(err error) {
+	r.Status.SetErr(err)
+	r.Finish()
+}
+
+// Reopen takes back the completion and release of a request that the caller still holds, so that a message
+// which left at once can wait for the answer to its cancellation.
+func (r *Request) Reopen() {
+	if r.Released() {
+		r.engine.AddPending(1)
+	}
+	r.ended = 0
+}
+
+// Drop gives up the caller's claim and makes every handle stale. It never cancels.
+func (r *Request) Drop() {
+	r.generation++
+	r.end(dropped)
+}
+
+func (r *Request) end(ending endings) {
+	if r.ended |= ending; r.ended == allEndings {
+		r.operation.Recycle()
+	}
+}
+
+// Observe reports the request's release to o, at once if it has happened.
+func (r *Request) Observe(o Observer) {
+	if r.Released() {
+		o.Released(r)
+	} else {
+		r.observer = o
+	}
+}
+
+// Handle returns the caller's reference to this life of the request.
+func (r *Request) Handle() Handle { return Handle{r, r.generation} }
+
+// Reissue makes the present handles stale without ending the request.
+func (r *Request) Reissue() { r.generation++ }
+
+// Await is the rest of a blocking call: it waits for completion and drops the request.
+func (r *Request) Await() (Status, error) {
+	if r.Completed() {
+		r.engine.Leave()
+	} else if err := r.block(r.engine.Waiter(1)); err != nil {
+		return Empty(), r.Site.Wrap(err)
+	}
+	return r.collect()
+}
+
+// block waits with w, which it recycles.
+func (r *Request) block(w *progress.Waiter) error {
+	r.waiter = w
+	err := r.engine.Wait(w, &r.Site)
+	if r.waiter == w {
+		r.waiter = nil
+	}
+	r.engine.Recycle(w)
+	return err
+}
+
+// outcome returns the status of a completed request, with the call named in its error.
+func (r *Request) outcome() (Status, error) {
+	status := r.Status
+	if r.callbacks != nil {
+		status = r.query()
+	}
+	status.err = r.Site.Wrap(status.err)
+	return status, status.err
+}
+
+func (r *Request) collect() (Status, error) {
+	if r.callbacks != nil {
+		return r.collectGeneralized()
+	}
+	status, err := r.outcome()
+	r.Drop()
+	return status, err
+}

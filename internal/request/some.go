@@ -1,0 +1,103 @@
+package request
+
+import (
+	"errors"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// A Mode is one of the three ways to ask after requests.
+type Mode uint8
+
+// The modes.
+const (
+	Wait Mode = iota // block until there is an outcome, and use the handle up
+	Test             // do not block
+	Peek             // do not block, and leave the handle as it is
+)
+
+var (
+	anyNames  = [...]string{Wait: "WaitAny", Test: "TestAny", Peek: "GetStatusAny"}
+	someNames = [...]string{Wait: "WaitSome", Test: "TestSome", Peek: "GetStatusSome"}
+)
+
+// Any takes the outcome of one completed request. If all are null it reports Undefined and done.
+func Any(mode Mode, handles []Handle) (index int, status Status, done bool, err error) {
+	var indices [1]int
+	statuses := [1]Status{Empty()}
+	n, err := some(anyNames[mode], mode, handles, indices[:], statuses[:])
+	if n != 1 {
+		return Undefined, statuses[0], n == Undefined, err
+	}
+	return indices[0], statuses[0], true, statuses[0].err
+}
+
+// Some takes the outcomes of the completed requests, as many as indices holds, and returns how many it took, or
+// Undefined if all are null. Statuses is nil or as long as indices.
+func Some(mode Mode, handles []Handle, indices []int, statuses []Status) (int, error) {
+	return some(someNames[mode], mode, handles, indices, statuses)
+}
+
+func some(op string, mode Mode, handles []Handle, indices []int, statuses []Status) (int, error) {
+	engine, err := engineOf(op, handles)
+	if err != nil {
+		return 0, err
+	}
+	if engine == nil {
+		n, err := takeReady(op, mode, handles, indices, statuses)
+		if n == 0 {
+			n = Undefined
+		}
+		return n, err
+	}
+	engine.Lock()
+	// A caller who asks for several wants all that can be had, so that no request starves.
+	if len(indices) > 1 || !anyReady(handles) {
+		engine.Progress()
+		engine.Leave()
+	}
+	for mode == Wait && err == nil && !anyReady(handles) {
+		err = block(engine, handles, false)
+	}
+	n := 0
+	if err == nil {
+		n, err = takeReady(op, mode, handles, indices, statuses)
+	}
+	if n == 0 && err == nil {
+		err = errclass.In(op, engine.Failure())
+	}
+	engine.Unlock()
+	if n == 0 {
+		engine.Relax()
+	}
+	return n, err
+}
+
+func anyReady(handles []Handle) bool {
+	for _, h := range handles {
+		if !h.Null() && h.ready() {
+			return true
+		}
+	}
+	return false
+}
+
+func takeReady(op string, mode Mode, handles []Handle, indices []int, statuses []Status) (int, error) {
+	var errs []error
+	n := 0
+	for i := 0; i < len(handles) && n < len(indices); i++ {
+		if handles[i].Null() || !handles[i].ready() {
+			continue
+		}
+		status, err := handles[i].take(op, mode != Peek)
+		indices[n] = i
+		if statuses != nil {
+			statuses[n] = status
+		}
+		if err != nil {
+			errs = append(errs, err)
+		}
+		n++
+	}
+	return n, errors.Join(errs...)
+}

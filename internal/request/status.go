@@ -1,0 +1,36 @@
+package request
+
+// The standard ABI's values for ranks and tags that are not real ones.
+const (
+	AnySource = -1
+	AnyTag    = -2
+	ProcNull  = -3
+	Undefined = -32766
+)
+
+// A Status is the outcome of an operation.
+type Status struct {
+	Source, Tag int
+	Cancelled   bool
+
+	bytes int
+	err   error
+}
+
+// Empty is the status of a null request.
+func Empty() Status { return Status{Source: AnySource, Tag: AnyTag} }
+
+// FromNullProcess is the status of a receive from ProcNull.
+func FromNullProcess() Status { return Status{Source: ProcNull, Tag: AnyTag} }
+
+// Bytes returns the packed size of the data that was moved.
+func (s Status) Bytes() int { return s.bytes }
+
+// SetBytes sets the packed size of the data that was moved.
+func (s *Status) SetBytes(n int) { s.bytes = n }
+
+// Err returns why the operation failed, or nil.
+func (s Status) Err() error { return s.err }
+
+// SetErr records why the operation failed.
+func (s *Status) SetErr(err error) { s.err = err }

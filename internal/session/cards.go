@@ -1,0 +1,106 @@
+package session
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/pmi"
+	"github.com/muster-mpi/muster/internal/progress"
+)
+
+// A card is what a rank tells the others about itself at start-up.
+type card struct{ host, address, cpus string }
+
+// exchangeCards returns the card of every rank. Rank 0 gathers them into one value, since it would take a request
+// for every pair of ranks if each fetched them one by one.
+func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
+	keyOf := func(rank int) string { return "muster-card-" + strconv.Itoa(rank) }
+	const deckKey = "muster-cards"
+	if err := launcher.Put(keyOf(launcher.Rank()), fmt.Appendf(nil, "%s %s %s\n", own.host, own.address, own.cpus)); err != nil {
+		return nil, err
+	}
+	if err := launcher.Barrier(); err != nil {
+		return nil, err
+	}
+	if launcher.Rank() == 0 {
+		var deck []byte
+		for rank := range launcher.Size() {
+			line, err := launcher.Get(keyOf(rank))
+			if err != nil {
+				return nil, err
+			}
+			deck = append(deck, line...)
+		}
+		if err := launcher.Put(deckKey, deck); err != nil {
+			return nil, err
+		}
+	}
+	if err := launcher.Barrier(); err != nil {
+		return nil, err
+	}
+	deck, err := launcher.Get(deckKey)
+	if err != nil {
+		return nil, err
+	}
+	var cards []card
+	for line := range bytes.Lines(deck) {
+		fields := strings.Fields(string(line))
+		if len(fields) != 3 {
+			return nil, fmt.Errorf("rank %d runs another version of Muster", len(cards))
+		}
+		cards = append(cards, card{fields[0], fields[1], fields[2]})
+	}
+	return cards, nil
+}
+
+// A share is a rank's part of its host.
+type share struct {
+	neighbours int // ranks on the host, with this one
+	cores      int // whole cores for each of them; zero if they outnumber the cores
+}
+
+// shareOf divides the cores in the union of the neighbours' masks, or the CPU quota if that is less.
+func shareOf(own card, cards []card, quota float64, limited bool) share {
+	var s share
+	var union []int
+	seen := map[string]bool{}
+	for _, c := range cards {
+		if c.host != own.host {
+			continue
+		}
+		if s.neighbours++; !seen[c.cpus] {
+			seen[c.cpus] = true
+			cpus, _ := host.ParseCPUs(c.cpus) // A rank that cannot tell adds none.
+			union = append(union, cpus...)
+		}
+	}
+	slices.Sort(union)
+	cores := len(slices.Compact(union))
+	if limited {
+		cores = min(cores, int(quota))
+	}
+	s.cores = cores / s.neighbours
+	return s
+}
+
+func (s share) manner() progress.Manner {
+	if s.cores == 0 {
+		return progress.SharedCore
+	}
+	return progress.OwnCore
+}
+
+func lookupIn(environ []string) func(string) string {
+	return func(name string) string {
+		for _, pair := range slices.Backward(environ) {
+			if value, ok := strings.CutPrefix(pair, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+}

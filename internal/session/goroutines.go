@@ -1,0 +1,45 @@
+package session
+
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A LocalJob is a job whose ranks all live in this process.
+type LocalJob []*Rank
+
+// NewLocalJob starts the engines of a job whose rank i is said to run on hosts[i]. Stop ends them.
+func NewLocalJob(hosts []string, settings param.Values) LocalJob {
+	world := proc.NewJob("local", hosts)
+	job := make(LocalJob, len(world))
+	for i := range job {
+		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess)
+		r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
+			return r.inbox.LinkTo(job[peer.Rank].inbox), nil
+		}
+		r.Abort = func(code int) {
+			job.Fail(errclass.New(errclass.ProcAborted, "rank %d aborted the job with code %d", i, code))
+		}
+		job[i] = r
+	}
+	return job
+}
+
+// Fail makes every call of every rank return cause, also the calls that are blocked.
+func (job LocalJob) Fail(cause error) {
+	for _, r := range job {
+		r.Engine.Lock()
+		r.Engine.Fail(cause)
+		r.Engine.Unlock()
+	}
+}
+
+// Stop ends the job's goroutines.
+func (job LocalJob) Stop() {
+	for _, r := range job {
+		r.Engine.Stop(errclass.New(errclass.Other, "MPI has been shut down"))
+	}
+}

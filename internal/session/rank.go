@@ -1,0 +1,69 @@
+// Package session starts and stops MPI: it wires the layers below into a rank, and opens sessions on it.
+package session
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/p2p/match"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/local"
+)
+
+// A Rank is the engine of one MPI process. It outlives its sessions, so that a peer may already send in its next
+// session while this rank is between two.
+type Rank struct {
+	comm.Process
+	messenger *match.Messenger
+	inbox     *local.Endpoint
+	dialOther transport.Dialer
+	// leave tells the launcher that the process may exit.
+	leave func() error
+
+	// The engine's lock guards these.
+	opened, open int
+}
+
+// newRank returns a rank that can only reach itself until dialOther is set.
+func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *Rank {
+	const leastBudget = 256 << 10
+	engine := progress.New(manner, param.Spin.In(settings))
+	engine.Lock()
+	defer engine.Unlock()
+	r := &Rank{leave: func() error { return nil }}
+	r.messenger = match.New(engine, table, match.Config{
+		EagerLimit: param.EagerLimit.In(settings),
+		Budget:     max(param.UnexpectedLimit.In(settings)/max(len(table.World)-1, 1), leastBudget),
+		Dial:       r.dial,
+	})
+	r.inbox = local.New(table.Self, engine, r.messenger)
+	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: goHeap{}}
+	r.Instants.Engine = engine
+	return r
+}
+
+func (r *Rank) dial(peer *proc.Peer) (transport.Link, error) {
+	if peer == r.Table.Self {
+		return r.inbox.LinkTo(r.inbox), nil
+	}
+	return r.dialOther(peer)
+}
+
+// goHeap serves Alloc where there is no other process to share memory with.
+type goHeap map[unsafe.Pointer]bool
+
+func (h goHeap) Alloc(size int) ([]byte, error) {
+	const alignment = 16
+	memory := make([]byte, size, max(size, alignment)) // Smaller allocations are not aligned.
+	h[unsafe.Pointer(&memory[0])] = true
+	return memory, nil
+}
+
+func (h goHeap) Release(base unsafe.Pointer) bool {
+	found := h[base]
+	delete(h, base)
+	return found
+}

@@ -1,0 +1,102 @@
+package shm
+
+import (
+	"io"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// remote is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
+type remote struct {
+	pid      int
+	denied   bool
+	dead     atomic.Bool // its pid may be somebody else's by now
+	heapFile *os.File
+	heap     []byte
+}
+
+// AdmitSiblings lets the processes that descend from the peer of a Unix socket copy to and from this one.
+// Yama, as on Ubuntu, otherwise allows that to ancestors only. Without Yama the call fails, and is not needed.
+func AdmitSiblings(launcherSocket int) {
+	if credentials, err := unix.GetsockoptUcred(launcherSocket, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(credentials.Pid), 0, 0, 0)
+	}
+}
+
+func (l *link) Expose(memory []byte) transport.Region {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(memory)))
+	region := transport.Region{Address: uint64(address)}
+	if offset, ok := l.t.locate(address, len(memory)); ok {
+		region.Heap = uint64(offset) + 1
+	}
+	return region
+}
+
+func (l *link) Claims() (inbound, outbound *atomic.Uint64) { return &l.in.claims, &l.out.claims }
+
+func (r *remote) Reaches(region transport.Region) bool {
+	return region.Heap != 0 || !r.denied && r.pid != 0
+}
+
+func (r *remote) Read(dst []byte, src transport.Region, offset int) error {
+	if src.Heap == 0 {
+		return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
+	}
+	memory, err := r.inHeap(int(src.Heap-1)+offset, len(dst))
+	copy(dst, memory)
+	return err
+}
+
+func (r *remote) Write(dst transport.Region, offset int, src []byte) error {
+	if dst.Heap == 0 {
+		return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
+	}
+	memory, err := r.inHeap(int(dst.Heap-1)+offset, len(src))
+	copy(memory, src)
+	return err
+}
+
+// copyThroughKernel is a raw call because a chunk takes a fraction of a millisecond at most.
+func (r *remote) copyThroughKernel(call uintptr, local []byte, address uint64) error {
+	if r.dead.Load() {
+		return unix.ESRCH
+	}
+	here := unix.Iovec{Base: unsafe.SliceData(local)}
+	here.SetLen(len(local))
+	there := unix.RemoteIovec{Base: uintptr(address), Len: len(local)}
+	copied, _, errno := unix.RawSyscall6(call, uintptr(r.pid),
+		uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	switch {
+	case errno != 0:
+		// A fault concerns one buffer, such as device memory. Anything else is the kernel's policy.
+		r.denied = errno != unix.EFAULT
+		return errno
+	case int(copied) != len(local):
+		return io.ErrShortWrite
+	}
+	return nil
+}
+
+// inHeap returns part of the peer's heap, which is mapped again when it has grown.
+func (r *remote) inHeap(offset, size int) ([]byte, error) {
+	if offset+size > len(r.heap) {
+		unmap(r.heap)
+		var err error
+		if r.heap, err = mapWhole(int(r.heapFile.Fd())); err != nil {
+			return nil, err
+		}
+	}
+	return r.heap[offset : offset+size], nil
+}
+
+func (r *remote) closeHeap() {
+	unmap(r.heap)
+	if r.heapFile != nil {
+		r.heapFile.Close()
+	}
+}

@@ -1,0 +1,158 @@
+package shm
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A ring is one direction between two processes: a circle of cells, one for each frame, and a circle of bulk bytes
+// for payloads that do not fit their cell. Cells hold nothing but cells, so old payload can never pass for a flag.
+
+const (
+	lineSize    = 64
+	cellCount   = 512
+	inlineSize  = 32
+	controlSize = int(unsafe.Sizeof(control{}))
+)
+
+// A cell is one cache line, so a small message costs the reader one miss.
+type cell struct {
+	// Everything else must be visible before seq: the reader trusts the cell, and its bulk bytes, once seq matches.
+	seq    atomic.Uint32
+	size   uint16
+	kind   transport.Kind
+	header transport.Header
+	inline [inlineSize]byte
+}
+
+// control is the start of the shared memory. Words that different sides write are 128 bytes apart.
+type control struct {
+	// A side that is about to sleep sets its flag and then looks once more. The other side publishes and then reads
+	// the flag. Go's atomics are sequentially consistent, so at least one of them sees the other.
+	readerAsleep atomic.Uint32
+	_            [124]byte
+	alerted      atomic.Uint32 // a doorbell is on its way
+	_            [124]byte
+	readCells    atomic.Uint32
+	readBulk     atomic.Uint32
+	writerAsleep atomic.Uint32
+	_            [116]byte
+	claims       atomic.Uint64
+	_            [120]byte
+	cells        [cellCount]cell
+}
+
+// A position counts cells and bulk bytes from the ring's start. Both wrap around at 2^32.
+type position struct{ cells, bulk uint32 }
+
+type ring struct {
+	*control
+	bulk   []byte // a power of two long
+	memory []byte
+	next   position
+}
+
+func newRing(memory []byte) ring {
+	return ring{control: (*control)(unsafe.Pointer(&memory[0])), bulk: memory[controlSize:], memory: memory}
+}
+
+// place returns where the next bulk payload lies, and the bulk position after it. A payload never wraps.
+func (r *ring) place(size int) (payload []byte, after uint32) {
+	length := uint32(len(r.bulk))
+	padded := uint32(size+lineSize-1) &^ (lineSize - 1)
+	start := r.next.bulk & (length - 1)
+	after = r.next.bulk + padded
+	if start+padded > length {
+		after, start = after+length-start, 0
+	}
+	return r.bulk[start:][:size], after
+}
+
+type writer struct {
+	ring
+	read      position // as last seen, so that the reader's line is only fetched when the ring looks full
+	size      int
+	afterBulk uint32
+}
+
+func (w *writer) reserve(size int) ([]byte, bool) {
+	for w.next.cells-w.read.cells == cellCount {
+		if !w.refresh() {
+			return nil, false
+		}
+	}
+	w.size, w.afterBulk = size, w.next.bulk
+	if size <= inlineSize {
+		return w.cells[w.next.cells%cellCount].inline[:size], true
+	}
+	payload, after := w.place(size)
+	for after-w.read.bulk > uint32(len(w.bulk)) {
+		if !w.refresh() {
+			return nil, false
+		}
+	}
+	w.afterBulk = after
+	return payload, true
+}
+
+// refresh reports whether the reader has freed anything since the last look.
+func (w *writer) refresh() bool {
+	before := w.read
+	w.read = position{w.readCells.Load(), w.readBulk.Load()}
+	return w.read != before
+}
+
+// commit publishes the reserved frame and reports whether the reader must be woken.
+func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
+	c := &w.cells[w.next.cells%cellCount]
+	c.size, c.kind, c.header = uint16(w.size), kind, header
+	w.next = position{w.next.cells + 1, w.afterBulk}
+	c.seq.Store(w.next.cells)
+	return take(&w.readerAsleep)
+}
+
+func take(flag *atomic.Uint32) bool { return flag.Load() != 0 && flag.Swap(0) != 0 }
+
+// set writes a flag only if that changes it, which keeps its line shared.
+func set(flag *atomic.Uint32, value uint32) {
+	if flag.Load() != value {
+		flag.Store(value)
+	}
+}
+
+type reader struct {
+	ring
+	published position
+}
+
+// peek returns the next frame's cell, or nil.
+func (r *reader) peek() *cell {
+	if c := &r.cells[r.next.cells%cellCount]; c.seq.Load() == r.next.cells+1 {
+		return c
+	}
+	return nil
+}
+
+// pop steps over the cell that peek returned. The payload stays valid until publish.
+func (r *reader) pop(c *cell) (payload []byte) {
+	r.next.cells++
+	if c.size <= inlineSize {
+		return c.inline[:c.size]
+	}
+	payload, r.next.bulk = r.place(int(c.size))
+	return payload
+}
+
+// publish frees what has been read, an eighth of the ring at a time, and reports whether the writer must be woken.
+// What stays unpublished is too little to hold back a writer whose frames have all been read.
+func (r *reader) publish() bool {
+	if r.next.cells-r.published.cells < cellCount/8 && r.next.bulk-r.published.bulk < uint32(len(r.bulk)/8) {
+		return false
+	}
+	r.published = r.next
+	r.readBulk.Store(r.next.bulk)
+	r.readCells.Store(r.next.cells)
+	return take(&r.writerAsleep)
+}

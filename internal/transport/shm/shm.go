@@ -1,0 +1,27 @@
+// Package shm moves frames between the processes of one host through shared memory.
+//
+// Each pair that talks has one ring in each direction. The sender makes it on first use, as a memfd, and hands it
+// over an abstract Unix socket, so there is no file to leak and no use of /dev/shm. The same socket is the doorbell
+// and the notice of the peer's death.
+package shm
+
+import (
+	"time"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// Config connects a transport to the rest of its rank.
+type Config struct {
+	Engine   *progress.Engine
+	Table    *proc.Table
+	Receiver transport.Receiver
+	// Neighbours is the number of ranks on this host. With many, rings are smaller.
+	Neighbours int
+	// CrossProcessCopy allows process_vm_readv and process_vm_writev.
+	CrossProcessCopy bool
+	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
+	DeathGrace time.Duration
+}

@@ -1,0 +1,189 @@
+package shm
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A Transport is one rank's end of the shared-memory links.
+type Transport struct {
+	Config
+	*Heap
+	address  string
+	listener *os.File
+	watchers sync.WaitGroup
+	quit     chan struct{}
+
+	// The engine's lock guards these.
+	links   map[*proc.Peer]*link
+	inbound []*link
+	blocked []*link
+	sockets map[*os.File]bool // nil once closed
+}
+
+// A link is both directions between this rank and one peer. Either ring may not exist yet.
+type link struct {
+	t    *Transport
+	peer *proc.Peer
+
+	in       reader
+	inSocket int
+
+	out       writer
+	outSocket int
+	isBlocked bool
+
+	remote
+}
+
+// Poll delivers the frames that have come.
+func (t *Transport) Poll() bool {
+	worked := false
+	for _, l := range t.inbound {
+		if c := l.in.peek(); c != nil {
+			l.drain(c)
+			worked = true
+		}
+	}
+	return worked
+}
+
+func (l *link) drain(c *cell) {
+	const mostFrames = 32 // then the other peers get their turn
+	for frames := 1; c != nil; frames++ {
+		payload := l.in.pop(c)
+		l.t.Receiver.Deliver(l.peer, c.kind, c.header, payload)
+		if l.in.publish() {
+			ringDoorbell(l.inSocket)
+		}
+		if frames == mostFrames || l.t.Engine.Satisfied() {
+			return
+		}
+		c = l.in.peek()
+	}
+}
+
+// Arm asks the peers to ring for their next frame, and for room in the rings that were full.
+func (t *Transport) Arm() bool {
+	for len(t.blocked) > 0 {
+		l := t.blocked[len(t.blocked)-1]
+		t.blocked, l.isBlocked = t.blocked[:len(t.blocked)-1], false
+		l.out.writerAsleep.Store(1)
+		if l.out.refresh() {
+			return false
+		}
+		l.Alert()
+	}
+	for _, l := range t.inbound {
+		if set(&l.in.readerAsleep, 1); l.in.peek() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Disarm undoes Arm.
+func (t *Transport) Disarm() {
+	for _, l := range t.inbound {
+		set(&l.in.readerAsleep, 0)
+	}
+}
+
+func (l *link) Reserve(size int) ([]byte, bool) {
+	space, ok := l.out.reserve(size)
+	if !ok && !l.isBlocked {
+		l.isBlocked = true
+		l.t.blocked = append(l.t.blocked, l)
+	}
+	return space, ok
+}
+
+func (l *link) Commit(kind transport.Kind, header transport.Header) {
+	if l.out.commit(kind, header) {
+		ringDoorbell(l.outSocket)
+	}
+}
+
+func (l *link) Alert() {
+	if l.out.alerted.Swap(1) == 0 {
+		ringDoorbell(l.outSocket)
+	}
+}
+
+var doorbell = []byte{0}
+
+// ringDoorbell ignores errors: a full socket will wake the peer anyway, and a dead peer is noticed by watch.
+func ringDoorbell(socket int) {
+	_ = unix.Sendto(socket, doorbell, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
+}
+
+func (t *Transport) link(peer *proc.Peer) *link {
+	l := t.links[peer]
+	if l == nil {
+		l = &link{t: t, peer: peer}
+		l.denied = !t.CrossProcessCopy
+		t.links[peer] = l
+	}
+	return l
+}
+
+// watch answers the doorbells of one socket until the peer is gone. inbound is the ring that the socket brought.
+func (l *link) watch(socket *os.File, inbound *control) {
+	var bells [64]byte
+	for {
+		if _, err := socket.Read(bells[:]); err != nil {
+			l.mourn()
+			return
+		}
+		if inbound != nil {
+			inbound.alerted.Store(0)
+		}
+		l.t.Engine.Wake()
+	}
+}
+
+func (l *link) mourn() {
+	t := l.t
+	l.dead.Store(true)
+	select {
+	case <-t.quit:
+		return
+	case <-time.After(t.DeathGrace):
+	}
+	t.Engine.Lock()
+	defer t.Engine.Unlock()
+	for l.in.control != nil && l.in.peek() != nil {
+		l.drain(l.in.peek())
+	}
+	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "rank %d of the job has ended", l.peer.Rank))
+	t.Engine.Wake()
+}
+
+// Close ends the transport, once its engine has stopped. It must be called without the lock.
+func (t *Transport) Close() {
+	close(t.quit)
+	t.listener.Close()
+	sockets := map[*os.File]bool(nil)
+	if t.Engine != nil {
+		t.Engine.Lock()
+		sockets, t.sockets = t.sockets, nil
+		t.Engine.Unlock()
+	}
+	for socket := range sockets {
+		socket.Close()
+	}
+	t.watchers.Wait()
+	for _, l := range t.links {
+		unmap(l.in.memory)
+		unmap(l.out.memory)
+		l.closeHeap()
+	}
+	t.close()
+}
