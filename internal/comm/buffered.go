@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -22,6 +23,9 @@ type SendBuffer struct {
 	flushes    []*flush
 }
 
+// AutomaticBuffer returns a buffer that is attached and has no limit.
+func AutomaticBuffer() SendBuffer { return SendBuffer{attached: true, size: Automatic} }
+
 // A bufferedSend is the share of one message.
 type bufferedSend struct {
 	buffer *SendBuffer
@@ -36,8 +40,10 @@ type flush struct {
 	left int
 }
 
-func (*flush) Cancel() error { return errclass.New(errclass.Request, "a buffer flush cannot be cancelled") }
-func (*flush) Recycle()      {}
+func (*flush) Cancel() error {
+	return errclass.New(errclass.Request, "a buffer flush cannot be cancelled")
+}
+func (*flush) Recycle() {}
 
 func (s *bufferedSend) Released(*request.Request) {
 	b := s.buffer
@@ -135,11 +141,12 @@ func (c *Comm) DetachBuffer(b *SendBuffer) (int, error) {
 }
 
 // IflushBuffer returns a request that completes when the messages now in b have left.
+// A nil b is the buffer that the communicator's buffered sends use.
 func (c *Comm) IflushBuffer(op string, b *SendBuffer) request.Handle {
 	if err := c.enter(); err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
-	return c.leaveWith(c.startFlush(op, b))
+	return c.leaveWith(c.startFlush(op, cmp.Or(b, c.bufferInUse(), &c.process.SendBuffer)))
 }
 
 func (c *Comm) startFlush(op string, b *SendBuffer) *request.Request {

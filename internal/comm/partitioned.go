@@ -33,9 +33,9 @@ type Partitioned struct {
 	pairing  pairing
 	proposed bool // the pairing message has been sent, or its receive posted
 	paired   bool
-	failure  error // of the pairing
+	failure  error             // of the pairing
 	round    *partitionedRound // nil once it has finished
-	spare *partitionedRound
+	spare    *partitionedRound
 }
 
 // PartitionedInit prepares a partitioned send or receive of buf in equal parts.

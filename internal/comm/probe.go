@@ -69,8 +69,8 @@ func (c *Comm) look(how Probe, source, tag int) (Message, request.Status, bool) 
 	return Message{c, r.Handle()}, r.Status, true
 }
 
-// Wrap names the call and the rank in err.
-func (m Message) Wrap(op string, err error) error { return m.comm.Wrap(op, err) }
+// Comm returns the communicator that the message came on, or nil.
+func (m Message) Comm() *Comm { return m.comm }
 
 // Irecv starts to receive the message, and uses it up.
 func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {

@@ -23,7 +23,7 @@ type Process struct {
 	// Abort ends the job. It returns only where ranks are goroutines.
 	Abort func(code int)
 
-	contexts uint64 // how many this process has made up
+	contexts  uint64 // how many this process has made up
 	exchanges request.Pool[exchange]
 }
 

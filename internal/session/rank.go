@@ -42,6 +42,7 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *
 	r.inbox = local.New(table.Self, engine, r.messenger)
 	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: goHeap{}}
 	r.Instants.Engine = engine
+	r.SendBuffer = comm.AutomaticBuffer()
 	return r
 }
 

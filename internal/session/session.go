@@ -11,8 +11,8 @@ type Session struct {
 	rank  *Rank
 	scope comm.Scope
 
-	World, Self *comm.Comm
-	// private carries the barriers of Close, whatever the user has done to World.
+	world, self *comm.Comm
+	// private carries the barriers of Close, whatever the user has done to the world.
 	private *comm.Comm
 	closing bool
 }
@@ -27,11 +27,17 @@ func (r *Rank) Open() *Session {
 	r.open++
 	s := &Session{rank: r, scope: comm.Scope{Process: &r.Process}}
 	table := r.Table
-	s.World = comm.New(&s.scope, comm.PredefinedContext(first), table.World, table.Self.Rank)
-	s.Self = comm.New(&s.scope, comm.PredefinedContext(first+1), []*proc.Peer{table.Self}, 0)
+	s.world = comm.New(&s.scope, comm.PredefinedContext(first), table.World, table.Self.Rank)
+	s.self = comm.New(&s.scope, comm.PredefinedContext(first+1), []*proc.Peer{table.Self}, 0)
 	s.private = comm.New(&s.scope, comm.PredefinedContext(first+2), table.World, table.Self.Rank)
 	return s
 }
+
+// World returns the communicator of all ranks.
+func (s *Session) World() *comm.Comm { return s.world }
+
+// Self returns the communicator of this rank alone.
+func (s *Session) Self() *comm.Comm { return s.self }
 
 // Scope returns what the session's communicators share.
 func (s *Session) Scope() *comm.Scope { return &s.scope }

@@ -1,0 +1,21 @@
+package mpi
+
+// AttachBuffer limits the bytes that the communicator's buffered sends may hold while they wait to leave.
+// A Bsend that does not fit fails with ErrBuffer. The library provides the memory, and a message has no overhead.
+func (c *Comm) AttachBuffer(size int) error {
+	return c.inner().AttachBuffer(c.inner().SendBuffer(), size)
+}
+
+// DetachBuffer waits until the buffered messages have left, lifts the limit and returns what it was.
+func (c *Comm) DetachBuffer() (size int, err error) {
+	return c.inner().DetachBuffer(c.inner().SendBuffer())
+}
+
+// FlushBuffer waits until the messages that are now in the buffer which the communicator uses have left.
+func (c *Comm) FlushBuffer() error {
+	_, err := c.inner().IflushBuffer("FlushBuffer", nil).Wait()
+	return err
+}
+
+// IflushBuffer starts a [Comm.FlushBuffer].
+func (c *Comm) IflushBuffer() Request { return Request(c.inner().IflushBuffer("IflushBuffer", nil)) }

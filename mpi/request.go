@@ -1,0 +1,60 @@
+package mpi
+
+import (
+	"context"
+
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Request is an operation in flight. It is a small value, and its zero value is the null request, which is
+// always complete. Completing or freeing a request uses it up: a copy then gives ErrRequest, and never touches
+// another operation.
+type Request request.Handle
+
+// Wait blocks until the operation is complete.
+func (r Request) Wait() (Status, error) { return public(request.Handle(r).Wait()) }
+
+// WaitContext is Wait, but returns ctx's error if ctx ends first. That ends the wait only: the request lives on
+// and still owns its buffer.
+func (r Request) WaitContext(ctx context.Context) (Status, error) {
+	return public(request.Handle(r).WaitContext(ctx))
+}
+
+// Test is Wait, but reports false instead of blocking.
+func (r Request) Test() (Status, bool, error) {
+	status, done, err := request.Handle(r).Test()
+	return Status(status), done, err
+}
+
+// GetStatus is Test, but leaves a complete request to be waited for again.
+func (r Request) GetStatus() (Status, bool, error) {
+	status, done, err := request.Handle(r).Peek()
+	return Status(status), done, err
+}
+
+// Cancel tries to withdraw a send or receive that has not been matched. The request must still be completed or
+// freed, which then does not depend on the peer's calls; Status.Cancelled tells whether it was withdrawn.
+func (r Request) Cancel() error { return request.Handle(r).Cancel() }
+
+// Free uses the request up and lets the operation run on, at the latest until shut-down. It never cancels.
+func (r Request) Free() error { return request.Handle(r).Free() }
+
+// A Persistent is an operation whose arguments are fixed, and which is started many times.
+type Persistent request.Persistent
+
+// Start begins a round. The previous round must have been completed or freed.
+func (p *Persistent) Start() Request { return Request((*request.Persistent)(p).Start()) }
+
+// Wait completes the active round. Without one it returns an empty status at once.
+func (p *Persistent) Wait() (Status, error) { return public((*request.Persistent)(p).Round().Wait()) }
+
+// Free ends the persistent operation. An active round runs on, and its Request can still be completed.
+func (p *Persistent) Free() error { return (*request.Persistent)(p).Free() }
+
+// StartAll starts each operation in order, and appends the requests to reqs.
+func StartAll(reqs []Request, operations ...*Persistent) []Request {
+	for _, p := range operations {
+		reqs = append(reqs, p.Start())
+	}
+	return reqs
+}

@@ -1,0 +1,46 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// Run starts MPI, calls main with the communicator of all ranks, and shuts down.
+//
+// Under a launcher, an error or a panic in main ends the whole job with a message that names the rank, and Run
+// does not return. Without one the world has one rank, and Run returns that message as its error.
+func Run(main func(world *Comm) error, opts ...InitOption) error {
+	if main == nil {
+		return errclass.In("Run", errclass.New(errclass.Arg, "main is nil"))
+	}
+	p, err := thisProcess(opts)
+	if err != nil {
+		return errclass.In("Run", err)
+	}
+	s := p.Open()
+	if err = callMain(main, (*Comm)(s.World())); err == nil {
+		return s.Close()
+	}
+	if prefix := fmt.Sprintf("rank %d: ", s.World().Rank()); !strings.HasPrefix(err.Error(), prefix) {
+		err = fmt.Errorf("%s%w", prefix, err)
+	}
+	if p.Launcher != nil {
+		fmt.Fprintln(os.Stderr, err)
+		p.Abort(1)
+	}
+	return errors.Join(err, s.Close())
+}
+
+func callMain(main func(*Comm) error, world *Comm) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
+		}
+	}()
+	return main(world)
+}

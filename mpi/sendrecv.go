@@ -1,0 +1,52 @@
+package mpi
+
+import (
+	"cmp"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// Sendrecv sends and receives at once, so that ranks which all call it cannot wait for each other in a circle.
+// The status is the receive's. The buffers may start at the same element, but must not overlap otherwise.
+func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts ...Option) (Status, error) {
+	return sendrecv("Sendrecv", c, send, dest, sendTag, recv, source, recvTag, opts)
+}
+
+// SendrecvReplace sends buf and overwrites it with what it receives.
+func SendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag int, opts ...Option) (Status, error) {
+	return sendrecv("SendrecvReplace", c, buf, dest, sendTag, buf, source, recvTag, opts)
+}
+
+// Isendrecv starts a [Sendrecv]. It cannot be cancelled.
+func Isendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts ...Option) Request {
+	return isendrecv("Isendrecv", c, send, dest, sendTag, recv, source, recvTag, opts)
+}
+
+// IsendrecvReplace starts a [SendrecvReplace]. It cannot be cancelled.
+func IsendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag int, opts ...Option) Request {
+	return isendrecv("IsendrecvReplace", c, buf, dest, sendTag, buf, source, recvTag, opts)
+}
+
+func halfOf[T any](buf []T, which side, peer, tag int, opts []Option) (comm.Half, error) {
+	b, err := bufferOf(buf, which, opts)
+	return comm.Half{Buf: b, Peer: peer, Tag: tag}, err
+}
+
+func sendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) (Status, error) {
+	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
+	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
+	if outErr != nil || inErr != nil {
+		return Status(request.Empty()), c.inner().Wrap(op, cmp.Or(outErr, inErr))
+	}
+	return public(c.inner().Sendrecv(op, out, in))
+}
+
+func isendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) Request {
+	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
+	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
+	if outErr != nil || inErr != nil {
+		return c.refuse(op, cmp.Or(outErr, inErr))
+	}
+	return Request(c.inner().Isendrecv(op, out, in))
+}

@@ -1,0 +1,150 @@
+package mpitest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/launch"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+// A rank tells the test's process of its state in lines of its standard output: a mark, its rank and a text.
+const (
+	waitMark = "\x1fmpitest-wait " // what it has been waiting for, or nothing
+	doneMark = "\x1fmpitest-done "
+)
+
+var calls struct {
+	sync.Mutex
+	made map[*testing.T]int
+}
+
+// nameCall returns a name for the next job of a test, which comes out the same in a copy of the test binary.
+func nameCall(t *testing.T) string {
+	calls.Lock()
+	defer calls.Unlock()
+	if calls.made == nil {
+		calls.made = map[*testing.T]int{}
+	}
+	if calls.made[t]++; calls.made[t] == 1 {
+		t.Cleanup(func() {
+			calls.Lock()
+			defer calls.Unlock()
+			delete(calls.made, t)
+		})
+	}
+	return t.Name() + "#" + strconv.Itoa(calls.made[t])
+}
+
+func rankCommand(test string) ([]string, error) {
+	executable, err := os.Executable()
+	levels := strings.Split(test, "/")
+	for i, name := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
+	}
+	// With -test.v a failure is printed when it happens, so it is not lost when the job is stopped.
+	argv := []string{executable, "-test.run=" + strings.Join(levels, "/"), "-test.v"}
+	if flag.Lookup("test.short") != nil && testing.Short() {
+		argv = append(argv, "-test.short")
+	}
+	return argv, err
+}
+
+func (c *config) runProcesses(t *testing.T, transport Transport, test, call string) {
+	argv, err := rankCommand(test)
+	if err != nil {
+		t.Fatalf("mpitest: %v", err)
+	}
+	env := append([]string{
+		param.TestRank.Name + "=" + call,
+		param.Transport.Name + "=" + string(transport),
+		"GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE"),
+	}, c.settings...)
+	ctx, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	output := &rankOutput{t: t, stop: stop, waits: make([]string, c.ranks)}
+	err = launch.Run(ctx, launch.Job{
+		Apps:    []launch.App{{Argv: argv, Count: c.ranks, Env: env}},
+		Timeout: c.timeout, Stdout: output, Stderr: output,
+	})
+	switch {
+	case ctx.Err() != nil:
+		t.Error(context.Cause(ctx))
+	case err != nil:
+		t.Error(err)
+	case output.done != c.ranks:
+		t.Errorf("mpitest: only %d of %d processes reached this call of Run", output.done, c.ranks)
+	}
+}
+
+// rankOutput takes the ranks' lines: it acts on the marked ones and logs the rest.
+type rankOutput struct {
+	t     *testing.T
+	stop  context.CancelCauseFunc
+	waits []string
+	done  int
+}
+
+func (o *rankOutput) Write(lines []byte) (int, error) {
+	for line := range strings.Lines(string(lines)) {
+		if _, state, found := strings.Cut(line, waitMark); found {
+			o.noteWait(strings.TrimSpace(state))
+		} else if strings.Contains(line, doneMark) {
+			o.done++
+		} else if !isChatter(line) {
+			fmt.Fprint(o.t.Output(), line)
+		}
+	}
+	return len(lines), nil
+}
+
+// isChatter recognizes the progress lines of -test.v, which tools would take for the parent's own.
+func isChatter(line string) bool {
+	line = strings.TrimSpace(line)
+	return strings.HasPrefix(line, "=== ") || strings.HasPrefix(line, "--- ") || line == "PASS"
+}
+
+func (o *rankOutput) noteWait(state string) {
+	number, wait, _ := strings.Cut(state, " ")
+	if rank, err := strconv.Atoi(number); err == nil && uint(rank) < uint(len(o.waits)) {
+		o.waits[rank] = wait
+	}
+	if report := deadlock(o.waits); report != "" {
+		o.stop(errors.New(report))
+	}
+}
+
+// beRank is the life of a copy of the test binary from the call that it was started for.
+func (c *config) beRank(t *testing.T) {
+	p, err := session.ThisProcess(os.Environ())
+	if err != nil {
+		fmt.Println("mpitest:", err)
+		os.Exit(1)
+	}
+	rank := p.Table.Self.Rank
+	go func() {
+		still, said := stillness{engine: p.Engine}, ""
+		for range c.sampler().C {
+			if wait := still.sample(); wait != said {
+				said = wait
+				fmt.Printf("%s%d %s\n", waitMark, rank, wait)
+			}
+		}
+	}()
+	c.runRank(t, p.Open(), func() {
+		fmt.Printf("rank %d failed\n", rank)
+		p.Abort(1)
+	})
+	fmt.Printf("%s%d\n", doneMark, rank)
+	// What follows Run in the test function is for the parent alone; leaving through the test runs its clean-ups.
+	t.SkipNow()
+}

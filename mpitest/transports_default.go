@@ -1,0 +1,5 @@
+//go:build !linux
+
+package mpitest
+
+var processTransports []Transport

@@ -1,0 +1,3 @@
+package mpitest
+
+var processTransports = []Transport{SharedMemory}
