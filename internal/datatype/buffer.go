@@ -8,7 +8,7 @@ import (
 
 // A Buffer is Count instances of a Type in memory. The zero Buffer is empty.
 type Buffer struct {
-	Base  unsafe.Pointer // displacement zero; nil if the displacements are absolute addresses
+	Base  unsafe.Pointer // displacement zero; nil if the displacements are addresses outside Go's heap
 	Count int
 	Type  *Type
 }

@@ -120,18 +120,44 @@ func (m mover) block(l *loop, at, skip int, packed []byte) int {
 		m.run(at+skip, packed[:n])
 		return n
 	}
-	loops := l.body.loops[l.body.find(skip):]
-	skip -= loops[0].start
-	done := 0
-	for i := 0; i < len(loops) && done < len(packed); i, skip = i+1, 0 {
-		if inner := &loops[i]; inner.isRun() && skip == 0 && inner.size <= len(packed)-done {
-			m.run(at+inner.disp, packed[done:done+inner.size])
-			done += inner.size
-		} else {
-			done += m.loop(inner, at, skip, packed[done:])
+	loops, i, done := l.body.loops, 0, 0
+	if skip > 0 {
+		i = l.body.find(skip)
+		done = m.loop(&loops[i], at, skip-loops[i].start, packed)
+		i++
+	}
+	for ; i < len(loops) && done < len(packed); i++ {
+		n, size := m.runs(loops[i:], at, packed[done:])
+		if i, done = i+n, done+size; i < len(loops) {
+			done += m.loop(&loops[i], at, 0, packed[done:])
 		}
 	}
 	return done
+}
+
+// runs moves the leading loops that are single runs and fit packed whole. It returns how many they
+// were, and their size.
+func (m mover) runs(loops []loop, at int, packed []byte) (n, done int) {
+	for n = range loops {
+		l := &loops[n]
+		if !l.isRun() || l.size > len(packed)-done {
+			return n, done
+		}
+		dst, src := unsafe.Pointer(&packed[done]), unsafe.Add(m.base, at+l.disp)
+		if m.unpack {
+			dst, src = src, dst
+		}
+		switch l.size {
+		case 8:
+			*(*[8]byte)(dst) = *(*[8]byte)(src)
+		case 4:
+			*(*[4]byte)(dst) = *(*[4]byte)(src)
+		default:
+			copyBytes(dst, src, l.size)
+		}
+		done += l.size
+	}
+	return len(loops), done
 }
 
 func (m mover) wholeBlocks(l *loop, at, n int, packed []byte) {

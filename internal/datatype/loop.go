@@ -20,7 +20,7 @@ type body struct {
 
 const (
 	smallBody = 16 // the most loops that are copied into an enclosing body, or count as flat
-	minFold   = 4  // the fewest evenly spaced blocks that are worth a loop
+	minFold   = 8  // the fewest evenly spaced blocks that are worth a loop
 )
 
 func (l *loop) isRun() bool { return l.count == 1 && l.body == nil }

@@ -33,6 +33,10 @@ func lookup(pointer any) *Type {
 			return e.t
 		}
 	}
+	return remember(bucket, key, pointer)
+}
+
+func remember(bucket *atomic.Pointer[cacheEntry], key unsafe.Pointer, pointer any) *Type {
 	e := &cacheEntry{key: key, t: ofGoType(reflect.TypeOf(pointer).Elem())}
 	for {
 		if e.next = bucket.Load(); bucket.CompareAndSwap(e.next, e) {

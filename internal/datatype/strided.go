@@ -6,7 +6,7 @@ import "unsafe"
 func copyStrided(dst, src unsafe.Pointer, dstStride, srcStride, n, size int) {
 	switch {
 	case size == 8:
-		copyEach[[8]byte](dst, src, dstStride, srcStride, n)
+		copyWords(dst, src, dstStride, srcStride, n)
 	case size == 4:
 		copyEach[[4]byte](dst, src, dstStride, srcStride, n)
 	case size == 16:
@@ -25,10 +25,13 @@ func copyStrided(dst, src unsafe.Pointer, dstStride, srcStride, n, size int) {
 		copyEnds[[16]byte](dst, src, dstStride, srcStride, n, size)
 	default:
 		for i := range n {
-			copy(unsafe.Slice((*byte)(unsafe.Add(dst, i*dstStride)), size),
-				unsafe.Slice((*byte)(unsafe.Add(src, i*srcStride)), size))
+			copyBytes(unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride), size)
 		}
 	}
+}
+
+func copyBytes(dst, src unsafe.Pointer, size int) {
+	copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
 }
 
 // copyEach copies blocks that are one Word each.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"unsafe"
 
@@ -241,11 +242,14 @@ func TestWarmBuffersAndCursorsAllocateNothing(t *testing.T) {
 }
 
 func TestNilBaseTakesAbsoluteAddresses(t *testing.T) {
-	values := []int32{7, 8, 9}
-	var pinner runtime.Pinner
-	pinner.Pin(&values[0])
-	defer pinner.Unpin()
-	address := int(uintptr(unsafe.Pointer(&values[0])))
+	// Like a C program's, this memory is outside Go's heap.
+	memory, err := syscall.Mmap(-1, 0, 12, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Munmap(memory) })
+	memory[0], memory[8] = 7, 9
+	address := int(uintptr(unsafe.Pointer(&memory[0])))
 	src, err := datatype.At(nil, int32Type.HindexedBlock(1, []int{address + 8, address}), 1)
 	got := make([]int32, 2)
 	dst, _ := datatype.Slice(got)

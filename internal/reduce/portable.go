@@ -27,7 +27,7 @@ func truth[T integer](b bool) T {
 	return 0
 }
 
-func isNaN[T integer | float](x T) bool { return x != x } //nolint:staticcheck // Only a NaN differs from itself.
+func isNaN[T integer | float](x T) bool { return x != x }
 
 // leftNaN returns the right operand to use. Of two NaNs the processor keeps the first, and the
 // compiler may swap them, so this puts the left one on both sides.
