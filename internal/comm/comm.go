@@ -8,17 +8,20 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/topo"
 )
 
 // A Comm is a communicator.
 type Comm struct {
-	process *Process
-	engine  *progress.Engine
-	scope   *Scope
-	context uint64
-	rank    int
-	members []*proc.Peer // the local group
-	peers   []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
+	process  *Process
+	engine   *progress.Engine
+	scope    *Scope
+	context  uint64
+	rank     int
+	members  []*proc.Peer // the local group
+	peers    []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
+	inter    bool
+	topology topo.Topology // nil if there is none
 
 	// The engine's lock guards these.
 	freed      bool
