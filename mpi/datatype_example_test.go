@@ -1,0 +1,89 @@
+package mpi_test
+
+import (
+	"fmt"
+	"log"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/mpi"
+)
+
+// A matrix is transposed in flight, by sending its columns and receiving them as rows.
+func ExampleDatatype_Vector() {
+	err := mpi.Run(func(world *mpi.Comm) error {
+		const rows, width = 2, 3
+		matrix := []float64{
+			1, 2, 3,
+			4, 5, 6,
+		}
+		// Resized, so that each column starts one element after the last.
+		column := mpi.TypeOf[float64]().Vector(rows, 1, width).Resized(0, 8)
+		transposed, me := make([]float64, len(matrix)), world.Rank()
+		_, err := mpi.Sendrecv(world, matrix, me, 0, transposed, me, 0, mpi.SendAs(column, width))
+		fmt.Println(transposed)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: [1 4 2 5 3 6]
+}
+
+// Only two fields of each struct travel.
+func ExampleStruct() {
+	type particle struct {
+		ID                 int32
+		Position, Velocity [3]float64
+	}
+	var p particle
+	idAndPosition := mpi.Struct(
+		[]int{1, 3},
+		[]int{int(unsafe.Offsetof(p.ID)), int(unsafe.Offsetof(p.Position))},
+		[]*mpi.Datatype{mpi.TypeOf[int32](), mpi.TypeOf[float64]()},
+	).Resized(0, int(unsafe.Sizeof(p)))
+
+	err := mpi.Run(func(world *mpi.Comm) error {
+		sent := []particle{{7, [3]float64{1, 2, 3}, [3]float64{9, 9, 9}}, {ID: 8}}
+		got, me := make([]particle, 2), world.Rank()
+		_, err := mpi.Sendrecv(world, sent, me, 0, got, me, 0, mpi.As(idAndPosition, 2))
+		fmt.Println(got)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: [{7 [1 2 3] [0 0 0]} {8 [0 0 0] [0 0 0]}]
+}
+
+func ExamplePackExternal() {
+	packed := make([]byte, 8)
+	position, err := mpi.PackExternal([]int16{1, -2}, packed, 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	position, err = mpi.PackExternal([]float32{1}, packed, position)
+	fmt.Printf("% x %v\n", packed[:position], err)
+	// Output: 00 01 ff fe 3f 80 00 00 <nil>
+}
+
+func ExampleMinLoc() {
+	mine := []mpi.Loc[float64]{{Value: 2.5, Index: 0}}
+	best := []mpi.Loc[float64]{{Value: 4, Index: 1}}
+	err := mpi.ReduceLocal(mine, best, mpi.MinLoc)
+	fmt.Println(best, err)
+	// Output: [{2.5 0}] <nil>
+}
+
+func ExampleNewOp() {
+	type interval struct{ Low, High float64 }
+	hull := mpi.NewOp(func(in, inout []interval) {
+		for i := range in {
+			inout[i] = interval{min(in[i].Low, inout[i].Low), max(in[i].High, inout[i].High)}
+		}
+	}, true)
+
+	result := []interval{{2, 5}}
+	err := mpi.ReduceLocal([]interval{{1, 3}}, result, hull)
+	fmt.Println(result, err)
+	// Output: [{1 5}] <nil>
+}

@@ -1,0 +1,94 @@
+package mpi
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+var noDatatype datatype.Type
+
+// orEmpty lets a nil datatype answer queries like any other that carries an error.
+func (t *Datatype) orEmpty() *datatype.Type {
+	if t == nil {
+		return &noDatatype
+	}
+	return t.inner()
+}
+
+// Size returns the bytes of data in one instance, without gaps.
+func (t *Datatype) Size() int { return t.orEmpty().Size() }
+
+// Extent returns the lower bound, and the distance from one instance to the next, in bytes.
+func (t *Datatype) Extent() (lb, extent int) { return t.orEmpty().Bounds() }
+
+// TrueExtent returns where the data of one instance starts and how many bytes it spans, whatever Resized said.
+func (t *Datatype) TrueExtent() (lb, extent int) { return t.orEmpty().TrueBounds() }
+
+// String describes the datatype in a few words.
+func (t *Datatype) String() string { return t.inner().String() }
+
+// A Combiner names the constructor that made a datatype.
+type Combiner = datatype.Combiner
+
+// The combiners. TypeOf gives CombinerNamed for a number or bool, and builds arrays and structs with the others.
+const (
+	CombinerNamed         = datatype.CombinerNamed
+	CombinerDup           = datatype.CombinerDup
+	CombinerContiguous    = datatype.CombinerContiguous
+	CombinerVector        = datatype.CombinerVector
+	CombinerHvector       = datatype.CombinerHvector
+	CombinerIndexed       = datatype.CombinerIndexed
+	CombinerHindexed      = datatype.CombinerHindexed
+	CombinerIndexedBlock  = datatype.CombinerIndexedBlock
+	CombinerHindexedBlock = datatype.CombinerHindexedBlock
+	CombinerStruct        = datatype.CombinerStruct
+	CombinerSubarray      = datatype.CombinerSubarray
+	CombinerDarray        = datatype.CombinerDarray
+	CombinerResized       = datatype.CombinerResized
+)
+
+// Envelope returns the lengths of the lists that Contents returns, and the constructor that made t.
+func (t *Datatype) Envelope() (ints, addresses, types int, combiner Combiner) {
+	return t.orEmpty().Envelope()
+}
+
+// Contents returns the arguments that made t, in the order of MPI_Type_get_contents: those in bytes are addresses,
+// and the length of the lists, if there are any, comes before them among the ints.
+func (t *Datatype) Contents() (ints, addresses []int, types []*Datatype) {
+	contents := t.orEmpty().Contents()
+	for _, part := range contents.Types {
+		types = append(types, (*Datatype)(part))
+	}
+	return contents.Ints, contents.Addresses, types
+}
+
+// Count returns how many instances of t the message holds, and whether no part of another is left over.
+func (s Status) Count(t *Datatype) (n int, whole bool) {
+	if t.Err() != nil {
+		return 0, false
+	}
+	return t.inner().Count(request.Status(s).Bytes())
+}
+
+// Elements returns how many basic elements (numbers and bools) the message holds when it is read as instances of t,
+// and whether no part of another is left over.
+func (s Status) Elements(t *Datatype) (n int, whole bool) {
+	if t.Err() != nil {
+		return 0, false
+	}
+	return t.inner().Elements(request.Status(s).Bytes())
+}
+
+// SetElements makes [Status.Elements] report n for t. It is for the Query function of a generalized request.
+func SetElements(s *Status, t *Datatype, n int) error {
+	if err := t.Err(); err != nil {
+		return errclass.In("SetElements", err)
+	}
+	bytes, ok := t.inner().ElementBytes(n)
+	if !ok {
+		return errclass.In("SetElements", errclass.New(errclass.Count, "no message holds %d elements of %v", n, t))
+	}
+	(*request.Status)(s).SetBytes(bytes)
+	return nil
+}
