@@ -8,13 +8,14 @@ import (
 
 // Recv waits for a message from rank source, or AnySource, with the tag, or AnyTag, and stores it at the start of
 // buf. A message that is too long fills buf and gives ErrTruncate.
-func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
+func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Status, err error) {
 	const op = "Recv"
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
 		return Status(request.Empty()), c.inner().Wrap(op, err)
 	}
-	return public(c.inner().Recv(op, b, source, tag))
+	err = c.inner().RecvStatus(op, b, source, tag, (*request.Status)(&status))
+	return status, err
 }
 
 // RecvContext is Recv, but if ctx ends before a message has matched, it withdraws the receive and returns ctx's

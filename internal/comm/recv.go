@@ -55,14 +55,24 @@ func (c *Comm) startRecv(buf datatype.Buffer, source, tag int) *request.Request 
 }
 
 // Recv is a blocking receive.
-func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (request.Status, error) {
+func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status request.Status, err error) {
+	err = c.RecvStatus(op, buf, source, tag, &status)
+	return status, err
+}
+
+// RecvStatus is Recv without the cost of returning a status by value. Status may be nil.
+func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
 	if err := c.enterRecv(source, tag); err != nil {
-		return request.Empty(), c.recvSite(op, source, tag).Wrap(err)
+		if status != nil {
+			*status = request.Empty()
+		}
+		return c.recvSite(op, source, tag).Wrap(err)
 	}
-	defer c.engine.Unlock()
 	r := c.startRecv(buf, source, tag)
-	r.Site = c.recvSite(op, source, tag)
-	return r.Await()
+	c.mark(r, op, errclass.From, source, tag)
+	err := r.AwaitInto(status)
+	c.engine.Unlock()
+	return err
 }
 
 // Irecv starts a receive.
@@ -71,7 +81,7 @@ func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Ha
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
 	r := c.startRecv(buf, source, tag)
-	r.Site = c.recvSite(op, source, tag)
+	c.mark(r, op, errclass.From, source, tag)
 	return c.leaveWith(r)
 }
 

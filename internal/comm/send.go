@@ -29,6 +29,12 @@ func (c *Comm) sendSite(op string, dest, tag int) errclass.Site {
 	return site
 }
 
+// mark gives a request its site field by field: copying a struct that was just built stalls the processor.
+func (c *Comm) mark(r *request.Request, op string, direction errclass.Direction, peer, tag int) {
+	site := &r.Site
+	site.Op, site.Rank, site.Direction, site.Peer, site.Tag = op, c.process.Table.Self.Rank, direction, peer, tag
+}
+
 func (c *Comm) checkSend(dest, tag int) error {
 	if uint(dest) < uint(len(c.peers)) && uint(tag) <= MaxTag {
 		return nil
@@ -91,9 +97,8 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 	if err != nil {
 		return c.sendSite(op, dest, tag).Wrap(err)
 	}
-	r.Site = c.sendSite(op, dest, tag)
-	_, err = r.Await()
-	return err
+	c.mark(r, op, errclass.To, dest, tag)
+	return r.AwaitInto(nil)
 }
 
 // Isend starts a send.
@@ -106,7 +111,7 @@ func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) r
 		c.engine.Unlock()
 		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
 	}
-	r.Site = c.sendSite(op, dest, tag)
+	c.mark(r, op, errclass.To, dest, tag)
 	return c.leaveWith(r)
 }
 

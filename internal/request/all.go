@@ -28,33 +28,36 @@ func (h Handle) ready() bool {
 	return r == nil || r.Completed() || r.waiter != nil
 }
 
-// take returns the outcome of a ready handle, and with consume also uses it up and makes it null.
-func (h *Handle) take(op string, consume bool) (Status, error) {
+// take gives the outcome of a ready handle, and with consume also uses it up and makes it null.
+func (h *Handle) take(op string, consume bool, status *Status) error {
 	was := *h
 	if consume {
 		*h = Handle{}
 	}
-	if !was.started() {
-		return was.unstarted()
+	switch r := was.Live(); {
+	case !was.started():
+		return status.fail(was.Refusal())
+	case r == nil || r.waiter != nil:
+		return status.fail(was.misuse(op))
+	case consume:
+		return r.collect(status)
+	default:
+		return r.outcome(status)
 	}
-	if err := was.misuse(op); err != nil {
-		return failed(err)
+}
+
+func statusAt(statuses []Status, i int) *Status {
+	if statuses == nil {
+		return nil
 	}
-	if consume {
-		return was.request.collect()
-	}
-	return was.request.outcome()
+	return &statuses[i]
 }
 
 // takeAll fills statuses, which may be nil, and joins the errors.
 func takeAll(op string, handles []Handle, statuses []Status, consume bool) error {
 	var errs []error
 	for i := range handles {
-		status, err := handles[i].take(op, consume)
-		if statuses != nil {
-			statuses[i] = status
-		}
-		if err != nil {
+		if err := handles[i].take(op, consume, statusAt(statuses, i)); err != nil {
 			errs = append(errs, err)
 		}
 	}
@@ -79,7 +82,9 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 	}
 	var err error
 	if first != nil {
-		err = first.Site.Wrap(engine.Wait(w, &first.Site))
+		if err = engine.Wait(w, &first.Site); err != nil {
+			err = first.Site.Wrap(err)
+		}
 	}
 	if !all || err != nil {
 		for _, h := range handles {

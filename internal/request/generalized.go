@@ -1,6 +1,8 @@
 package request
 
 import (
+	"cmp"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/progress"
 )
@@ -60,12 +62,12 @@ func (r *Request) unlocked(callback func() error) error {
 	return callback()
 }
 
-func (r *Request) query() Status {
+func (r *Request) query() *Status {
 	status := Empty()
 	if r.callbacks.Query != nil {
 		status.err = r.unlocked(func() error { return r.callbacks.Query(&status) })
 	}
-	return status
+	return &status
 }
 
 func (r *Request) freeGeneralized() error {
@@ -75,11 +77,11 @@ func (r *Request) freeGeneralized() error {
 	return r.Site.Wrap(r.unlocked(r.callbacks.Free))
 }
 
-func (r *Request) collectGeneralized() (Status, error) {
+func (r *Request) collectGeneralized(status *Status) error {
 	r.Drop()
-	status, _ := r.outcome()
-	if err := r.freeGeneralized(); status.err == nil {
+	err := cmp.Or(r.outcome(status), r.freeGeneralized())
+	if status != nil {
 		status.err = err
 	}
-	return status, status.err
+	return err
 }

@@ -38,14 +38,6 @@ func (h Handle) Refusal() error {
 
 func (h Handle) started() bool { return h.request != nil && h.request.engine != nil }
 
-// unstarted is the outcome of a null or refused request.
-func (h Handle) unstarted() (Status, error) {
-	if h.Null() {
-		return Empty(), nil
-	}
-	return h.request.Status, h.request.Status.err
-}
-
 // Live returns the request, or nil if h is null, refused or stale. It needs the engine's lock.
 func (h Handle) Live() *Request {
 	if !h.started() || h.request.generation != h.generation {
@@ -65,38 +57,42 @@ func (h Handle) misuse(op string) error {
 	return nil
 }
 
-func failed(err error) (Status, error) {
-	status := Empty()
-	status.err = err
+// Wait blocks until the request is completed, and uses the handle up.
+func (h Handle) Wait() (status Status, err error) {
+	err = h.wait(context.Background(), &status)
 	return status, err
 }
 
-// Wait blocks until the request is completed, and uses the handle up.
-func (h Handle) Wait() (Status, error) { return h.WaitContext(nil) } //nolint:staticcheck // nil means no deadline.
-
 // WaitContext is Wait, but returns ctx's error when ctx ends first. The handle is then still good.
-func (h Handle) WaitContext(ctx context.Context) (Status, error) {
+func (h Handle) WaitContext(ctx context.Context) (status Status, err error) {
+	if ctx == nil {
+		return Empty(), errclass.In("WaitContext", errclass.New(errclass.Arg, "the context is nil"))
+	}
+	err = h.wait(ctx, &status)
+	return status, err
+}
+
+func (h Handle) wait(ctx context.Context, status *Status) error {
 	if !h.started() {
-		return h.unstarted()
+		return status.fail(h.Refusal())
 	}
 	r := h.request
 	r.engine.Lock()
 	defer r.engine.Unlock()
 	if err := h.misuse("Wait"); err != nil {
-		return failed(err)
+		return status.fail(err)
 	}
 	if !r.Completed() {
-		site := r.Site
 		err := r.blockUntil(ctx)
 		// Another goroutine with a copy of the handle may have come between the completion and our waking.
 		if h.Live() == nil {
-			return failed(errclass.In("Wait", errStale))
+			return status.fail(errclass.In("Wait", errStale))
 		}
 		if err != nil {
-			return failed(site.Wrap(err))
+			return status.fail(r.Site.Wrap(err))
 		}
 	}
-	return r.collect()
+	return r.collect(status)
 }
 
 func (r *Request) blockUntil(ctx context.Context) error {
@@ -104,7 +100,7 @@ func (r *Request) blockUntil(ctx context.Context) error {
 	for !r.Completed() {
 		w, generation := engine.Waiter(1), r.generation
 		stop := func() bool { return false }
-		if ctx != nil {
+		if ctx.Done() != nil {
 			stop = context.AfterFunc(ctx, func() {
 				engine.Lock()
 				defer engine.Unlock()
@@ -119,7 +115,7 @@ func (r *Request) blockUntil(ctx context.Context) error {
 		switch {
 		case err != nil || r.generation != generation:
 			return err
-		case ctx != nil && ctx.Err() != nil && !r.Completed():
+		case !r.Completed() && ctx.Err() != nil:
 			return ctx.Err()
 		}
 	}
@@ -127,32 +123,30 @@ func (r *Request) blockUntil(ctx context.Context) error {
 }
 
 // Test reports whether the request is completed, and if so uses the handle up.
-func (h Handle) Test() (Status, bool, error) { return h.check("Test", (*Request).collect) }
+func (h Handle) Test() (Status, bool, error) { return h.check("Test", true) }
 
 // Peek is Test without using the handle up.
-func (h Handle) Peek() (Status, bool, error) { return h.check("GetStatus", (*Request).outcome) }
+func (h Handle) Peek() (Status, bool, error) { return h.check("GetStatus", false) }
 
-func (h Handle) check(op string, take func(*Request) (Status, error)) (Status, bool, error) {
+func (h Handle) check(op string, consume bool) (status Status, done bool, err error) {
 	if !h.started() {
-		status, err := h.unstarted()
+		err = status.fail(h.Refusal())
 		return status, true, err
 	}
-	r := h.request
-	r.engine.Lock()
-	if h.Live() != nil && !r.Completed() {
-		r.engine.Progress()
-		r.engine.Leave()
+	engine := h.request.engine
+	engine.Lock()
+	if !h.ready() {
+		engine.Progress()
+		engine.Leave()
 	}
-	status, err := Empty(), h.misuse(op)
-	done := err == nil && r.Completed()
-	if done {
-		status, err = take(r)
-	} else if err == nil {
-		err = r.Site.Wrap(r.engine.Failure())
+	if done = h.ready(); done {
+		err = h.take(op, consume, &status)
+	} else {
+		err = status.fail(h.request.Site.Wrap(engine.Failure()))
 	}
-	r.engine.Unlock()
+	engine.Unlock()
 	if !done {
-		r.engine.Relax()
+		engine.Relax()
 	}
 	return status, done, err
 }

@@ -55,7 +55,7 @@ func (r *Request) Init(engine *progress.Engine, operation Operation) {
 
 // Begin starts a life of the request.
 func (r *Request) Begin() {
-	r.Status = Empty()
+	r.Status.clear()
 	r.ended = 0
 	r.engine.AddPending(1)
 }
@@ -132,13 +132,19 @@ func (r *Request) Handle() Handle { return Handle{r, r.generation} }
 func (r *Request) Reissue() { r.generation++ }
 
 // Await is the rest of a blocking call: it waits for completion and drops the request.
-func (r *Request) Await() (Status, error) {
+func (r *Request) Await() (status Status, err error) {
+	err = r.AwaitInto(&status)
+	return status, err
+}
+
+// AwaitInto is Await for the message path, where passing a status up by value is a cost. Status may be nil.
+func (r *Request) AwaitInto(status *Status) error {
 	if r.Completed() {
 		r.engine.Leave()
 	} else if err := r.block(r.engine.Waiter(1)); err != nil {
-		return Empty(), r.Site.Wrap(err)
+		return status.fail(r.Site.Wrap(err))
 	}
-	return r.collect()
+	return r.collect(status)
 }
 
 // block waits with w, which it recycles.
@@ -152,21 +158,28 @@ func (r *Request) block(w *progress.Waiter) error {
 	return err
 }
 
-// outcome returns the status of a completed request, with the call named in its error.
-func (r *Request) outcome() (Status, error) {
-	status := r.Status
+// outcome copies the status of a completed request, unless status is nil, and names the call in its error.
+func (r *Request) outcome(status *Status) error {
+	from := &r.Status
 	if r.callbacks != nil {
-		status = r.query()
+		from = r.query()
 	}
-	status.err = r.Site.Wrap(status.err)
-	return status, status.err
+	err := from.err
+	if err != nil {
+		err = r.Site.Wrap(err)
+	}
+	if status != nil {
+		status.Source, status.Tag, status.Cancelled = from.Source, from.Tag, from.Cancelled
+		status.bytes, status.err = from.bytes, err
+	}
+	return err
 }
 
-func (r *Request) collect() (Status, error) {
+func (r *Request) collect(status *Status) error {
 	if r.callbacks != nil {
-		return r.collectGeneralized()
+		return r.collectGeneralized(status)
 	}
-	status, err := r.outcome()
+	err := r.outcome(status)
 	r.Drop()
-	return status, err
+	return err
 }

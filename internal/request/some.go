@@ -89,12 +89,8 @@ func takeReady(op string, mode Mode, handles []Handle, indices []int, statuses [
 		if handles[i].Null() || !handles[i].ready() {
 			continue
 		}
-		status, err := handles[i].take(op, mode != Peek)
 		indices[n] = i
-		if statuses != nil {
-			statuses[n] = status
-		}
-		if err != nil {
+		if err := handles[i].take(op, mode != Peek, statusAt(statuses, n)); err != nil {
 			errs = append(errs, err)
 		}
 		n++

@@ -20,6 +20,20 @@ type Status struct {
 // Empty is the status of a null request.
 func Empty() Status { return Status{Source: AnySource, Tag: AnyTag} }
 
+// clear stores field by field: copying a struct that was just built stalls the processor.
+func (s *Status) clear() {
+	s.Source, s.Tag, s.Cancelled, s.bytes, s.err = AnySource, AnyTag, false, 0, nil
+}
+
+// fail makes s, which may be nil, the status of a call that has no outcome but err.
+func (s *Status) fail(err error) error {
+	if s != nil {
+		s.clear()
+		s.err = err
+	}
+	return err
+}
+
 // FromNullProcess is the status of a receive from ProcNull.
 func FromNullProcess() Status { return Status{Source: ProcNull, Tag: AnyTag} }
 

@@ -96,21 +96,19 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 	s.Status.SetBytes(buf.Size())
 	if !p.reachable() {
 		s.abandon(p.lost)
-		return &s.Request
-	}
-	first := p.backlog.empty()
-	s.state = queued
-	p.backlog.push(&s.inQueue, s)
-	if !first || !s.announce() {
+	} else if !p.backlog.empty() || !s.announce() {
+		s.state = queued
+		p.backlog.push(&s.inQueue, s)
 		p.markBusy()
 	}
 	return &s.Request
 }
 
-// announce sends the first frame of the send at the head of the backlog. It reports false if the link is full.
+// announce sends the first frame of a send that no other is ahead of. It reports false if the link is full.
 func (s *send) announce() bool {
 	p, size := s.peer, s.buf.Size()
 	switch {
+	case s.mode == p2p.Standard && p.sendEagerly(s.envelope, s.buf):
 	case !p.mayGoEagerly(size):
 		space, ok := p.link.Reserve(int(unsafe.Sizeof(offer{})))
 		if !ok {
@@ -130,10 +128,12 @@ func (s *send) announce() bool {
 		binary.NativeEndian.PutUint64(space, s.issueTicket())
 		p.pack(space[ticketSize:], s.buf)
 		p.commitMessage(kindSynchronous, s.envelope, cost(size))
-	case !p.sendEagerly(s.envelope, s.buf):
+	default:
 		return false
 	}
-	p.backlog.remove(&s.inQueue)
+	if p.backlog.first() == s {
+		p.backlog.remove(&s.inQueue)
+	}
 	s.state, s.serial = announced, p.announced
 	if s.ticket == 0 {
 		s.delivered()

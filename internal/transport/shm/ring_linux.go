@@ -110,6 +110,8 @@ func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
 	c.size, c.kind, c.header = uint16(w.size), kind, header
 	w.next = position{w.next.cells + 1, w.afterBulk}
 	c.seq.Store(w.next.cells)
+	// That store waits until this core owns the line. In a stream, asking for it a few frames early hides the wait.
+	prefetchForWrite(&w.cells[(w.next.cells+3)%cellCount])
 	return take(&w.readerAsleep)
 }
 

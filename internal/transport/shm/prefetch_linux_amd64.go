@@ -1,0 +1,4 @@
+package shm
+
+//go:noescape
+func prefetchForWrite(c *cell)
