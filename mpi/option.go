@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"unsafe"
+
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -81,8 +83,8 @@ func bufferOf[T any](buf []T, which side, opts []Option) (datatype.Buffer, error
 
 // onlyBuffer returns the buffer of a call that has one. An option for the missing one is a mistake.
 func onlyBuffer[T any](buf []T, which side, opts []Option) (datatype.Buffer, error) {
-	if len(opts) == 0 {
-		return datatype.Slice(buf)
+	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+		return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(buf)), Count: len(buf), Type: t}, nil
 	}
 	for _, opt := range opts {
 		if opt.sides != 0 && opt.sides&which == 0 {

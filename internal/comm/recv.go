@@ -77,10 +77,15 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
-	if err := c.enterRecv(source, tag); err != nil {
+	var r *request.Request
+	if c.enterQuickly(source, tag) {
+		from, envelope := c.incoming(source, tag)
+		r = c.process.Messenger.Recv(from, envelope, buf)
+	} else if err := c.enterRecv(source, tag); err == nil {
+		r = c.startRecv(buf, source, tag)
+	} else {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
-	r := c.startRecv(buf, source, tag)
 	c.mark(r, op, errclass.From, source, tag)
 	return c.leaveWith(r)
 }

@@ -53,6 +53,18 @@ func (c *Comm) explainPeer(rank, tag int) error {
 	return nil
 }
 
+// enterQuickly takes the lock in the usual case: a real rank and tag, on a communicator that can be used.
+func (c *Comm) enterQuickly(rank, tag int) bool {
+	if c == nil || uint(rank) >= uint(len(c.peers)) || uint(tag) > MaxTag {
+		return false
+	}
+	if c.engine.Lock(); c.unusable() == nil {
+		return true
+	}
+	c.engine.Unlock()
+	return false
+}
+
 // enterSend takes the lock if the arguments are good.
 func (c *Comm) enterSend(dest, tag int) error {
 	if c.null() {
@@ -83,14 +95,13 @@ func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*reques
 
 // Send is a blocking send.
 func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
-	if err := c.enterSend(dest, tag); err != nil {
-		return c.sendSite(op, dest, tag).Wrap(err)
-	}
-	if (mode == Standard || mode == Ready) && dest >= 0 {
-		if c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
-			c.engine.Unlock()
-			return nil
+	if !c.enterQuickly(dest, tag) {
+		if err := c.enterSend(dest, tag); err != nil {
+			return c.sendSite(op, dest, tag).Wrap(err)
 		}
+	} else if mode == Standard && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
+		c.engine.Unlock()
+		return nil
 	}
 	defer c.engine.Unlock()
 	r, err := c.startSend(buf, dest, tag, mode)
@@ -103,6 +114,11 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 
 // Isend starts a send.
 func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) request.Handle {
+	if mode == Standard && c.enterQuickly(dest, tag) {
+		r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
+		c.mark(r, op, errclass.To, dest, tag)
+		return c.leaveWith(r)
+	}
 	if err := c.enterSend(dest, tag); err != nil {
 		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
 	}

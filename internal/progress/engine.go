@@ -9,8 +9,6 @@ package progress
 
 import (
 	"runtime"
-	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -40,9 +38,7 @@ const (
 
 // An Engine drives the communication of one rank.
 type Engine struct {
-	mu sync.Mutex
-	// contenders counts the goroutines that want mu. The poller holds mu while it spins and lets go for them.
-	contenders atomic.Int32
+	lock
 
 	sources  []Source
 	tasks    []Task
@@ -64,34 +60,9 @@ type Engine struct {
 
 // New starts an engine whose waiters poll for as long as patience before they sleep. Stop ends it.
 func New(manner Manner, patience time.Duration) *Engine {
-	e := &Engine{manner: manner, patience: patience}
+	e := &Engine{manner: manner, patience: patience, lock: lock{turn: make(chan struct{}, 1)}}
 	e.startBackground()
 	return e
-}
-
-// Lock takes the rank's lock.
-func (e *Engine) Lock() {
-	if !e.mu.TryLock() {
-		e.contend()
-	}
-}
-
-func (e *Engine) contend() {
-	e.contenders.Add(1)
-	e.mu.Lock()
-	e.contenders.Add(-1)
-}
-
-// Unlock releases the rank's lock.
-func (e *Engine) Unlock() { e.mu.Unlock() }
-
-// admitContenders lets other goroutines have the lock, which a tight Unlock and Lock would not.
-func (e *Engine) admitContenders() {
-	if e.contenders.Load() != 0 {
-		e.Unlock()
-		runtime.Gosched()
-		e.Lock()
-	}
 }
 
 // Add makes the engine poll a source.

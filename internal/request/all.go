@@ -7,19 +7,21 @@ import (
 	"github.com/muster-mpi/muster/internal/progress"
 )
 
-// engineOf returns the engine of the started requests among handles, or nil if there are none.
-func engineOf(op string, handles []Handle) (*progress.Engine, error) {
-	var engine *progress.Engine
+// engineOf returns the engine of the started requests among handles, or nil if there are none, and whether any
+// request was refused.
+func engineOf(op string, handles []Handle) (engine *progress.Engine, refused bool, err error) {
 	for _, h := range handles {
-		if !h.started() || h.request.engine == engine {
-			continue
+		switch {
+		case h.Null():
+		case !h.started():
+			refused = true
+		case engine == nil:
+			engine = h.request.engine
+		case engine != h.request.engine:
+			return nil, false, errclass.In(op, errclass.New(errclass.Request, "the requests belong to different ranks"))
 		}
-		if engine != nil {
-			return nil, errclass.In(op, errclass.New(errclass.Request, "the requests belong to different ranks"))
-		}
-		engine = h.request.engine
 	}
-	return engine, nil
+	return engine, refused, nil
 }
 
 // ready reports whether taking h's outcome would not block. That is so for every misused handle.
@@ -57,7 +59,12 @@ func statusAt(statuses []Status, i int) *Status {
 func takeAll(op string, handles []Handle, statuses []Status, consume bool) error {
 	var errs []error
 	for i := range handles {
-		if err := handles[i].take(op, consume, statusAt(statuses, i)); err != nil {
+		// The usual entry needs no call but the one that recycles it.
+		if r := handles[i].Live(); r != nil && consume && statuses == nil && r.callbacks == nil && r.Status.err == nil && r.Completed() {
+			handles[i] = Handle{}
+			r.generation++
+			r.end(dropped)
+		} else if err := handles[i].take(op, consume, statusAt(statuses, i)); err != nil {
 			errs = append(errs, err)
 		}
 	}
@@ -110,11 +117,13 @@ func allReady(handles []Handle) bool {
 // matched, so the others are cancelled first. Statuses is nil or as long as handles.
 func WaitAll(handles []Handle, statuses []Status) error {
 	const op = "WaitAll"
-	engine, err := engineOf(op, handles)
+	engine, refused, err := engineOf(op, handles)
 	if err != nil {
 		return err
 	}
-	cancelIfAnyRefused(handles)
+	for i := 0; refused && i < len(handles); i++ {
+		_ = handles[i].Cancel() // What cannot be cancelled is waited for.
+	}
 	if engine != nil {
 		engine.Lock()
 		defer engine.Unlock()
@@ -125,18 +134,6 @@ func WaitAll(handles []Handle, statuses []Status) error {
 		}
 	}
 	return takeAll(op, handles, statuses, true)
-}
-
-func cancelIfAnyRefused(handles []Handle) {
-	for _, h := range handles {
-		if h.Refusal() == nil {
-			continue
-		}
-		for _, other := range handles {
-			_ = other.Cancel() // What cannot be cancelled is waited for.
-		}
-		return
-	}
 }
 
 // TestAll reports whether every request is completed, and only then does what WaitAll does.
@@ -150,7 +147,7 @@ func PeekAll(handles []Handle, statuses []Status) (bool, error) {
 }
 
 func checkAll(op string, handles []Handle, statuses []Status, consume bool) (bool, error) {
-	engine, err := engineOf(op, handles)
+	engine, _, err := engineOf(op, handles)
 	if err != nil {
 		return false, err
 	}

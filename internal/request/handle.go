@@ -22,7 +22,7 @@ var (
 func Refused(err error) Handle {
 	r := &Request{Status: Empty(), ended: completed | released}
 	r.Status.err = err
-	return r.Handle()
+	return Handle{r, r.generation + 1} // never live
 }
 
 // Null reports whether h is the null request.
@@ -40,7 +40,7 @@ func (h Handle) started() bool { return h.request != nil && h.request.engine != 
 
 // Live returns the request, or nil if h is null, refused or stale. It needs the engine's lock.
 func (h Handle) Live() *Request {
-	if !h.started() || h.request.generation != h.generation {
+	if h.request == nil || h.request.generation != h.generation {
 		return nil
 	}
 	return h.request

@@ -47,8 +47,7 @@ func (s *Instants) New(status Status) *Request {
 		i = &instant{home: s}
 		i.Init(s.Engine, i)
 	}
-	i.Begin()
+	i.BeginFinished()
 	i.Status = status
-	i.Finish()
 	return &i.Request
 }

@@ -60,6 +60,12 @@ func (r *Request) Begin() {
 	r.engine.AddPending(1)
 }
 
+// BeginFinished is Begin and Finish, for work that is already done.
+func (r *Request) BeginFinished() {
+	r.Status.clear()
+	r.ended = completed | released
+}
+
 // Operation returns the work behind the request.
 func (r *Request) Operation() Operation { return r.operation }
 
@@ -80,8 +86,12 @@ func (r *Request) Complete() {
 
 // Finish completes and releases the request. The operation must not touch it afterwards.
 func (r *Request) Finish() {
-	r.Complete()
 	r.engine.AddPending(-1)
+	r.ended |= completed
+	if w := r.waiter; w != nil {
+		r.waiter = nil
+		w.Signal()
+	}
 	if o := r.observer; o != nil {
 		r.observer = nil
 		o.Released(r)

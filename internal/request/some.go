@@ -39,7 +39,7 @@ func Some(mode Mode, handles []Handle, indices []int, statuses []Status) (int, e
 }
 
 func some(op string, mode Mode, handles []Handle, indices []int, statuses []Status) (int, error) {
-	engine, err := engineOf(op, handles)
+	engine, _, err := engineOf(op, handles)
 	if err != nil {
 		return 0, err
 	}

@@ -42,6 +42,12 @@ type Link interface {
 	Alert()
 }
 
+// An Injector is a link with a faster way to send a payload that lies ready in memory.
+type Injector interface {
+	// Inject is Reserve, a copy and Commit in one call.
+	Inject(kind Kind, header Header, payload []byte) bool
+}
+
 // A Dialer opens the link to a peer. It is called at most once for each, and does not wait for the peer.
 type Dialer func(peer *proc.Peer) (Link, error)
 

@@ -15,7 +15,6 @@ func (r *receive) Cancel() error {
 }
 
 func (r *receive) withdraw(cause error) {
-	r.isPosted = false
 	r.m.posted.remove(r)
 	r.Fail(cause)
 }
@@ -27,16 +26,17 @@ func (s *send) Cancel() error {
 	case s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming:
 	case s.state == queued:
 		s.peer.backlog.remove(&s.inQueue)
+		s.withdrawal = nil
 		s.judged(true)
 	default:
 		s.Reopen()
-		s.askToCancel()
+		s.askToCancel(nil)
 	}
 	return nil
 }
 
-func (s *send) askToCancel() {
-	s.cancelling = true
+func (s *send) askToCancel(withdrawal error) {
+	s.cancelling, s.withdrawal = true, withdrawal
 	ask := cancelRequest{s.issueTicket(), s.serial}
 	s.peer.tell(kindCancel, transport.Header(s.envelope), encode(&ask))
 }

@@ -38,8 +38,7 @@ func (m *Messenger) releaseIdlers() bool {
 func (m *Messenger) withdrawSends(cause error) {
 	for _, s := range m.sendTickets.holders {
 		if s != nil && !s.cancelling {
-			s.withdrawal = cause
-			s.askToCancel()
+			s.askToCancel(cause)
 		}
 	}
 }
@@ -62,6 +61,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	}
 	backlog := p.backlog
 	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
+	m.anyLost = true
 	m.table.MarkLost(process, cause)
 	for s := range backlog.all {
 		s.abandon(cause)

@@ -20,12 +20,7 @@ const (
 func slabOf(size int) int { return bits.Len(uint(size-1) >> smallestSlab) }
 
 // cost is the memory that an eager message takes while it waits for its receive.
-func cost(size int) int {
-	if size == 0 {
-		return arrivalCost
-	}
-	return arrivalCost + 1<<(smallestSlab+slabOf(size))
-}
+func cost(size int) int { return arrivalCost + 1<<bits.Len(uint(max(size, 1<<smallestSlab)-1)) }
 
 func (p *peer) mayGoEagerly(size int) bool {
 	return size <= p.m.config.EagerLimit && cost(size) <= p.credit
@@ -34,10 +29,14 @@ func (p *peer) mayGoEagerly(size int) bool {
 // refund returns the cost of an eager message to its sender, in batches.
 func (p *peer) refund(size int) {
 	if p.owed += cost(size); p.owed >= p.m.config.Budget/4 {
-		owed := p.owed
-		p.owed = 0
-		p.tell(kindCredit, transport.Header{Label: uint64(owed)}, nil)
+		p.pay()
 	}
+}
+
+func (p *peer) pay() {
+	owed := p.owed
+	p.owed = 0
+	p.tell(kindCredit, transport.Header{Label: uint64(owed)}, nil)
 }
 
 // A store recycles the memory of unexpected payloads.

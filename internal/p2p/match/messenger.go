@@ -27,8 +27,9 @@ type Messenger struct {
 	engine *progress.Engine
 	table  *proc.Table
 
-	peers []*peer // by proc.Peer.Index; nil until first used
-	busy  []*peer // those with queued work
+	peers   []*peer // by proc.Peer.Index; nil until first used
+	anyLost bool
+	busy    []*peer // those with queued work
 
 	posted     postedQueue
 	unexpected unexpectedQueue
@@ -55,8 +56,36 @@ func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 	return m
 }
 
-// Deliver takes a frame from a transport.
+// Deliver takes a frame from a transport. It handles the commonest case itself, without further calls: a whole
+// message that fits the contiguous buffer of the oldest receive.
 func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
+	p, r := m.peers[from.Index], m.posted.order.first()
+	if kind != kindEager || p == nil || r == nil || r.isIndexed || m.anyLost ||
+		!r.key.accepts(keyOf(p2p.Envelope(header))) || r.label != header.Label {
+		m.dispatch(from, kind, header, payload)
+		return
+	}
+	memory, _ := r.buf.Bytes()
+	if len(memory) < len(payload) || r.sink != nil {
+		m.dispatch(from, kind, header, payload)
+		return
+	}
+	m.posted.unlink(r)
+	p.heard++
+	r.Status.Source, r.Status.Tag = int(header.Source), int(header.Tag)
+	r.Status.SetBytes(len(payload))
+	if p.owed += cost(len(payload)); len(payload) == 8 {
+		*(*[8]byte)(memory) = [8]byte(payload)
+	} else {
+		copy(memory, payload)
+	}
+	if p.owed >= m.config.Budget/4 {
+		p.pay()
+	}
+	r.Finish()
+}
+
+func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
 	p := m.peer(from)
 	if p.lost != nil {
 		return

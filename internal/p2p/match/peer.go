@@ -10,11 +10,12 @@ const framesPerPoll = 4
 
 // A peer is the state of the conversation with one process.
 type peer struct {
-	m       *Messenger
-	process *proc.Peer
-	link    transport.Link   // nil until the first frame is sent
-	direct  transport.Direct // the link again, if it can copy
-	lost    error
+	m        *Messenger
+	process  *proc.Peer
+	link     transport.Link     // nil until the first frame is sent
+	direct   transport.Direct   // the link again, if it can copy
+	injector transport.Injector // and again, if it can inject
+	lost     error
 
 	announced, heard uint64 // messages so far, in each direction
 	credit           int    // what our eager messages may still cost the peer
@@ -39,6 +40,11 @@ func (m *Messenger) peer(process *proc.Peer) *peer {
 	if p := m.peers[process.Index]; p != nil {
 		return p
 	}
+	return m.newPeer(process)
+}
+
+//go:noinline
+func (m *Messenger) newPeer(process *proc.Peer) *peer {
 	p := &peer{m: m, process: process, credit: m.config.Budget}
 	m.peers[process.Index] = p
 	return p
@@ -58,6 +64,7 @@ func (p *peer) dial() bool {
 	}
 	p.link = link
 	p.direct, _ = link.(transport.Direct)
+	p.injector, _ = link.(transport.Injector)
 	return true
 }
 

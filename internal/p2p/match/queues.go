@@ -9,18 +9,17 @@ type postedQueue struct {
 	unindexed *node[receive] // this entry and the later ones are not in the index
 	index     index[receive]
 	indexed   [patternCount]int
-	serial    uint64
+	serial    uint64 // of the last entry that was indexed
 }
 
 type postedEntry struct {
-	inOrder, inIndex node[receive]
-	serial           uint64
-	isIndexed        bool
+	inOrder, inIndex    node[receive]
+	serial              uint64
+	isPosted, isIndexed bool
 }
 
 func (q *postedQueue) add(r *receive) {
-	q.serial++
-	r.serial, r.isIndexed = q.serial, false
+	r.isPosted, r.isIndexed = true, false
 	q.order.push(&r.inOrder, r)
 	if q.unindexed == nil {
 		q.unindexed = &r.inOrder
@@ -31,7 +30,13 @@ func (q *postedQueue) remove(r *receive) {
 	if r.isIndexed {
 		q.index.remove(r.key, &r.inIndex)
 		q.indexed[r.key.pattern()]--
-	} else if q.unindexed == &r.inOrder {
+	}
+	q.unlink(r)
+}
+
+// unlink removes a receive that is not in the index.
+func (q *postedQueue) unlink(r *receive) {
+	if r.isPosted = false; q.unindexed == &r.inOrder {
 		q.unindexed = r.inOrder.next
 	}
 	q.order.remove(&r.inOrder)
@@ -52,7 +57,8 @@ func (q *postedQueue) take(message key) *receive {
 func (q *postedQueue) search(message key) *receive {
 	for ; q.unindexed != nil; q.unindexed = q.unindexed.next {
 		r := q.unindexed.owner
-		r.isIndexed = true
+		q.serial++
+		r.isIndexed, r.serial = true, q.serial
 		q.index.add(r.key, &r.inIndex, r)
 		q.indexed[r.key.pattern()]++
 	}

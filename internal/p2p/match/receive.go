@@ -12,11 +12,10 @@ import (
 type receive struct {
 	request.Request
 	postedEntry
-	m        *Messenger
-	key      key
-	label    uint64
-	from     *proc.Peer
-	isPosted bool
+	m     *Messenger
+	key   key
+	label uint64
+	from  *proc.Peer
 
 	buf      datatype.Buffer
 	sink     p2p.Sink
@@ -44,22 +43,26 @@ type arrival struct {
 	eager    bool
 }
 
-func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive {
-	r := m.receives.Get()
-	if r == nil {
-		r = &receive{m: m}
-		r.Init(m.engine, r)
-	}
-	r.Begin()
-	r.key, r.label, r.from = keyOf(envelope), envelope.Label, from
+//go:noinline
+func (m *Messenger) allocateReceive() *receive {
+	r := &receive{m: m}
+	r.Init(m.engine, r)
 	return r
 }
 
 // Recv starts a receive.
 func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
-	r := m.newReceive(from, envelope)
-	r.buf, r.capacity = buf, buf.Size()
-	r.post()
+	r := m.receives.Get()
+	if r == nil {
+		r = m.allocateReceive()
+	}
+	r.Begin()
+	r.key, r.label, r.from, r.buf, r.capacity = keyOf(envelope), envelope.Label, from, buf, buf.Size()
+	if m.unexpected.order.empty() && !m.anyLost {
+		m.posted.add(r)
+	} else {
+		r.matchOrPost()
+	}
 	return &r.Request
 }
 
@@ -67,11 +70,21 @@ func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 func (m *Messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, sink p2p.Sink) *request.Request {
 	r := m.newReceive(from, envelope)
 	r.sink, r.capacity = sink, size
-	r.post()
+	r.matchOrPost()
 	return &r.Request
 }
 
-func (r *receive) post() {
+func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive {
+	r := m.receives.Get()
+	if r == nil {
+		r = m.allocateReceive()
+	}
+	r.Begin()
+	r.key, r.label, r.from, r.buf = keyOf(envelope), envelope.Label, from, datatype.Buffer{}
+	return r
+}
+
+func (r *receive) matchOrPost() {
 	m := r.m
 	if a := m.unexpected.find(r.key); a != nil {
 		m.unexpected.remove(a)
@@ -79,7 +92,6 @@ func (r *receive) post() {
 	} else if cause := m.table.Lost(r.from); cause != nil {
 		r.Fail(cause)
 	} else {
-		r.isPosted = true
 		m.posted.add(r)
 	}
 }
@@ -88,7 +100,6 @@ func (r *receive) post() {
 func (m *Messenger) arrive(p *peer, envelope p2p.Envelope, o offer, data []byte, eager bool) {
 	p.heard++
 	if r := m.posted.take(keyOf(envelope)); r != nil {
-		r.isPosted = false
 		r.accept(p, envelope, o, data, eager)
 		return
 	}
@@ -212,6 +223,6 @@ func (r *receive) finishTransfer() {
 }
 
 func (r *receive) Recycle() {
-	r.buf, r.sink = datatype.Buffer{}, nil
+	r.buf.Base, r.sink = nil, nil
 	r.m.receives.Put(r)
 }

@@ -48,8 +48,20 @@ type send struct {
 
 // TrySend sends a small standard message without a request, or reports false and does nothing.
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
-	p := m.peer(to)
-	return p.backlog.empty() && p.reachable() && p.sendEagerly(envelope, buf)
+	p := m.peers[to.Index]
+	data, contiguous := buf.Bytes()
+	if p == nil || p.injector == nil || !contiguous {
+		p = m.peer(to)
+		return p.backlog.empty() && p.reachable() && p.sendEagerly(envelope, buf)
+	}
+	price := cost(len(data))
+	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.empty() ||
+		!p.injector.Inject(kindEager, transport.Header(envelope), data) {
+		return false
+	}
+	p.credit -= price
+	p.announced++
+	return true
 }
 
 func (p *peer) sendEagerly(envelope p2p.Envelope, buf datatype.Buffer) bool {
@@ -85,14 +97,22 @@ func (p *peer) commitMessage(kind transport.Kind, envelope p2p.Envelope, cost in
 
 // Send starts a send.
 func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) *request.Request {
+	gone := mode == p2p.Standard && m.TrySend(to, envelope, buf)
 	s := m.sends.Get()
 	if s == nil {
 		s = &send{m: m}
 		s.Init(m.engine, s)
 	}
-	s.Begin()
 	p := m.peer(to)
-	s.peer, s.envelope, s.buf, s.mode = p, envelope, buf, mode
+	s.peer, s.envelope = p, envelope
+	if gone {
+		s.state, s.serial = sent, p.announced
+		s.BeginFinished()
+		s.Status.SetBytes(buf.Size())
+		return &s.Request
+	}
+	s.Begin()
+	s.buf, s.mode = buf, mode
 	s.Status.SetBytes(buf.Size())
 	if !p.reachable() {
 		s.abandon(p.lost)
@@ -191,6 +211,6 @@ func (s *send) abandon(cause error) {
 }
 
 func (s *send) Recycle() {
-	s.buf, s.withdrawal = datatype.Buffer{}, nil
+	s.buf.Base = nil
 	s.m.sends.Put(s)
 }

@@ -110,10 +110,11 @@ func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
 	c.size, c.kind, c.header = uint16(w.size), kind, header
 	w.next = position{w.next.cells + 1, w.afterBulk}
 	c.seq.Store(w.next.cells)
-	// That store waits until this core owns the line. In a stream, asking for it a few frames early hides the wait.
-	prefetchForWrite(&w.cells[(w.next.cells+3)%cellCount])
 	return take(&w.readerAsleep)
 }
+
+// prefetch asks for a cell a few frames early. Storing its seq waits until this core owns the line.
+func (w *writer) prefetch() { prefetchForWrite(&w.cells[(w.next.cells+3)%cellCount]) }
 
 func take(flag *atomic.Uint32) bool { return flag.Load() != 0 && flag.Swap(0) != 0 }
 
@@ -137,22 +138,20 @@ func (r *reader) peek() *cell {
 	return nil
 }
 
-// pop steps over the cell that peek returned. The payload stays valid until publish.
-func (r *reader) pop(c *cell) (payload []byte) {
-	r.next.cells++
-	if c.size <= inlineSize {
-		return c.inline[:c.size]
-	}
+// bulkPayload steps over the payload of a cell that has it in the bulk bytes.
+func (r *reader) bulkPayload(c *cell) (payload []byte) {
 	payload, r.next.bulk = r.place(int(c.size))
 	return payload
 }
 
-// publish frees what has been read, an eighth of the ring at a time, and reports whether the writer must be woken.
-// What stays unpublished is too little to hold back a writer whose frames have all been read.
+// shouldPublish reports whether an eighth of the ring has been read and not freed. What stays unpublished is too
+// little to hold back a writer whose frames have all been read.
+func (r *reader) shouldPublish() bool {
+	return r.next.cells-r.published.cells >= cellCount/8 || r.next.bulk-r.published.bulk >= uint32(len(r.bulk)/8)
+}
+
+// publish frees what has been read, and reports whether the writer must be woken.
 func (r *reader) publish() bool {
-	if r.next.cells-r.published.cells < cellCount/8 && r.next.bulk-r.published.bulk < uint32(len(r.bulk)/8) {
-		return false
-	}
 	r.published = r.next
 	r.readBulk.Store(r.next.bulk)
 	r.readCells.Store(r.next.cells)

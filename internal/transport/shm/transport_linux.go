@@ -58,9 +58,13 @@ func (t *Transport) Poll() bool {
 func (l *link) drain(c *cell) {
 	const mostFrames = 32 // then the other peers get their turn
 	for frames := 1; c != nil; frames++ {
-		payload := l.in.pop(c)
+		l.in.next.cells++
+		payload := c.inline[:min(c.size, inlineSize)]
+		if c.size > inlineSize {
+			payload = l.in.bulkPayload(c)
+		}
 		l.t.Receiver.Deliver(l.peer, c.kind, c.header, payload)
-		if l.in.publish() {
+		if l.in.shouldPublish() && l.in.publish() {
 			ringDoorbell(l.inSocket)
 		}
 		if frames == mostFrames || l.t.Engine.Satisfied() {
@@ -109,6 +113,33 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	if l.out.commit(kind, header) {
 		ringDoorbell(l.outSocket)
 	}
+}
+
+func (l *link) Inject(kind transport.Kind, header transport.Header, payload []byte) bool {
+	w := &l.out
+	if len(payload) > inlineSize || w.next.cells-w.read.cells == cellCount {
+		space, ok := l.Reserve(len(payload))
+		if ok {
+			copy(space, payload)
+			l.Commit(kind, header)
+		}
+		return ok
+	}
+	seq := w.next.cells + 1
+	c := &w.cells[w.next.cells%cellCount]
+	w.next.cells = seq
+	c.size, c.kind, c.header = uint16(len(payload)), kind, header
+	if len(payload) == 8 {
+		*(*[8]byte)(c.inline[:]) = [8]byte(payload) // The commonest size is not worth a call.
+	} else {
+		copy(c.inline[:], payload)
+	}
+	c.seq.Store(seq)
+	if take(&w.readerAsleep) {
+		ringDoorbell(l.outSocket)
+	}
+	w.prefetch()
+	return true
 }
 
 func (l *link) Alert() {
