@@ -81,11 +81,14 @@ func bufferOf[T any](buf []T, which side, opts []Option) (datatype.Buffer, error
 	return datatype.Slice(buf[l.origin:])
 }
 
+// wholeSlice is the buffer of a call without options, if the type is good. Unlike onlyBuffer it is inlined, which
+// the calls on the path of a small message need.
+func wholeSlice[T any](buf []T, t *datatype.Type) datatype.Buffer {
+	return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(buf)), Count: len(buf), Type: t}
+}
+
 // onlyBuffer returns the buffer of a call that has one. An option for the missing one is a mistake.
 func onlyBuffer[T any](buf []T, which side, opts []Option) (datatype.Buffer, error) {
-	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
-		return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(buf)), Count: len(buf), Type: t}, nil
-	}
 	for _, opt := range opts {
 		if opt.sides != 0 && opt.sides&which == 0 {
 			return datatype.Buffer{}, errclass.New(errclass.Arg, "an option is for a buffer that the call does not have")

@@ -3,6 +3,7 @@ package mpi
 import (
 	"context"
 
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -10,6 +11,10 @@ import (
 // buf. A message that is too long fills buf and gives ErrTruncate.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Status, err error) {
 	const op = "Recv"
+	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+		err = c.inner().RecvStatus(op, wholeSlice(buf, t), source, tag, (*request.Status)(&status))
+		return status, err
+	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
 		return Status(request.Empty()), c.inner().Wrap(op, err)
@@ -31,6 +36,9 @@ func RecvContext[T any](ctx context.Context, c *Comm, buf []T, source, tag int, 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) Request {
 	const op = "Irecv"
+	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+		return Request(c.inner().Irecv(op, wholeSlice(buf, t), source, tag))
+	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
 		return c.refuse(op, err)

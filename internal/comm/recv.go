@@ -62,7 +62,17 @@ func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status req
 
 // RecvStatus is Recv without the cost of returning a status by value. Status may be nil.
 func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
-	if err := c.enterRecv(source, tag); err != nil {
+	if c.enterQuickly(source, tag) {
+		from, envelope := c.incoming(source, tag)
+		if size, ok := c.process.Messenger.TryRecv(from, envelope, buf); ok {
+			c.engine.Leave()
+			c.engine.Unlock()
+			if status != nil {
+				status.Set(source, tag, size)
+			}
+			return nil
+		}
+	} else if err := c.enterRecv(source, tag); err != nil {
 		if status != nil {
 			*status = request.Empty()
 		}
@@ -87,7 +97,10 @@ func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Ha
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
 	c.mark(r, op, errclass.From, source, tag)
-	return c.leaveWith(r)
+	h := r.Handle()
+	c.engine.Leave()
+	c.engine.Unlock()
+	return h
 }
 
 // RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.

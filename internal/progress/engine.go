@@ -74,6 +74,9 @@ func (e *Engine) Defer(t Task) { e.tasks = append(e.tasks, t) }
 // AddPending counts operations that need polling even if the program never waits for them.
 func (e *Engine) AddPending(delta int) { e.pending += delta }
 
+// Pending reports whether any operation needs polling.
+func (e *Engine) Pending() bool { return e.pending > 0 }
+
 // Crowded reports whether this rank competes with others for its core.
 func (e *Engine) Crowded() bool { return e.manner != OwnCore }
 

@@ -20,10 +20,13 @@ type Status struct {
 // Empty is the status of a null request.
 func Empty() Status { return Status{Source: AnySource, Tag: AnyTag} }
 
-// clear stores field by field: copying a struct that was just built stalls the processor.
-func (s *Status) clear() {
-	s.Source, s.Tag, s.Cancelled, s.bytes, s.err = AnySource, AnyTag, false, 0, nil
+// Set makes s the status of a message. It stores field by field: copying a struct that was just built stalls the
+// processor.
+func (s *Status) Set(source, tag, bytes int) {
+	s.Source, s.Tag, s.Cancelled, s.bytes, s.err = source, tag, false, bytes, nil
 }
+
+func (s *Status) clear() { s.Set(AnySource, AnyTag, 0) }
 
 // fail makes s, which may be nil, the status of a call that has no outcome but err.
 func (s *Status) fail(err error) error {

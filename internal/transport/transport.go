@@ -42,10 +42,13 @@ type Link interface {
 	Alert()
 }
 
-// An Injector is a link with a faster way to send a payload that lies ready in memory.
-type Injector interface {
+// Express is a link with short cuts for frames whose payload is plain memory at both ends.
+type Express interface {
 	// Inject is Reserve, a copy and Commit in one call.
 	Inject(kind Kind, header Header, payload []byte) bool
+	// Extract takes the peer's next frame, in place of Poll and Deliver, if it has this kind and header and its
+	// payload fits dst. It looks for one up to the given number of times.
+	Extract(kind Kind, header Header, dst []byte, looks int) (size int, ok bool)
 }
 
 // A Dialer opens the link to a peer. It is called at most once for each, and does not wait for the peer.

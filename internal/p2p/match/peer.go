@@ -10,12 +10,12 @@ const framesPerPoll = 4
 
 // A peer is the state of the conversation with one process.
 type peer struct {
-	m        *Messenger
-	process  *proc.Peer
-	link     transport.Link     // nil until the first frame is sent
-	direct   transport.Direct   // the link again, if it can copy
-	injector transport.Injector // and again, if it can inject
-	lost     error
+	m       *Messenger
+	process *proc.Peer
+	link    transport.Link    // nil until the first frame is sent
+	direct  transport.Direct  // the link again, if it can copy
+	express transport.Express // and again, if it has short cuts
+	lost    error
 
 	announced, heard uint64 // messages so far, in each direction
 	credit           int    // what our eager messages may still cost the peer
@@ -64,7 +64,7 @@ func (p *peer) dial() bool {
 	}
 	p.link = link
 	p.direct, _ = link.(transport.Direct)
-	p.injector, _ = link.(transport.Injector)
+	p.express, _ = link.(transport.Express)
 	return true
 }
 

@@ -50,6 +50,27 @@ func (m *Messenger) allocateReceive() *receive {
 	return r
 }
 
+// TryRecv receives the peer's next frame if nothing else could have a claim to it, or be kept waiting by us.
+func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
+	p := m.peers[from.Index]
+	memory, contiguous := buf.Bytes()
+	if p == nil || p.express == nil || !contiguous || !m.posted.order.empty() || !m.unexpected.order.empty() {
+		return 0, false
+	}
+	looks := 1
+	if !m.engine.Crowded() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
+		looks = 2000
+	}
+	size, ok := p.express.Extract(kindEager, transport.Header(envelope), memory, looks)
+	if ok {
+		p.heard++
+		if p.owed += cost(size); p.owed >= m.config.Budget/4 {
+			p.pay()
+		}
+	}
+	return size, ok
+}
+
 // Recv starts a receive.
 func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
 	r := m.receives.Get()

@@ -50,13 +50,13 @@ type send struct {
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peers[to.Index]
 	data, contiguous := buf.Bytes()
-	if p == nil || p.injector == nil || !contiguous {
+	if p == nil || p.express == nil || !contiguous {
 		p = m.peer(to)
 		return p.backlog.empty() && p.reachable() && p.sendEagerly(envelope, buf)
 	}
 	price := cost(len(data))
 	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.empty() ||
-		!p.injector.Inject(kindEager, transport.Header(envelope), data) {
+		!p.express.Inject(kindEager, transport.Header(envelope), data) {
 		return false
 	}
 	p.credit -= price

@@ -3,3 +3,4 @@
 package shm
 
 func prefetchForWrite(*cell) {}
+func prefetchForRead(*cell)  {}

@@ -6,3 +6,9 @@ TEXT ·prefetchForWrite(SB), NOSPLIT, $0-8
 	// PREFETCHW (AX), which the assembler has no name for.
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
 	RET
+
+// func prefetchForRead(c *cell)
+TEXT ·prefetchForRead(SB), NOSPLIT, $0-8
+	MOVQ c+0(FP), AX
+	PREFETCHT0 (AX)
+	RET

@@ -70,7 +70,9 @@ func (l *link) drain(c *cell) {
 		if frames == mostFrames || l.t.Engine.Satisfied() {
 			return
 		}
-		c = l.in.peek()
+		if c = l.in.peek(); c != nil {
+			prefetchForRead(&l.in.cells[(l.in.next.cells+3)%cellCount])
+		}
 	}
 }
 
@@ -113,33 +115,6 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	if l.out.commit(kind, header) {
 		ringDoorbell(l.outSocket)
 	}
-}
-
-func (l *link) Inject(kind transport.Kind, header transport.Header, payload []byte) bool {
-	w := &l.out
-	if len(payload) > inlineSize || w.next.cells-w.read.cells == cellCount {
-		space, ok := l.Reserve(len(payload))
-		if ok {
-			copy(space, payload)
-			l.Commit(kind, header)
-		}
-		return ok
-	}
-	seq := w.next.cells + 1
-	c := &w.cells[w.next.cells%cellCount]
-	w.next.cells = seq
-	c.size, c.kind, c.header = uint16(len(payload)), kind, header
-	if len(payload) == 8 {
-		*(*[8]byte)(c.inline[:]) = [8]byte(payload) // The commonest size is not worth a call.
-	} else {
-		copy(c.inline[:], payload)
-	}
-	c.seq.Store(seq)
-	if take(&w.readerAsleep) {
-		ringDoorbell(l.outSocket)
-	}
-	w.prefetch()
-	return true
 }
 
 func (l *link) Alert() {
