@@ -33,6 +33,7 @@ type Transport string
 const (
 	Local        Transport = "local" // goroutines of the test's process
 	SharedMemory Transport = "shm"   // processes on this host
+	TCP          Transport = "tcp"   // processes on this host, connected over its loopback interface
 )
 
 // Transports returns those that work on this system.
@@ -62,7 +63,8 @@ func Setting(name, value string) Option {
 	return func(c *config) { c.settings = append(c.settings, name+"="+value) }
 }
 
-// Hosts makes goroutine ranks behave as if they were dealt out in turn to n hosts.
+// Hosts makes the ranks behave as if they were dealt out in turn to n hosts. Over SharedMemory, those of different
+// hosts then use TCP, as in a real job.
 func Hosts(n int) Option { return func(c *config) { c.hosts = n } }
 
 // Timeout fails the test if the ranks take longer than d. The default is two minutes.

@@ -64,7 +64,11 @@ func (c *config) runProcesses(t *testing.T, transport Transport, test, call stri
 	if err != nil {
 		t.Fatalf("mpitest: %v", err)
 	}
+	if transport == SharedMemory && c.hosts > 1 {
+		transport = "auto"
+	}
 	env := append([]string{
+		param.TestHosts.Name + "=" + strconv.Itoa(c.hosts),
 		param.TestRank.Name + "=" + call,
 		param.Transport.Name + "=" + string(transport),
 		"GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE"),

@@ -2,4 +2,4 @@
 
 package mpitest
 
-var processTransports []Transport
+var processTransports = []Transport{TCP}

@@ -1,3 +1,3 @@
 package mpitest
 
-var processTransports = []Transport{SharedMemory}
+var processTransports = []Transport{SharedMemory, TCP}

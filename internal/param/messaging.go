@@ -3,8 +3,8 @@ package param
 // The settings of the message path.
 var (
 	Transport = declare("MUSTER_TRANSPORT", "auto",
-		"How ranks exchange bytes: shm, or auto for the best way to each peer.",
-		oneOf("auto", "shm"))
+		"How ranks exchange bytes: shm, tcp, or auto for shared memory within a host and TCP between hosts.",
+		oneOf("auto", "shm", "tcp"))
 	EagerLimit = declare("MUSTER_EAGER_LIMIT", "16K",
 		"The largest message that is sent before its receive is known to be posted.",
 		bytesBetween(0, 16<<10))

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,49 +13,63 @@ import (
 	"github.com/muster-mpi/muster/internal/progress"
 )
 
+// noMemory is the address of a rank that does not use shared memory.
+const noMemory = "-"
+
 // A card is what a rank tells the others about itself at start-up.
 type card struct{ host, address, cpus string }
 
-// exchangeCards returns the card of every rank. Rank 0 gathers them into one value, since it would take a request
-// for every pair of ranks if each fetched them one by one.
+// exchangeCards returns the card of every rank.
 func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
-	keyOf := func(rank int) string { return "muster-card-" + strconv.Itoa(rank) }
-	const deckKey = "muster-cards"
-	if err := launcher.Put(keyOf(launcher.Rank()), fmt.Appendf(nil, "%s %s %s\n", own.host, own.address, own.cpus)); err != nil {
+	lines, err := gatherLines(launcher, "muster-card", own.host+" "+own.address+" "+own.cpus)
+	if err != nil {
+		return nil, err
+	}
+	cards := make([]card, len(lines))
+	for rank, line := range lines {
+		fields := strings.Split(line, " ")
+		if len(fields) != 3 {
+			return nil, fmt.Errorf("rank %d runs another version of Muster", rank)
+		}
+		cards[rank] = card{fields[0], fields[1], fields[2]}
+	}
+	return cards, nil
+}
+
+// gatherLines returns a line from every rank. Rank 0 joins them into one value, since it would take a request for
+// every pair of ranks if each fetched them one by one.
+func gatherLines(launcher *pmi.Client, key, own string) ([]string, error) {
+	keyOf := func(rank int) string { return key + "-" + strconv.Itoa(rank) }
+	if err := launcher.Put(keyOf(launcher.Rank()), []byte(own)); err != nil {
 		return nil, err
 	}
 	if err := launcher.Barrier(); err != nil {
 		return nil, err
 	}
 	if launcher.Rank() == 0 {
-		var deck []byte
-		for rank := range launcher.Size() {
-			line, err := launcher.Get(keyOf(rank))
-			if err != nil {
+		lines := make([][]byte, launcher.Size())
+		for rank := range lines {
+			var err error
+			if lines[rank], err = launcher.Get(keyOf(rank)); err != nil {
 				return nil, err
 			}
-			deck = append(deck, line...)
 		}
-		if err := launcher.Put(deckKey, deck); err != nil {
+		if err := launcher.Put(key, bytes.Join(lines, []byte("\n"))); err != nil {
 			return nil, err
 		}
 	}
 	if err := launcher.Barrier(); err != nil {
 		return nil, err
 	}
-	deck, err := launcher.Get(deckKey)
+	all, err := launcher.Get(key)
 	if err != nil {
 		return nil, err
 	}
-	var cards []card
-	for line := range bytes.Lines(deck) {
-		fields := strings.Fields(string(line))
-		if len(fields) != 3 {
-			return nil, fmt.Errorf("rank %d runs another version of Muster", len(cards))
-		}
-		cards = append(cards, card{fields[0], fields[1], fields[2]})
+	lines := strings.Split(string(all), "\n")
+	if len(lines) != launcher.Size() {
+		return nil, errors.New("the ranks run different versions of Muster")
 	}
-	return cards, nil
+	return lines, nil
 }
 
 // A share is a rank's part of its host.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -71,47 +72,94 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 	if fd := param.ControlFD.In(settings); fd >= 0 {
 		pmi.WatchLauncher(fd)
 	}
-	crossProcessCopy := param.CrossProcessCopy.In(settings)
-	if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && crossProcessCopy {
-		shm.AdmitSiblings(fd)
-	}
-	memory, err := shm.Listen()
-	if err != nil {
+	var j job
+	if err := j.meet(launcher, settings, getenv); err != nil {
+		if j.memory != nil {
+			j.memory.Close()
+		}
 		return nil, err
-	}
-	own := card{host: host.Identity(), address: memory.Address(), cpus: host.FormatCPUs(host.AllowedCPUs())}
-	cards, err := exchangeCards(launcher, own)
-	if err != nil {
-		memory.Close()
-		return nil, err
-	}
-	hosts := make([]string, len(cards))
-	for i, c := range cards {
-		hosts[i] = c.host
 	}
 	quota, limited := host.CPUQuota()
-	share := shareOf(own, cards, quota, limited)
+	share := shareOf(j.cards[launcher.Rank()], j.cards, quota, limited)
 	if getenv("GOMAXPROCS") == "" {
 		// The second P lets doorbells and timers through while a goroutine spins.
 		runtime.GOMAXPROCS(max(2, min(share.cores, runtime.GOMAXPROCS(0))))
 	}
 
-	table := proc.NewTable(proc.NewJob(launcher.JobName(), hosts), launcher.Rank())
-	r := newRank(table, settings, share.manner())
+	r := newRank(j.table, settings, share.manner())
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	memory.Start(shm.Config{
-		Engine: r.Engine, Table: table, Receiver: r.messenger,
-		Neighbours: share.neighbours, CrossProcessCopy: crossProcessCopy, DeathGrace: deathGrace,
-	})
-	r.Heap = memory
-	r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
-		if peer.Host != own.host {
-			return nil, fmt.Errorf("rank %d of the job is on another host, and no transport reaches it", peer.Rank)
-		}
-		return memory.Dial(peer, cards[peer.Rank].address)
+	if j.memory != nil {
+		j.memory.Start(shm.Config{
+			Engine: r.Engine, Table: j.table, Receiver: r.messenger,
+			Neighbours: share.neighbours, CrossProcessCopy: param.CrossProcessCopy.In(settings), DeathGrace: deathGrace,
+		})
+		r.Heap = j.memory
 	}
+	if j.network != nil {
+		j.startNetwork(r)
+	}
+	r.dialOther = j.dial
 	// Some launchers close the connection here, so later sessions do without it.
 	r.leave = sync.OnceValue(launcher.Finalize)
 	return r, nil
+}
+
+// A job is what a process has learnt of the other ranks, and its ways to them.
+type job struct {
+	cards   []card
+	table   *proc.Table
+	memory  *shm.Transport // nil if this rank does not use shared memory
+	network *network       // nil if shared memory reaches every rank
+}
+
+func (j *job) meet(launcher *pmi.Client, settings param.Values, getenv func(string) string) error {
+	forced := param.Transport.In(settings)
+	own := card{host: host.Identity(), address: noMemory, cpus: host.FormatCPUs(host.AllowedCPUs())}
+	if forced == "shm" || forced == "auto" && runtime.GOOS == "linux" {
+		if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && param.CrossProcessCopy.In(settings) {
+			shm.AdmitSiblings(fd)
+		}
+		memory, err := shm.Listen()
+		if err != nil {
+			return err
+		}
+		j.memory, own.address = memory, memory.Address()
+	}
+	var err error
+	if j.cards, err = exchangeCards(launcher, own); err != nil {
+		return err
+	}
+	hosts := make([]string, len(j.cards))
+	pretended := param.TestHosts.In(settings)
+	for rank, c := range j.cards {
+		if hosts[rank] = c.host; pretended > 1 {
+			hosts[rank] += "/" + strconv.Itoa(rank%pretended)
+		}
+	}
+	j.table = proc.NewTable(proc.NewJob(launcher.JobName(), hosts), launcher.Rank())
+
+	// If one pair needs TCP then every rank is in such a pair, so all decide alike.
+	distant := slices.IndexFunc(j.table.World, j.needsNetwork)
+	if distant < 0 {
+		return nil
+	}
+	if forced == "shm" {
+		return fmt.Errorf("%s=shm, but shared memory does not reach rank %d: unset it", param.Transport.Name, distant)
+	}
+	oneHost := !slices.ContainsFunc(j.cards, func(c card) bool { return c.host != own.host })
+	j.network, err = joinNetwork(launcher, settings, oneHost)
+	return err
+}
+
+func (j *job) needsNetwork(peer *proc.Peer) bool {
+	self := j.table.Self
+	return peer != self && (peer.Host != self.Host || j.memory == nil || j.cards[peer.Rank].address == noMemory)
+}
+
+func (j *job) dial(peer *proc.Peer) (transport.Link, error) {
+	if j.needsNetwork(peer) {
+		return j.network.Dial(peer), nil
+	}
+	return j.memory.Dial(peer, j.cards[peer.Rank].address)
 }

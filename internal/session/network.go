@@ -1,0 +1,113 @@
+package session
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/tcp"
+)
+
+const secretKey, secretSize = "muster-secret", 32
+
+// A network is a rank's TCP transport, with what the launcher passed round for it.
+type network struct {
+	*tcp.Transport
+	secret []byte
+	// contacts holds a line for each rank: its addresses with commas between them, a space and its host's name.
+	contacts []string
+}
+
+// joinNetwork opens a port. Rank 0 draws the job's secret, which travels only through the launcher.
+func joinNetwork(launcher *pmi.Client, settings param.Values, oneHost bool) (*network, error) {
+	addresses, err := tcp.OwnAddresses(param.TCPInterfaces.In(settings), oneHost)
+	if err != nil {
+		return nil, err
+	}
+	n := &network{}
+	if n.Transport, err = tcp.Listen(addresses, param.TCPPorts.In(settings)); err != nil {
+		return nil, err
+	}
+	if err := n.exchange(launcher); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *network) exchange(launcher *pmi.Client) (err error) {
+	if launcher.Rank() == 0 {
+		secret := make([]byte, secretSize)
+		_, _ = rand.Read(secret) // It never fails.
+		if err := launcher.Put(secretKey, secret); err != nil {
+			return err
+		}
+	}
+	var addresses []string
+	for _, address := range n.Addresses() {
+		addresses = append(addresses, address.String())
+	}
+	name, _ := os.Hostname()
+	own := strings.Join(addresses, ",") + " " + strconv.Quote(cmp.Or(name, "unnamed"))
+	if n.contacts, err = gatherLines(launcher, "muster-tcp", own); err != nil {
+		return err
+	}
+	n.secret, err = launcher.Get(secretKey)
+	return err
+}
+
+func (n *network) contact(peer *proc.Peer) (c tcp.Contact) {
+	addresses, name, _ := strings.Cut(n.contacts[peer.Rank], " ")
+	c.Host = strings.Trim(name, `"`)
+	for text := range strings.SplitSeq(addresses, ",") {
+		if address, err := netip.ParseAddrPort(text); err == nil {
+			c.Addresses = append(c.Addresses, address)
+		}
+	}
+	return c
+}
+
+// startNetwork needs the rank's lock.
+func (j *job) startNetwork(r *Rank) {
+	sentinel := sentinelOf(j.table)
+	j.network.Start(tcp.Config{
+		Engine: r.Engine, Table: j.table, Receiver: r.messenger, Secret: j.network.secret, Contact: j.network.contact,
+		Timeout: param.TCPTimeout.In(r.Settings), DeathGrace: deathGrace,
+		Watched: func(yield func(*proc.Peer) bool) {
+			if sentinel != nil && !yield(sentinel) {
+				return
+			}
+			for peer := range r.messenger.Awaited {
+				if j.needsNetwork(peer) && !yield(peer) {
+					return
+				}
+			}
+		},
+	})
+}
+
+// sentinelOf returns the rank of the next host that this one watches, or nil if there is one host. The hosts form
+// a ring, so however the network is cut, ranks on both sides notice.
+func sentinelOf(table *proc.Table) *proc.Peer {
+	var hosts []string
+	ranksOn := map[string][]*proc.Peer{}
+	for _, peer := range table.World {
+		if ranksOn[peer.Host] == nil {
+			hosts = append(hosts, peer.Host)
+		}
+		ranksOn[peer.Host] = append(ranksOn[peer.Host], peer)
+	}
+	if len(hosts) == 1 {
+		return nil
+	}
+	self := table.Self
+	next := ranksOn[hosts[(slices.Index(hosts, self.Host)+1)%len(hosts)]]
+	return next[slices.Index(ranksOn[self.Host], self)%len(next)]
+}

@@ -1,0 +1,30 @@
+package transport
+
+import "github.com/muster-mpi/muster/internal/proc"
+
+// MaxBulk is the size limit of a bulk frame's payload.
+const MaxBulk = 4 << 20
+
+// A Network is a link over which frames take time to arrive, and which can send from the caller's memory.
+type Network interface {
+	// Lend sends a bulk frame, whose payload stays where it is. It reports false when the link is full, like
+	// Reserve. The data must not be empty, nor change while Borrowing is true.
+	Lend(kind Kind, header Header, data []byte) bool
+	// Borrowing reports whether the link still needs the last data that it was lent. Arm covers the change.
+	Borrowing() bool
+	// Settled reports whether the peer has had every frame, so that this process may exit. If not, it asks the
+	// peer, and Arm covers the answer.
+	Settled() bool
+}
+
+// A BulkReceiver can have bulk frames read straight into their final place.
+type BulkReceiver interface {
+	Receiver
+	// Place returns the memory for a bulk frame's payload, and Placed says that it has been filled. If Place
+	// returns nil, the payload is given to Deliver instead, in pieces of BulkPiece bytes and a last one.
+	Place(from *proc.Peer, header Header, size int) []byte
+	Placed(from *proc.Peer, header Header, size int)
+}
+
+// BulkPiece is the size of the pieces of a bulk frame that has no place.
+const BulkPiece = 16 << 10

@@ -1,0 +1,156 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A frame starts with a little-endian header: the payload's size (4 bytes), the form (1), the kind (1), two spare
+// bytes, and then Context, Label, Source and Tag.
+const (
+	headerSize = 32
+	alignment  = 8
+	inboxSize  = 64 << 10 // room for several of the largest plain frame
+)
+
+type form uint8
+
+const (
+	formPlain   form = iota // at most transport.MaxPayload bytes, padded to the alignment
+	formBulk                // 1 to transport.MaxBulk bytes, not padded
+	formAsk                 // no payload: have you had everything before this?
+	formConfirm             // no payload: yes
+)
+
+type frameHeader struct {
+	size int
+	form form
+	kind transport.Kind
+	transport.Header
+}
+
+func padded(size int) int { return (size + alignment - 1) &^ (alignment - 1) }
+
+func (h frameHeader) put(b []byte) {
+	_ = b[headerSize-1]
+	binary.LittleEndian.PutUint64(b, uint64(h.size)|uint64(h.form)<<32|uint64(h.kind)<<40)
+	binary.LittleEndian.PutUint64(b[8:], h.Context)
+	binary.LittleEndian.PutUint64(b[16:], h.Label)
+	binary.LittleEndian.PutUint32(b[24:], uint32(h.Source))
+	binary.LittleEndian.PutUint32(b[28:], uint32(h.Tag))
+}
+
+func (h *frameHeader) parse(b []byte) error {
+	_ = b[headerSize-1]
+	size := binary.LittleEndian.Uint32(b)
+	h.size, h.form, h.kind = int(size), form(b[4]), transport.Kind(b[5])
+	h.Context, h.Label = binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:])
+	h.Source, h.Tag = int32(binary.LittleEndian.Uint32(b[24:])), int32(binary.LittleEndian.Uint32(b[28:]))
+	var least, most uint32
+	switch h.form {
+	case formPlain:
+		most = transport.MaxPayload
+	case formBulk:
+		least, most = 1, transport.MaxBulk
+	case formAsk, formConfirm:
+	default:
+		return fmt.Errorf("it sent a frame of unknown form %d", h.form)
+	}
+	if size < least || size > most {
+		return fmt.Errorf("it sent a frame of %d bytes, outside the limits of %d to %d", size, least, most)
+	}
+	return nil
+}
+
+// A parser cuts one connection's bytes into frames. It does no I/O, and holds less than one plain frame.
+type parser struct {
+	from     *proc.Peer
+	receiver transport.BulkReceiver
+	signals  interface{ signal(form) }
+
+	partial []byte
+	header  frameHeader
+	missing int    // bytes of a bulk payload that are still to be handed on
+	place   []byte // where they go, or nil if they go to Deliver
+}
+
+// space returns where the next bytes must be read. The inbox is lent until the call of advance.
+func (p *parser) space(inbox []byte) []byte {
+	if p.place != nil {
+		return p.place
+	}
+	return inbox[len(p.partial):]
+}
+
+// advance takes the n bytes that were read into space. After an error the stream is useless.
+func (p *parser) advance(inbox []byte, n int) error {
+	if p.place != nil {
+		p.placed(n)
+		return nil
+	}
+	data := inbox[:copy(inbox, p.partial)+n]
+	for {
+		used, err := p.step(data)
+		if used == 0 {
+			p.partial = append(p.partial[:0], data...)
+			return err
+		}
+		if data = data[used:]; used%alignment != 0 {
+			data = inbox[:copy(inbox, data)]
+		}
+	}
+}
+
+// step returns how much of data it has used, which is nothing if more is needed.
+func (p *parser) step(data []byte) (int, error) {
+	if p.missing > 0 {
+		return p.stepInBulk(data), nil
+	}
+	if len(data) < headerSize {
+		return 0, nil
+	}
+	h := &p.header
+	if err := h.parse(data); err != nil {
+		return 0, err
+	}
+	switch h.form {
+	case formPlain:
+		whole := headerSize + padded(h.size)
+		if len(data) < whole {
+			return 0, nil
+		}
+		p.receiver.Deliver(p.from, h.kind, h.Header, data[headerSize:headerSize+h.size])
+		return whole, nil
+	case formBulk:
+		p.missing, p.place = h.size, p.receiver.Place(p.from, h.Header, h.size)
+	default:
+		p.signals.signal(h.form)
+	}
+	return headerSize, nil
+}
+
+func (p *parser) stepInBulk(data []byte) int {
+	if p.place != nil {
+		n := copy(p.place, data)
+		p.placed(n)
+		return n
+	}
+	n := min(p.missing, transport.BulkPiece)
+	if len(data) < n {
+		return 0
+	}
+	p.missing -= n
+	p.receiver.Deliver(p.from, p.header.kind, p.header.Header, data[:n])
+	return n
+}
+
+func (p *parser) placed(n int) {
+	p.place = p.place[n:]
+	if p.missing -= n; p.missing == 0 {
+		p.place = nil
+		p.receiver.Placed(p.from, p.header.Header, p.header.size)
+	}
+}

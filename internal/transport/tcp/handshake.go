@@ -1,0 +1,150 @@
+package tcp
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// The handshake has three messages, all of fixed size:
+//
+//	listener: its greeting
+//	dialler:  its greeting, and its proof
+//	listener: its proof
+//
+// A greeting is the magic, the wire version, the rank, a digest of the job's name and a fresh challenge. A proof is
+// the HMAC, under the job's secret, of the prover's role and both greetings. So it is of no use on another
+// connection or in the other direction, and a stranger is never sent one by a listener.
+const (
+	magic = "Muster\r\n"
+	// wireVersion covers the frames' payloads too. Those are in the machine's byte order, and so is this number.
+	wireVersion = 1
+
+	versionAt    = len(magic)
+	rankAt       = versionAt + 4
+	jobAt        = rankAt + 4
+	challengeAt  = jobAt + 16
+	greetingSize = challengeAt + 16
+	proofSize    = sha256.Size
+
+	roleDialler, roleListener = "dialler", "listener"
+)
+
+var (
+	errNotMuster = errors.New("something other than Muster answered")
+	errOtherJob  = errors.New("a rank of another job answered")
+	errBadProof  = errors.New("the other end does not know the job's secret")
+)
+
+// An identity is what a rank says and proves about itself.
+type identity struct {
+	job         [challengeAt - jobAt]byte
+	rank, ranks int
+	secret      []byte
+}
+
+func newIdentity(table *proc.Table, secret []byte) identity {
+	id := identity{rank: table.Self.Rank, ranks: len(table.World), secret: secret}
+	digest := sha256.Sum256([]byte(table.Self.Job))
+	copy(id.job[:], digest[:])
+	return id
+}
+
+type greeting [greetingSize]byte
+
+func (id *identity) greeting() (g greeting) {
+	copy(g[:], magic)
+	binary.NativeEndian.PutUint32(g[versionAt:], wireVersion)
+	binary.LittleEndian.PutUint32(g[rankAt:], uint32(id.rank))
+	copy(g[jobAt:], id.job[:])
+	_, _ = rand.Read(g[challengeAt:]) // It never fails.
+	return g
+}
+
+// readGreeting returns the greeting of somebody who claims to be another rank of this job.
+func (id *identity) readGreeting(r io.Reader) (g greeting, rank int, err error) {
+	if _, err := io.ReadFull(r, g[:rankAt]); err != nil {
+		return g, 0, err
+	}
+	if string(g[:versionAt]) != magic {
+		return g, 0, errNotMuster
+	}
+	if version := binary.NativeEndian.Uint32(g[versionAt:]); version != wireVersion {
+		return g, 0, fmt.Errorf("the other end has wire version %d and we have %d: "+
+			"all ranks need one release of Muster and one byte order", version, wireVersion)
+	}
+	if _, err := io.ReadFull(r, g[rankAt:]); err != nil {
+		return g, 0, err
+	}
+	claimed := binary.LittleEndian.Uint32(g[rankAt:])
+	if string(g[jobAt:challengeAt]) != string(id.job[:]) || claimed >= uint32(id.ranks) {
+		return g, 0, errOtherJob
+	}
+	return g, int(claimed), nil
+}
+
+// A meeting is one connection's handshake.
+type meeting struct {
+	*identity
+	listener, dialler greeting
+}
+
+func (m *meeting) proof(role string) []byte {
+	mac := hmac.New(sha256.New, m.secret)
+	mac.Write([]byte(role))
+	mac.Write(m.listener[:])
+	mac.Write(m.dialler[:])
+	return mac.Sum(nil)
+}
+
+func (m *meeting) readProof(r io.Reader, role string) error {
+	var proof [proofSize]byte
+	if _, err := io.ReadFull(r, proof[:]); err != nil {
+		return err
+	}
+	if !hmac.Equal(proof[:], m.proof(role)) {
+		return errBadProof
+	}
+	return nil
+}
+
+// challenge is the listener's part, up to its last message. It returns the proven rank and that message.
+func (id *identity) challenge(conn io.ReadWriter) (rank int, answer []byte, err error) {
+	m := meeting{identity: id, listener: id.greeting()}
+	if _, err = conn.Write(m.listener[:]); err != nil {
+		return 0, nil, err
+	}
+	if m.dialler, rank, err = id.readGreeting(conn); err != nil {
+		return 0, nil, err
+	}
+	if err = m.readProof(conn, roleDialler); err != nil {
+		return 0, nil, err
+	}
+	return rank, m.proof(roleListener), nil
+}
+
+// approach is the first half of the dialler's part. It sends nothing, so a wrong listener is left undisturbed.
+func (id *identity) approach(conn io.Reader, want int) (*meeting, error) {
+	listener, rank, err := id.readGreeting(conn)
+	if err != nil {
+		return nil, err
+	}
+	if rank != want {
+		return nil, fmt.Errorf("rank %d answered", rank)
+	}
+	return &meeting{id, listener, id.greeting()}, nil
+}
+
+// prove is the second half.
+func (m *meeting) prove(conn io.ReadWriter) error {
+	if _, err := conn.Write(append(m.dialler[:], m.proof(roleDialler)...)); err != nil {
+		return err
+	}
+	return m.readProof(conn, roleListener)
+}

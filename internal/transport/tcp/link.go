@@ -1,0 +1,190 @@
+package tcp
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// outboxLimit is the number of unwritten bytes from which a link is full.
+const outboxLimit = 48 << 10
+
+type linkState uint8
+
+const (
+	unused   linkState = iota
+	dialling           // frames wait in the outbox
+	flowing            // the socket has taken all that it was offered
+	blocked            // the socket is full, and the poller watches it for room
+	mute               // a write has failed; what the peer sent can still be read
+	ended
+)
+
+// A link is both directions between this rank and one peer.
+type link struct {
+	t    *Transport
+	peer *proc.Peer
+	// turn is held, without the engine's lock, from sending our proof until the answer has been acted on.
+	turn sync.Mutex
+
+	state        linkState
+	stopDialling context.CancelFunc
+	socket       int
+	writeErr     error
+	in           parser
+
+	// What is to be written is outbox[:lentAt], then lent, then the rest of outbox.
+	outbox   []byte
+	lent     []byte
+	lentAt   int
+	reserved int
+	burst
+
+	unconfirmed bool // frames were sent since the last formAsk
+	asked       bool
+}
+
+func (l *link) full() bool { return len(l.outbox) >= outboxLimit || l.state >= mute }
+
+func (l *link) Reserve(size int) ([]byte, bool) {
+	if l.full() {
+		return nil, false
+	}
+	l.reserved = size
+	l.outbox = slices.Grow(l.outbox, headerSize+padded(size))
+	start := len(l.outbox) + headerSize
+	return l.outbox[start : start+size], true
+}
+
+func (l *link) Commit(kind transport.Kind, header transport.Header) {
+	start := len(l.outbox)
+	l.outbox = l.outbox[:start+headerSize+padded(l.reserved)]
+	frameHeader{l.reserved, formPlain, kind, header}.put(l.outbox[start:])
+	l.unconfirmed = true
+	if l.state == flowing && (l.full() || !l.gather()) {
+		l.write()
+	}
+}
+
+// Alert has only to get the frames out: the peer's bell rings for any frame that nobody polls for.
+func (l *link) Alert() { l.flush() }
+
+func (l *link) Lend(kind transport.Kind, header transport.Header, data []byte) bool {
+	if l.full() || l.lent != nil {
+		return false
+	}
+	l.putHeader(frameHeader{len(data), formBulk, kind, header})
+	l.lent, l.lentAt, l.unconfirmed = data, len(l.outbox), true
+	l.flush()
+	return true
+}
+
+func (l *link) Borrowing() bool { return l.lent != nil }
+
+// Settled asks the peer and not the kernel, whose acknowledgements are delayed. Bytes that are merely written are
+// not safe: a process that exits with unread input resets its connections, which discards them.
+func (l *link) Settled() bool {
+	if l.state == ended {
+		return true
+	}
+	if l.unconfirmed && !l.asked {
+		l.unconfirmed, l.asked = false, true
+		l.putHeader(frameHeader{form: formAsk})
+		l.flush()
+	}
+	return !l.asked
+}
+
+func (l *link) signal(f form) {
+	if f == formConfirm {
+		l.asked = false
+		return
+	}
+	l.putHeader(frameHeader{form: formConfirm})
+	l.flush()
+}
+
+func (l *link) putHeader(h frameHeader) {
+	var b [headerSize]byte
+	h.put(b[:])
+	l.outbox = append(l.outbox, b[:]...)
+}
+
+func (l *link) flush() {
+	if l.state == flowing && len(l.outbox) > 0 {
+		l.write()
+	}
+}
+
+// write offers the socket all that waits, and reports whether anything changed.
+func (l *link) write() bool {
+	var n int
+	var errno unix.Errno
+	if l.lent == nil {
+		n, errno = send(l.socket, l.outbox)
+	} else {
+		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.lentAt], l.lent, l.outbox[l.lentAt:]})
+	}
+	l.t.lastWrite = time.Since(l.t.epoch)
+	if errno != 0 && !isTransient(errno) {
+		l.writeErr = errno
+		l.become(mute)
+		_ = unix.Shutdown(l.socket, unix.SHUT_RDWR) // So that reading comes to an end too.
+		return true
+	}
+	if l.written(n); len(l.outbox) > 0 || l.lent != nil {
+		l.become(blocked)
+	} else {
+		l.become(flowing)
+	}
+	return n > 0
+}
+
+func (l *link) written(n int) {
+	if l.lent != nil {
+		ofLent := min(max(n-l.lentAt, 0), len(l.lent))
+		n -= ofLent
+		l.lentAt = max(l.lentAt-n, 0)
+		if l.lent = l.lent[ofLent:]; len(l.lent) == 0 {
+			l.lent = nil
+		}
+	}
+	l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]
+}
+
+func (l *link) become(state linkState) {
+	if (state == blocked) != (l.state == blocked) {
+		l.t.poller.watchRoom(l, state == blocked)
+	}
+	l.state = state
+}
+
+// read delivers what one call brings, and reports whether anything changed.
+func (l *link) read() bool {
+	n, errno := receive(l.socket, l.in.space(l.t.inbox))
+	switch {
+	case n > 0:
+		if err := l.in.advance(l.t.inbox, n); err != nil {
+			l.hangUp(err)
+		}
+	case isTransient(errno):
+		return false
+	case errno != 0:
+		l.hangUp(errno)
+	default:
+		l.hangUp(cmp.Or(l.writeErr, io.EOF))
+	}
+	return true
+}
+
+func isTransient(errno unix.Errno) bool {
+	return errno == unix.EAGAIN || errno == unix.EINTR || errno == unix.ENOBUFS
+}

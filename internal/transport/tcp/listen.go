@@ -1,0 +1,166 @@
+package tcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+const (
+	// seatsForStrangers is how many more handshakes may be pending than the job has ranks.
+	seatsForStrangers = 64
+	// anyPortTries bounds the search for a port of the kernel's choice that is free on all the addresses.
+	anyPortTries = 16
+)
+
+// Listen makes a transport that peers can dial from now on, on one port of all the addresses. It serves them after
+// Start.
+func Listen(addresses []Address, ports param.PortRange) (*Transport, error) {
+	t := &Transport{links: map[*proc.Peer]*link{}}
+	err := t.bindInRange(addresses, ports)
+	if err != nil {
+		return nil, err
+	}
+	if t.poller, err = newPoller(); err != nil {
+		closeAll(t.listeners)
+		return nil, fmt.Errorf("preparing to poll TCP sockets: %w", err)
+	}
+	t.life, t.end = context.WithCancel(context.Background())
+	return t, nil
+}
+
+func (t *Transport) bindInRange(addresses []Address, ports param.PortRange) (err error) {
+	count := ports.Last - ports.First + 1
+	tries := count
+	if ports.First == 0 {
+		tries = anyPortTries
+	}
+	start := rand.IntN(count) // The ranks of a host all search at once.
+	for i := range tries {
+		if err = t.bind(addresses, uint16(ports.First+(start+i)%count)); !errors.Is(err, unix.EADDRINUSE) {
+			return err
+		}
+	}
+	if ports.First == 0 {
+		return err
+	}
+	return fmt.Errorf("no TCP port from %d to %d is free: %s needs one for each rank of a host",
+		ports.First, ports.Last, param.TCPPorts.Name)
+}
+
+// bind passes over an address that cannot be used, such as one that IPv6 is still checking, if there are others.
+func (t *Transport) bind(addresses []Address, port uint16) (failure error) {
+	t.own, t.listeners, t.port = nil, nil, port
+	for _, address := range addresses {
+		where := netip.AddrPortFrom(address.Prefix.Addr(), t.port)
+		listener, err := openSocket(where, t.startListening)
+		if err == nil {
+			t.own, t.listeners = append(t.own, address), append(t.listeners, listener)
+			continue
+		}
+		if failure = fmt.Errorf("listening on %v: %w", where, err); errors.Is(err, unix.EADDRINUSE) {
+			closeAll(t.listeners)
+			return failure
+		}
+	}
+	if len(t.own) > 0 {
+		return nil
+	}
+	return failure
+}
+
+func (t *Transport) startListening(fd int, name unix.Sockaddr) error {
+	// The last job's connections would otherwise hold a small range of ports for a minute.
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	if err := unix.Bind(fd, name); err != nil {
+		return err
+	}
+	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+		return err
+	}
+	bound, err := unix.Getsockname(fd)
+	switch bound := bound.(type) {
+	case *unix.SockaddrInet4:
+		t.port = uint16(bound.Port)
+	case *unix.SockaddrInet6:
+		t.port = uint16(bound.Port)
+	}
+	return err
+}
+
+func (t *Transport) acceptAll(listener *os.File) {
+	const afterError = 10 * time.Millisecond // such as running out of descriptors; the dialler's wait is bounded
+	for t.life.Err() == nil {
+		var socket int
+		if err := whenReadable(listener, func(fd int) (err error) {
+			socket, err = prepared(func() (int, error) {
+				accepted, _, err := unix.Accept(fd)
+				return accepted, err
+			})
+			return err
+		}); err != nil {
+			sleep(t.life, afterError)
+			continue
+		}
+		conn := os.NewFile(uintptr(socket), "socket")
+		t.lobby.enter(conn)
+		t.goroutines.Go(func() { t.welcome(conn) })
+	}
+}
+
+// welcome drops without a word whoever cannot prove to be a rank of the job.
+func (t *Transport) welcome(conn *os.File) {
+	defer conn.Close()
+	defer context.AfterFunc(t.life, func() { conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(t.Timeout))
+	rank, answer, err := t.identity.challenge(conn)
+	if t.lobby.leave(conn); err != nil || rank == t.identity.rank {
+		return
+	}
+	var l *link
+	if t.locked(func() { l = t.link(t.Table.World[rank]) }); l == nil {
+		return
+	}
+	// When both ends dial, the lower rank decides: it awaits the answer to a proof that it has sent, and sends none
+	// once it has answered. The connection that loses is closed unanswered.
+	if t.identity.rank < rank {
+		l.turn.Lock()
+		defer l.turn.Unlock()
+	}
+	_ = l.connect(conn, answer) // The dialler reports the failure.
+}
+
+// The lobby holds the connections that have proved nothing yet. When it is full the oldest is dropped, so that
+// silent strangers cannot keep a rank out.
+type lobby struct {
+	sync.Mutex
+	seats   int
+	waiting []*os.File
+}
+
+func (l *lobby) enter(conn *os.File) {
+	l.Lock()
+	defer l.Unlock()
+	if len(l.waiting) == l.seats {
+		l.waiting[0].Close()
+		l.waiting = slices.Delete(l.waiting, 0, 1)
+	}
+	l.waiting = append(l.waiting, conn)
+}
+
+func (l *lobby) leave(conn *os.File) {
+	l.Lock()
+	defer l.Unlock()
+	l.waiting = slices.DeleteFunc(l.waiting, func(other *os.File) bool { return other == conn })
+}

@@ -1,0 +1,66 @@
+package tcp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
+)
+
+const checksPerTimeout = 10
+
+// watchPeers notices hosts that are dead or cut off. Their kernels answer ours, so it does not matter whether the
+// peer itself computes, or is stopped.
+func (t *Transport) watchPeers() {
+	for sleep(t.life, t.Timeout/checksPerTimeout) {
+		t.locked(func() {
+			for _, l := range slices.Backward(t.connected) {
+				if silence(l.socket) >= t.Timeout {
+					l.hangUp(unix.ETIMEDOUT)
+				}
+			}
+			for peer := range t.Watched {
+				t.Dial(peer)
+			}
+		})
+	}
+}
+
+// hangUp ends a connection from which nothing more can be read.
+func (l *link) hangUp(cause error) {
+	t := l.t
+	t.poller.remove(l)
+	unix.Close(l.socket)
+	t.connected = slices.DeleteFunc(t.connected, func(other *link) bool { return other == l })
+	l.state = ended
+	what, fatal := fmt.Sprintf("is lost: %v", cause), true
+	switch {
+	case errors.Is(cause, io.EOF), errors.Is(cause, unix.ECONNRESET), errors.Is(cause, unix.EPIPE):
+		what, fatal = "has ended", false
+	case errors.Is(cause, unix.ETIMEDOUT), errors.Is(cause, unix.EHOSTUNREACH), errors.Is(cause, unix.ENETUNREACH):
+		what = fmt.Sprintf("is cut off, or its host is dead: no answer in %v (%s)", t.Timeout, param.TCPTimeout.Name)
+	}
+	t.goroutines.Go(func() {
+		if fatal || sleep(t.life, t.DeathGrace) {
+			t.locked(func() { l.lose(what, fatal) })
+		}
+	})
+}
+
+// lose reports the peer's loss. A launcher sees a process end, but it may never learn of a broken network. That is
+// fatal: it fails all waits of this rank, wildcard receives too, so that the job ends.
+func (l *link) lose(what string, fatal bool) {
+	t := l.t
+	cause := errclass.New(errclass.ProcAborted, "rank %d of the job, on host %s, %s", l.peer.Rank, t.Contact(l.peer).Host, what)
+	l.outbox, l.lent, l.in.place = nil, nil, nil
+	t.Receiver.Lose(l.peer, cause)
+	if fatal {
+		t.Engine.Fail(cause)
+	}
+	t.Engine.Wake()
+}

@@ -1,0 +1,93 @@
+package tcp
+
+import "time"
+
+const (
+	// mostDirectLinks is the number of sockets that are read in turn, without asking which are ready.
+	mostDirectLinks = 2
+	// napLength is the longest that a frame waits for the bell, after the program has stopped polling.
+	napLength = 4 * time.Millisecond
+)
+
+// The bell wakes the engine for frames that nobody polls for, whether or not the rank expects any. It rings once
+// each time it is armed. While the program polls for itself that would only cost time, so then it takes naps.
+type bell struct {
+	armed       bool
+	armedAtPoll uint64
+	armWhenIdle bool
+	nap         *time.Timer
+}
+
+// Poll writes what waits and delivers the frames that have come.
+func (t *Transport) Poll() bool {
+	if len(t.connected) == 0 {
+		return false
+	}
+	t.polls++
+	t.flushGathered()
+	ready := t.connected
+	if len(ready) > mostDirectLinks {
+		ready = t.poller.ready()
+	}
+	worked := false
+	t.delivering = true
+	for i := len(ready) - 1; i >= 0; i-- { // Backwards, since a link that ends leaves the list.
+		l := ready[i]
+		if l.state == blocked && l.write() {
+			worked = true
+		}
+		if l.read() {
+			worked = true
+		}
+	}
+	t.delivering = false
+	t.flushGathered()
+	if worked && t.armed {
+		t.poller.disarm()
+		t.takeNap()
+	} else if !worked && t.armWhenIdle {
+		t.arm()
+	}
+	return worked
+}
+
+// Arm never has to report work, since the bell rings at once for a socket that is ready.
+func (t *Transport) Arm() bool {
+	t.flushGathered()
+	t.arm()
+	return true
+}
+
+// Disarm leaves the bell to the next Poll that finds work.
+func (t *Transport) Disarm() {}
+
+func (t *Transport) arm() {
+	if !t.armed {
+		t.poller.arm()
+	}
+	t.armed, t.armedAtPoll, t.armWhenIdle = true, t.polls, false
+}
+
+func (t *Transport) takeNap() {
+	t.armed = false
+	t.nap.Reset(napLength)
+}
+
+func (t *Transport) endNap() { t.locked(t.arm) }
+
+func (t *Transport) answerBell() {
+	for {
+		rang, open := t.poller.wait()
+		if !open {
+			return
+		}
+		t.locked(func() {
+			t.flushGathered()
+			if rang {
+				t.armWhenIdle = t.polls == t.armedAtPoll
+				t.takeNap()
+				t.Engine.Wake()
+			}
+		})
+	}
+}

@@ -1,0 +1,117 @@
+package tcp
+
+import (
+	"errors"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// keepAliveProbes is how many probes of an idle connection go unanswered before the kernel gives up.
+const keepAliveProbes = 4
+
+// prepared makes the descriptor that open returns nonblocking, and keeps it from the programs that the rank starts.
+func prepared(open func() (int, error)) (int, error) {
+	syscall.ForkLock.RLock() // Not every system can do both from the start.
+	defer syscall.ForkLock.RUnlock()
+	fd, err := open()
+	if err != nil {
+		return -1, err
+	}
+	unix.CloseOnExec(fd)
+	_ = unix.SetNonblock(fd, true)
+	return fd, nil
+}
+
+// openSocket returns a socket of the address's family, which setUp has bound or connected to it.
+func openSocket(address netip.AddrPort, setUp func(int, unix.Sockaddr) error) (*os.File, error) {
+	family, name := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())})
+	if address.Addr().Is4() {
+		family, name = unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	}
+	fd, err := prepared(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
+	if err != nil {
+		return nil, err
+	}
+	if err := setUp(fd, name); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "socket"), nil
+}
+
+// startConnecting leaves the outcome to the first read.
+func startConnecting(fd int, name unix.Sockaddr) error {
+	if err := unix.Connect(fd, name); !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EINTR) {
+		return err
+	}
+	return nil
+}
+
+// whenReadable calls a nonblocking read through the runtime's poller, until it does not say EAGAIN.
+func whenReadable(file *os.File, read func(fd int) error) error {
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var readErr error
+	err = conn.Read(func(fd uintptr) bool {
+		readErr = read(int(fd))
+		return !errors.Is(readErr, unix.EAGAIN)
+	})
+	if err != nil {
+		return err
+	}
+	return readErr
+}
+
+// withDescriptor stands in for File.Fd, which would make the descriptor block.
+func withDescriptor(file *os.File, use func(fd int) error) error {
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if closed := conn.Control(func(fd uintptr) { err = use(int(fd)) }); closed != nil {
+		return closed
+	}
+	return err
+}
+
+func isConnected(file *os.File) bool {
+	return withDescriptor(file, func(fd int) error {
+		_, err := unix.Getpeername(fd)
+		return err
+	}) == nil
+}
+
+// detach returns a descriptor of the connection that is set up for frames, and unknown to the runtime's poller.
+func detach(file *os.File, timeout time.Duration) (socket int, err error) {
+	err = withDescriptor(file, func(fd int) (err error) {
+		socket, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		return err
+	})
+	if err != nil {
+		return -1, err
+	}
+	interval := int(max(timeout/(keepAliveProbes+1), time.Second) / time.Second)
+	err = errors.Join(
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, interval),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, keepAliveProbes),
+		startProbing(socket, interval))
+	if err != nil {
+		unix.Close(socket)
+		return -1, err
+	}
+	return socket, nil
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

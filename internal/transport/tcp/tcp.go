@@ -1,0 +1,154 @@
+// Package tcp moves frames between hosts.
+//
+// A pair of ranks shares one connection, which either makes on first use. Goroutines dial, accept and shake hands
+// without the engine's lock, and then take the socket out of the runtime's poller: from there on, whoever polls the
+// engine makes nonblocking calls on it, and an arriving message wakes no thread unless the bell is armed.
+//
+// The package does without package net, which would make every program that uses MPI dynamically linked.
+package tcp
+
+import (
+	"context"
+	"iter"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A Contact says how to reach a rank.
+type Contact struct {
+	Host      string // for messages
+	Addresses []netip.AddrPort
+}
+
+// Config connects a transport to the rest of its rank.
+type Config struct {
+	Engine   *progress.Engine
+	Table    *proc.Table
+	Receiver transport.BulkReceiver
+	// Secret is known to the ranks of the job and to nobody else.
+	Secret []byte
+	// Contact needs no lock.
+	Contact func(*proc.Peer) Contact
+	// Watched yields, with the lock held, the peers whose loss must be noticed even if nothing is sent to them.
+	Watched iter.Seq[*proc.Peer]
+	// Timeout bounds the making of a connection, and the silence of a peer's host.
+	Timeout time.Duration
+	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
+	DeathGrace time.Duration
+}
+
+// A Transport is one rank's end of the TCP links.
+type Transport struct {
+	Config
+	identity  identity
+	own       []Address
+	port      uint16
+	listeners []*os.File
+	lobby     lobby
+	poller    *poller
+
+	life       context.Context
+	end        context.CancelFunc
+	goroutines sync.WaitGroup
+
+	// The engine's lock guards these.
+	links     map[*proc.Peer]*link
+	connected []*link
+	inbox     []byte // all links read into it, and keep only an incomplete frame for themselves
+	polls     uint64
+	gathering
+	bell
+}
+
+// Addresses returns where the transport listens.
+func (t *Transport) Addresses() []netip.AddrPort {
+	addresses := make([]netip.AddrPort, len(t.own))
+	for i, own := range t.own {
+		addresses[i] = netip.AddrPortFrom(own.Prefix.Addr(), t.port)
+	}
+	return addresses
+}
+
+// Start adds the transport to its engine, whose lock must be held.
+func (t *Transport) Start(config Config) {
+	t.Config = config
+	t.identity = newIdentity(config.Table, config.Secret)
+	t.lobby.seats = len(config.Table.World) + seatsForStrangers
+	t.inbox = make([]byte, inboxSize)
+	t.epoch = time.Now()
+	t.nap = time.AfterFunc(napLength, t.endNap)
+	t.Engine.Add(t)
+	for _, listener := range t.listeners {
+		t.goroutines.Go(func() { t.acceptAll(listener) })
+	}
+	t.goroutines.Go(t.answerBell)
+	t.goroutines.Go(t.watchPeers)
+}
+
+// Dial returns the link to a peer. Frames can be written at once: they wait in the link for the connection.
+func (t *Transport) Dial(peer *proc.Peer) transport.Link {
+	l := t.link(peer)
+	if l.state == unused {
+		l.state = dialling
+		ctx, stop := context.WithTimeout(t.life, t.Timeout)
+		l.stopDialling = stop
+		t.goroutines.Go(func() {
+			defer stop()
+			l.dial(ctx)
+		})
+	}
+	return l
+}
+
+func (t *Transport) link(peer *proc.Peer) *link {
+	l := t.links[peer]
+	if l == nil {
+		l = &link{t: t, peer: peer, in: parser{from: peer, receiver: t.Receiver}}
+		l.in.signals = l
+		t.links[peer] = l
+	}
+	return l
+}
+
+// locked runs f with the engine's lock, unless the transport is closed.
+func (t *Transport) locked(f func()) {
+	t.Engine.Lock()
+	defer t.Engine.Unlock()
+	if t.life.Err() == nil {
+		f()
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Close ends the transport, once its engine has stopped. It must be called without the lock.
+func (t *Transport) Close() {
+	t.end()
+	closeAll(t.listeners)
+	if t.Engine != nil {
+		t.Engine.Lock()
+		t.nap.Stop()
+		for _, l := range t.connected {
+			unix.Close(l.socket)
+		}
+		t.Engine.Unlock()
+	}
+	t.poller.close()
+	t.goroutines.Wait()
+}
