@@ -4,7 +4,9 @@
 package comm
 
 import (
+	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
@@ -13,18 +15,24 @@ import (
 
 // A Comm is a communicator.
 type Comm struct {
-	process  *Process
-	engine   *progress.Engine
-	scope    *Scope
-	context  uint64
-	rank     int
-	members  []*proc.Peer // the local group
-	peers    []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
-	inter    bool
-	topology topo.Topology // nil if there is none
+	process    *Process
+	engine     *progress.Engine
+	scope      *Scope
+	context    uint64 // zero until an Idup has learnt it
+	rank       int
+	members    []*proc.Peer // the local group
+	peers      []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
+	inter      bool
+	topology   topo.Topology // nil if there is none
+	sides      *sides        // nil unless inter
+	predefined bool
+	attributes attr.List[*Comm]
 
 	// The engine's lock guards these.
 	freed      bool
+	name       string
+	both       *Comm // over sides, made on first use: an intercommunicator's constructors agree through it
+	hints      info.Info
 	sendBuffer *SendBuffer
 	unpaired   []*Partitioned
 }
@@ -37,7 +45,14 @@ func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
 	}
 }
 
+// Predefine makes a new communicator the world or self of its session, which cannot be freed.
+func (c *Comm) Predefine(name string) *Comm {
+	c.name, c.predefined = name, true
+	return c
+}
+
 var (
+	errUnborn   = errclass.New(errclass.Comm, "the Idup that makes the communicator has not completed")
 	errNull     = errclass.New(errclass.Comm, "the communicator is nil")
 	errFreed    = errclass.New(errclass.Comm, "the communicator has been freed")
 	errShutDown = errclass.New(errclass.Other, "MPI has been shut down")
@@ -64,6 +79,14 @@ func (c *Comm) Size() int {
 // Process returns what the rank's communicators share.
 func (c *Comm) Process() *Process { return c.process }
 
+// Scope returns the session that the communicator comes from, or nil for a nil communicator.
+func (c *Comm) Scope() *Scope {
+	if c.null() {
+		return nil
+	}
+	return c.scope
+}
+
 // enter takes the lock if the communicator can be used.
 func (c *Comm) enter() error {
 	if c.null() {
@@ -84,8 +107,19 @@ func (c *Comm) unusable() error {
 		return errShutDown
 	case c.freed:
 		return errFreed
+	case c.context == 0:
+		return errUnborn
 	}
 	return c.engine.Failure()
+}
+
+// check says why the communicator cannot be used. It takes the lock.
+func (c *Comm) check() error {
+	err := c.enter()
+	if err == nil {
+		c.engine.Unlock()
+	}
+	return err
 }
 
 // Site describes a call on the communicator that has no peer.
@@ -121,4 +155,30 @@ func (c *Comm) StartGeneralized(callbacks request.Callbacks) (*request.Generaliz
 	}
 	defer c.engine.Unlock()
 	return request.StartGeneralized(c.engine, c.Site(op), callbacks)
+}
+
+// Free deletes the attributes, waits for the messages in the communicator's own send buffer, and ends its use.
+// Pending operations run on. If a delete callback fails, the communicator stays.
+func (c *Comm) Free() error {
+	const op = "Free"
+	if err := c.check(); err != nil {
+		return c.Wrap(op, err)
+	}
+	if c.predefined {
+		return c.Wrap(op, errclass.New(errclass.Comm, "a session's world and self communicators cannot be freed"))
+	}
+	if err := c.attributes.Clear(c); err != nil {
+		return c.Wrap(op, err)
+	}
+	if err := c.enter(); err != nil {
+		return c.Wrap(op, err)
+	}
+	defer c.engine.Unlock()
+	c.freed = true
+	if c.sendBuffer == nil {
+		return nil
+	}
+	c.sendBuffer.attached = false
+	_, err := c.startFlush(op, c.sendBuffer).Await()
+	return err
 }

@@ -34,21 +34,16 @@ type Heap interface {
 	Release(base unsafe.Pointer) bool
 }
 
-// A Scope is the communicators of one session, which end together. The engine's lock guards it.
-type Scope struct {
-	Process *Process
-	Closed  bool
-	// SendBuffer serves the buffered sends of communicators that have none of their own.
-	SendBuffer SendBuffer
-}
-
 // A communicator's context id is a multiple of contextSpan. It owns the ids from there to the next multiple, which
 // keep its kinds of traffic apart.
 const (
 	pointToPointContext = iota
 	collectiveContext
 	partitionedContext
-	contextSpan = 8
+	groupContext  = 5 // CreateGroup
+	leaderContext = 6 // between the leaders in IntercommCreate
+	edgeContext   = 7 // DistGraphCreate
+	contextSpan   = 8
 )
 
 // From the top, a context id holds the rank in its job of the process that made it up, and that process's count.
@@ -64,7 +59,15 @@ func (p *Process) NewContext() uint64 {
 	return uint64(p.Table.Self.Rank)<<contextRankShift | p.contexts*contextSpan
 }
 
-// PredefinedContext returns the nth of the ids that every rank knows without being told.
-func PredefinedContext(n int) uint64 {
-	return predefinedOwner<<contextRankShift | uint64(n)*contextSpan
+// newContextPair is NewContext, but also reserves the next multiple of contextSpan, for a hidden companion.
+func (p *Process) newContextPair() uint64 {
+	first := p.NewContext()
+	p.NewContext()
+	return first
 }
+
+// parentlessContext is where the ranks of a group meet when they have no communicator in common.
+const parentlessContext uint64 = predefinedOwner << contextRankShift
+
+// PredefinedContext returns the nth of the ids that every rank knows without being told.
+func PredefinedContext(n int) uint64 { return parentlessContext + uint64(n+1)*contextSpan }

@@ -1,7 +1,12 @@
 package comm
 
 import (
+	"cmp"
+
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/topo"
 )
 
@@ -18,4 +23,175 @@ func (c *Comm) neighbours() (sources, destinations []int, err error) {
 func (c *Comm) isCartesian() bool {
 	_, ok := c.topology.(*topo.Grid)
 	return ok
+}
+
+// A Topology is a kind of topology, numbered as in the standard ABI.
+type Topology int
+
+// The kinds.
+const (
+	NoTopology Topology = request.Undefined
+	Cartesian  Topology = 211
+	Graph      Topology = 212
+	DistGraph  Topology = 213
+)
+
+// Topology returns the kind of the communicator's topology.
+func (c *Comm) Topology() (Topology, error) {
+	if err := c.check(); err != nil {
+		return NoTopology, c.Wrap("Topology", err)
+	}
+	switch c.topology.(type) {
+	case *topo.Grid:
+		return Cartesian, nil
+	case *topo.Graph:
+		return Graph, nil
+	case *topo.Adjacency:
+		return DistGraph, nil
+	}
+	return NoTopology, nil
+}
+
+// topologyOf returns c's topology if that is a T, which the caller must not change.
+func topologyOf[T topo.Topology](c *Comm, op, kind string) (t T, err error) {
+	if err := c.check(); err != nil {
+		return t, c.Wrap(op, err)
+	}
+	t, ok := c.topology.(T)
+	if !ok {
+		return t, c.Wrap(op, errclass.New(errclass.Topology, "the communicator has no %s topology", kind))
+	}
+	return t, nil
+}
+
+// Grid returns the Cartesian topology, which the caller must not change.
+func (c *Comm) Grid(op string) (*topo.Grid, error) { return topologyOf[*topo.Grid](c, op, "Cartesian") }
+
+// Graph returns the graph topology, which the caller must not change.
+func (c *Comm) Graph(op string) (*topo.Graph, error) { return topologyOf[*topo.Graph](c, op, "graph") }
+
+// Adjacency returns the caller's part of the distributed graph topology, which it must not change.
+func (c *Comm) Adjacency(op string) (*topo.Adjacency, error) {
+	return topologyOf[*topo.Adjacency](c, op, "distributed graph")
+}
+
+// withTopology returns nil if the caller is not a member.
+func (c *Comm) withTopology(context uint64, members []*proc.Peer, t topo.Topology, hints info.Info) *Comm {
+	made := c.scope.newIntra(context, members)
+	if made != nil {
+		made.topology, made.hints = t, hints
+	}
+	return made
+}
+
+// mappedRank returns the caller's rank in a topology of size ranks. Ranks are never reordered.
+func (c *Comm) mappedRank(size int) int {
+	if c.rank >= size {
+		return request.Undefined
+	}
+	return c.rank
+}
+
+// CartCreate returns a grid of the first ranks, or nil for those that are left over.
+func (c *Comm) CartCreate(dims []int, periods []bool) (*Comm, error) {
+	const op = "CartCreate"
+	if err := c.checkIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	grid, problem := topo.NewGrid(dims, periods, c.Size())
+	context, err := c.agree(op, problem, dims, periods)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return c.withTopology(context, c.members[:grid.Size()], grid, nil), nil
+}
+
+// CartMap returns the rank that CartCreate would give the caller, or Undefined.
+func (c *Comm) CartMap(dims []int, periods []bool) (int, error) {
+	grid, err := topo.NewGrid(dims, periods, c.Size())
+	if err := cmp.Or(c.checkIntra(), err); err != nil {
+		return request.Undefined, c.Wrap("CartMap", err)
+	}
+	return c.mappedRank(grid.Size()), nil
+}
+
+// CartSub returns the grid of the kept dimensions that passes through the caller.
+func (c *Comm) CartSub(keep []bool) (*Comm, error) {
+	const op = "CartSub"
+	grid, err := c.Grid(op)
+	if err != nil {
+		return nil, err
+	}
+	sub, ranks, problem := grid.Sub(c.rank, keep)
+	context, err := c.agree(op, problem, keep)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return c.withTopology(context, pick(c.members, ranks), sub, nil), nil
+}
+
+// CartCoords returns the place of a rank in the grid.
+func (c *Comm) CartCoords(op string, rank int) ([]int, error) {
+	grid, err := c.Grid(op)
+	if err != nil {
+		return nil, err
+	}
+	coords, err := grid.Coords(rank)
+	return coords, c.Wrap(op, err)
+}
+
+// CartRank returns the rank at a place in the grid.
+func (c *Comm) CartRank(coords []int) (int, error) {
+	const op = "CartRank"
+	grid, err := c.Grid(op)
+	if err != nil {
+		return request.Undefined, err
+	}
+	rank, err := grid.Rank(coords)
+	return rank, c.Wrap(op, err)
+}
+
+// CartShift returns the ranks disp steps before and after the caller along a dimension, or ProcNull off the edge.
+func (c *Comm) CartShift(dim, disp int) (source, dest int, err error) {
+	const op = "CartShift"
+	grid, err := c.Grid(op)
+	if err != nil {
+		return request.ProcNull, request.ProcNull, err
+	}
+	source, dest, err = grid.Shift(c.rank, dim, disp)
+	return source, dest, c.Wrap(op, err)
+}
+
+// GraphCreate returns a graph of the first ranks, or nil for those that are left over.
+func (c *Comm) GraphCreate(index, edges []int) (*Comm, error) {
+	const op = "GraphCreate"
+	if err := c.checkIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	graph, problem := topo.NewGraph(index, edges, c.Size())
+	context, err := c.agree(op, problem, index, edges)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return c.withTopology(context, c.members[:graph.Size()], graph, nil), nil
+}
+
+// GraphMap returns the rank that GraphCreate would give the caller, or Undefined.
+func (c *Comm) GraphMap(index, edges []int) (int, error) {
+	graph, err := topo.NewGraph(index, edges, c.Size())
+	if err := cmp.Or(c.checkIntra(), err); err != nil {
+		return request.Undefined, c.Wrap("GraphMap", err)
+	}
+	return c.mappedRank(graph.Size()), nil
+}
+
+// GraphNeighbors returns a copy of the edges of a rank in the graph.
+func (c *Comm) GraphNeighbors(rank int) ([]int, error) {
+	const op = "GraphNeighbors"
+	graph, err := c.Graph(op)
+	if err != nil {
+		return nil, err
+	}
+	ranks, err := graph.NeighboursOf(rank)
+	return ranks, c.Wrap(op, err)
 }

@@ -1,78 +1,117 @@
 package session
 
 import (
+	"cmp"
+	"sync"
+
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
 )
 
-// A Session is one use of MPI by a rank, from Open to Close.
+// A Session is one use of MPI by a rank, from its opening to Close. Its methods accept nil.
 type Session struct {
 	rank  *Rank
 	scope comm.Scope
 
 	world, self *comm.Comm
-	// private carries the barriers of Close, whatever the user has done to the world.
-	private *comm.Comm
-	closing bool
+	closing     bool // the engine's lock guards it
 }
 
-// Open starts a session. The nth session of each rank shares a world with the nth of the others.
+// Open starts a session of the world model. The nth of each rank shares a world with the nth of the others, and
+// they close together.
 func (r *Rank) Open() *Session {
-	const contextsPerSession = 3
+	s := r.OpenLocal()
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	first := r.opened * contextsPerSession
-	r.opened++
-	r.open++
-	s := &Session{rank: r, scope: comm.Scope{Process: &r.Process}}
-	table := r.Table
-	s.world = comm.New(&s.scope, comm.PredefinedContext(first), table.World, table.Self.Rank)
-	s.self = comm.New(&s.scope, comm.PredefinedContext(first+1), []*proc.Peer{table.Self}, 0)
-	s.private = comm.New(&s.scope, comm.PredefinedContext(first+2), table.World, table.Self.Rank)
+	newWorld := func() *comm.Comm {
+		r.opened++
+		return comm.New(&s.scope, comm.PredefinedContext(r.opened), r.Table.World, r.Table.Self.Rank)
+	}
+	s.world = newWorld().Predefine("MPI_COMM_WORLD")
+	s.scope.HasWorld, s.scope.Ties = true, []*comm.Comm{newWorld()}
 	return s
 }
 
-// World returns the communicator of all ranks.
-func (s *Session) World() *comm.Comm { return s.world }
+// OpenLocal starts one of the standard's sessions. It concerns no other rank until it makes communicators from its
+// process sets, and it has no world.
+func (r *Rank) OpenLocal() *Session {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	r.open++
+	s := &Session{rank: r}
+	s.scope = comm.Scope{Process: &r.Process, Session: s}
+	s.self = comm.New(&s.scope, r.NewContext(), []*proc.Peer{r.Table.Self}, 0).Predefine("MPI_COMM_SELF")
+	return s
+}
+
+// Of returns the session that a scope belongs to, or nil for nil.
+func Of(scope *comm.Scope) *Session {
+	if scope == nil {
+		return nil
+	}
+	return scope.Session.(*Session)
+}
+
+// Rank returns the rank that the session runs on.
+func (s *Session) Rank() *Rank {
+	if s == nil {
+		return nil
+	}
+	return s.rank
+}
+
+// World returns the communicator of all ranks, or nil for a local session.
+func (s *Session) World() *comm.Comm {
+	if s == nil {
+		return nil
+	}
+	return s.world
+}
 
 // Self returns the communicator of this rank alone.
-func (s *Session) Self() *comm.Comm { return s.self }
+func (s *Session) Self() *comm.Comm {
+	if s == nil {
+		return nil
+	}
+	return s.self
+}
 
-// Scope returns what the session's communicators share.
-func (s *Session) Scope() *comm.Scope { return &s.scope }
+// Scope returns what the session's communicators share, and its process sets.
+func (s *Session) Scope() *comm.Scope {
+	if s == nil {
+		return nil
+	}
+	return &s.scope
+}
+
+const closeOp = "Close"
 
 var errUnmatched = errclass.New(errclass.Other, "MPI was shut down before the operation was matched")
 
-// Close ends the session, together with the other ranks. If it is the rank's last, everything that is in flight
-// is finished, freed requests included, and what can no longer be matched fails.
+// Close deletes the attributes of Self and then of World, and ends the session together with the ranks that it is
+// tied to. If it is the rank's last, everything that is in flight is finished, freed requests included, and what
+// can no longer be matched fails. A delete callback's error is returned, but does not stop the rest.
 func (s *Session) Close() error {
-	const op = "Close"
+	if err := s.Scope().Check(closeOp); err != nil {
+		return err
+	}
 	r := s.rank
 	r.Engine.Lock()
-	again, last := s.closing, r.open == 1
-	if s.closing = true; !again {
-		r.open--
-	}
+	again := s.closing
+	s.closing = true
 	r.Engine.Unlock()
 	if again {
-		return s.private.Wrap(op, errclass.New(errclass.Session, "the session is already closed"))
+		return s.scope.Wrap(closeOp, errclass.New(errclass.Session, "the session is being closed"))
 	}
+	callbacks := cmp.Or(s.self.DeleteAttrs(), s.world.DeleteAttrs())
 
-	// After the first barrier nobody posts another receive, so a send without one can be withdrawn. After the
-	// second, every rank has had its answers and every message has left, so a receive without one can be too.
-	err := s.private.Barrier(op)
-	if err == nil && last {
-		err = s.flush(errUnmatched)
-	}
-	if err == nil {
-		err = s.private.Barrier(op)
-	}
+	last, err := s.takeLeave()
 	if err == nil && last {
 		err = s.flush(nil)
 	}
 	r.Engine.Lock()
-	s.scope.Closed = true
+	s.scope.Closed, s.scope.Ties = true, nil
 	if last && r.open == 0 {
 		r.Messenger.Withdraw(errUnmatched)
 		r.Engine.Progress()
@@ -81,7 +120,46 @@ func (s *Session) Close() error {
 	if err == nil && last {
 		err = r.leave()
 	}
-	return s.private.Wrap(op, err)
+	return s.scope.Wrap(closeOp, cmp.Or(err, callbacks))
+}
+
+// takeLeave runs two barriers on each tie, and reports whether the rank has no other session.
+//
+// After the first, nobody there posts another receive, so a send without one can be withdrawn. After the second,
+// every rank has had its answers and every message has left, so a receive without one can be too. The ties do not
+// wait for each other, since their other ends may lie in sessions that a peer closes one after another.
+func (s *Session) takeLeave() (last bool, err error) {
+	r := s.rank
+	r.Engine.Lock()
+	ties := s.scope.Ties
+	if len(ties) == 0 {
+		ties = []*comm.Comm{s.self}
+	}
+	r.Engine.Unlock()
+
+	errs, waiting := make([]error, len(ties)), len(ties)
+	var all sync.WaitGroup
+	for i, tie := range ties {
+		all.Go(func() {
+			err := tie.Barrier(closeOp)
+			r.Engine.Lock()
+			if waiting--; waiting == 0 {
+				r.open--
+				last = r.open == 0
+			}
+			withdraw := last
+			r.Engine.Unlock()
+			if err == nil && withdraw {
+				err = s.flush(errUnmatched)
+			}
+			if err == nil {
+				err = tie.Barrier(closeOp)
+			}
+			errs[i] = err
+		})
+	}
+	all.Wait()
+	return last, cmp.Or(errs...)
 }
 
 func (s *Session) flush(cause error) error {
@@ -90,7 +168,7 @@ func (s *Session) flush(cause error) error {
 	defer engine.Unlock()
 	engine.Progress()
 	flushed := s.rank.Messenger.Flush(cause)
-	flushed.Site = s.private.Site("Close")
+	flushed.Site = s.self.Site(closeOp)
 	_, err := flushed.Await()
 	return err
 }

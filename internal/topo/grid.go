@@ -44,8 +44,8 @@ func product(factors []int) int {
 
 // Coords returns the place of a rank.
 func (g *Grid) Coords(rank int) ([]int, error) {
-	if rank < 0 || rank >= g.Size() {
-		return nil, errclass.New(errclass.Rank, "there is no rank %d: the grid's ranks are 0 to %d", rank, g.Size()-1)
+	if err := checkRank(rank, g.Size()); err != nil {
+		return nil, err
 	}
 	coords := make([]int, len(g.Dims))
 	for i, n := range slices.Backward(g.Dims) {

@@ -1,0 +1,95 @@
+package comm
+
+import (
+	"fmt"
+	"hash/fnv"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// A constructor begins with one collective on its parent, in which the first rank tells the others the new context
+// id. A rank whose arguments are bad still takes part, so that all fail together and none is left waiting.
+
+// proposeContext returns a new context id at the first rank, and zero at the others.
+func (c *Comm) proposeContext() (uint64, error) {
+	if err := c.enter(); err != nil {
+		return 0, err
+	}
+	defer c.engine.Unlock()
+	switch {
+	case c.rank != 0, c.inter && !c.sides.first:
+		return 0, nil
+	case c.inter:
+		return c.process.newContextPair(), nil
+	}
+	return c.process.NewContext(), nil
+}
+
+// A fault tells the other ranks who has bad arguments, and their class. Zero is none.
+type fault uint64
+
+func (c *Comm) faultOf(problem error) fault {
+	if problem == nil {
+		return 0
+	}
+	return fault(c.process.Table.Self.Rank+1)<<32 | fault(uint32(errclass.Of(problem)))
+}
+
+// explain returns the caller's own problem if it has one, and otherwise describes the fault.
+func (f fault) explain(own error) error {
+	if own != nil || f == 0 {
+		return own
+	}
+	class := errclass.Class(uint32(f))
+	return errclass.New(class, "the call failed at rank %d of the job: %v", f>>32-1, class)
+}
+
+// agree returns a new context id, unless some rank has a problem or the ranks differ in the call or in same.
+func (c *Comm) agree(op string, problem error, same ...any) (uint64, error) {
+	context, err := c.proposeContext()
+	if err != nil {
+		return 0, err
+	}
+	sum := digest(op, same)
+	votes := []uint64{context, uint64(c.faultOf(problem)), sum, ^sum}
+	if err := c.everyone().largest(op, votes); err != nil {
+		return 0, err
+	}
+	if err := fault(votes[1]).explain(problem); err != nil {
+		return 0, err
+	}
+	if votes[2] != ^votes[3] {
+		return 0, errclass.New(errclass.NotSame, "the ranks did not all make this call with the same arguments")
+	}
+	return votes[0], nil
+}
+
+// digest returns a hash that is the same in every process.
+func digest(values ...any) uint64 {
+	hash := fnv.New64a()
+	fmt.Fprintln(hash, values...)
+	return hash.Sum64()
+}
+
+func jobRanks(members []*proc.Peer) []uint64 {
+	ranks := make([]uint64, len(members))
+	for i, p := range members {
+		ranks[i] = uint64(p.Rank)
+	}
+	return ranks
+}
+
+// plainBuffer returns the buffer of a slice whose elements are known to hold no pointers.
+func plainBuffer[T any](s []T) datatype.Buffer {
+	buf, _ := datatype.Slice(s)
+	return buf
+}
+
+func flag(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

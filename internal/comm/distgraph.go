@@ -1,0 +1,97 @@
+package comm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/topo"
+)
+
+// DistGraphCreateAdjacent returns a distributed graph for which each rank gives its own edges. It keeps a copy.
+func (c *Comm) DistGraphCreateAdjacent(own *topo.Adjacency, hints info.Info) (*Comm, error) {
+	const op = "DistGraphCreateAdjacent"
+	if err := c.checkIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	known, badHints := knownHints(hints)
+	context, err := c.agree(op, cmp.Or(own.Check(c.Size()), badHints))
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return c.withTopology(context, c.members, own.Clone(), known), nil
+}
+
+// DistGraphCreate returns a distributed graph for which any rank may give any edge: from each sources[i] to the
+// next degrees[i] destinations. Nil weights are none.
+func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hints info.Info) (*Comm, error) {
+	const op = "DistGraphCreate"
+	if err := c.checkIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	known, badHints := knownHints(hints)
+	edges, problem := topo.Edges(sources, degrees, destinations, weights, c.Size())
+	context, err := c.agree(op, cmp.Or(problem, badHints))
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	made := c.withTopology(context, c.members, nil, known)
+	if made.topology, err = made.dealEdges(op, edges, weights != nil); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return made, nil
+}
+
+// dealEdges sends each edge to its two ends, and returns the caller's.
+func (c *Comm) dealEdges(op string, edges []topo.Edge, weighted bool) (*topo.Adjacency, error) {
+	outgoing := map[int][]topo.Edge{}
+	for _, e := range edges {
+		if outgoing[e.Source] = append(outgoing[e.Source], e); e.Destination != e.Source {
+			outgoing[e.Destination] = append(outgoing[e.Destination], e)
+		}
+	}
+	// How many will send to each rank, and then how many give edges with weights and without.
+	size := c.Size()
+	counts := append(make([]uint64, size, size+2), flag(weighted), flag(!weighted && len(edges) > 0))
+	for rank := range outgoing {
+		counts[rank] = 1
+	}
+	if err := c.total(op, counts); err != nil {
+		return nil, err
+	}
+	if weighted = counts[size] > 0; weighted && counts[size+1] > 0 {
+		return nil, errclass.New(errclass.NotSame, "some ranks gave weights and some did not")
+	}
+	aside := New(c.scope, c.context+edgeContext, c.members, c.rank)
+	for rank, theirs := range outgoing {
+		if err := aside.Isend(op, plainBuffer(theirs), rank, 0, Standard).Free(); err != nil {
+			return nil, err
+		}
+	}
+	own, err := aside.collectEdges(op, int(counts[c.rank]))
+	return topo.AdjacencyOf(c.rank, own, weighted), err
+}
+
+// collectEdges puts the edges in the order of their senders, so that the result does not depend on timing.
+func (c *Comm) collectEdges(op string, senders int) ([]topo.Edge, error) {
+	bySender := map[int][]topo.Edge{}
+	for range senders {
+		m, status, _, err := c.Probe(op, Blocking|Matched, request.AnySource, 0)
+		if err != nil {
+			return nil, err
+		}
+		bySender[status.Source] = make([]topo.Edge, status.Bytes()/int(unsafe.Sizeof(topo.Edge{})))
+		if _, err := m.Irecv(op, plainBuffer(bySender[status.Source])).Wait(); err != nil {
+			return nil, err
+		}
+	}
+	var edges []topo.Edge
+	for _, sender := range slices.Sorted(maps.Keys(bySender)) {
+		edges = append(edges, bySender[sender]...)
+	}
+	return edges, nil
+}

@@ -1,0 +1,138 @@
+package comm
+
+import (
+	"cmp"
+	"errors"
+	"math/bits"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// MaxStringTag is the longest string tag, in bytes.
+const MaxStringTag = 1023
+
+// A line carries a constructor's messages between ranks that have no communicator of their own yet.
+type line struct {
+	process *Process
+	op      string
+	context uint64
+	tag     int32
+	label   uint64 // what both ends must agree on
+}
+
+func (s *Scope) parentlessLine(op string, offset uint64, stringTag string) line {
+	return line{process: s.Process, op: op, context: parentlessContext + offset, tag: int32(digest(stringTag) >> 33)}
+}
+
+func (l line) envelope(from *proc.Peer) p2p.Envelope {
+	return p2p.Envelope{Context: l.context, Label: l.label, Source: int32(from.Rank), Tag: l.tag}
+}
+
+// send returns at once, so words must not change afterwards. It needs the lock.
+func (l line) send(to *proc.Peer, words []uint64) {
+	l.process.Messenger.Send(to, l.envelope(l.process.Table.Self), plainBuffer(words), p2p.Standard).Drop()
+	l.process.Engine.Leave()
+}
+
+// recv returns the part of words that the message fills. It needs the lock.
+func (l line) recv(from *proc.Peer, words []uint64) ([]uint64, error) {
+	const wordSize = 8
+	r := l.process.Messenger.Recv(from, l.envelope(from), plainBuffer(words))
+	r.Site = errclass.Site{Op: l.op, Rank: l.process.Table.Self.Rank}
+	status, err := r.Await()
+	if _, differ := errors.AsType[p2p.LabelMismatch](err); differ {
+		err = errclass.New(errclass.NotSame, "rank %d of the job gave another group or tag", from.Rank)
+	}
+	return words[:status.Bytes()/wordSize], err
+}
+
+// announce passes a pair of new context ids down a binomial tree over g, and with it whether the session of the
+// first member needs ties.
+func (l line) announce(g *Group) (context uint64, tied bool, err error) {
+	l.label = digest(l.label, jobRanks(g.members))
+	rank, words := g.Rank(), make([]uint64, 2)
+	l.process.Engine.Lock()
+	defer l.process.Engine.Unlock()
+	reach := rank & -rank
+	if rank == 0 {
+		words[0], words[1] = l.process.newContextPair(), flag(!g.scope.HasWorld)
+		reach = 1 << bits.Len(uint(g.Size()))
+	} else if _, err = l.recv(g.members[rank-reach], words); err != nil {
+		words = make([]uint64, 2) // The ranks below must hear that there is no id.
+	}
+	for step := reach / 2; step > 0; step /= 2 {
+		if rank+step < g.Size() {
+			l.send(g.members[rank+step], words)
+		}
+	}
+	if words[0] == 0 && err == nil {
+		err = errclass.New(errclass.NotSame, "the call failed at another member of the group")
+	}
+	return words[0], words[1] != 0, err
+}
+
+func checkTag(tag int) error {
+	if uint(tag) > MaxTag {
+		return errclass.New(errclass.Tag, "tag %d is outside 0 to %d", tag, MaxTag)
+	}
+	return nil
+}
+
+func checkStringTag(tag string) error {
+	if len(tag) > MaxStringTag {
+		return errclass.New(errclass.Arg, "the string tag has %d bytes, and the limit is %d", len(tag), MaxStringTag)
+	}
+	return nil
+}
+
+// CreateGroup is Create, but only the members of g call it. The tag tells apart calls that run at once.
+func (c *Comm) CreateGroup(g *Group, tag int) (*Comm, error) {
+	const op = "CreateGroup"
+	if err := c.checkIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	if err := cmp.Or(c.checkSubgroup(g), checkTag(tag)); err != nil || g.Rank() == request.Undefined {
+		return nil, c.Wrap(op, err)
+	}
+	context, _, err := line{process: c.process, op: op, context: c.context + groupContext, tag: int32(tag)}.announce(g)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return c.scope.newIntra(context, g.members), nil
+}
+
+// CreateFromGroup returns a communicator of the group's session. Its members call it with the same tag; for
+// others it is nil.
+func (g *Group) CreateFromGroup(stringTag string, hints info.Info) (*Comm, error) {
+	const op = "CreateFromGroup"
+	if g == nil {
+		return nil, g.wrap(op, errNullGroup)
+	}
+	known, err := knownHints(hints)
+	if err := cmp.Or(err, checkStringTag(stringTag)); err != nil || g.Rank() == request.Undefined {
+		return nil, g.wrap(op, err)
+	}
+	made, tied, err := g.meet(op, stringTag)
+	if err != nil {
+		return nil, g.wrap(op, err)
+	}
+	if made.hints = known; tied {
+		g.scope.tie(New(g.scope, made.context+contextSpan, made.members, made.rank))
+	}
+	return made, nil
+}
+
+// meet makes a communicator of a group that holds the caller.
+func (g *Group) meet(op, stringTag string) (made *Comm, tied bool, err error) {
+	if err := g.scope.Check(op); err != nil {
+		return nil, false, err
+	}
+	l := g.scope.parentlessLine(op, groupContext, stringTag)
+	l.label = digest(stringTag)
+	context, tied, err := l.announce(g)
+	return g.scope.newIntra(context, g.members), tied, err
+}
