@@ -3,6 +3,7 @@ package mpi
 import (
 	"os"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/session"
 )
@@ -14,16 +15,41 @@ type InitOption struct{ setting string }
 // Run of a process, and an unknown name or a bad value is an error there.
 func Setting(name, value string) InitOption { return InitOption{setting: name + "=" + value} }
 
-// A Session is one use of MPI by a program or a library, from Init to Close.
+// A Session is one use of MPI by a program or a library, up to its Close. A process may have several, at once or one
+// after another.
 type Session session.Session
 
-// Init starts MPI. Without a launcher the world has one rank. Most programs use [Run] instead.
+func (s *Session) inner() *session.Session { return (*session.Session)(s) }
+
+// Init starts a session with a world. Every rank of the job calls it equally often, and the nth calls share their
+// world. Without a launcher the world has one rank. Most programs use [Run] instead.
 func Init(opts ...InitOption) (*Session, error) {
 	p, err := thisProcess(opts)
 	if err != nil {
 		return nil, errclass.In("Init", err)
 	}
 	return (*Session)(p.Open()), nil
+}
+
+// NewSession starts a session without a world, as MPI_Session_init does. Ranks need not start equally many.
+// Its communicators come from [Session.GroupFromPset] and [CreateFromGroup].
+//
+// The first session of a process, of either kind, waits until the job's other processes have started theirs.
+func NewSession(opts ...InitOption) (*Session, error) {
+	p, err := thisProcess(opts)
+	if err != nil {
+		return nil, errclass.In("NewSession", err)
+	}
+	return (*Session)(p.OpenLocal()), nil
+}
+
+// NewSession is [NewSession] on the rank that s belongs to, which is the form to use under mpitest. s may be closed.
+func (s *Session) NewSession() (*Session, error) {
+	rank := s.inner().Rank()
+	if rank == nil {
+		return nil, s.inner().Scope().Check("NewSession")
+	}
+	return (*Session)(rank.OpenLocal()), nil
 }
 
 func thisProcess(opts []InitOption) (*session.Process, error) {
@@ -34,12 +60,60 @@ func thisProcess(opts []InitOption) (*session.Process, error) {
 	return session.ThisProcess(environ)
 }
 
-// World returns the communicator of all the job's ranks.
-func (s *Session) World() *Comm { return (*Comm)((*session.Session)(s).World()) }
+// Session returns the session that the communicator comes from.
+func (c *Comm) Session() *Session { return (*Session)(session.Of(c.inner().Scope())) }
+
+// World returns the communicator of all the job's ranks, or nil for a session from NewSession.
+func (s *Session) World() *Comm { return (*Comm)(s.inner().World()) }
 
 // Self returns the communicator of this rank alone.
-func (s *Session) Self() *Comm { return (*Comm)((*session.Session)(s).Self()) }
+func (s *Session) Self() *Comm { return (*Comm)(s.inner().Self()) }
 
-// Close shuts the session down, and returns once every rank has called it. Operations whose requests were freed
-// are finished first. Later calls on the session's communicators fail.
-func (s *Session) Close() error { return (*session.Session)(s).Close() }
+// Close ends the session, and returns once the ranks of its communicators, freed ones too, have closed theirs.
+// It first deletes the attributes of Self and World. The process's last Close finishes the operations whose requests
+// were freed. Later calls on the session's communicators fail.
+func (s *Session) Close() error { return s.inner().Close() }
+
+// The process sets.
+const (
+	PsetWorld = comm.WorldSet // all the job's ranks
+	PsetSelf  = comm.SelfSet  // the caller alone
+	PsetHost  = comm.HostSet  // the ranks that can share memory with the caller
+)
+
+// Psets returns the names of the process sets.
+func (s *Session) Psets() ([]string, error) { return s.inner().Scope().Psets() }
+
+// PsetInfo describes a process set. The key "mpi_size" has its size.
+func (s *Session) PsetInfo(name string) (Info, error) {
+	return publicInfo(s.inner().Scope().PsetInfo(name))
+}
+
+// GroupFromPset returns the members of a process set, in the order of their ranks in the job.
+func (s *Session) GroupFromPset(name string) (*Group, error) {
+	return publicGroup(s.inner().Scope().GroupFromPset(name))
+}
+
+// Info returns the session's hints.
+func (s *Session) Info() (Info, error) { return publicInfo(s.inner().Scope().Info()) }
+
+// AppNum returns which of the programs on mpirun's command line this rank runs, if the launcher says.
+func (s *Session) AppNum() (n int, known bool) { return s.inner().Rank().AppNum() }
+
+// UniverseSize returns how many ranks could usefully run, if the launcher says.
+func (s *Session) UniverseSize() (n int, known bool) { return s.inner().Rank().UniverseSize() }
+
+// AttachBuffer is [Comm.AttachBuffer] for all the session's communicators that have no buffer of their own.
+func (s *Session) AttachBuffer(size int) error { return s.inner().AttachBuffer(size) }
+
+// DetachBuffer waits until the messages in the session's buffer have left, lifts the limit and returns what it was.
+func (s *Session) DetachBuffer() (size int, err error) { return s.inner().DetachBuffer() }
+
+// FlushBuffer waits until the messages that are now in the session's buffer have left.
+func (s *Session) FlushBuffer() error {
+	_, err := s.inner().IflushBuffer("FlushBuffer").Wait()
+	return err
+}
+
+// IflushBuffer starts a [Session.FlushBuffer].
+func (s *Session) IflushBuffer() Request { return Request(s.inner().IflushBuffer("IflushBuffer")) }

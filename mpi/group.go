@@ -1,0 +1,91 @@
+package mpi
+
+import (
+	"strconv"
+
+	"github.com/muster-mpi/muster/internal/comm"
+)
+
+// A Group is an ordered set of processes. It never changes and is garbage collected, and no call on it
+// communicates. The zero Group is the empty one.
+type Group comm.Group
+
+func (g *Group) inner() *comm.Group { return (*comm.Group)(g) }
+
+func publicGroup(g *comm.Group, err error) (*Group, error) { return (*Group)(g), err }
+
+// Group returns the communicator's ranks; for an intercommunicator, those of the caller's side.
+func (c *Comm) Group() (*Group, error) { return publicGroup(c.inner().Group()) }
+
+// Size returns the number of members.
+func (g *Group) Size() int { return g.inner().Size() }
+
+// Rank returns the caller's rank, or Undefined if it is not a member.
+func (g *Group) Rank() int { return g.inner().Rank() }
+
+// TranslateRanks returns the ranks that the given members of g have in other, with Undefined for those that have
+// none. ProcNull stays ProcNull.
+func (g *Group) TranslateRanks(ranks []int, other *Group) ([]int, error) {
+	return g.inner().TranslateRanks(ranks, other.inner())
+}
+
+// Union returns the members of g, followed by the rest of other.
+func (g *Group) Union(other *Group) (*Group, error) {
+	return publicGroup(g.inner().Union(other.inner()))
+}
+
+// Intersection returns the members of g that are in other, in g's order.
+func (g *Group) Intersection(other *Group) (*Group, error) {
+	return publicGroup(g.inner().Intersection(other.inner()))
+}
+
+// Difference returns the members of g that are not in other, in g's order.
+func (g *Group) Difference(other *Group) (*Group, error) {
+	return publicGroup(g.inner().Difference(other.inner()))
+}
+
+// Incl returns the members with the given ranks, in that order. No rank may be named twice.
+func (g *Group) Incl(ranks ...int) (*Group, error) { return publicGroup(g.inner().Incl(ranks)) }
+
+// Excl returns g without the given ranks. No rank may be named twice.
+func (g *Group) Excl(ranks ...int) (*Group, error) { return publicGroup(g.inner().Excl(ranks)) }
+
+// RangeIncl is [Group.Incl] for ranges, each a first rank, a last one and a stride. The stride may be negative.
+func (g *Group) RangeIncl(ranges ...[3]int) (*Group, error) {
+	return publicGroup(g.inner().RangeIncl(ranges))
+}
+
+// RangeExcl is [Group.Excl] for ranges, each a first rank, a last one and a stride.
+func (g *Group) RangeExcl(ranges ...[3]int) (*Group, error) {
+	return publicGroup(g.inner().RangeExcl(ranges))
+}
+
+// A Similarity says how alike two groups or communicators are.
+type Similarity int
+
+// The similarities. The values are those of the standard ABI.
+const (
+	Ident     = Similarity(comm.Ident)     // the same communicator, or groups with the same members in the same order
+	Congruent = Similarity(comm.Congruent) // two communicators with the same members in the same order
+	Similar   = Similarity(comm.Similar)   // the same members in another order
+	Unequal   = Similarity(comm.Unequal)
+)
+
+func (s Similarity) String() string {
+	if s < Ident || s > Unequal {
+		return "Similarity(" + strconv.Itoa(int(s)) + ")"
+	}
+	return [...]string{"Ident", "Congruent", "Similar", "Unequal"}[s-Ident]
+}
+
+// Compare returns Ident, Similar or Unequal.
+func (g *Group) Compare(other *Group) (Similarity, error) {
+	s, err := g.inner().Compare(other.inner())
+	return Similarity(s), err
+}
+
+// Compare says how alike two communicators are. For intercommunicators, the less alike side counts.
+func (c *Comm) Compare(other *Comm) (Similarity, error) {
+	s, err := c.inner().Compare(other.inner())
+	return Similarity(s), err
+}
