@@ -25,6 +25,7 @@ type Process struct {
 
 	contexts  uint64 // how many this process has made up
 	exchanges request.Pool[exchange]
+	parcels   request.Pool[parcel]
 }
 
 // A Heap hands out the memory of Alloc. The engine's lock guards it.

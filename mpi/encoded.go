@@ -1,0 +1,52 @@
+package mpi
+
+import (
+	"bytes"
+	"encoding/gob"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// encoded wraps a value, since gob panics on a bare nil pointer and forgets that a bare value was an interface.
+type encoded[T any] struct{ Value T }
+
+func encode[T any](v T) ([]byte, error) {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(&encoded[T]{v}); err != nil {
+		return nil, errclass.New(errclass.Type, "encoding a %T: %w", v, err)
+	}
+	return data.Bytes(), nil
+}
+
+func decode[T any](data []byte) (v T, err error) {
+	var e encoded[T]
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&e); err != nil {
+		return v, errclass.New(errclass.Type, "the message is not an encoded %T: %w", v, err)
+	}
+	return e.Value, nil
+}
+
+// SendEncoded sends any value that encoding/gob can encode, such as a string, a map or a slice of slices, as one
+// message for [RecvEncoded]. It is far slower than [Send]. gob's rules apply: only exported fields travel, the types
+// inside an interface must be registered, and the value must not contain itself.
+func SendEncoded[T any](c *Comm, v T, dest, tag int) error {
+	const op = "SendEncoded"
+	data, err := encode(v)
+	if err != nil {
+		return c.inner().Wrap(op, err)
+	}
+	return c.inner().Send(op, datatype.FromBytes(data), dest, tag, comm.Standard)
+}
+
+// RecvEncoded receives and decodes a message from [SendEncoded]. From ProcNull it returns the zero value.
+func RecvEncoded[T any](c *Comm, source, tag int) (v T, status Status, err error) {
+	const op = "RecvEncoded"
+	data, status, err := recvAppend[byte](op, c, nil, source, tag)
+	if err == nil && source != ProcNull {
+		v, err = decode[T](data)
+		err = c.inner().Wrap(op, err)
+	}
+	return v, status, err
+}

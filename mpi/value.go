@@ -1,0 +1,63 @@
+package mpi
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+func memoryOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
+
+// SendValue is [Send] for one element. It allocates nothing.
+func SendValue[T any](c *Comm, v T, dest, tag int) error {
+	t := datatype.Of[T]()
+	if err := t.Err(); err != nil {
+		return c.inner().Wrap("SendValue", err)
+	}
+	return c.inner().SendValue(memoryOf(&v), t, dest, tag)
+}
+
+// RecvValue is [Recv] for exactly one element: a longer message gives ErrTruncate, and a shorter one ErrCount.
+// From ProcNull it returns the zero value. It allocates nothing.
+func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
+	var v T
+	t := datatype.Of[T]()
+	if err := t.Err(); err != nil {
+		return v, Status(request.Empty()), c.inner().Wrap("RecvValue", err)
+	}
+	status, err := c.inner().RecvValue(memoryOf(&v), t, source, tag)
+	return v, Status(status), err
+}
+
+// RecvAppend is [Recv] for a message of any length: it appends the elements to buf, as append does, and returns the
+// result. A message that is not a whole number of elements gives ErrType.
+func RecvAppend[T any](c *Comm, buf []T, source, tag int) ([]T, Status, error) {
+	return recvAppend("RecvAppend", c, buf, source, tag)
+}
+
+func recvAppend[T any](op string, c *Comm, buf []T, source, tag int) ([]T, Status, error) {
+	t := datatype.Of[T]()
+	if err := t.Err(); err != nil {
+		return buf, Status(request.Empty()), c.inner().Wrap(op, err)
+	}
+	m, status, _, err := c.inner().Probe(op, comm.Matched|comm.Blocking, source, tag)
+	if err != nil {
+		return buf, Status(status), err
+	}
+	size := status.Bytes()
+	n, whole := Count[T](Status(status))
+	longer := slices.Grow(buf, n)[:len(buf)+n]
+	tail, _ := datatype.Slice(longer[len(buf):]) // T has been checked.
+	if status, err = m.Irecv(op, tail).Wait(); !whole {
+		err = c.inner().Wrap(op, errclass.New(errclass.Type,
+			"message of %d bytes from rank %d is not a whole number of %v", size, status.Source, t))
+	}
+	if err != nil {
+		return buf, Status(status), err
+	}
+	return longer, Status(status), nil
+}

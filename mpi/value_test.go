@@ -1,0 +1,149 @@
+package mpi_test
+
+import (
+	"bytes"
+	"sync"
+	"testing"
+
+	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
+)
+
+type paddedValue struct {
+	Small int8
+	Wide  [2]float64
+}
+
+func valueFailure[T any](_ T, _ mpi.Status, err error) error { return err }
+
+func TestValuesAreMessagesOfOneElement(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		padded, large := paddedValue{-3, [2]float64{1.5, 2}}, [100_000]byte(noise(100_000, 1))
+		if world.Rank() == 0 {
+			must(t, mpi.SendValue(world, padded, 1, 7))
+			must(t, mpi.SendValue(world, padded, 1, 8))
+			must(t, mpi.SendValue(world, large, 1, 9))
+			must(t, mpi.Send(world, []int32{1, 2}, 1, 10))
+			must(t, mpi.Send[int32](world, nil, 1, 11))
+			must(t, mpi.SendValue(world, 1, mpi.ProcNull, 0))
+			wantError(t, mpi.SendValue(world, "text", 1, 0), mpi.ErrType, "SendValue", "pointers")
+			wantError(t, mpi.SendValue(world, 1, 2, 0), mpi.ErrRank)
+			return
+		}
+		wantError(t, valueFailure(mpi.RecvValue[*int](world, 0, 7)), mpi.ErrType, "pointers")
+		got, status, err := mpi.RecvValue[paddedValue](world, mpi.AnySource, mpi.AnyTag)
+		must(t, err)
+		wantSame(t, "value, source and tag", []any{got, status.Source, status.Tag}, []any{padded, 0, 7})
+		slice := make([]paddedValue, 1)
+		succeeded(mpi.Recv(world, slice, 0, 8))(t)
+		wantSame(t, "the value in a slice", slice[0], padded)
+		if got, _, err := mpi.RecvValue[[100_000]byte](world, 0, 9); err != nil || got != large {
+			t.Errorf("the large value differs, with error %v", err)
+		}
+		wantError(t, valueFailure(mpi.RecvValue[int32](world, 0, 10)), mpi.ErrTruncate)
+		wantError(t, valueFailure(mpi.RecvValue[int32](world, 0, 11)), mpi.ErrCount, "0 bytes")
+		got, status, err = mpi.RecvValue[paddedValue](world, mpi.ProcNull, 0)
+		must(t, err)
+		wantSame(t, "from ProcNull", []any{got, status.Source}, []any{paddedValue{}, mpi.ProcNull})
+	})
+}
+
+func TestValuesTravelWithoutAllocation(t *testing.T) {
+	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
+		allocations := testing.AllocsPerRun(1000, func() {
+			must(t, mpi.SendValue(world, paddedValue{Small: 1}, 0, 0))
+			must(t, valueFailure(mpi.RecvValue[paddedValue](world, 0, 0)))
+		})
+		wantSame(t, "allocations", allocations, 0)
+	})
+}
+
+func TestRecvAppendGrowsToFitAndKeepsWhatWasThere(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		got, want := []byte("head"), []byte("head")
+		for tag, size := range protocolSizes {
+			data := noise(size, byte(tag))
+			if world.Rank() == 0 {
+				must(t, mpi.Send(world, data, 1, tag))
+				continue
+			}
+			wantError(t, valueFailure(mpi.RecvAppend[string](world, nil, 0, tag)), mpi.ErrType)
+			longer, status, err := mpi.RecvAppend(world, got, mpi.AnySource, mpi.AnyTag)
+			must(t, err)
+			if got, want = longer, append(want, data...); !bytes.Equal(got, want) || status.Tag != tag {
+				t.Fatalf("size %d: got %d bytes in all, with status %+v", size, len(got), status)
+			}
+		}
+		must(t, mpi.Bsend(world, make([]byte, 9), world.Rank(), 0))
+		words, _, err := mpi.RecvAppend(world, []int32{5}, world.Rank(), 0)
+		wantError(t, err, mpi.ErrType, "9 bytes", "whole number")
+		words, _, err = mpi.RecvAppend(world, words, mpi.ProcNull, 0)
+		must(t, err)
+		wantSame(t, "the slice", words, []int32{5})
+	})
+}
+
+func TestGoroutinesThatAppendGetEachMessageOnce(t *testing.T) {
+	const receivers, each = 4, 50
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if world.Rank() == 0 {
+			for n := range receivers * each {
+				must(t, mpi.Send(world, make([]int16, n), 1, n))
+			}
+			return
+		}
+		var seen [receivers * each]bool
+		var all sync.WaitGroup
+		for range receivers {
+			all.Go(func() {
+				for range each {
+					got, status, err := mpi.RecvAppend[int16](world, nil, 0, mpi.AnyTag)
+					if err != nil || len(got) != status.Tag || seen[status.Tag] {
+						t.Errorf("got %d elements with status %+v and error %v", len(got), status, err)
+						return
+					}
+					seen[status.Tag] = true
+				}
+			})
+		}
+		all.Wait()
+	})
+}
+
+type encodedTree struct {
+	Name     string
+	Rows     [][]float64
+	Children map[string]*encodedTree
+}
+
+var sampleTree = encodedTree{"root", [][]float64{{1}, {2, 3}}, map[string]*encodedTree{"leaf": {Name: "é"}}}
+
+func TestEncodedValuesMayHoldPointers(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		long := string(noise(200_000, 2))
+		if world.Rank() == 0 {
+			wantError(t, mpi.SendEncoded(world, make(chan int), 1, 0), mpi.ErrType, "SendEncoded", "chan int")
+			must(t, mpi.SendEncoded(world, sampleTree, 1, 0))
+			must(t, mpi.SendEncoded(world, long, 1, 1))
+			must(t, mpi.SendEncoded[*encodedTree](world, nil, 1, 2))
+			must(t, mpi.SendEncoded[any](world, 4.5, 1, 3))
+			must(t, mpi.SendEncoded(world, "text", 1, 4))
+			must(t, mpi.Send(world, noise(100, 3), 1, 5))
+			return
+		}
+		wantEncoded(t, world, 0, 0, sampleTree)
+		wantEncoded(t, world, 0, 1, long)
+		wantEncoded[*encodedTree](t, world, 0, 2, nil)
+		wantEncoded[any](t, world, 0, 3, 4.5)
+		wantError(t, valueFailure(mpi.RecvEncoded[[]int](world, 0, 4)), mpi.ErrType, "not an encoded []int")
+		wantError(t, valueFailure(mpi.RecvEncoded[string](world, 0, 5)), mpi.ErrType, "RecvEncoded")
+		wantEncoded(t, world, mpi.ProcNull, 0, "")
+	})
+}
+
+func wantEncoded[T any](t *testing.T, c *mpi.Comm, source, tag int, want T) {
+	t.Helper()
+	got, _, err := mpi.RecvEncoded[T](c, source, tag)
+	must(t, err)
+	wantSame(t, "the decoded value", got, want)
+}
