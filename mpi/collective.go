@@ -1,4 +1,40 @@
 package mpi
 
-// Barrier returns once every rank has called it.
+import "github.com/muster-mpi/muster/internal/coll"
+
+// Barrier returns once every rank has called it; on an intercommunicator, every rank of the other side.
 func (c *Comm) Barrier() error { return c.inner().Barrier("Barrier") }
+
+// Ibarrier starts a [Comm.Barrier].
+func (c *Comm) Ibarrier() Request {
+	return c.issue(nonblocking, &coll.Call{Kind: coll.Barrier}, nil).request
+}
+
+// BarrierInit prepares a [Comm.Barrier] that can be started many times.
+func (c *Comm) BarrierInit() (*Persistent, error) {
+	return c.issue(persistent, &coll.Call{Kind: coll.Barrier}, nil).persistent()
+}
+
+// Bcast copies the root's buf into that of every other rank.
+//
+// Like every collective, it must be called by all ranks of c, in the same order, with the same root and as much data.
+// Ranks that disagree get ErrNotSame. On an intercommunicator the root passes [Root], the rest of its side [ProcNull],
+// and the other side the root's rank.
+func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
+	return bcast(blocking, c, buf, root, opts).err
+}
+
+// Ibcast starts a [Bcast].
+func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) Request {
+	return bcast(nonblocking, c, buf, root, opts).request
+}
+
+// BcastInit prepares a [Bcast] that can be started many times.
+func BcastInit[T any](c *Comm, buf []T, root int, opts ...Option) (*Persistent, error) {
+	return bcast(persistent, c, buf, root, opts).persistent()
+}
+
+func bcast[T any](f form, c *Comm, buf []T, root int, opts []Option) outcome {
+	b, err := onlyBuffer(buf, bothSides, opts)
+	return c.issue(f, &coll.Call{Kind: coll.Bcast, Root: root, Send: coll.One(b), Recv: coll.One(b)}, err)
+}

@@ -1,27 +1,131 @@
 package comm
 
 import (
-	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/request"
 )
 
-// Barrier returns once every rank has called it.
-func (c *Comm) Barrier(op string) error {
+// Every collective is a coll.Call, made in one of three forms. Each of them may change the call.
+
+// localCollectiveContext carries what the ranks on one side of an intercommunicator exchange among themselves.
+const localCollectiveContext = 3
+
+// Collective makes a blocking collective call.
+func (c *Comm) Collective(op string, call *coll.Call) error {
+	if err := c.enterCollective(call); err != nil {
+		return c.Wrap(op, err)
+	}
+	defer c.engine.Unlock()
+	return c.Wrap(op, c.collectiveGroup().Run(call, c.Site(op)))
+}
+
+// CollectiveOnValue is Collective for a Bcast or Allreduce of one value, which it replaces with the result. The
+// call's buffers give only the count and type.
+func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) error {
 	if err := c.enter(); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	size := len(c.members)
-	for step := 1; step < size; step *= 2 {
-		to, from := (c.rank+step)%size, (c.rank-step+size)%size
-		envelope := p2p.Envelope{Context: c.context + collectiveContext, Source: int32(c.rank)}
-		c.process.Messenger.Send(c.members[to], envelope, datatype.Buffer{}, p2p.Standard).Drop()
-		envelope.Source = int32(from)
-		r := c.process.Messenger.Recv(c.members[from], envelope, datatype.Buffer{})
-		r.Site = c.Site(op)
-		if _, err := r.Await(); err != nil {
-			return err
-		}
+	return c.Wrap(op, c.collectiveGroup().RunOnValue(call, c.Site(op), value))
+}
+
+// Icollective starts a nonblocking collective. It does not keep the call's counts and displacements.
+func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
+	if err := c.enterCollective(call); err != nil {
+		return request.Refused(c.Wrap(op, err))
 	}
-	return nil
+	r, err := c.startCollective(op, call)
+	if err != nil {
+		c.engine.Unlock()
+		return request.Refused(c.Wrap(op, err))
+	}
+	return c.leaveWith(r)
+}
+
+// startCollective is Icollective for work that goes on from the request, which the caller drops. It needs the lock.
+func (c *Comm) startCollective(op string, call *coll.Call) (*request.Request, error) {
+	r, err := c.collectiveGroup().Start(call)
+	if err == nil {
+		r.Site = c.Site(op)
+	}
+	return r, err
+}
+
+// CollectiveInit prepares a persistent collective. It copies the call's counts and displacements.
+func (c *Comm) CollectiveInit(op string, call *coll.Call) (*request.Persistent, error) {
+	if err := c.enterCollective(call); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	defer c.engine.Unlock()
+	p, err := c.collectiveGroup().Init(call)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	return request.NewPersistent(c.engine, c.Site(op), persistentCollective{p, c}), nil
+}
+
+type persistentCollective struct {
+	*coll.Persistent
+	comm *Comm
+}
+
+func (p persistentCollective) Start() (*request.Request, error) {
+	if err := p.comm.stopped(); err != nil {
+		return nil, err
+	}
+	return p.Persistent.Start()
+}
+
+// Barrier returns once every rank has called it.
+func (c *Comm) Barrier(op string) error { return c.Collective(op, &coll.Call{Kind: coll.Barrier}) }
+
+// Shape returns how many blocks the buffers of a call have at this rank, given its Kind and Root. That is also the
+// length of their counts and displacements.
+func (c *Comm) Shape(call *coll.Call) (coll.Shape, error) {
+	if err := c.findNeighbours(call); err != nil {
+		return coll.Shape{}, err
+	}
+	ranks := c.collectiveRanks()
+	return ranks.Shape(call), ranks.CheckRoot(call)
+}
+
+// InPlaceAllowed reports whether the communicator's collectives have forms in place.
+func (c *Comm) InPlaceAllowed() bool { return !c.inter }
+
+func (c *Comm) enterCollective(call *coll.Call) error {
+	if err := c.findNeighbours(call); err != nil {
+		return err
+	}
+	return c.enter()
+}
+
+func (c *Comm) findNeighbours(call *coll.Call) (err error) {
+	if c.null() {
+		return errNull
+	}
+	if call.Kind.Neighbourly() {
+		edges := &call.Neighbours
+		edges.Sources, edges.Destinations, err = c.neighbours()
+		edges.Cartesian = c.isCartesian()
+	}
+	return err
+}
+
+func (c *Comm) collectiveRanks() coll.Ranks {
+	if c.inter {
+		return coll.Ranks{Rank: c.rank, Local: c.members, Remote: c.peers}
+	}
+	return coll.Ranks{Rank: c.rank, Local: c.members}
+}
+
+// collectiveGroup needs the lock.
+func (c *Comm) collectiveGroup() *coll.Group {
+	if c.collectives == nil {
+		local, remote := c.context+collectiveContext, c.context+collectiveContext
+		if c.inter {
+			local = c.context + localCollectiveContext
+		}
+		c.collectives = c.process.collectiveRunner().NewGroup(c.collectiveRanks(), local, remote)
+	}
+	return c.collectives
 }

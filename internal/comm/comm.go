@@ -5,6 +5,7 @@ package comm
 
 import (
 	"github.com/muster-mpi/muster/internal/attr"
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -35,6 +36,8 @@ type Comm struct {
 	hints      info.Info
 	sendBuffer *SendBuffer
 	unpaired   []*Partitioned
+
+	collectives *coll.Group // nil until the first one
 }
 
 // New returns an intracommunicator in which the caller is members[rank].

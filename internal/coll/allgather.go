@@ -1,0 +1,82 @@
+package coll
+
+import "github.com/muster-mpi/muster/internal/datatype"
+
+func (s *schedule) allgather(call *Call) {
+	t := s.group.byHost()
+	c := s.cutsOf(t, &call.Recv)
+	total := c.at(t.size)
+	if s.choose(allgathers, t.size, total) == ring {
+		if !call.InPlace {
+			s.copy(call.Recv.Block(s.group.Rank), call.Send.Buffer)
+		}
+		s.allgatherRing(t, func(i int) datatype.Buffer { return call.Recv.Block(t.rank(i)) })
+		return
+	}
+	if call.Kind == Allgather && s.group.hosts == nil {
+		whole := call.Recv.run(0, t.size)
+		data := s.staging(whole)
+		s.copy(raw(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
+		s.allgatherBruck(t, data, c)
+		s.unstage(whole, data)
+		return
+	}
+	data := s.scratch.bytes(total)
+	s.copy(raw(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
+	if s.group.hosts == nil {
+		s.allgatherBruck(t, data, c)
+	} else {
+		s.allgatherByHost(data, c)
+	}
+	s.unpackBlocks(t, &call.Recv, data, c)
+}
+
+func (s *schedule) unpackBlocks(t team, b *Blocks, data []byte, c cuts) {
+	for i := range t.size {
+		s.copy(b.Block(t.rank(i)), raw(c.pieces(data, i, i+1)))
+	}
+}
+
+// allgatherRing passes each block on to the next member until all have seen it.
+func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer) {
+	for round := range t.size - 1 {
+		s.send(t, t.wrap(t.me+1), block(t.wrap(t.me-round)))
+		s.recv(t, t.wrap(t.me-1), block(t.wrap(t.me-round-1)))
+		s.wait()
+	}
+}
+
+// allgatherBruck doubles in each round the run of pieces that a member has, from its own on. A run that wraps round
+// the end travels as two messages, which saves rotating the data.
+func (s *schedule) allgatherBruck(t team, data []byte, c cuts) {
+	for have := 1; have < t.size; have *= 2 {
+		n, to, from := min(have, t.size-have), t.wrap(t.me-have), t.wrap(t.me+have)
+		s.send(t, to, raw(c.pieces(data, t.me, min(t.me+n, t.size))))
+		if t.me+n > t.size {
+			s.send(t, to, raw(c.pieces(data, 0, t.me+n-t.size)))
+		}
+		s.recv(t, from, raw(c.pieces(data, from, min(from+n, t.size))))
+		if from+n > t.size {
+			s.recv(t, from, raw(c.pieces(data, 0, from+n-t.size)))
+		}
+		s.wait()
+	}
+}
+
+// allgatherByHost takes pieces that lie host by host.
+func (s *schedule) allgatherByHost(data []byte, c cuts) {
+	h := s.group.hosts
+	near, across := s.levels(0)
+	withinHost, wholeHosts := s.scratch.ints(near.size+1), s.scratch.ints(across.size+1)
+	for i := range withinHost {
+		withinHost[i] = c.at(h.starts[h.mine] + i)
+	}
+	for host, start := range h.starts {
+		wholeHosts[host] = c.at(start)
+	}
+	s.gatherBinomial(near, data[c.at(h.place):], cuts{offsets: withinHost})
+	if near.me == 0 {
+		s.allgatherBruck(across, data, cuts{offsets: wholeHosts})
+	}
+	s.bcastAmong(near, raw(data))
+}

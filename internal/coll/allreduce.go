@@ -1,0 +1,123 @@
+package coll
+
+import (
+	"math/bits"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+)
+
+// Every rank ends with identical bits: an element is either computed by one rank and passed on, or by several from
+// the same operands in the same order.
+
+func (s *schedule) allreduce(dst, src []byte) {
+	if !s.byHosts() {
+		s.allreduceAmong(s.group.everyone(), dst, src)
+		return
+	}
+	near, across := s.levels(0)
+	if s.reduceAmong(near, dst, src); near.me == 0 {
+		s.allreduceAmong(across, dst, dst)
+	}
+	s.bcastAmong(near, raw(dst))
+}
+
+func (s *schedule) allreduceAmong(t team, dst, src []byte) {
+	choice := s.choose(allreductions, t.size, len(src))
+	switch {
+	case t.size == 1:
+		s.copy(raw(dst), raw(src))
+	case choice == ring && s.kernel.Commutes():
+		s.allreduceRing(t, dst, src)
+	case s.foldOut(t, src):
+		s.recv(t, t.me-1, raw(dst))
+		s.wait()
+	default:
+		if src = s.foldIn(t, dst, src); choice == doubling {
+			s.double(t.folded(), dst, src)
+		} else {
+			s.halve(t.folded(), dst, src, 1, true)
+		}
+		if t.me < 2*t.surplus() {
+			s.send(t, t.me+1, raw(dst))
+			s.wait()
+		}
+	}
+}
+
+// double exchanges all the data with ever further partners. The team's size is a power of two.
+func (s *schedule) double(t team, dst, src []byte) {
+	results, src := s.newRelay(dst, src, bits.Len(uint(t.size-1)))
+	for distance := 1; distance < t.size; distance *= 2 {
+		result := results.next()
+		s.send(t, t.me^distance, raw(src))
+		s.combine(t, t.me^distance, result, src)
+		src = result
+	}
+}
+
+func (s *schedule) allreduceRing(t team, dst, src []byte) {
+	c := evenCuts(len(src), s.kernel.Unit(), t.size)
+	s.reduceRing(t, src, c, func(piece int) []byte { return c.pieces(dst, piece, piece+1) })
+	s.allgatherRing(t, func(piece int) datatype.Buffer { return raw(c.pieces(dst, piece, piece+1)) })
+}
+
+// reduceRing passes each piece round the ring, gathering an operand at each member, until it is complete at its own.
+// room says where to put a piece for the next round.
+func (s *schedule) reduceRing(t team, src []byte, c cuts, room func(piece int) []byte) {
+	next, previous := t.wrap(t.me+1), t.wrap(t.me-1)
+	partial := c.pieces(src, previous, previous+1)
+	for round := 2; round <= t.size; round++ {
+		piece := t.wrap(t.me - round)
+		s.send(t, next, raw(partial))
+		partial = room(piece)
+		s.combine(t, previous, partial, c.pieces(src, piece, piece+1))
+	}
+}
+
+// wholeSend returns all the blocks of a reduce-scatter's input, packed.
+func (s *schedule) wholeSend(call *Call) []byte {
+	whole := call.Send.Buffer
+	if whole.Count *= len(s.group.Local); call.Send.Counts != nil {
+		last := len(call.Send.Counts) - 1
+		whole.Count = call.Send.Displs[last] + call.Send.Counts[last]
+	}
+	return s.packed(whole)
+}
+
+func (s *schedule) reduceScatter(call *Call) {
+	t := s.group.everyone()
+	src, c := s.wholeSend(call), s.cutsOf(t, &call.Send)
+	result := src
+	switch {
+	case t.size == 1:
+	case s.choose(reduceScatters, t.size, len(src)) == ring && s.kernel.Commutes():
+		result = s.reduceScatterRing(t, call, src, c)
+	default:
+		dst := s.scratch.bytes(len(src))
+		s.allreduce(dst, src)
+		result = c.pieces(dst, t.me, t.me+1)
+	}
+	if memory, _ := call.Recv.Bytes(); !same(memory, result) {
+		s.copy(call.Recv.Buffer, raw(result))
+	}
+}
+
+// reduceScatterRing returns where this member's piece ends up: in the receive buffer itself, if that is free.
+func (s *schedule) reduceScatterRing(t team, call *Call, src []byte, c cuts) (result []byte) {
+	largest := 0
+	for i := range t.size {
+		largest = max(largest, call.Send.size(i))
+	}
+	var rooms [2][]byte
+	s.reduceRing(t, src, c, func(piece int) []byte {
+		memory, contiguous := call.Recv.Bytes()
+		if result = memory; piece != t.me || !contiguous || call.Aliased {
+			if rooms[0], rooms[1] = rooms[1], rooms[0]; rooms[0] == nil {
+				rooms[0] = s.scratch.bytes(largest)
+			}
+			result = rooms[0][:call.Send.size(piece)]
+		}
+		return result
+	})
+	return result
+}

@@ -1,0 +1,147 @@
+package coll
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// A label is what the ranks must agree on, and travels with each message. From the top it holds the kind, the root
+// and the size in bytes: of a block where all are equal, and otherwise of the message.
+type label uint64
+
+const (
+	kindShift = 59
+	rootShift = 38
+	sizeMask  = 1<<rootShift - 1
+	rootMask  = 1<<(kindShift-rootShift) - 1
+)
+
+func (g *Group) labelOf(call *Call) label {
+	kind := &kinds[call.Kind]
+	root, size := 0, sizeMask
+	if kind.traits&rooted != 0 {
+		if root = call.Root; root == Root {
+			root = g.Rank
+		}
+	}
+	if (kind.send|kind.recv)&varying == 0 && kind.traits&neighbourly == 0 && g.Remote == nil {
+		size = max(call.Send.Size(), call.Recv.Size())
+	}
+	return label(call.Kind)<<kindShift | label(root&rootMask)<<rootShift | label(size&sizeMask)
+}
+
+// of returns the label of one message.
+func (l label) of(buf datatype.Buffer) uint64 {
+	if l&sizeMask == sizeMask {
+		return uint64(l&^sizeMask) | uint64(buf.Size()&sizeMask)
+	}
+	return uint64(l)
+}
+
+func (l label) String() string {
+	kind := Kind(l >> kindShift)
+	switch {
+	case kind == Barrier:
+		return kind.String()
+	case kind.is(rooted):
+		return fmt.Sprintf("%v with root %d and %d bytes", kind, uint64(l>>rootShift&rootMask), uint64(l&sizeMask))
+	}
+	return fmt.Sprintf("%v with %d bytes", kind, uint64(l&sizeMask))
+}
+
+// explain puts the failure of a message in the words of the collective.
+func explain(err error, source int) error {
+	mismatch, ok := errors.AsType[p2p.LabelMismatch](err)
+	if !ok {
+		return err
+	}
+	return &errclass.Error{Class: errclass.NotSame, Peer: source, Err: fmt.Errorf(
+		"mismatched collectives: rank %d called %v where %v was expected", source, label(mismatch.Got), label(mismatch.Want))}
+}
+
+// The rank that sees a collective fail tells all the others, since it cannot know who waits for it: after a mismatch
+// they may be following any schedule. Each ends its own part, now or when it gets there. The messages that are left
+// over carry a tag that is not used again, so later collectives are not disturbed.
+
+const failureService p2p.Service = 'C'
+
+// A notice says that a collective has failed at another rank.
+type notice struct {
+	context uint64
+	tag     int32
+	cause   error
+}
+
+// withdraw calls off the messages of a schedule that has failed.
+func (s *schedule) withdraw() {
+	s.withdrawn = true
+	if !s.told {
+		s.tellOthers()
+	}
+	for _, r := range s.flying {
+		if !r.Released() {
+			_ = r.Operation().Cancel() // Messages never refuse.
+		}
+	}
+}
+
+func (s *schedule) tellOthers() {
+	g := s.group
+	payload := binary.LittleEndian.AppendUint64(nil, g.localContext)
+	payload = binary.LittleEndian.AppendUint32(payload, uint32(s.tag))
+	payload = binary.LittleEndian.AppendUint32(payload, uint32(errclass.Of(s.failure)))
+	payload = append(payload, s.failure.Error()...)
+	for _, peer := range slices.Concat(g.Local[:g.Rank], g.Local[g.Rank+1:], g.Remote) {
+		_ = s.runner.messenger.Notify(peer, failureService, payload) // A peer that is gone waits for nothing.
+	}
+}
+
+func (r *Runner) hear(from *proc.Peer, payload []byte) {
+	// Notices of collectives that were over here stay until their communicator's next one, which may never come.
+	const mostNotices = 256
+	class := errclass.Class(binary.LittleEndian.Uint32(payload[12:]))
+	n := notice{
+		context: binary.LittleEndian.Uint64(payload),
+		tag:     int32(binary.LittleEndian.Uint32(payload[8:])),
+		cause:   errclass.New(class, "the collective failed at rank %d: %s", from.Rank, string(payload[16:])),
+	}
+	for _, s := range r.running {
+		if s.group.localContext == n.context && s.tag == n.tag {
+			s.abort(n.cause)
+			s.wake()
+			return
+		}
+	}
+	if !slices.ContainsFunc(r.notices, func(old notice) bool { return old.context == n.context && old.tag == n.tag }) {
+		r.notices = append(r.notices[max(len(r.notices)+1-mostNotices, 0):], n)
+	}
+}
+
+// readNotices fails a schedule that failed elsewhere before it started here, and forgets what is out of date.
+func (s *schedule) readNotices() {
+	s.runner.notices = slices.DeleteFunc(s.runner.notices, func(n notice) bool {
+		if n.context != s.group.localContext {
+			return false
+		}
+		if n.tag == s.tag {
+			s.abort(n.cause)
+			return true
+		}
+		return (n.tag|s.tag)&persistentMark == 0 && (s.tag-n.tag)&sequenceMask < sequenceMask/2
+	})
+}
+
+// abort fails the schedule for a cause that the other ranks know of.
+func (s *schedule) abort(cause error) {
+	if s.failure == nil {
+		s.failure = cause
+	}
+	s.told = true
+}

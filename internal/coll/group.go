@@ -1,0 +1,120 @@
+package coll
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Runner is what the collectives of one rank share.
+type Runner struct {
+	engine    *progress.Engine
+	messenger p2p.Messenger
+	choices   choices
+
+	running   []*schedule
+	notices   []notice
+	schedules request.Pool[schedule]
+	store     store
+	stretches []stretch
+}
+
+// NewRunner returns the runner of a rank. From then on the rank hears of collectives that fail elsewhere.
+func NewRunner(engine *progress.Engine, messenger p2p.Messenger, settings param.Values) *Runner {
+	r := &Runner{engine: engine, messenger: messenger, choices: choicesIn(settings)}
+	messenger.Serve(failureService, r.hear)
+	return r
+}
+
+// Ranks are the processes of a communicator. Remote is nil unless it is an intercommunicator.
+type Ranks struct {
+	Rank          int
+	Local, Remote []*proc.Peer
+}
+
+// A Group runs the collectives of one communicator.
+type Group struct {
+	Ranks
+	runner                      *Runner
+	localContext, remoteContext uint64
+	hosts                       *hosts // nil unless there is work to do within each host first
+	sequence                    int32
+	blocked                     bool // a goroutine is in a blocking call
+}
+
+// NewGroup returns a group whose messages use one context within the local group and another to the remote one.
+func (r *Runner) NewGroup(ranks Ranks, localContext, remoteContext uint64) *Group {
+	g := &Group{Ranks: ranks, runner: r, localContext: localContext, remoteContext: remoteContext}
+	if r.choices.hostFirst {
+		g.hosts = hostsOf(ranks.Local, ranks.Rank)
+	}
+	return g
+}
+
+// A collective's tag is its place in the communicator's sequence, so several can run at once. A persistent one keeps
+// its tag for all its rounds, and the mark keeps it apart when the sequence wraps.
+const (
+	persistentMark = 1 << 30
+	sequenceMask   = persistentMark - 1
+)
+
+var errConcurrent = errclass.New(errclass.Other,
+	"another goroutine or thread is in a collective call on this communicator: order the calls, or give each its own Dup")
+
+// plan gives a call the next place in the sequence. A call that is refused takes none, so it can be made again.
+func (g *Group) plan(call *Call, mark int32) (*schedule, error) {
+	if g.blocked {
+		return nil, errConcurrent
+	}
+	s, err := g.newSchedule(call, g.sequence|mark)
+	if err == nil {
+		g.sequence = (g.sequence + 1) & sequenceMask
+	}
+	return s, err
+}
+
+// Run is the blocking form. Like the others, it may change call.
+func (g *Group) Run(call *Call, site errclass.Site) error {
+	s, err := g.plan(call, 0)
+	if err != nil {
+		return err
+	}
+	s.Site = site
+	g.blocked = true
+	err = s.block()
+	g.blocked = false
+	return err
+}
+
+// RunOnValue is Run for a Bcast or Allreduce of one value, which it replaces with the result. The call's buffers get
+// their memory here, so that the value can stay on its caller's stack.
+func (g *Group) RunOnValue(call *Call, site errclass.Site, value []byte) error {
+	store := &g.runner.store
+	in, out := store.get(len(value)+1), store.get(len(value)+1)
+	copy(in, value)
+	copy(out, value)
+	call.Send.Base, call.Recv.Base = unsafe.Pointer(&in[0]), unsafe.Pointer(&out[0])
+	if err := g.Run(call, site); err != nil {
+		return err
+	}
+	copy(value, out)
+	store.put(in)
+	store.put(out)
+	return nil
+}
+
+// Start is the nonblocking form.
+func (g *Group) Start(call *Call) (*request.Request, error) {
+	s, err := g.plan(call, 0)
+	if err != nil {
+		return nil, err
+	}
+	s.Begin()
+	s.launch()
+	return &s.Request, nil
+}

@@ -1,0 +1,70 @@
+package coll
+
+import (
+	"slices"
+
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// hosts says which ranks of a group share a host. Hosts are numbered in order of their lowest ranks, the leaders.
+type hosts struct {
+	order   []int // the ranks, host by host
+	starts  []int // of each host in order, and then its length
+	leaders []int
+	hostOf  []int
+	mine    int // host
+	place   int // of this rank in order
+}
+
+// hostsOf returns nil if all ranks share a host or none do.
+func hostsOf(peers []*proc.Peer, rank int) *hosts {
+	if !slices.ContainsFunc(peers, func(p *proc.Peer) bool { return p.Host != peers[0].Host }) {
+		return nil
+	}
+	h := &hosts{order: make([]int, len(peers)), hostOf: make([]int, len(peers)), starts: []int{0}}
+	numbers := map[string]int{}
+	for i, peer := range peers {
+		host, known := numbers[peer.Host]
+		if !known {
+			host, numbers[peer.Host] = len(h.leaders), len(h.leaders)
+			h.leaders, h.starts = append(h.leaders, i), append(h.starts, 0)
+		}
+		h.order[i], h.hostOf[i] = i, host
+		h.starts[host+1]++
+	}
+	if len(h.leaders) == len(peers) {
+		return nil
+	}
+	for host := range h.leaders {
+		h.starts[host+1] += h.starts[host]
+	}
+	slices.SortStableFunc(h.order, func(a, b int) int { return h.hostOf[a] - h.hostOf[b] })
+	h.mine, h.place = h.hostOf[rank], slices.Index(h.order, rank)
+	return h
+}
+
+// levels returns the ranks of this host, and one rank of each host. Member 0 of the first is this host's member of
+// the second, and root is member 0 of the second.
+func (s *schedule) levels(root int) (near, across team) {
+	h := s.group.hosts
+	start, rootHost := h.starts[h.mine], h.hostOf[root]
+	neighbours, leaders := h.order[start:h.starts[h.mine+1]], h.leaders
+	near = newTeam(len(neighbours), h.place-start, neighbours)
+	if leaders[rootHost] != root {
+		leaders = s.scratch.ints(len(leaders))
+		copy(leaders, h.leaders)
+		leaders[rootHost] = root
+		if rootHost == h.mine {
+			near = near.from(slices.Index(neighbours, root))
+		}
+	}
+	return near, newTeam(len(leaders), h.mine, leaders).from(rootHost)
+}
+
+// byHost returns everyone, in an order in which a ring leaves each host once.
+func (g *Group) byHost() team {
+	if g.hosts == nil {
+		return g.everyone()
+	}
+	return newTeam(len(g.Local), g.hosts.place, g.hosts.order)
+}

@@ -1,0 +1,156 @@
+package coll
+
+import "unsafe"
+
+// Reductions work on packed bytes. Their order of operands depends only on the ranks, the size and the settings, so
+// a rerun gives the same bits. Except in a ring or from a root other than 0, that order is the order of the ranks.
+// Each algorithm reads src and builds its result in dst, which may be the same memory.
+
+func (s *schedule) reduction(call *Call) {
+	src, dst := s.packed(call.Send.Buffer), s.staging(call.Recv.Buffer)
+	switch call.Kind {
+	case Allreduce:
+		s.allreduce(dst, src)
+	case Reduce:
+		s.reduce(call.Root, dst, src)
+	case Scan:
+		s.scan(s.group.everyone(), dst, src)
+	default:
+		s.exscan(dst, src)
+	}
+	s.unstage(call.Recv.Buffer, dst)
+}
+
+func same(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
+
+// byHosts reports whether a reduction starts within each host, which changes the order of its operands.
+func (s *schedule) byHosts() bool { return s.group.hosts != nil && s.kernel.Commutes() }
+
+// reduce takes a dst only at the root.
+func (s *schedule) reduce(root int, dst, src []byte) {
+	t := s.group.everyone()
+	switch {
+	case s.byHosts():
+		near, across := s.levels(root)
+		if near.me == 0 && t.me != root {
+			dst = s.scratch.bytes(len(src))
+		}
+		if s.reduceAmong(near, dst, src); near.me == 0 {
+			s.reduceAmong(across, dst, dst)
+		}
+	case root == 0 || s.kernel.Commutes():
+		s.reduceAmong(t.from(root), dst, src)
+	case t.me == 0:
+		dst = s.scratch.bytes(len(src))
+		s.reduceAmong(t, dst, src)
+		s.send(t, root, raw(dst))
+	default:
+		if s.reduceAmong(t, dst, src); t.me == root {
+			s.recv(t, 0, raw(dst))
+		}
+	}
+	s.wait()
+}
+
+// reduceAmong reduces to member 0. The others may give a dst to work in.
+func (s *schedule) reduceAmong(t team, dst, src []byte) {
+	switch {
+	case t.size == 1:
+		s.copy(raw(dst), raw(src))
+	case s.choose(reductions, t.size, len(src)) == binomial:
+		s.reduceBinomial(t, dst, src)
+	case s.foldOut(t, src):
+	default:
+		if dst == nil {
+			dst = s.scratch.bytes(len(src))
+		}
+		s.halve(t.folded(), dst, s.foldIn(t, dst, src), 1, false)
+	}
+}
+
+func (s *schedule) reduceBinomial(t team, dst, src []byte) {
+	reach := t.reach()
+	for distance := 1; distance < reach && t.me+distance < t.size; distance *= 2 {
+		if dst == nil {
+			dst = s.scratch.bytes(len(src))
+		}
+		s.combine(t, t.me+distance, dst, src)
+		src = dst
+	}
+	if t.me != 0 {
+		s.send(t, t.me-reach, raw(src))
+		s.wait()
+	}
+}
+
+// foldOut reports whether this member is left out of the folded team, and then hands its data to the one before.
+func (s *schedule) foldOut(t team, src []byte) bool {
+	if t.me%2 == 0 || t.me >= 2*t.surplus() {
+		return false
+	}
+	s.send(t, t.me-1, raw(src))
+	s.wait()
+	return true
+}
+
+// foldIn returns what this member brings to the folded team: src, or in dst that and the next member's.
+func (s *schedule) foldIn(t team, dst, src []byte) []byte {
+	if t.me >= 2*t.surplus() {
+		return src
+	}
+	s.combine(t, t.me+1, dst, src)
+	return dst
+}
+
+// halve gives away half of the data and reduces the other half, with ever further partners. On the way back the
+// halves are put together again: by all members, or else by member 0. The team's size is a power of two.
+func (s *schedule) halve(t team, dst, src []byte, distance int, byAll bool) {
+	if distance == t.size {
+		return
+	}
+	other, c := t.me^distance, evenCuts(len(src), s.kernel.Unit(), 2)
+	keep := 0
+	if other < t.me {
+		keep = 1
+	}
+	kept := c.pieces(dst, keep, keep+1)
+	s.send(t, other, raw(c.pieces(src, 1-keep, 2-keep)))
+	s.combine(t, other, kept, c.pieces(src, keep, keep+1))
+	s.halve(t, kept, kept, 2*distance, byAll)
+	if byAll || other < distance {
+		s.send(t, other, raw(kept))
+	}
+	if byAll || t.me < distance {
+		s.recv(t, other, raw(c.pieces(dst, 1-keep, 2-keep)))
+	}
+	s.wait()
+}
+
+// A relay is the two buffers that a partial result moves between, since one is sent while the other is written.
+type relay struct {
+	dst, spare []byte
+	left       int // results to come, of which the last goes to dst
+}
+
+// newRelay returns the relay for a number of results, and where src is now.
+func (s *schedule) newRelay(dst, src []byte, results int) (relay, []byte) {
+	r := relay{dst: dst, left: results}
+	if results > 1 || results == 1 && same(dst, src) {
+		r.spare = s.scratch.bytes(len(src))
+	}
+	switch {
+	case results == 0:
+		s.copy(raw(dst), raw(src))
+	case results%2 == 1 && same(dst, src):
+		s.copy(raw(r.spare), raw(src))
+		src = r.spare
+	}
+	return r, src
+}
+
+func (r *relay) next() []byte {
+	if r.left--; r.left%2 == 0 {
+		return r.dst
+	}
+	return r.spare
+}

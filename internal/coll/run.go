@@ -1,0 +1,223 @@
+package coll
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// An execution is the state of one run of a schedule.
+type execution struct {
+	next      int // step
+	place     int // in runner.running
+	flying    []*request.Request
+	pending   int   // how many of flying are not over
+	combining *step // of this round
+
+	// A schedule that is asleep is woken through its waiter in a blocking call, and otherwise as a task.
+	asleep bool
+	waiter *progress.Waiter
+
+	failure   error
+	told      bool // the failure came from another rank, which tells the rest
+	withdrawn bool
+}
+
+// enrol starts an execution, asleep.
+func (s *schedule) enrol() {
+	r := s.runner
+	s.next, s.place, s.asleep, s.failure, s.told, s.withdrawn = 0, len(r.running), true, nil, false, false
+	r.running = append(r.running, s)
+}
+
+func (s *schedule) retire() {
+	r := s.runner
+	last := len(r.running) - 1
+	moved := r.running[last]
+	r.running[s.place], moved.place = moved, s.place
+	r.running[last], r.running = nil, r.running[:last]
+}
+
+// block runs the schedule on the calling goroutine, and disposes of it.
+func (s *schedule) block() error {
+	engine := s.runner.engine
+	s.enrol()
+	for !s.advance() {
+		s.waiter = engine.Waiter(1)
+		err := engine.Wait(s.waiter, &s.Site)
+		engine.Recycle(s.waiter)
+		if s.waiter = nil; err != nil {
+			// Its messages may yet end, so the schedule stays out of the pool.
+			s.asleep = false
+			return err
+		}
+	}
+	engine.Leave()
+	s.retire()
+	err := s.failure
+	s.dispose()
+	return err
+}
+
+// launch runs the schedule as far as it goes now, and leaves the rest to whoever polls.
+func (s *schedule) launch() {
+	s.enrol()
+	s.Run()
+}
+
+// Run carries on with a nonblocking collective.
+func (s *schedule) Run() {
+	if !s.advance() {
+		return
+	}
+	s.retire()
+	if s.owner != nil {
+		s.owner.ended(s)
+	}
+	s.Fail(s.failure)
+}
+
+// advance runs rounds until one must be waited for, and reports whether the schedule is over.
+func (s *schedule) advance() bool {
+	s.asleep = false
+	if s.next == 0 && len(s.runner.notices) > 0 {
+		s.readNotices()
+	}
+	for {
+		if s.failure != nil && !s.withdrawn {
+			s.withdraw()
+		}
+		if s.pending > 0 {
+			s.asleep = true
+			return false
+		}
+		s.endRound()
+		if s.next == len(s.steps) || s.withdrawn {
+			return true
+		}
+		s.startRound()
+	}
+}
+
+func (s *schedule) startRound() {
+	for s.failure == nil {
+		step := &s.steps[s.next]
+		s.next++
+		if step.action == copies {
+			datatype.Copy(step.dst, step.src)
+		} else {
+			s.post(step)
+		}
+		if step.endsRound {
+			return
+		}
+	}
+}
+
+func (s *schedule) post(step *step) {
+	g, messenger := s.group, s.runner.messenger
+	var peer *proc.Peer
+	envelope := p2p.Envelope{Source: step.peer, Tag: s.tag}
+	if step.remote {
+		peer, envelope.Context = g.Remote[step.peer], g.remoteContext
+	} else {
+		peer, envelope.Context = g.Local[step.peer], g.localContext
+	}
+	if step.action == sends {
+		envelope.Source, envelope.Label = int32(g.Rank), s.label.of(step.src)
+		if !messenger.TrySend(peer, envelope, step.src) {
+			s.track(messenger.Send(peer, envelope, step.src, p2p.Standard))
+		}
+		return
+	}
+	envelope.Label = s.label.of(step.dst)
+	switch {
+	case step.action == receives:
+		s.track(messenger.Recv(peer, envelope, step.dst))
+	case s.fused:
+		s.combining = step
+		s.track(messenger.RecvInto(peer, envelope, step.dst.Count, s))
+	default:
+		s.combining = step
+		s.track(messenger.Recv(peer, envelope, raw(s.landing[:step.dst.Count])))
+	}
+}
+
+func (s *schedule) track(r *request.Request) {
+	s.flying = append(s.flying, r)
+	s.pending++
+	r.Observe(s)
+}
+
+// Released notes the end of a message.
+func (s *schedule) Released(r *request.Request) {
+	s.pending--
+	if err := r.Status.Err(); err != nil && s.failure == nil {
+		s.failure = explain(err, r.Status.Source)
+		s.wake()
+	} else if s.pending == 0 {
+		s.wake()
+	}
+}
+
+func (s *schedule) wake() {
+	if !s.asleep {
+		return
+	}
+	if s.asleep = false; s.waiter != nil {
+		s.waiter.Signal()
+	} else {
+		s.runner.engine.Defer(s)
+	}
+}
+
+func (s *schedule) endRound() {
+	for _, r := range s.flying {
+		r.Drop()
+	}
+	s.flying = s.flying[:0]
+	if s.combining != nil && !s.fused && s.failure == nil {
+		s.combineLanded()
+	}
+	s.combining = nil
+}
+
+func (s *schedule) combineLanded() {
+	engine := s.runner.engine
+	engine.Leave()
+	engine.Unlock()
+	defer engine.Lock()
+	s.Take(0, s.landing[:s.combining.dst.Count])
+}
+
+// Take combines a piece of the message that the round waits for.
+func (s *schedule) Take(offset int, theirs []byte) {
+	step := s.combining
+	dst, _ := step.dst.Bytes()
+	mine, _ := step.src.Bytes()
+	dst, mine = dst[offset:][:len(theirs)], mine[offset:]
+	if step.action == combinesBefore {
+		s.kernel.Combine(dst, theirs, mine)
+	} else {
+		s.kernel.Combine(dst, mine, theirs)
+	}
+}
+
+// fuses reports whether a kernel may run under the lock, on the pieces that a transport cuts a message into.
+func fuses(k *reduce.Kernel) bool {
+	switch k.Op() {
+	case reduce.Sum, reduce.Prod, reduce.Min, reduce.Max, reduce.MinLoc, reduce.MaxLoc,
+		reduce.LogicalAnd, reduce.LogicalOr, reduce.LogicalXor, reduce.BitAnd, reduce.BitOr, reduce.BitXor:
+		return p2p.SinkAlignment%k.Unit() == 0
+	}
+	return false
+}
+
+var errCancel = errclass.New(errclass.Request, "a collective cannot be cancelled")
+
+// Cancel refuses.
+func (*schedule) Cancel() error { return errCancel }

@@ -1,0 +1,174 @@
+package coll
+
+import (
+	"cmp"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+type action uint8
+
+const (
+	sends          action = iota // src to the peer
+	receives                     // dst from the peer
+	copies                       // dst = src
+	combinesBefore               // dst = the peer's message op src
+	combinesAfter                // dst = src op the peer's message
+)
+
+type step struct {
+	action    action
+	remote    bool // the peer is in the remote group
+	endsRound bool // the next step waits for every message so far
+	peer      int32
+	dst, src  datatype.Buffer
+}
+
+// A schedule is one rank's part in a collective, and the request for it.
+type schedule struct {
+	request.Request
+	runner *Runner
+	group  *Group
+	tag    int32
+	label  label
+	steps  []step
+
+	kernel  reduce.Kernel
+	operand *datatype.Type // that the kernel was looked up for
+	fused   bool           // messages are combined where the transport holds them
+	landing []byte         // or else here
+	scratch scratch
+
+	owner     *Persistent
+	successor *schedule
+	execution
+}
+
+func (g *Group) newSchedule(call *Call, tag int32) (*schedule, error) {
+	r := g.runner
+	s := r.schedules.Get()
+	if s == nil {
+		s = &schedule{runner: r, scratch: scratch{store: &r.store}}
+		s.Init(r.engine, s)
+	}
+	s.group, s.tag = g, tag
+	if err := s.admit(call); err != nil {
+		s.dispose()
+		return nil, err
+	}
+	s.label = g.labelOf(call)
+	if g.Remote == nil {
+		s.planWithin(call)
+	} else {
+		s.planBetween(call)
+	}
+	s.wait()
+	return s, nil
+}
+
+// Recycle is called when the request is over and its handle is gone.
+func (s *schedule) Recycle() {
+	if s.owner == nil || !s.owner.keep(s) {
+		s.dispose()
+	}
+}
+
+func (s *schedule) dispose() {
+	clear(s.steps)
+	s.steps, s.group, s.owner, s.landing = s.steps[:0], nil, nil, nil
+	s.scratch.release()
+	s.runner.schedules.Put(s)
+}
+
+// planWithin plans a collective on an intracommunicator.
+func (s *schedule) planWithin(call *Call) {
+	switch call.Kind {
+	case Barrier:
+		s.barrier()
+	case Bcast:
+		s.bcast(call.Root, cmp.Or(call.Send.Buffer, call.Recv.Buffer))
+	case Gather, Gatherv:
+		s.gather(call)
+	case Scatter, Scatterv:
+		s.scatter(call)
+	case Allgather, Allgatherv:
+		s.allgather(call)
+	case Alltoall, Alltoallv, Alltoallw:
+		s.alltoall(call)
+	case Reduce, Allreduce, Scan, Exscan:
+		s.reduction(call)
+	case ReduceScatter, ReduceScatterBlock:
+		s.reduceScatter(call)
+	default:
+		s.neighbours(call)
+	}
+}
+
+func (s *schedule) send(t team, to int, buf datatype.Buffer) {
+	s.steps = append(s.steps, step{action: sends, remote: t.remote, peer: int32(t.rank(to)), src: buf})
+}
+
+func (s *schedule) recv(t team, from int, buf datatype.Buffer) {
+	s.steps = append(s.steps, step{action: receives, remote: t.remote, peer: int32(t.rank(from)), dst: buf})
+}
+
+// copy takes effect at once, without waiting for the messages of its round.
+func (s *schedule) copy(dst, src datatype.Buffer) {
+	if dst != src && src.Size() > 0 {
+		s.steps = append(s.steps, step{action: copies, dst: dst, src: src})
+	}
+}
+
+// combine sets dst to the reduction of mine and a peer's message, the lower rank's first, and ends the round.
+// dst may be mine, but must not be part of what the round sends.
+func (s *schedule) combine(t team, from int, dst, mine []byte) {
+	action := combinesAfter
+	if from < t.me {
+		action = combinesBefore
+	}
+	if !s.fused && len(dst) > len(s.landing) {
+		s.landing = s.scratch.bytes(len(dst))
+	}
+	s.steps = append(s.steps, step{action: action, endsRound: true, peer: int32(t.rank(from)), dst: raw(dst), src: raw(mine)})
+}
+
+// wait ends the round.
+func (s *schedule) wait() {
+	if last := len(s.steps) - 1; last >= 0 {
+		s.steps[last].endsRound = true
+	}
+}
+
+func raw(p []byte) datatype.Buffer {
+	if len(p) == 0 {
+		return datatype.Buffer{}
+	}
+	return datatype.FromBytes(p)
+}
+
+// packed returns the data of buf as one run of bytes, to be read only.
+func (s *schedule) packed(buf datatype.Buffer) []byte {
+	data, ok := buf.Bytes()
+	if !ok {
+		data = s.scratch.bytes(buf.Size())
+		s.copy(raw(data), buf)
+	}
+	return data
+}
+
+// staging returns where to build the packed contents of buf. unstage puts them in place.
+func (s *schedule) staging(buf datatype.Buffer) []byte {
+	data, ok := buf.Bytes()
+	if !ok {
+		data = s.scratch.bytes(buf.Size())
+	}
+	return data
+}
+
+func (s *schedule) unstage(buf datatype.Buffer, data []byte) {
+	if _, ok := buf.Bytes(); !ok {
+		s.copy(buf, raw(data))
+	}
+}

@@ -1,0 +1,130 @@
+package mpi
+
+import (
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A form is one of the three ways to make a collective call.
+type form uint8
+
+const (
+	blocking form = iota
+	nonblocking
+	persistent
+)
+
+var collectiveNames = func() (names [coll.NumKinds][3]string) {
+	for kind := range coll.NumKinds {
+		name := kind.String()
+		names[kind] = [...]string{name, "I" + strings.ToLower(name[:1]) + name[1:], name + "Init"}
+	}
+	return names
+}()
+
+// noOp is the operation of a call that reduces nothing.
+var noOp reduce.Op
+
+// An outcome is the results of a collective call. Each form returns its own.
+type outcome struct {
+	request  Request
+	prepared *Persistent
+	err      error
+}
+
+func (o outcome) persistent() (*Persistent, error) { return o.prepared, o.err }
+
+// issue makes a call, unless err says what is wrong with its arguments.
+func (c *Comm) issue(f form, call *coll.Call, err error) outcome {
+	name := collectiveNames[call.Kind][f]
+	switch {
+	case err != nil:
+		err = c.inner().Wrap(name, err)
+		return outcome{request: Request(request.Refused(err)), err: err}
+	case f == blocking:
+		return outcome{err: c.inner().Collective(name, call)}
+	case f == nonblocking:
+		return outcome{request: Request(c.inner().Icollective(name, call))}
+	}
+	p, err := c.inner().CollectiveInit(name, call)
+	return outcome{prepared: (*Persistent)(p), err: err}
+}
+
+// even makes a call whose blocks all have one size.
+func even[T any](f form, kind coll.Kind, c *Comm, send, recv []T, op reduce.Op, root int, opts []Option) outcome {
+	call := coll.Call{Kind: kind, Root: root, Op: op}
+	shape, err := c.inner().Shape(&call)
+	if err == nil {
+		err = evenBlocks(&call.Send, send, sendSide, shape.Send, opts)
+	}
+	if err == nil {
+		err = evenBlocks(&call.Recv, recv, recvSide, shape.Recv, opts)
+	}
+	if err == nil && len(send) > 0 && len(recv) > 0 {
+		c.findInPlace(&call, shape, len(send) == len(recv))
+	}
+	return c.issue(f, &call, err)
+}
+
+func (s side) argument() string {
+	if s == sendSide {
+		return "send"
+	}
+	return "recv"
+}
+
+// evenBlocks describes n equal blocks. An As option gives the size of one; otherwise they fill the slice.
+func evenBlocks[T any](b *coll.Blocks, data []T, which side, n int, opts []Option) (err error) {
+	switch {
+	case n <= 0:
+		return nil
+	case len(opts) == 0:
+		b.Buffer, err = datatype.Slice(data)
+	default:
+		b.Buffer, err = bufferOf(data, which, opts)
+		if l := layoutOf(which, opts); l.typed && err == nil {
+			// One block fits, but a type may have no extent, so the product can still overflow and turn negative.
+			_, err = datatype.View(data, l.origin, l.datatype, n*l.count)
+			return coll.Argument(which.argument(), err)
+		}
+	}
+	if err != nil || n == 1 {
+		return coll.Argument(which.argument(), err)
+	}
+	if b.Count%n != 0 {
+		return errclass.New(errclass.Count, "%s has %d elements, which is not %d equal blocks", which.argument(), b.Count, n)
+	}
+	b.Count /= n
+	return nil
+}
+
+// findInPlace marks a call whose buffers start at the same element, or in which one is this rank's block of the other.
+// Where that does not fit the sizes, it leaves the call to be refused.
+func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool) {
+	if shape.Send == coll.Absent || shape.Recv == coll.Absent || !c.inner().InPlaceAllowed() {
+		return
+	}
+	sameStart := call.Send.Base == call.Recv.Base
+	switch call.Kind {
+	case coll.Reduce, coll.Allreduce, coll.Scan, coll.Exscan, coll.Alltoall:
+		call.InPlace = sameStart && call.Send.Size() == call.Recv.Size()
+	case coll.Gather, coll.Gatherv, coll.Allgather, coll.Allgatherv:
+		call.InPlace = sameStart && sameLength || call.Recv.Holds(c.Rank(), call.Send.Buffer)
+		call.Aliased = sameStart
+	case coll.Scatter, coll.Scatterv:
+		call.InPlace = sameStart && sameLength || call.Send.Holds(c.Rank(), call.Recv.Buffer)
+		call.Aliased = sameStart
+	case coll.ReduceScatter, coll.ReduceScatterBlock:
+		call.Aliased = sameStart || call.Send.Holds(c.Rank(), call.Recv.Buffer)
+		if sameStart && sameLength {
+			if call.Recv.Buffer = call.Send.Buffer; call.Send.Counts != nil {
+				call.Recv.Count = call.Send.Counts[c.Rank()]
+			}
+		}
+	}
+}
