@@ -106,7 +106,7 @@ func evenBlocks[T any](b *coll.Blocks, data []T, which side, n int, opts []Optio
 // findInPlace marks a call whose buffers start at the same element, or in which one is this rank's block of the other.
 // Where that does not fit the sizes, it leaves the call to be refused.
 func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool) {
-	if shape.Send == coll.Absent || shape.Recv == coll.Absent || !c.inner().InPlaceAllowed() {
+	if shape.Send == coll.Absent || shape.Recv == coll.Absent || c.inner().IsInter() {
 		return
 	}
 	sameStart := call.Send.Base == call.Recv.Base

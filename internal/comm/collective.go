@@ -89,9 +89,6 @@ func (c *Comm) Shape(call *coll.Call) (coll.Shape, error) {
 	return ranks.Shape(call), ranks.CheckRoot(call)
 }
 
-// InPlaceAllowed reports whether the communicator's collectives have forms in place.
-func (c *Comm) InPlaceAllowed() bool { return !c.inter }
-
 func (c *Comm) enterCollective(call *coll.Call) error {
 	if err := c.findNeighbours(call); err != nil {
 		return err
