@@ -36,15 +36,15 @@ func AlltoallvInit[T any](c *Comm, send, recv Parts[T], opts ...Option) (*Persis
 
 // Alltoallw is [Alltoallv] with a datatype for each block.
 func Alltoallw[T any](c *Comm, send, recv TypedParts[T]) error {
-	return typed(blocking, coll.Alltoallw, c, send, recv).err
+	return unevenTyped(blocking, coll.Alltoallw, c, send, recv).err
 }
 
 // Ialltoallw starts an [Alltoallw].
 func Ialltoallw[T any](c *Comm, send, recv TypedParts[T]) Request {
-	return typed(nonblocking, coll.Alltoallw, c, send, recv).request
+	return unevenTyped(nonblocking, coll.Alltoallw, c, send, recv).request
 }
 
 // AlltoallwInit prepares an [Alltoallw] that can be started many times.
 func AlltoallwInit[T any](c *Comm, send, recv TypedParts[T]) (*Persistent, error) {
-	return typed(persistent, coll.Alltoallw, c, send, recv).persistent()
+	return unevenTyped(persistent, coll.Alltoallw, c, send, recv).persistent()
 }

@@ -67,15 +67,15 @@ func NeighborAlltoallvInit[T any](c *Comm, send, recv Parts[T], opts ...Option) 
 
 // NeighborAlltoallw is [NeighborAlltoallv] with a datatype for each block.
 func NeighborAlltoallw[T any](c *Comm, send, recv TypedParts[T]) error {
-	return typed(blocking, coll.NeighborAlltoallw, c, send, recv).err
+	return unevenTyped(blocking, coll.NeighborAlltoallw, c, send, recv).err
 }
 
 // IneighborAlltoallw starts a [NeighborAlltoallw].
 func IneighborAlltoallw[T any](c *Comm, send, recv TypedParts[T]) Request {
-	return typed(nonblocking, coll.NeighborAlltoallw, c, send, recv).request
+	return unevenTyped(nonblocking, coll.NeighborAlltoallw, c, send, recv).request
 }
 
 // NeighborAlltoallwInit prepares a [NeighborAlltoallw] that can be started many times.
 func NeighborAlltoallwInit[T any](c *Comm, send, recv TypedParts[T]) (*Persistent, error) {
-	return typed(persistent, coll.NeighborAlltoallw, c, send, recv).persistent()
+	return unevenTyped(persistent, coll.NeighborAlltoallw, c, send, recv).persistent()
 }

@@ -97,8 +97,8 @@ func (p Parts[T]) hull() (first, end int) {
 	return first, end
 }
 
-// typed makes a call of a w form.
-func typed[T any](f form, kind coll.Kind, c *Comm, send, recv TypedParts[T]) outcome {
+// unevenTyped makes a call of a w form.
+func unevenTyped[T any](f form, kind coll.Kind, c *Comm, send, recv TypedParts[T]) outcome {
 	call := coll.Call{Kind: kind}
 	shape, err := c.inner().Shape(&call)
 	call.InPlace = kind == coll.Alltoallw && (send.Counts == nil || slices.Equal(send.Types, recv.Types)) &&
