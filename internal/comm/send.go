@@ -32,7 +32,7 @@ func (c *Comm) sendSite(op string, dest, tag int) errclass.Site {
 // mark gives a request its site field by field: copying a struct that was just built stalls the processor.
 func (c *Comm) mark(r *request.Request, op string, direction errclass.Direction, peer, tag int) {
 	site := &r.Site
-	site.Op, site.Rank, site.Direction, site.Peer, site.Tag = op, c.process.Table.Self.Rank, direction, peer, tag
+	site.Op, site.Direction, site.Peer, site.Tag = op, direction, peer, tag
 }
 
 func (c *Comm) checkSend(dest, tag int) error {

@@ -39,6 +39,8 @@ const (
 // An Engine drives the communication of one rank.
 type Engine struct {
 	lock
+	// Rank is the rank that the engine belongs to, for naming it in errors.
+	Rank int
 
 	sources  []Source
 	tasks    []Task

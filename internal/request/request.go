@@ -50,7 +50,7 @@ type Request struct {
 
 // Init binds a newly allocated request to its engine and operation for good.
 func (r *Request) Init(engine *progress.Engine, operation Operation) {
-	r.engine, r.operation = engine, operation
+	r.engine, r.operation, r.Site.Rank = engine, operation, engine.Rank
 }
 
 // Begin starts a life of the request.

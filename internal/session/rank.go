@@ -33,6 +33,7 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *
 	engine := progress.New(manner, param.Spin.In(settings))
 	engine.Lock()
 	defer engine.Unlock()
+	engine.Rank = table.Self.Rank
 	r := &Rank{leave: func() error { return nil }}
 	r.messenger = match.New(engine, table, match.Config{
 		EagerLimit: param.EagerLimit.In(settings),

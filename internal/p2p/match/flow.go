@@ -20,7 +20,12 @@ const (
 func slabOf(size int) int { return bits.Len(uint(size-1) >> smallestSlab) }
 
 // cost is the memory that an eager message takes while it waits for its receive.
-func cost(size int) int { return arrivalCost + 1<<bits.Len(uint(max(size, 1<<smallestSlab)-1)) }
+func cost(size int) int {
+	if size <= 1<<smallestSlab {
+		return arrivalCost + 1<<smallestSlab
+	}
+	return arrivalCost + 1<<bits.Len(uint(size-1))
+}
 
 func (p *peer) mayGoEagerly(size int) bool {
 	return size <= p.m.config.EagerLimit && cost(size) <= p.credit

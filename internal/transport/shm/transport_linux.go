@@ -70,8 +70,8 @@ func (l *link) drain(c *cell) {
 		if frames == mostFrames || l.t.Engine.Satisfied() {
 			return
 		}
-		if c = l.in.peek(); c != nil {
-			prefetchForRead(&l.in.cells[(l.in.next.cells+3)%cellCount])
+		if c = l.in.peek(); c != nil && frames%4 == 1 {
+			prefetchForRead(&l.in.cells[(l.in.next.cells+1)%cellCount])
 		}
 	}
 }
