@@ -11,7 +11,8 @@ import (
 	"unicode"
 )
 
-const maxAppFile = 1 << 20
+// maxTextFile leaves room for a hostfile with a line for each rank of the largest job.
+const maxTextFile = 4 << 20
 
 // parseAppFile reads the sections from a file, one on each line.
 func (c *command) parseAppFile() error {
@@ -19,13 +20,14 @@ func (c *command) parseAppFile() error {
 	if len(c.sections) > 1 || len(outer.Argv) > 0 {
 		return fmt.Errorf("programs are given both in %s and on the command line", name)
 	}
-	text, err := readAppFile(name)
+	text, err := readText(name)
 	if err != nil {
 		return err
 	}
 	// The command line's own flags hold for every line.
 	c.shared.Count, c.shared.Dir = outer.Count, cmp.Or(outer.Dir, c.shared.Dir)
 	c.shared.Env, c.shared.Path = slices.Concat(c.shared.Env, outer.Env), slices.Concat(outer.Path, c.shared.Path)
+	c.shared.hostList, c.shared.hostfile = c.shared.hostList+outer.hostList, cmp.Or(outer.hostfile, c.shared.hostfile)
 	c.shared.inherit, c.sections = cmp.Or(outer.inherit, c.shared.inherit), nil
 	for i, line := range strings.Split(text, "\n") {
 		words, err := splitWords(line)
@@ -49,20 +51,20 @@ func (c *command) parseAppFile() error {
 	return nil
 }
 
-func readAppFile(name string) (string, error) {
+func readText(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxAppFile+1))
+	content, err := io.ReadAll(io.LimitReader(file, maxTextFile+1))
 	switch {
 	case err != nil:
 		return "", err
-	case len(content) > maxAppFile:
-		return "", fmt.Errorf("%s is larger than %d MiB", name, maxAppFile>>20)
+	case len(content) > maxTextFile:
+		return "", fmt.Errorf("%s is larger than %d MiB", name, maxTextFile>>20)
 	case slices.Contains(content, 0):
-		return "", fmt.Errorf("%s is not UTF-8 text", name)
+		return "", fmt.Errorf("%s is not UTF-8 text: save it in that encoding", name)
 	}
 	return strings.TrimPrefix(string(content), "\ufeff"), nil
 }

@@ -12,8 +12,9 @@ import (
 
 const usage = `Usage: mpirun [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...
 
-Starts the ranks of a job on this machine. PROGRAM is any executable, or a Go
-package folder or .go file, which is built first. A flag takes one dash or two.
+Starts the ranks of a job on this machine or on other hosts. PROGRAM is any
+executable, or a Go package folder or .go file, which is built first. A flag
+takes one dash or two.
 `
 
 func printHelp(w io.Writer) {

@@ -45,7 +45,9 @@ func flagGroups() []flagGroup {
 	return []flagGroup{
 		{"Programs", programFlags},
 		{"Environment", environmentFlags},
-		{"Placement", placementFlags},
+		{"Hosts", hostFlags},
+		{"Reaching hosts", accessFlags},
+		{"Placement within a host", placementFlags},
 		{"Input and output", streamFlags},
 		{"Accepted, with no effect", ignoredFlags},
 		{"Information", []flag{
@@ -57,7 +59,7 @@ func flagGroups() []flagGroup {
 }
 
 var programFlags = []flag{
-	{"-n -np -c", "COUNT", "how many ranks run the program (default: one for each core)",
+	{"-n -np -c", "COUNT", "how many ranks run the program (default: one for each slot)",
 		func(c *command, v string) (err error) { c.current().Count, err = parseCount(v); return err }},
 	{"--wdir -wd", "FOLDER", "the program's working folder",
 		func(c *command, v string) error { c.leading().Dir = v; return nil }},
@@ -66,6 +68,9 @@ var programFlags = []flag{
 	{"--app -configfile", "FILE", "read the programs and their flags from FILE, one on each line",
 		func(c *command, v string) error { c.appFile = v; return nil }},
 	{"--timeout", "SECONDS", "end the job after this long (default: MPIEXEC_TIMEOUT)", (*command).setTimeout},
+	{"-usize", "COUNT|system|infinite", "the universe size (default: system, the number of slots)", (*command).setUniverse},
+	{"-disable-auto-cleanup", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},
+	{"-print-all-exitcodes", "", "print every rank's exit code", setting(func(c *command) { c.job.ReportExits = true })},
 }
 
 var environmentFlags = []flag{
@@ -105,10 +110,8 @@ var streamFlags = []flag{
 }
 
 var ignoredFlags = []flag{
-	{"--mca --gmca --omca --prtemca --pmixmca", nameAndValue, "Muster's settings are MUSTER_* variables", ignore},
-	{"--oversubscribe --allow-run-as-root", "", "both are always allowed", ignore},
-	{"--prefix --rank-by -launcher -launcher-exec -bootstrap -iface", "VALUE", "one host needs none of them", ignore},
-	{"--noprefix --preload-binary -q --quiet", "", "", ignore},
+	{"--oversubscribe --allow-run-as-root", "", "both are allowed anyway", ignore},
+	{"--noprefix -q --quiet", "", "", ignore},
 }
 
 func ignore(*command, string) error { return nil }
@@ -140,6 +143,18 @@ func (c *command) setTimeout(text string) error {
 	}
 	c.job.Timeout = max(limit, 0)
 	return nil
+}
+
+func (c *command) setUniverse(text string) (err error) {
+	switch strings.ToLower(text) {
+	case "system":
+		c.job.Universe = 0
+	case "infinite":
+		c.job.Universe = launch.Unlimited
+	default:
+		c.job.Universe, err = parseCount(text)
+	}
+	return err
 }
 
 func (c *command) setStdin(text string) error {

@@ -1,4 +1,4 @@
-// Mpirun starts the ranks of an MPI job, or copies of any program, on this machine. It is also installed as
+// Mpirun starts the ranks of an MPI job, or copies of any program, on one host or many. It is also installed as
 // mpiexec, and takes the flags of both Open MPI's launcher and MPICH's.
 //
 //	mpirun -n 4 PROGRAM [ARGUMENTS]
@@ -34,6 +34,9 @@ func run(args []string) int {
 		launch.Sweep(args[1])
 		return 0
 	}
+	if len(args) > 0 && args[0] == launch.HelperFlag {
+		return help(args[1:])
+	}
 	c, err := parse(args)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mpirun:", err)
@@ -51,6 +54,22 @@ func run(args []string) int {
 	return launch.ExitCode(err)
 }
 
+// help runs this host's part of a job for an mpirun on another.
+func help(args []string) int {
+	survivePipeErrors()
+	self, err := os.Executable()
+	if err == nil {
+		err = launch.Help(args, []string{self, sweepFlag})
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "mpirun:", err)
+	}
+	return launch.ExitCode(err)
+}
+
+// survivePipeErrors makes a closed output a write error. Ignoring the signal would pass that on to the ranks.
+func survivePipeErrors() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 // attach connects the job to this process's streams, signals and death.
 func attach(c *command) {
 	c.job.Stdout, c.job.Stderr = os.Stdout, os.Stderr
@@ -61,7 +80,7 @@ func attach(c *command) {
 		c.job.Stdin = standardInput()
 	}
 	if self, err := os.Executable(); err == nil {
-		c.job.Sweeper = []string{self, sweepFlag}
+		c.job.Sweeper, c.job.Access.Helper = []string{self, sweepFlag}, self
 	}
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT,
@@ -69,7 +88,7 @@ func attach(c *command) {
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed output becomes a write error.
+	survivePipeErrors()
 	c.job.Signals = signals
 }
 

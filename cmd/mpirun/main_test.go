@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +12,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"mpirun": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH})
+}
 
 func TestScripts(t *testing.T) {
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
@@ -25,8 +29,27 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "gone": gone},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "gone": gone, "layout": layout},
+		Condition: func(name string) (bool, error) {
+			if name != "numa" {
+				return false, fmt.Errorf("unknown condition %s", name)
+			}
+			_, err := os.Stat("/proc/self/numa_maps")
+			return err == nil, nil
+		},
 	})
+}
+
+// layout runs the script "where" with mpirun's flags, and compares what the ranks print, in their order.
+func layout(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec("mpirun", append(args[1:], "sh", "where")...))
+	var places []string
+	for _, line := range slices.Sorted(strings.Lines(ts.ReadFile("stdout"))) {
+		places = append(places, strings.Fields(line)[1])
+	}
+	if got := strings.Join(places, " "); got != args[0] {
+		ts.Fatalf("the ranks ran on %s", got)
+	}
 }
 
 func eventually(ts *testscript.TestScript, what string, holds func() bool) {

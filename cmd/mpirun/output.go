@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/muster-mpi/muster/internal/launch"
 )
 
 const openMPITag = "[1,%r]<%s>:"
@@ -17,10 +20,11 @@ var hostname = sync.OnceValue(func() string {
 	return name
 })
 
-// expand fills in one of Hydra's patterns. Its proxy (%p) and process group (%g) are both the first.
-func expand(pattern string, rank int, stream string) string {
+// expand fills in one of Hydra's patterns. Its proxy (%p) is the host's number, and its process group (%g) the first.
+func expand(pattern string, from launch.Origin) string {
 	return strings.NewReplacer(
-		"%r", strconv.Itoa(rank), "%s", stream, "%h", hostname(), "%p", "0", "%g", "0", "%%", "%",
+		"%r", strconv.Itoa(from.Rank), "%s", from.Stream, "%h", cmp.Or(from.Host, hostname()),
+		"%p", strconv.Itoa(from.HostIndex), "%g", "0", "%%", "%",
 	).Replace(pattern)
 }
 
@@ -30,8 +34,8 @@ type tag struct {
 	timed   bool
 }
 
-func (t tag) format(rank int, stream string) string {
-	text := expand(t.pattern, rank, stream)
+func (t tag) format(from launch.Origin) string {
+	text := expand(t.pattern, from)
 	if t.timed {
 		text = time.Now().Format("2006-01-02T15:04:05.000 ") + text
 	}
@@ -46,16 +50,16 @@ type outputFiles struct {
 }
 
 // redirect is a launch.Job's Redirect.
-func (o *outputFiles) redirect(rank int, stream string) (file io.Writer, only bool, err error) {
+func (o *outputFiles) redirect(from launch.Origin) (file io.Writer, only bool, err error) {
 	name := o.stdout
-	if stream == "stderr" {
+	if from.Stream == "stderr" {
 		name = o.stderr
 	}
 	switch only = name != ""; {
 	case only:
-		name = expand(name, rank, stream)
+		name = expand(name, from)
 	case o.folder != "":
-		name = filepath.Join(o.folder, "1", "rank."+strconv.Itoa(rank), stream)
+		name = filepath.Join(o.folder, "1", "rank."+strconv.Itoa(from.Rank), from.Stream)
 	default:
 		return nil, false, nil
 	}

@@ -24,13 +24,19 @@ type command struct {
 	tag                  tag
 	files                outputFiles
 	bindToGiven          bool
-	hostSlots            int
+
+	defaultHostfile, rankfile, rankMap string
+	noLocal, fork                      bool
+	shell                              string
+	mcaFlags                           map[string]string
 }
 
 // A section is one program with its own flags: a part of the command line between colons.
 type section struct {
 	launch.App
-	inherit *bool // whether the ranks get mpirun's environment; nil if not said
+	inherit  *bool // whether the ranks get mpirun's environment; nil if not said
+	hostList string
+	hostfile hostfile
 }
 
 func (c *command) current() *section { return c.sections[len(c.sections)-1] }
@@ -44,7 +50,7 @@ func (c *command) leading() *section {
 }
 
 func parse(args []string) (*command, error) {
-	c := &command{}
+	c := &command{mcaFlags: map[string]string{}}
 	c.job.Placement.BindTo = launch.EvenShare
 	if limit := os.Getenv("MPIEXEC_TIMEOUT"); limit != "" {
 		if err := c.setTimeout(limit); err != nil {
@@ -125,10 +131,12 @@ func (c *command) complete() error {
 		app.CleanEnv = !*cmp.Or(s.inherit, c.shared.inherit, new(true))
 		c.job.Apps = append(c.job.Apps, app)
 	}
-	c.job.Placement.Slots = cmp.Or(c.job.Placement.Slots, c.hostSlots)
 	c.files.opened, c.job.Redirect = map[string]*os.File{}, c.files.redirect
 	if c.tag != (tag{}) {
 		c.job.Tag = c.tag.format
 	}
-	return nil
+	if err := c.completeHosts(); err != nil {
+		return err
+	}
+	return c.completeAccess()
 }

@@ -3,20 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/launch"
 )
 
 var placementFlags = []flag{
-	{"-H --host -hosts -hostlist", "HOST[:SLOTS],...", "this machine, and its room for ranks", (*command).addHosts},
-	{"-N --npernode -ppn", "COUNT", "the number of ranks, if there is no -n",
-		func(c *command, v string) (err error) { c.job.Placement.Slots, err = parseCount(v); return err }},
-	{"--pernode", "", "the same as -N 1", setting(func(c *command) { c.job.Placement.Slots = 1 })},
 	{"--bind-to", "LEVEL[:COUNT]", "none, hwthread, core, l2cache, l3cache, numa or package (default: an even share)",
 		(*command).setBindTo},
-	{"--map-by", "[ppr:COUNT:]LEVEL[:PE=CORES]", "spread ranks over a level, COUNT on each, with CORES cores a rank",
+	{"--map-by", "[ppr:COUNT:]LEVEL[:PE=CORES]", "spread ranks over slot, node or a level within a host, COUNT on each, with CORES cores a rank",
 		(*command).setMapBy},
 	{"--cpu-set --cpu-list", "CPUS", "use only these CPUs, such as 0-3,8",
 		func(c *command, v string) (err error) {
@@ -28,8 +25,8 @@ var placementFlags = []flag{
 		setting(func(c *command) { c.job.Placement.UseThreads = true })},
 	{"--report-bindings", "", "print the CPUs of each rank",
 		setting(func(c *command) { c.job.Placement.Report = true })},
-	{"--hostfile --machinefile --default-hostfile -f", "FILE", "refused: jobs run on this machine only",
-		func(*command, string) error { return errors.New("this mpirun runs jobs on one host only") }},
+	{"-membind", "POLICY", "none, firsttouch, bind:NODES or interleave:NODES, where NODES are NUMA nodes such as 0-1",
+		(*command).setMemoryPolicy},
 }
 
 // levels maps both launchers' names to a level. The empty level is the whole host.
@@ -70,7 +67,14 @@ func (c *command) setBindTo(text string) (err error) {
 
 func (c *command) setMapBy(text string) (err error) {
 	p := &c.job.Placement
+	if start := len("rankfile:file="); strings.HasPrefix(strings.ToLower(text), "rankfile:file=") {
+		c.rankfile = text[start:]
+		return nil
+	}
 	words := strings.Split(strings.ReplaceAll(strings.ToLower(text), ",", ":"), ":")
+	if words[0] == "node" {
+		c.job.Mapping.MapBy = launch.ByNode
+	}
 	perLevel := words[0] == "ppr" && len(words) >= 3
 	if perLevel {
 		if p.Slots, err = parseCount(words[1]); err != nil {
@@ -87,45 +91,48 @@ func (c *command) setMapBy(text string) (err error) {
 		p.SlotsPer = p.MapBy
 	}
 	for _, word := range words[1:] {
-		if cores, ok := strings.CutPrefix(word, "pe="); ok {
-			if p.Width, err = parseCount(cores); err != nil {
-				return err
-			}
-			if !c.bindToGiven {
-				p.BindTo = host.Core
-			}
-		} else if word == "hwtcpus" {
-			p.UseThreads = true
-		} else if word != "oversubscribe" && word != "span" && word != "corecpus" {
-			return fmt.Errorf("unknown qualifier %q: want PE=CORES, hwtcpus or oversubscribe", word)
+		if err := c.qualifyMapBy(word); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (c *command) addHosts(list string) error {
-	for entry := range strings.SplitSeq(list, ",") {
-		name, slots := strings.TrimSpace(entry), 1
-		if colon := strings.LastIndexByte(name, ':'); colon >= 0 && !isThisMachine(name) {
-			var err error
-			if slots, err = parseCount(name[colon+1:]); err != nil {
-				return fmt.Errorf("the slots of %s: %w", name, err)
-			}
-			name = name[:colon]
+func (c *command) qualifyMapBy(word string) (err error) {
+	p := &c.job.Placement
+	switch name, cores, _ := strings.Cut(word, "="); name {
+	case "pe":
+		if p.Width, err = parseCount(cores); !c.bindToGiven {
+			p.BindTo = host.Core
 		}
-		if !isThisMachine(name) {
-			return fmt.Errorf("%q is not this machine, and this mpirun runs jobs on one host only", name)
-		}
-		c.hostSlots += slots
+	case "hwtcpus":
+		p.UseThreads = true
+	case "nolocal":
+		c.noLocal = true
+	case "nooversubscribe":
+		c.job.Mapping.Strict = true
+	case "oversubscribe", "span", "corecpus":
+	default:
+		return fmt.Errorf("unknown qualifier %q: want PE=CORES, hwtcpus, nolocal, oversubscribe or nooversubscribe", word)
 	}
-	return nil
+	return err
 }
 
-// isThisMachine asks no name server.
-func isThisMachine(name string) bool {
-	if address, err := netip.ParseAddr(strings.Trim(name, "[]")); err == nil {
-		return address.IsLoopback()
+func (c *command) setMemoryPolicy(text string) (err error) {
+	policy := &c.job.Placement.Memory
+	name, nodes, _ := strings.Cut(strings.ToLower(text), ":")
+	switch *policy = (host.MemoryPolicy{Mode: host.MemoryMode(name)}); policy.Mode {
+	case "none":
+		policy.Mode = ""
+	case host.FirstTouch:
+	case host.BindMemory, host.Interleave:
+		if policy.Nodes, err = host.ParseCPUs(nodes); err != nil || slices.Max(policy.Nodes) >= host.MaxNodes {
+			return fmt.Errorf("want NUMA nodes below %d, as in %s:0-1", host.MaxNodes, name)
+		}
+	case "nexttouch", "replicate":
+		return errors.New("the kernel has no such policy: use firsttouch, bind:NODES or interleave:NODES")
+	default:
+		return errors.New("want none, firsttouch, bind:NODES or interleave:NODES")
 	}
-	name, own := strings.ToLower(name), strings.ToLower(hostname())
-	return name == "localhost" || name == own || strings.HasPrefix(own, name+".") || strings.HasPrefix(name, own+".")
+	return nil
 }

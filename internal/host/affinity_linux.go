@@ -26,3 +26,14 @@ func BindThread(cpus []int) error {
 	}
 	return unix.SchedSetaffinityDynamic(0, mask)
 }
+
+// ApplyToThread sets the policy of the calling thread and of the processes that it starts. The goroutine must be
+// locked to its thread.
+func (p MemoryPolicy) ApplyToThread() error {
+	nodes := unix.NewCPUSet(MaxNodes)
+	for _, node := range p.Nodes {
+		nodes.Set(node)
+	}
+	modes := map[MemoryMode]int{FirstTouch: unix.MPOL_DEFAULT, BindMemory: unix.MPOL_BIND, Interleave: unix.MPOL_INTERLEAVE}
+	return unix.SetMemPolicyDynamic(modes[p.Mode], nodes)
+}

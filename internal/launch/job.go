@@ -2,33 +2,49 @@
 //
 // It has two halves. A node starts, signals and cleans up after the processes of one host, and hands over their
 // streams and exits. A supervisor serves PMI, merges output and decides the job's fate, and knows of a process
-// only what the node hands over.
+// only what the node hands over. On another host the node runs in a helper, and all that it hands over, PMI
+// included, travels on the standard streams of one ssh: neither side opens a port.
 //
 // Run changes nothing process-wide unless a Job asks, so one process can run several jobs at once.
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
 )
 
 // MaxRanks is the size of the largest job.
-const MaxRanks = 1 << 16
+const MaxRanks = hostlist.MaxRanks
+
+// Unlimited is the Universe that has no size.
+const Unlimited = -1
 
 // An App is one program of a job.
 type App struct {
-	Argv     []string // an executable, a Go package folder or a .go file, and its arguments
-	Count    int      // how many ranks run it; 0, for one App at most, takes the slots that the others leave
-	Env      []string // NAME=VALUE pairs on top of this process's environment; the last of a name wins
-	CleanEnv bool     // leave this process's environment out
-	Dir      string   // the working folder; empty for this process's
-	Path     []string // folders to search for the program before PATH
+	Argv     []string        // an executable, a Go package folder or a .go file, and its arguments
+	Count    int             // how many ranks run it; 0, for one App at most, takes the slots that the others leave
+	Env      []string        // NAME=VALUE pairs on top of this process's environment; the last of a name wins
+	CleanEnv bool            // leave this process's environment out
+	Dir      string          // the working folder; empty for this process's
+	Path     []string        // folders to search for the program before PATH
+	Hosts    []hostlist.Host // if set, in place of the job's
+}
+
+// An Origin is one output stream of one rank.
+type Origin struct {
+	Rank      int
+	Stream    string // "stdout" or "stderr"
+	Host      string // as the job names it; empty for this machine in a job without hosts
+	HostIndex int    // among the hosts that have ranks
 }
 
 // A Job is the programs that make up one world. Ranks are numbered in the order of Apps.
@@ -36,6 +52,14 @@ type Job struct {
 	Apps      []App
 	Placement Placement     // the zero value binds nothing
 	Timeout   time.Duration // counted from the start of the ranks; 0 for none
+	Universe  int           // the universe size that ranks are told; 0 for the number of slots
+
+	Hosts   []hostlist.Host // none for this machine
+	Mapping Mapping
+	Access  Access
+
+	KeepGoing   bool // a rank that fails does not end the others, unless it aborts or they wait for it in PMI
+	ReportExits bool // print the exit code of every rank
 
 	// Stdin goes to StdinRank; the other ranks read nothing. A file is handed over as it is. Any other reader is
 	// copied, and a Read of it may still be pending when Run returns.
@@ -44,10 +68,10 @@ type Job struct {
 
 	// Stdout and Stderr get whole lines, never from two goroutines at once. Nil discards.
 	Stdout, Stderr io.Writer
-	// Tag, if set, returns the start of each line from a rank's "stdout" or "stderr".
-	Tag func(rank int, stream string) string
+	// Tag, if set, returns the start of each line.
+	Tag func(Origin) string
 	// Redirect, if set, may return a file that gets a rank's stream as well as Stdout or Stderr, or as the only one.
-	Redirect func(rank int, stream string) (file io.Writer, only bool, err error)
+	Redirect func(Origin) (file io.Writer, only bool, err error)
 
 	// Signals are passed on to the ranks. INT, TERM, HUP and QUIT also end the job; TSTP also stops this process.
 	Signals <-chan os.Signal
@@ -98,14 +122,37 @@ func Run(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	plan, err := newPlan(job)
+	plan, err := newPlan(job, settings)
 	if err != nil {
 		return err
 	}
-	var builder builder
-	defer builder.cleanUp()
-	if err := plan.findPrograms(ctx, &builder); err != nil {
+	programs := &programs{apps: job.Apps, compilerOutput: job.Stderr}
+	defer programs.cleanUp()
+	defer plan.close()
+	if err := interruptibly(ctx, job.Signals, func(ctx context.Context) error { return plan.prepare(ctx, programs) }); err != nil {
 		return err
 	}
-	return newSupervisor(plan, param.KillGrace.In(settings)).run(ctx)
+	return newSupervisor(plan).run(ctx)
+}
+
+// interruptibly cancels work at a signal that ends a job, and drops the others.
+func interruptibly(ctx context.Context, signals <-chan os.Signal, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case received := <-signals:
+				if err := interruptedBy(received.(syscall.Signal)); err != nil {
+					cancel(err)
+				}
+			}
+		}
+	}()
+	err := work(ctx)
+	done <- struct{}{}
+	return cmp.Or(context.Cause(ctx), err)
 }

@@ -12,6 +12,7 @@ import (
 type exit struct {
 	rank   int
 	status syscall.WaitStatus
+	unseen bool // its host is lost or could not start it, so there is no status
 }
 
 // A node starts, signals and cleans up after the processes of one host. It passes no judgement on them.
@@ -23,6 +24,7 @@ type node struct {
 	mark      mark
 	sweeper   *standby
 	killAt    time.Time // zero until terminate
+	finished  bool
 }
 
 func newNode(grace time.Duration, onExit func(exit)) *node {
@@ -31,7 +33,7 @@ func newNode(grace time.Duration, onExit func(exit)) *node {
 
 func (n *node) start(spec rankSpec) (*process, error) {
 	spec.env = append(spec.env, n.mark.variable())
-	p, err := startProcess(spec, func(status syscall.WaitStatus) { n.onExit(exit{spec.rank, status}) })
+	p, err := startProcess(spec, func(status syscall.WaitStatus) { n.onExit(exit{rank: spec.rank, status: status}) })
 	if err != nil {
 		return nil, startFailure(spec, err)
 	}
@@ -57,7 +59,9 @@ func startFailure(spec rankSpec, err error) error {
 
 // guard has a command sweep the node if this process dies.
 func (n *node) guard(sweeper []string) {
-	n.sweeper = onDeath(append(slices.Clone(sweeper), n.mark.value)...)
+	if sweeper != nil && n.processes != nil {
+		n.sweeper = onDeath(append(slices.Clone(sweeper), n.mark.value)...)
+	}
 }
 
 // signal reaches the process group of every live rank.
@@ -93,6 +97,9 @@ func (n *node) terminate() {
 // finish ends what the ranks, which have all exited, left running. Then their output ends.
 func (n *node) finish() {
 	const lastWords = 200 * time.Millisecond // for a filter that is still writing what its rank gave it
+	if n.finished || n.processes == nil {
+		return
+	}
 	if n.killAt.IsZero() && !n.mark.await(0, time.Now().Add(lastWords)) {
 		n.terminate()
 	}
@@ -100,6 +107,7 @@ func (n *node) finish() {
 		Sweep(n.mark.value)
 	}
 	n.sweeper.dismiss()
+	n.finished = true
 	for _, p := range n.processes {
 		p.stdout.drain()
 		p.stderr.drain()

@@ -23,8 +23,8 @@ const (
 
 // An output merges the streams of all ranks.
 type output struct {
-	tag       func(rank int, stream string) string
-	redirect  func(rank int, stream string) (io.Writer, bool, error)
+	tag       func(Origin) string
+	redirect  func(Origin) (io.Writer, bool, error)
 	sinks     map[string]*sink
 	files     map[io.Writer]*sink
 	broken    chan error // the first write error
@@ -46,9 +46,8 @@ type lastLine struct {
 
 // A source is one stream of one rank.
 type source struct {
-	rank   int
-	stream string
-	sinks  []*sink
+	Origin
+	sinks []*sink
 }
 
 func newOutput(job Job) *output {
@@ -63,12 +62,12 @@ func newOutput(job Job) *output {
 }
 
 // open finds where a rank's stream goes.
-func (o *output) open(rank int, stream string) (*source, error) {
-	s := &source{rank, stream, []*sink{o.sinks[stream]}}
+func (o *output) open(from Origin) (*source, error) {
+	s := &source{from, []*sink{o.sinks[from.Stream]}}
 	if o.redirect == nil {
 		return s, nil
 	}
-	file, only, err := o.redirect(rank, stream)
+	file, only, err := o.redirect(from)
 	if err != nil {
 		return nil, outputFailure(err)
 	}
@@ -95,7 +94,7 @@ func sameDestination(a, b io.Writer) bool {
 }
 
 // copy passes on one stream until it ends.
-func (o *output) copy(from *channel, author *source) {
+func (o *output) copy(from feed, author *source) {
 	pending := make([]byte, 0, stdioBlock)
 	var since, deadline time.Time // of the unfinished line in pending
 	burst := 0                    // bytes read since the pipe was last empty
@@ -144,7 +143,7 @@ func (o *output) write(to *sink, author *source, text []byte) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for to.author != nil && to.author.rank != author.rank && time.Now().Before(to.deadline) {
+	for to.author != nil && to.author.Rank != author.Rank && time.Now().Before(to.deadline) {
 		finished, wait := to.finished, time.Until(to.deadline)
 		o.mu.Unlock()
 		select {
@@ -154,7 +153,7 @@ func (o *output) write(to *sink, author *source, text []byte) {
 		o.mu.Lock()
 	}
 	if o.tag != nil {
-		text = tagLines(text, o.tag(author.rank, author.stream), to.author, author)
+		text = tagLines(text, o.tag(author.Origin), to.author, author)
 	}
 	o.emit(to, text)
 	if text[len(text)-1] == '\n' {

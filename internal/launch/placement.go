@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
 )
 
 // EvenShare is the BindTo that shares the cores out evenly, and binds nothing when ranks outnumber CPUs.
@@ -21,6 +22,8 @@ type Placement struct {
 	Slots      int        // if set, the room on the host, in place of its cores
 	SlotsPer   host.Level // if set, Slots counts for each of these
 	UseThreads bool       // hardware threads count as cores
+
+	Memory host.MemoryPolicy // the zero value keeps the launcher's
 
 	Required bool // fail if the system refuses a binding
 	Report   bool // print each rank's CPUs
@@ -99,6 +102,31 @@ func (p Placement) bind(h hardware, ranks int) [][]int {
 	return bound
 }
 
+// pin returns the CPUs of the cores that a rankfile names.
+func (p Placement) pin(h hardware, named []hostlist.Cores) (cpus []int, err error) {
+	packages := h.group(h.cpus, host.Package)
+	for _, cores := range named {
+		within := h.cpus
+		if cores.Package >= len(packages) {
+			return nil, fmt.Errorf("there is no package %d: the job may use %d, numbered from 0", cores.Package, len(packages))
+		} else if cores.Package != hostlist.WholeHost {
+			within = packages[cores.Package]
+		}
+		if cores.Numbers == nil {
+			cpus = append(cpus, within...)
+		}
+		units := h.units(within, p.core())
+		for _, n := range cores.Numbers {
+			if n >= len(units) {
+				return nil, fmt.Errorf("there is no core %d: the job may use %d, numbered from 0", n, len(units))
+			}
+			cpus = append(cpus, units[n]...)
+		}
+	}
+	slices.Sort(cpus)
+	return slices.Compact(cpus), nil
+}
+
 // shareEvenly splits a core between ranks only when there are too few cores.
 func shareEvenly(h hardware, ranks int) [][]int {
 	units := h.units(h.cpus, host.Core)
@@ -117,6 +145,6 @@ func (h hardware) units(cpus []int, level host.Level) [][]int {
 	return h.group(slices.Concat(h.group(cpus, host.Package)...), level)
 }
 
-func describeBinding(rank int, cpus []int) string {
-	return fmt.Sprintf("mpirun: rank %d may use CPUs: %s\n", rank, cmp.Or(host.FormatCPUs(cpus), "all (not bound)"))
+func describeBinding(rank int, where string, cpus []int) string {
+	return fmt.Sprintf("mpirun: rank %d%s may use CPUs: %s\n", rank, where, cmp.Or(host.FormatCPUs(cpus), "all (not bound)"))
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
 )
 
 // twoPackages groups the CPUs of a machine whose cores 0-1 and 2-3 share a package, and CPUs n and n+4 a core.
@@ -82,5 +83,20 @@ func TestOnlyARequiredBindingCanFail(t *testing.T) {
 			t.Error("the unbound rank failed")
 		}
 		n.close()
+	}
+}
+
+func TestRankfileCountsCoresWithinAPackageOrTheHost(t *testing.T) {
+	for want, cores := range map[string]hostlist.Cores{
+		"1-2,5-6":      {Package: hostlist.WholeHost, Numbers: []int{1, 2}},
+		"3,7":          {Package: 1, Numbers: []int{1}},
+		"2-3,6-7":      {Package: 1},
+		"no core 2":    {Package: 0, Numbers: []int{2}},
+		"no package 2": {Package: 2},
+	} {
+		cpus, err := Placement{}.pin(allowing("0-7", 0), []hostlist.Cores{cores})
+		if host.FormatCPUs(cpus) != want && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("got %v, %v, want %s", cpus, err, want)
+		}
 	}
 }

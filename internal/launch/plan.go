@@ -1,62 +1,79 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
 )
 
-// A plan is a checked job in which every rank has its program and its CPUs.
+// A plan is a checked job in which every rank has its program and its host.
 type plan struct {
 	Job
-	appOf    []int    // by rank
-	cpus     [][]int  // by rank; nil for an unbound one
-	programs []string // by app
-	universe int
+	settings  param.Values
+	appOf     []int      // by rank
+	stationOf []*station // by rank
+	universe  int
+
+	local    *localSite
+	known    map[string]*station // by hostlist.Host.Key; this machine is ""
+	stations []*station          // those in use, in the order of their first ranks
 }
 
-func newPlan(job Job) (*plan, error) {
-	job.Apps = slices.Clone(job.Apps)
-	p := &plan{Job: job}
-	for i := range p.Apps {
-		if err := p.Apps[i].check(); err != nil {
+// A station is a host of the job.
+type station struct {
+	site
+	name     string // empty for this machine when nothing names it
+	slots    int    // by its hardware; taken for 1 until it is surveyed
+	surveyed bool
+	index    int // in the plan's stations
+}
+
+func newPlan(job Job, settings param.Values) (*plan, error) {
+	if len(job.Apps) == 0 {
+		return nil, errors.New("no program to run")
+	}
+	for _, app := range job.Apps {
+		if err := app.check(); err != nil {
 			return nil, err
 		}
 	}
-	hardware, err := job.Placement.survey()
-	if err != nil {
-		return nil, err
+	if job.Hosts == nil {
+		job.Hosts = []hostlist.Host{{}}
 	}
-	slots := job.Placement.slots(hardware)
-	if err := p.numberRanks(slots); err != nil {
-		return nil, err
-	}
-	size := len(p.appOf)
-	if job.StdinRank < 0 || job.StdinRank >= size {
-		return nil, fmt.Errorf("standard input cannot go to rank %d: the job has %d ranks", job.StdinRank, size)
-	}
-	p.universe = max(size, slots)
-	p.cpus = job.Placement.bind(hardware, size)
-	return p, nil
+	return &plan{Job: job, settings: settings, local: newLocalSite(), known: map[string]*station{}}, nil
 }
 
-// check refuses an app that cannot start, and makes its Dir absolute.
-func (a *App) check() error {
+// check refuses an app that cannot start anywhere.
+func (a App) check() error {
 	if len(a.Argv) == 0 {
 		return errors.New("no program to run")
 	}
 	if a.Count < 0 || a.Count > MaxRanks {
 		return fmt.Errorf("cannot run %d ranks: the most is %d", a.Count, MaxRanks)
 	}
-	if _, err := param.Load(a.Env); err != nil || a.Dir == "" {
-		return err
+	_, err := param.Load(a.Env)
+	return err
+}
+
+// name is what the program is called in messages, and in a copy.
+func (a App) name() string {
+	path, _ := filepath.Abs(a.Argv[0])
+	return cmp.Or(strings.Trim(strings.TrimSuffix(filepath.Base(path), ".go"), "./"), "main")
+}
+
+// resolveDir makes Dir absolute, if this host has it.
+func (a *App) resolveDir() error {
+	if a.Dir == "" {
+		return nil
 	}
 	dir, err := filepath.Abs(a.Dir)
 	if err == nil {
@@ -69,81 +86,121 @@ func (a *App) check() error {
 	return nil
 }
 
-func (p *plan) numberRanks(slots int) error {
-	asked, open := 0, 0
-	for _, app := range p.Apps {
-		if asked += app.Count; app.Count == 0 {
-			open++
+func (p *plan) station(h hostlist.Host) *station {
+	key := h.Key()
+	if p.known[key] == nil && (h.Name == "" || h.IsThisMachine()) {
+		key = ""
+	}
+	if p.known[key] == nil {
+		p.known[key] = &station{site: p.local, name: h.Name, slots: 1}
+		if key != "" {
+			p.known[key].site = &remoteSite{host: h, access: p.Access, settings: p.settings}
 		}
 	}
-	rest := max(slots-asked, 1)
-	switch size := asked + open*rest; {
-	case size == 0:
-		return errors.New("no program to run")
-	case open > 1:
-		return errors.New("several programs have no count of ranks: give -n for all but one")
-	case size > MaxRanks:
-		return fmt.Errorf("cannot run %d ranks: the most is %d", size, MaxRanks)
-	}
-	for i, app := range p.Apps {
-		if app.Count == 0 {
-			app.Count = rest
-		}
-		p.appOf = append(p.appOf, slices.Repeat([]int{i}, app.Count)...)
-	}
-	return nil
+	return p.known[key]
 }
 
-func (p *plan) findPrograms(ctx context.Context, b *builder) error {
-	for _, app := range p.Apps {
-		path, isSource, err := findProgram(app)
-		if isSource {
-			path, err = b.build(ctx, p.Job, path)
+// prepare does all that comes before the first rank starts.
+func (p *plan) prepare(ctx context.Context, programs *programs) error {
+	if err := p.findStations(ctx); err != nil {
+		return err
+	}
+	size := len(p.appOf)
+	if p.StdinRank < 0 || p.StdinRank >= size {
+		return fmt.Errorf("standard input cannot go to rank %d: the job has %d ranks", p.StdinRank, size)
+	}
+	if p.universe != Unlimited && p.universe < size {
+		return fmt.Errorf("a universe of %d cannot hold the job's %d ranks", p.universe, size)
+	}
+	members := map[*station][]member{}
+	for rank, s := range p.stationOf {
+		if members[s] == nil {
+			s.index, p.stations = len(p.stations), append(p.stations, s)
 		}
+		members[s] = append(members[s], member{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
+	}
+	apps := slices.Clone(p.Apps)
+	for i := range apps {
+		apps[i].Hosts = nil // No host needs them, and all of them for each would be a square.
+	}
+	programs.portable = slices.ContainsFunc(p.stations, func(s *station) bool { return s.site != p.local })
+	return forEach(ctx, p.stations, func(ctx context.Context, s *station) error {
+		return s.prepare(ctx, &share{
+			Apps: slices.Clone(apps), Ranks: members[s], Size: size, Universe: p.universe,
+			Placement: p.Placement, Grace: param.KillGrace.In(p.settings),
+		}, programs)
+	})
+}
+
+// findStations maps the ranks, and makes contact only with hosts that might get one: a host's cores are unknown
+// until then, and learning them may change the map.
+func (p *plan) findStations(ctx context.Context) error {
+	for {
+		err := p.mapRanks()
+		wanted := p.stationOf
+		if errors.Is(err, errNoRoom) { // There may be more slots than are known.
+			wanted = p.allStations()
+		} else if err != nil {
+			return err
+		}
+		var fresh []*station
+		for _, s := range wanted {
+			if !s.surveyed {
+				s.surveyed, fresh = true, append(fresh, s)
+			}
+		}
+		if fresh == nil {
+			return err
+		}
+		err = forEach(ctx, fresh, func(ctx context.Context, s *station) (err error) {
+			s.slots, err = s.survey(ctx, p.Placement)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		p.programs = append(p.programs, path)
-	}
-	return nil
-}
-
-func (p *plan) spec(rank int) rankSpec {
-	app := p.Apps[p.appOf[rank]]
-	var inherited []string
-	if !app.CleanEnv {
-		inherited = slices.DeleteFunc(os.Environ(), describesOuterJob)
-	}
-	if app.Dir != "" {
-		inherited = append(inherited, "PWD="+app.Dir)
-	}
-	return rankSpec{
-		rank: rank, path: p.programs[p.appOf[rank]], argv: app.Argv, dir: app.Dir,
-		env:  slices.Concat(inherited, app.Env, p.rankVariables(rank)),
-		cpus: p.cpus[rank], mustBind: p.Placement.Required,
 	}
 }
 
-// describesOuterJob picks out what another launcher told this process, which would mislead the ranks.
-func describesOuterJob(pair string) bool {
-	name, _, _ := strings.Cut(pair, "=")
-	return slices.Contains([]string{
-		"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED",
-	}, name)
+func (p *plan) allStations() (all []*station) {
+	for _, s := range p.known {
+		all = append(all, s)
+	}
+	return all
 }
 
-// rankVariables returns what Open MPI's launcher and Hydra tell a rank.
-func (p *plan) rankVariables(rank int) []string {
-	var pairs []string
-	set := func(value int, names ...string) {
-		for _, name := range names {
-			pairs = append(pairs, name+"="+strconv.Itoa(value))
+// close lets go of every host.
+func (p *plan) close() {
+	together(p.allStations(), (*station).close)
+}
+
+// forEach works on a bounded number of stations at once, and gives up on all at the first failure.
+func forEach(ctx context.Context, stations []*station, work func(context.Context, *station) error) error {
+	const atOnce = 64
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	turns := make(chan struct{}, atOnce)
+	together(stations, func(s *station) {
+		turns <- struct{}{}
+		defer func() { <-turns }()
+		if ctx.Err() != nil {
+			return
 		}
+		if err := work(ctx, s); err != nil {
+			fail(err)
+		}
+	})
+	return context.Cause(ctx)
+}
+
+func together(stations []*station, work func(*station)) {
+	if len(stations) == 1 {
+		work(stations[0]) // A goroutine would show in the start-up time of a one-host job.
+		return
 	}
-	set(rank, "PMI_RANK", "OMPI_COMM_WORLD_RANK")
-	set(len(p.appOf), "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
-	set(rank, "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
-	set(len(p.appOf), "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
-	set(p.universe, "OMPI_UNIVERSE_SIZE")
-	return pairs
+	var all sync.WaitGroup
+	for _, s := range stations {
+		all.Go(func() { work(s) })
+	}
+	all.Wait()
 }

@@ -22,6 +22,7 @@ type rankSpec struct {
 	stdin     io.Reader // nil for none
 	cpus      []int     // nil for no binding
 	mustBind  bool
+	memory    host.MemoryPolicy
 }
 
 // A process is a started rank, and the leader of its own process group.
@@ -101,7 +102,9 @@ func (p *process) openInput(stdin io.Reader) (*os.File, error) {
 // parent-death signal belong to the thread that forks.
 func (p *process) run(spec rankSpec, inherited []*os.File, started chan<- error, onExit func(syscall.WaitStatus)) {
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	if spec.memory.Mode == "" { // Otherwise the thread, whose policy has changed, ends with the goroutine.
+		defer runtime.UnlockOSThread()
+	}
 	if err := p.fork(spec, inherited); err != nil {
 		started <- err
 		return
@@ -126,6 +129,11 @@ func (p *process) fork(spec rankSpec, inherited []*os.File) (err error) {
 			defer func() { _ = host.BindThread(before) }()
 		} else if spec.mustBind {
 			return fmt.Errorf("binding to CPUs %s: %w", host.FormatCPUs(spec.cpus), err)
+		}
+	}
+	if spec.memory.Mode != "" {
+		if err := spec.memory.ApplyToThread(); err != nil {
+			return fmt.Errorf("binding memory: %w", err)
 		}
 	}
 	attributes := &syscall.ProcAttr{

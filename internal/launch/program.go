@@ -1,20 +1,25 @@
 package launch
 
 import (
+	"cmp"
 	"context"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
 // findProgram returns the absolute path of an app's executable, or of the Go source to build it from.
-func findProgram(app App) (path string, isSource bool, err error) {
+func findProgram(app App, folders []string) (path string, isSource bool, err error) {
 	name := app.Argv[0]
 	var installed []string
 	nearby := []string{name}
@@ -22,7 +27,7 @@ func findProgram(app App) (path string, isSource bool, err error) {
 		nearby = []string{filepath.Join(app.Dir, name), name}
 	}
 	if !strings.Contains(name, "/") {
-		for _, folder := range app.searchPath() {
+		for _, folder := range folders {
 			installed = append(installed, filepath.Join(folder, name))
 		}
 	}
@@ -46,10 +51,10 @@ func findProgram(app App) (path string, isSource bool, err error) {
 	return "", false, failure(code, "cannot run %s: %s", name, cause)
 }
 
-// searchPath returns the app's own folders, then those of the PATH that its ranks get.
-func (a App) searchPath() []string {
-	path := os.Getenv("PATH")
-	for _, pair := range a.Env {
+// searchPath returns the app's own folders, then those of the PATH that its ranks get on top of environ.
+func (a App) searchPath(environ []string) []string {
+	path := ""
+	for _, pair := range slices.Concat(environ, a.Env) {
 		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
 			path = value
 		}
@@ -57,35 +62,93 @@ func (a App) searchPath() []string {
 	return append(a.Path[:len(a.Path):len(a.Path)], filepath.SplitList(path)...)
 }
 
+// programs finds the executables of a job on this machine, and builds those in Go source.
+type programs struct {
+	apps           []App
+	compilerOutput io.Writer
+	portable       bool // the job has other hosts, which may lack this machine's libraries
+
+	mu sync.Mutex
+	builder
+}
+
+func (p *programs) locate(app int) (path string, isSource bool, err error) {
+	return findProgram(p.apps[app], p.apps[app].searchPath(os.Environ()))
+}
+
+func (p *programs) isHere(app int) bool {
+	_, _, err := p.locate(app)
+	return err == nil
+}
+
+func (p *programs) isSource(app int) bool {
+	_, isSource, _ := p.locate(app)
+	return isSource
+}
+
+// isGoFor reports whether an app is an executable that Go built for a platform.
+func (p *programs) isGoFor(app int, platform string) bool {
+	path, _, _ := p.locate(app)
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return false
+	}
+	settings := map[string]string{}
+	for _, s := range info.Settings {
+		settings[s.Key] = s.Value
+	}
+	return settings["GOOS"]+"/"+settings["GOARCH"] == platform
+}
+
+// find returns an app's executable, which it builds for a platform if the app is Go source.
+func (p *programs) find(ctx context.Context, app int, platform string) (string, error) {
+	path, isSource, err := p.locate(app)
+	if !isSource {
+		return path, err
+	}
+	var env []string
+	if p.portable {
+		goos, goarch, _ := strings.Cut(platform, "/")
+		env = []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=" + cmp.Or(os.Getenv("CGO_ENABLED"), "0")}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.build(ctx, path, env, p.compilerOutput)
+}
+
 // A builder compiles Go programs into a folder that lasts as long as the job.
 type builder struct {
 	folder  string
 	remover *standby
-	built   map[string]string // executables by source
+	built   map[string]func() (string, error) // by source and environment
 }
 
-func (b *builder) build(ctx context.Context, job Job, source string) (string, error) {
-	if executable, ok := b.built[source]; ok {
-		return executable, nil
-	}
+// build compiles a source once, however many hosts need it and whether or not that works.
+func (b *builder) build(ctx context.Context, source string, env []string, output io.Writer) (string, error) {
 	if err := b.makeFolder(); err != nil {
 		return "", fmt.Errorf("cannot build %s: %w", source, err)
 	}
+	key := fmt.Sprint(source, env)
+	if b.built[key] == nil {
+		executable := filepath.Join(b.folder, strconv.Itoa(len(b.built)), strings.TrimSuffix(filepath.Base(source), ".go"))
+		b.built[key] = sync.OnceValues(func() (string, error) { return executable, b.compile(ctx, source, executable, env, output) })
+	}
+	return b.built[key]()
+}
+
+func (b *builder) compile(ctx context.Context, source, executable string, env []string, output io.Writer) error {
 	// Building from the source's own folder picks its module, wherever mpirun was started.
 	dir, target := source, "."
 	if info, err := os.Stat(source); err == nil && !info.IsDir() {
 		dir, target = filepath.Dir(source), "./"+filepath.Base(source)
 	}
-	name := strings.TrimSuffix(filepath.Base(source), ".go")
-	executable := filepath.Join(b.folder, strconv.Itoa(len(b.built)), name)
-	compiler := exec.Command("go", "build", "-buildmode=exe", "-buildvcs=false", "-o", executable, target)
-	compiler.Dir, compiler.Stderr = dir, job.Stderr
-	compiler.Env = append(compiler.Environ(), "GOTMPDIR="+b.folder, "TMPDIR="+b.folder)
-	if err := runUntilInterrupted(ctx, compiler, job.Signals); err != nil {
-		return "", fmt.Errorf("cannot build %s: %w", source, err)
+	compiler := exec.CommandContext(ctx, "go", "build", "-buildmode=exe", "-buildvcs=false", "-o", executable, target)
+	compiler.Dir, compiler.Stderr = dir, output
+	compiler.Env = slices.Concat(compiler.Environ(), env, []string{"GOTMPDIR=" + b.folder, "TMPDIR=" + b.folder})
+	if err := runInGroup(compiler); err != nil {
+		return fmt.Errorf("cannot build %s: %w", source, err)
 	}
-	b.built[source] = executable
-	return executable, nil
+	return nil
 }
 
 func (b *builder) makeFolder() error {
@@ -99,7 +162,7 @@ func (b *builder) makeFolder() error {
 	if b.folder, err = filepath.Abs(folder); err != nil {
 		return errors.Join(err, os.Remove(folder))
 	}
-	b.remover, b.built = onDeath("rm", "-rf", b.folder), map[string]string{}
+	b.remover, b.built = onDeath("rm", "-rf", b.folder), map[string]func() (string, error){}
 	return nil
 }
 
@@ -110,31 +173,13 @@ func (b *builder) cleanUp() {
 	}
 }
 
-// runUntilInterrupted runs cmd in a process group that ends with it.
-func runUntilInterrupted(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal) error {
+// runInGroup runs cmd in a process group that ends with it, or with its context.
+func runInGroup(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	defer tether(cmd.Process.Pid)()
-	var result error
-	done := make(chan struct{})
-	go func() {
-		result = cmd.Wait()
-		close(done)
-	}()
-	var interruption error
-	for interruption == nil {
-		select {
-		case <-done:
-			return result
-		case <-ctx.Done():
-			interruption = context.Cause(ctx)
-		case received := <-signals:
-			interruption = interruptedBy(received.(syscall.Signal))
-		}
-	}
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-	<-done
-	return interruption
+	return cmd.Wait()
 }

@@ -124,7 +124,7 @@ func TestLargeInputReachesASlowRankZeroAndNoOther(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
 	got, err := run(t, Job{
 		Apps: []App{ranks(2, "digest")}, Stdin: bytes.NewReader(input),
-		Tag: func(rank int, _ string) string { return fmt.Sprint(rank, ": ") },
+		Tag: func(from Origin) string { return fmt.Sprint(from.Rank, ": ") },
 	})
 	want := []string{fmt.Sprintf("0: 10000000 %x\n", sha256.Sum256(input)), fmt.Sprintf("1: 0 %x\n", sha256.Sum256(nil))}
 	if err != nil || !slices.Equal(got, want) {
@@ -156,7 +156,7 @@ func TestPromptShowsBeforeItsLineEndsAndIsTaggedOnce(t *testing.T) {
 	go func() {
 		output.CloseWithError(Run(t.Context(), Job{
 			Apps:  []App{shell(1, `printf 'name? '; read -r name; echo "hi $name"; echo bye`)},
-			Stdin: input, Stdout: output, Timeout: 30 * time.Second, Tag: func(int, string) string { return "> " },
+			Stdin: input, Stdout: output, Timeout: 30 * time.Second, Tag: func(Origin) string { return "> " },
 		}))
 	}()
 	shown := bufio.NewReader(screen)

@@ -1,28 +1,23 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 )
-
-// An event is a complaint or else an exit. They share a queue, whose order decides which failure is the first.
-type event struct {
-	complaint error
-	exit      exit
-}
 
 // A supervisor serves the ranks of a job and decides its fate.
 type supervisor struct {
 	*plan
 	grace   time.Duration
-	node    *node
 	server  *pmi.Server
 	output  *output
 	copiers sync.WaitGroup
@@ -32,7 +27,9 @@ type supervisor struct {
 	news    chan event
 	nudge   chan struct{}
 
+	tolerated     error // the first failure of a rank that did not end the job
 	verdict       error
+	losses        []error // of hosts, after the verdict
 	cancelled     <-chan struct{}
 	timeUp        <-chan time.Time
 	termAt        <-chan time.Time
@@ -41,77 +38,93 @@ type supervisor struct {
 	lastInterrupt syscall.Signal
 }
 
-func newSupervisor(p *plan, grace time.Duration) *supervisor {
-	size := len(p.appOf)
+func newSupervisor(p *plan) *supervisor {
+	hostOf := make([]int, len(p.stationOf))
+	for rank, station := range p.stationOf {
+		hostOf[rank] = station.index
+	}
 	s := &supervisor{
-		plan: p, grace: grace,
-		server: pmi.NewServer([]int{size}, p.universe),
+		plan: p, grace: param.KillGrace.In(p.settings),
+		server: pmi.NewServer(hostOf, p.universe),
 		output: newOutput(p.Job),
-		news:   make(chan event, 2*size),
+		news:   make(chan event, 3*len(hostOf)+len(p.stations)),
 		nudge:  make(chan struct{}, 1),
 	}
-	s.node = newNode(grace, func(e exit) { s.news <- event{exit: e} })
+	for _, station := range p.stations {
+		station.reportTo(s.news)
+	}
 	return s
 }
 
 func (s *supervisor) run(ctx context.Context) error {
-	defer s.node.close()
 	s.cancelled = ctx.Done()
 	if s.Timeout > 0 {
 		s.timeUp = time.After(s.Timeout)
 	}
 	for rank := 0; rank < len(s.appOf) && s.verdict == nil; rank++ {
 		s.fail(s.start(rank))
-		for len(s.Signals) > 0 || len(s.news) > 0 {
-			s.handleNext(ctx, nil)
-		}
+		s.handlePending(ctx)
 	}
-	if s.Sweeper != nil {
-		s.node.guard(s.Sweeper)
-	}
+	s.local.guard(s.Sweeper)
 	for s.running > 0 {
 		s.handleNext(ctx, nil)
 	}
-	s.node.finish()
+	together(s.stations, (*station).finish)
 	s.awaitOutput(ctx)
-	return s.verdict
+	if s.tolerated == nil && s.losses == nil {
+		return s.verdict
+	}
+	return errors.Join(s.tolerated, s.verdict, errors.Join(s.losses...))
 }
 
 func (s *supervisor) start(rank int) error {
-	spec := s.spec(rank)
+	station := s.stationOf[rank]
+	stdout, err := s.output.open(Origin{rank, "stdout", station.name, station.index})
+	if err != nil {
+		return err
+	}
+	stderr, err := s.output.open(Origin{rank, "stderr", station.name, station.index})
+	if err != nil {
+		return err
+	}
+	var stdin io.Reader
 	if rank == s.StdinRank {
-		spec.stdin = s.Stdin
+		stdin = s.Stdin
 	}
-	stdout, err := s.output.open(rank, "stdout")
-	if err != nil {
-		return err
-	}
-	stderr, err := s.output.open(rank, "stderr")
-	if err != nil {
-		return err
-	}
-	p, err := s.node.start(spec)
+	c, err := station.start(rank, stdin)
 	if err != nil {
 		return err
 	}
 	r := &record{
-		rank: rank, program: filepath.Base(spec.path), process: p,
+		rank: rank, program: s.Apps[s.appOf[rank]].name() + s.where(rank), drainPMI: c.drainPMI,
 		news: s.news, nudge: s.nudge, served: make(chan struct{}),
 	}
 	s.records = append(s.records, r)
 	s.running++
 	go func() {
 		defer close(r.served)
-		if err := s.server.Serve(&p.pmi, s.appOf[rank], r); err != nil {
+		if err := s.server.Serve(c.pmi, s.appOf[rank], r); err != nil {
 			r.complain(r.failure(codeFailed, "broke the PMI protocol: %v", err))
+			_, _ = io.Copy(io.Discard, c.pmi) // A helper passes on all of it before the exit.
 		}
 	}()
-	if s.Placement.Report {
-		s.output.note(describeBinding(rank, p.cpus))
-	}
-	s.copiers.Go(func() { s.output.copy(&p.stdout, stdout) })
-	s.copiers.Go(func() { s.output.copy(&p.stderr, stderr) })
+	s.copiers.Go(func() { s.output.copy(c.stdout, stdout) })
+	s.copiers.Go(func() { s.output.copy(c.stderr, stderr) })
 	return nil
+}
+
+// where names a rank's host, unless the job is all on this machine.
+func (s *supervisor) where(rank int) string {
+	if len(s.stations) == 1 && s.stations[0].site == s.local {
+		return ""
+	}
+	return " on " + cmp.Or(s.stationOf[rank].name, "localhost")
+}
+
+func (s *supervisor) handlePending(ctx context.Context) {
+	for len(s.Signals) > 0 || len(s.news) > 0 {
+		s.handleNext(ctx, nil)
+	}
 }
 
 // handleNext waits for one thing to happen and deals with it. It reports whether that was the closing of done.
@@ -120,11 +133,7 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 	case <-done:
 		return true
 	case e := <-s.news:
-		if e.complaint != nil {
-			s.fail(e.complaint)
-		} else {
-			s.handleExit(e.exit)
-		}
+		s.handleEvent(e)
 	case <-s.nudge:
 		s.checkAbsence()
 	case signal := <-s.Signals:
@@ -140,18 +149,35 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 	case <-s.termAt:
 		s.terminate()
 	case <-s.killAt:
-		s.node.signal(syscall.SIGKILL)
+		s.signal(syscall.SIGKILL)
 	}
 	return false
 }
 
+func (s *supervisor) handleEvent(e event) {
+	if e.loss != nil && s.verdict != nil {
+		s.losses = append(s.losses, e.loss) // It may well be what made a rank elsewhere fail.
+	}
+	s.fail(cmp.Or(e.complaint, e.loss))
+	if e.started != nil {
+		s.output.note(describeBinding(e.started.rank, s.where(e.started.rank), e.started.cpus))
+	}
+	if e.exit != nil {
+		s.handleExit(*e.exit)
+	}
+}
+
 func (s *supervisor) handleExit(e exit) {
 	r := s.records[e.rank]
-	r.process.pmi.drain() // An abort may still be on its way.
+	r.drainPMI() // An abort may still be on its way.
 	<-r.served
-	r.exited = true
+	r.exit = &e
 	s.running--
-	s.fail(r.judgeExit(e.status))
+	if err := r.judgeExit(e.status); s.KeepGoing && s.verdict == nil && r.complaint.Load() == nil {
+		s.tolerated = cmp.Or(s.tolerated, err)
+	} else {
+		s.fail(err)
+	}
 	s.checkAbsence()
 }
 
@@ -165,17 +191,17 @@ func (s *supervisor) handleSignal(signal syscall.Signal) {
 	interruption := interruptedBy(signal)
 	switch {
 	case interruption == nil:
-		s.node.signal(signal)
+		s.signal(signal)
 		if signal == syscall.SIGTSTP {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 		}
 		return
 	case signal == syscall.SIGINT && s.lastInterrupt == syscall.SIGINT:
-		s.node.signal(syscall.SIGKILL)
+		s.signal(syscall.SIGKILL)
 	case signal != syscall.SIGTERM && s.verdict == nil:
 		// The ranks get a grace period to act on the signal itself.
 		s.verdict, s.termAt = interruption, time.After(s.grace)
-		s.node.signal(signal)
+		s.signal(signal)
 	default:
 		s.fail(interruption)
 	}
@@ -190,8 +216,16 @@ func (s *supervisor) fail(err error) {
 	}
 }
 
+func (s *supervisor) signal(signal syscall.Signal) {
+	for _, station := range s.stations {
+		station.signal(signal)
+	}
+}
+
 func (s *supervisor) terminate() {
-	s.node.terminate()
+	for _, station := range s.stations {
+		station.terminate()
+	}
 	s.killAt = time.After(s.grace)
 }
 
@@ -211,10 +245,14 @@ func (s *supervisor) awaitOutput(ctx context.Context) {
 		s.output.abandoned.Store(true)
 		return
 	}
+	s.handlePending(ctx) // A host that was lost at the last moment has cut its output short.
 	if len(s.output.broken) > 0 {
 		s.fail(outputFailure(<-s.output.broken))
 	}
-	if s.verdict != nil {
+	if s.ReportExits {
+		s.output.note(describeExits(s.records))
+	}
+	if s.verdict != nil || s.tolerated != nil {
 		s.output.note("") // The verdict is printed next, and starts a line.
 	}
 }

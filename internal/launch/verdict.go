@@ -11,17 +11,17 @@ import (
 
 // A record is what the supervisor knows of one rank. It is the rank's pmi.Observer.
 type record struct {
-	rank    int
-	program string
-	news    chan<- event    // has room for one complaint and one exit from each rank
-	nudge   chan<- struct{} // says that steps has grown
-	process *process
-	served  chan struct{} // closed when the rank's last PMI request has been heard
+	rank     int
+	program  string
+	news     chan<- event    // has room for a complaint from each rank
+	nudge    chan<- struct{} // says that steps has grown
+	drainPMI func()
+	served   chan struct{} // closed when the rank's last PMI request has been heard
 
 	steps       atomic.Int64 // the calls that every rank must make: inits and barriers
 	initialized atomic.Bool
 	complaint   atomic.Pointer[error] // an abort, or a breach of the protocol
-	exited      bool
+	exit        *exit                 // nil while it runs
 }
 
 func (r *record) Init() {
@@ -80,7 +80,7 @@ func judgeAbsence(records []*record) error {
 		if furthest == nil || r.steps.Load() > furthest.steps.Load() {
 			furthest = r
 		}
-		if r.exited && (absent == nil || r.steps.Load() < absent.steps.Load()) {
+		if r.exit != nil && (absent == nil || r.steps.Load() < absent.steps.Load()) {
 			absent = r
 		}
 	}
@@ -91,6 +91,22 @@ func judgeAbsence(records []*record) error {
 		return absent.failure(codeFailed, "exited without initializing MPI, which rank %d did", furthest.rank)
 	}
 	return absent.failure(codeFailed, "has exited, but rank %d still needs it", furthest.rank)
+}
+
+// describeExits lists the ranks' exit codes as a shell would give them.
+func describeExits(records []*record) string {
+	line := []byte("mpirun: exit codes by rank:")
+	for _, r := range records {
+		switch {
+		case r.exit.unseen:
+			line = append(line, " ?"...)
+		case r.exit.status.Signaled():
+			line = fmt.Append(line, " ", codeSignalBase+int(r.exit.status.Signal()))
+		default:
+			line = fmt.Append(line, " ", r.exit.status.ExitStatus())
+		}
+	}
+	return string(line) + "\n"
 }
 
 // interruptedBy returns the failure of a job whose launcher got a signal, or nil if the job goes on.

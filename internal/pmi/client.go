@@ -34,10 +34,10 @@ type Client struct {
 }
 
 // Connect greets the launcher on the descriptor in PMI_FD, and keeps that from the programs that the rank starts.
-// It returns nil and no error when there is no PMI_FD.
+// It returns nil and no error for a process that is on its own, and an error under a launcher that has no PMI_FD.
 func Connect(getenv func(string) string) (*Client, error) {
 	if getenv("PMI_FD") == "" {
-		return nil, nil
+		return nil, checkAlone(getenv)
 	}
 	var fd, rank, size int
 	for _, v := range []struct {

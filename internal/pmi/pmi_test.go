@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,7 +55,7 @@ func join(t *testing.T, s *Server, rank int) (*Client, events) {
 
 func TestAnyBytesReachEveryRankInLinesThatEveryServerTakes(t *testing.T) {
 	lengths := []int{0, 1, 480, 481, 100_000}
-	s := NewServer([]int{len(lengths)}, 9)
+	s := NewServer(make([]int, len(lengths)), 9)
 	s.jobName = strings.Repeat("j", maxJobName-1)
 	key := func(rank int) string { return strings.Repeat("k", 52) + strconv.Itoa(rank) }
 	value := func(rank int) []byte { return bytes.Repeat([]byte("\x00 =;\\\n\xff"), 20_000)[:lengths[rank]] }
@@ -87,7 +88,7 @@ func wantError(t *testing.T, err error, text string) {
 }
 
 func TestBadAndMissingKeysAreErrors(t *testing.T) {
-	c, _ := join(t, NewServer([]int{1}, 1), 0)
+	c, _ := join(t, NewServer([]int{0}, 1), 0)
 	for _, key := range []string{"", "a b", "a=b", "a~1", "a\n", strings.Repeat("k", 54)} {
 		wantError(t, c.Put(key, nil), "PMI key")
 	}
@@ -96,7 +97,7 @@ func TestBadAndMissingKeysAreErrors(t *testing.T) {
 }
 
 func TestAbortIsHeardWhileTheRankWaitsInABarrier(t *testing.T) {
-	c, heard := join(t, NewServer([]int{2}, 2), 0)
+	c, heard := join(t, NewServer([]int{0, 0}, 2), 0)
 	go func() { _ = c.Barrier() }()
 	if got := <-heard + " " + <-heard; got != "init barrier" {
 		t.Fatal(got)
@@ -124,6 +125,44 @@ func TestConnectNamesWhatIsWrongWithTheEnvironment(t *testing.T) {
 	} {
 		_, err := connect(env[0], env[1], env[2])
 		wantError(t, err, want)
+	}
+}
+
+func TestOneOfSeveralTasksWithoutPMIFailsAndNamesTheCure(t *testing.T) {
+	for environ, cure := range map[string]string{
+		"SLURM_NTASKS=4 SLURM_PROCID=0":                    "", // a batch script
+		"SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1":            "",
+		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0":               "",
+		"SLURM_STEP_NUM_TASKS=4":                           "srun --mpi=pmi2",
+		"SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0":               "srun --mpi=pmi2",
+		"SLURM_STEP_NUM_TASKS=4 MUSTER_SINGLETON=on":       "",
+		"OMPI_COMM_WORLD_SIZE=1 PMIX_RANK=0":               "",
+		"OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=1":    "Open MPI's mpirun",
+		"OMPI_COMM_WORLD_SIZE=2 MUSTER_JOB_MARK=inherited": "",
+		"PMI_PORT=h:1 PMI_ID=0":                            "leave out -pmi-port",
+		"PMI_SIZE=2":                                       "Muster's mpirun",
+		"PMIX_RANK=0":                                      "Muster's mpirun",
+	} {
+		variables, _ := readMessage(newReader(strings.NewReader(environ + "\n")))
+		c, err := Connect(func(name string) string { return variables[name] })
+		if cure != "" {
+			wantError(t, err, cure)
+		} else if c != nil || err != nil {
+			t.Errorf("%s: got %v, want a job of one", environ, err)
+		}
+	}
+}
+
+func TestProcessMappingDescribesAnyPlacementOrIsAbsent(t *testing.T) {
+	for want, hostOf := range map[string][]int{
+		"(vector,(0,2,2))":                 {0, 0, 1, 1},
+		"(vector,(0,2,1),(0,2,1))":         {0, 1, 0, 1},
+		"(vector,(0,1,2),(1,1,1),(0,1,1))": {0, 0, 1, 0},
+		"":                                 slices.Repeat([]int{0, 1}, 200),
+	} {
+		if got := NewServer(hostOf, 1).values["PMI_process_mapping"]; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
@@ -156,7 +195,7 @@ func TestClientToleratesTheHabitsOfOtherServers(t *testing.T) {
 }
 
 func TestServerRefusesWhatBreaksItsLimits(t *testing.T) {
-	s := NewServer([]int{1}, 1)
+	s := NewServer([]int{0}, 1)
 	wantError(t, s.Serve(saying(strings.Repeat("x", maxLine+1)), 0, nil), "longer than 4096 bytes")
 	wantError(t, s.Serve(saying("cmd=dance\n"), 0, nil), `"dance"`)
 	nearlyFull := &connection{Server: s, stored: maxStored - 100}
@@ -174,7 +213,7 @@ func FuzzNoInputPanicsEitherSide(f *testing.F) {
 	f.Add("cmd=init pmi_version=1\ncmd=put key=a value=b\ncmd=barrier_in\ncmd=get key=a\ncmd=abort\ncmd=finalize\n")
 	f.Fuzz(func(t *testing.T, input string) {
 		var replies strings.Builder
-		_ = NewServer([]int{1}, 1).Serve(script{strings.NewReader(input), &replies}, 0, make(events, len(input)))
+		_ = NewServer([]int{0}, 1).Serve(script{strings.NewReader(input), &replies}, 0, make(events, len(input)))
 		for line := range strings.Lines(replies.String()) {
 			if !strings.HasPrefix(line, "cmd=") || len(line) > maxLine {
 				t.Errorf("the server replied %q", line)

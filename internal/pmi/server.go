@@ -28,21 +28,39 @@ type Server struct {
 	waiting map[*connection]bool // the ranks in the barrier
 }
 
-// NewServer returns the server of a job with a new random name. placement lists how many ranks, in order, each
-// host runs.
-func NewServer(placement []int, universeSize int) *Server {
+// NewServer returns the server of a job with a new random name. hostOf has the number of each rank's host.
+func NewServer(hostOf []int, universeSize int) *Server {
 	s := &Server{
-		jobName:      strings.ToLower(rand.Text()[:12]),
-		universeSize: universeSize,
-		waiting:      map[*connection]bool{},
+		jobName: strings.ToLower(rand.Text()[:12]), size: len(hostOf), universeSize: universeSize,
+		values: map[string]string{}, waiting: map[*connection]bool{},
 	}
-	mapping := "(vector"
-	for host, ranks := range placement {
-		s.size += ranks
-		mapping += fmt.Sprintf(",(%d,1,%d)", host, ranks)
+	if mapping := processMapping(hostOf); len(mapping) < maxValue { // Without it, clients work it out themselves.
+		s.values["PMI_process_mapping"] = mapping
 	}
-	s.values = map[string]string{"PMI_process_mapping": mapping + ")"}
 	return s
+}
+
+// processMapping lists blocks of (first host, hosts, ranks on each).
+func processMapping(hostOf []int) string {
+	type block struct{ first, hosts, ranks int }
+	var blocks []block
+	for len(hostOf) > 0 {
+		host, run := hostOf[0], 1
+		for run < len(hostOf) && hostOf[run] == host {
+			run++
+		}
+		hostOf = hostOf[run:]
+		if last := len(blocks) - 1; last >= 0 && blocks[last] == (block{host - blocks[last].hosts, blocks[last].hosts, run}) {
+			blocks[last].hosts++
+		} else {
+			blocks = append(blocks, block{host, 1, run})
+		}
+	}
+	mapping := []byte("(vector")
+	for _, b := range blocks {
+		mapping = fmt.Appendf(mapping, ",(%d,%d,%d)", b.first, b.hosts, b.ranks)
+	}
+	return string(mapping) + ")"
 }
 
 type connection struct {

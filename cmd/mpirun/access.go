@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/param"
+)
+
+// workerStartTime is how long the pods of an MPIJob get to appear in DNS and start sshd.
+const workerStartTime = 2 * time.Minute
+
+var accessFlags = []flag{
+	{"-launcher-exec -bootstrap-exec", "COMMAND", "run this in place of ssh (default: MUSTER_SSH)",
+		func(c *command, v string) error { c.shell = v; return nil }},
+	{"-launcher -bootstrap", "ssh|fork", "with fork, this machine plays every host", (*command).setLauncher},
+	{"--prefix", "FOLDER", "on other hosts, prefer FOLDER/bin/mpirun",
+		func(c *command, v string) error { c.job.Access.Prefix = v; return nil }},
+	{"-s --preload-binary", "", "copy the programs to the other hosts, even if they have them",
+		setting(func(c *command) { c.job.Access.Preload = true })},
+	{"--mca --gmca --omca --prtemca --pmixmca", nameAndValue,
+		"plm_rsh_agent, plm_rsh_args and orte_default_hostfile work; others have no effect", (*command).setMCA},
+}
+
+func (c *command) setLauncher(name string) error {
+	switch strings.ToLower(name) {
+	case "ssh", "rsh":
+	case "fork":
+		c.fork = true
+	case "slurm":
+		return errors.New("mpirun reaches hosts only by ssh: to have Slurm start the ranks, use srun --mpi=pmi2")
+	default:
+		return errors.New("want ssh or fork; -launcher-exec names another remote shell")
+	}
+	return nil
+}
+
+func (c *command) setMCA(pair string) error {
+	name, value, _ := strings.Cut(pair, "=")
+	c.mcaFlags[name] = value
+	return nil
+}
+
+// mca returns the Open MPI parameter that goes by several names, from the flags or else the environment.
+func (c *command) mca(names ...string) string {
+	var flagged, ambient string
+	for _, name := range names {
+		flagged, ambient = cmp.Or(flagged, c.mcaFlags[name]), cmp.Or(ambient, firstSet("OMPI_MCA_"+name, "PRTE_MCA_"+name))
+	}
+	return cmp.Or(flagged, ambient)
+}
+
+func (c *command) completeAccess() (err error) {
+	if inKubeflow() {
+		c.job.Access.Retry = workerStartTime
+	}
+	if c.fork {
+		return nil
+	}
+	agent, _, _ := strings.Cut(c.mca("plm_rsh_agent", "plm_ssh_agent"), " : ") // a list of alternatives
+	shell := cmp.Or(c.shell, os.Getenv(param.SSH.Name), agent, param.SSH.Default)
+	options := c.mca("plm_rsh_args", "plm_ssh_args")
+	if options == "" && os.Getenv("SLURM_JOB_ID") == "" { // Slurm sets these to options for srun.
+		options = firstSet("HYDRA_LAUNCHER_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")
+	}
+	if c.job.Access.Shell, err = splitWords(shell + " " + options); err == nil && c.job.Access.Shell == nil {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return fmt.Errorf("the remote shell %q: %w", strings.TrimSpace(shell+" "+options), err)
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+package launch
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// helperGreeting is a helper's first line. Its number changes with the meaning of any message.
+const helperGreeting = "muster-helper 1"
+
+type messageKind int
+
+const (
+	// Either way, handled by the link.
+	kindPing messageKind = iota
+	kindData
+	kindCredit
+
+	// To the helper. It answers the first three, and kindFinish, with kindDone.
+	kindSurvey
+	kindPrepare
+	kindInstall
+	kindStart
+	kindSignal
+	kindTerminate
+	kindFinish
+
+	// To mpirun.
+	kindDone
+	kindStarted
+	kindExited
+)
+
+// A message travels between mpirun and a helper. Each kind uses a few of the fields.
+type message struct {
+	Kind    messageKind
+	Stream  streamID
+	Data    []byte // none ends the stream
+	Rank    int
+	App     int
+	Stdin   bool
+	Signal  syscall.Signal
+	Status  syscall.WaitStatus
+	CPUs    []int
+	Share   *share
+	Facts   *facts
+	Lacking map[int]*complaint // by app
+	Failure *complaint
+
+	written chan struct{} // if set, is closed when the message has left this process
+}
+
+// A complaint is an Error in transit.
+type complaint struct {
+	Code int
+	Text string
+}
+
+func complaintOf(err error) *complaint {
+	if err == nil {
+		return nil
+	}
+	return &complaint{ExitCode(err), err.Error()}
+}
+
+// A link carries messages and streams over one pair of pipes, and notices when the other side is gone or silent.
+// Sending never blocks, and no stream can hold up another.
+type link struct {
+	control chan message
+	dead    chan struct{}
+	cause   error // of death
+	die     func(cause error)
+	heard   atomic.Bool
+	patient atomic.Bool // the other side is suspended, so its silence means nothing
+
+	mu      sync.Mutex
+	queue   []message
+	queued  chan struct{}
+	streams map[streamID]*stream
+}
+
+var errClosed = errors.New("the connection closed")
+
+// newLink gives up on the other side after at most patience without a byte from it.
+func newLink(r io.Reader, w io.Writer, patience time.Duration) *link {
+	l := &link{
+		control: make(chan message, 256), dead: make(chan struct{}),
+		queued: make(chan struct{}, 1), streams: map[streamID]*stream{},
+	}
+	var once sync.Once
+	l.die = func(cause error) {
+		once.Do(func() {
+			l.cause = cause
+			close(l.dead)
+		})
+	}
+	go func() { l.die(l.read(listener{r, &l.heard})) }()
+	go l.write(w)
+	go l.watch(patience)
+	return l
+}
+
+// A listener counts every byte as a sign of life: on a slow network a whole message may take long.
+type listener struct {
+	io.Reader
+	heard *atomic.Bool
+}
+
+func (l listener) Read(p []byte) (int, error) {
+	defer l.heard.Store(true)
+	return l.Reader.Read(p)
+}
+
+func (l *link) read(r io.Reader) error {
+	for decoder := gob.NewDecoder(r); ; {
+		var m message
+		if err := decoder.Decode(&m); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return errClosed
+		} else if err != nil {
+			return err
+		}
+		switch m.Kind {
+		case kindPing:
+		case kindData, kindCredit:
+			if err := l.stream(m.Stream).accept(m); err != nil {
+				return err
+			}
+		default:
+			select {
+			case l.control <- m:
+			case <-l.dead:
+				return nil
+			}
+		}
+	}
+}
+
+// write leaves it to read and watch to report a broken pipe, so that what has already arrived is not lost.
+func (l *link) write(w io.Writer) {
+	buffer := bufio.NewWriterSize(w, 2*chunkSize)
+	encoder := gob.NewEncoder(buffer)
+	for {
+		select {
+		case <-l.queued:
+		case <-l.dead:
+			return
+		}
+		l.mu.Lock()
+		batch := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+		for _, m := range batch {
+			_ = encoder.Encode(&m)
+			if m.written != nil {
+				_ = buffer.Flush()
+				close(m.written)
+			}
+		}
+		_ = buffer.Flush()
+	}
+}
+
+// watch counts beats and not seconds, so that time in which this process did not run is not held against the other.
+func (l *link) watch(patience time.Duration) {
+	const beats = 5
+	for silent := 0; silent < beats-1; {
+		select {
+		case <-time.After(patience / beats):
+		case <-l.dead:
+			return
+		}
+		if len(l.queued) == 0 {
+			l.send(message{Kind: kindPing})
+		}
+		if silent++; l.heard.Swap(false) || l.patient.Load() {
+			silent = 0
+		}
+	}
+	l.die(fmt.Errorf("no sign of life within %v", patience))
+}
+
+func (l *link) send(m message) {
+	l.mu.Lock()
+	l.queue = append(l.queue, m)
+	l.mu.Unlock()
+	select {
+	case l.queued <- struct{}{}:
+	default:
+	}
+}
+
+// receive returns the next message that belongs to no stream.
+func (l *link) receive(ctx context.Context) (message, error) {
+	select {
+	case m := <-l.control:
+		return m, nil
+	case <-ctx.Done():
+		return message{}, context.Cause(ctx)
+	case <-l.dead:
+		if len(l.control) > 0 {
+			return <-l.control, nil
+		}
+		return message{}, l.cause
+	}
+}
+
+// stream returns the stream with an id, which comes into being when either side first uses it.
+func (l *link) stream(id streamID) *stream {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.streams[id] == nil {
+		l.streams[id] = &stream{link: l, id: id, inbox: make(chan []byte, window+1), unread: make(chan struct{}, window)}
+	}
+	return l.streams[id]
+}

@@ -1,0 +1,207 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
+	"github.com/muster-mpi/muster/internal/param"
+)
+
+// hangUpTime is how long ssh gets to exit by itself once its input has ended.
+const hangUpTime = time.Second
+
+// A remoteSite is another host, and the ssh that leads to its helper.
+type remoteSite struct {
+	host     hostlist.Host
+	access   Access
+	settings param.Values
+
+	login    *login
+	link     *link
+	platform string
+	finished chan struct{} // closed when the helper has cleaned up, or is lost
+
+	mu      sync.Mutex
+	running map[int]bool // by rank; nil once the host is lost
+}
+
+func (r *remoteSite) survey(ctx context.Context, placement Placement) (slots int, err error) {
+	patience := param.HostTimeout.In(r.settings)
+	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), patience); err != nil {
+		return 0, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
+	}
+	r.link = newLink(r.login.replies, r.login.input, patience)
+	reply, err := r.ask(ctx, message{Kind: kindSurvey, Share: &share{Placement: placement}})
+	if err != nil {
+		return 0, err
+	}
+	r.platform = reply.Facts.Platform
+	return reply.Facts.Slots, nil
+}
+
+func (r *remoteSite) ask(ctx context.Context, request message) (message, error) {
+	r.link.send(request)
+	reply, err := r.link.receive(ctx)
+	if err != nil {
+		return reply, r.lose(err)
+	}
+	return reply, r.failure(reply.Failure)
+}
+
+func (r *remoteSite) failure(c *complaint) error {
+	if c == nil {
+		return nil
+	}
+	return failure(c.Code, "host %s: %s", r.host.Name, c.Text)
+}
+
+// lose gives up on the host.
+func (r *remoteSite) lose(cause error) error {
+	if errors.Is(cause, errClosed) {
+		r.login.end(hangUpTime) // It may yet say why.
+	} else {
+		r.login.end(0)
+	}
+	return fmt.Errorf("lost host %s: %w", r.host.Name, r.login.explain(cause))
+}
+
+func (r *remoteSite) prepare(ctx context.Context, s *share, programs *programs) error {
+	s.Dir, _ = os.Getwd()
+	s.Environ = slices.DeleteFunc(os.Environ(), describesThisMachine)
+	reply, err := r.ask(ctx, message{Kind: kindPrepare, Share: s})
+	if err != nil {
+		return err
+	}
+	for _, app := range s.appsInUse() {
+		lack := reply.Lacking[app]
+		if r.access.Preload || programs.isSource(app) || lack != nil && programs.isGoFor(app, r.platform) {
+			err = r.install(ctx, app, programs)
+		} else if err = r.failure(lack); err != nil && programs.isHere(app) {
+			err = fmt.Errorf("%w (--preload-binary copies it there)", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *remoteSite) install(ctx context.Context, app int, programs *programs) error {
+	path, err := programs.find(ctx, app, r.platform)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func() {
+		// Only a whole file is ended, so that half a program is never run.
+		to := r.link.stream(streamID{streamProgram, app})
+		if _, err := io.Copy(to, file); err != nil {
+			fail(err)
+		} else {
+			to.end()
+		}
+	}()
+	_, err = r.ask(ctx, message{Kind: kindInstall, App: app})
+	return err
+}
+
+func (r *remoteSite) reportTo(news chan<- event) {
+	r.running, r.finished = map[int]bool{}, make(chan struct{})
+	go func() {
+		finished := sync.OnceFunc(func() { close(r.finished) })
+		defer finished()
+		for {
+			m, err := r.link.receive(context.Background())
+			switch {
+			case errors.Is(err, errHungUp):
+				return
+			case err != nil:
+				r.reportLoss(news, r.lose(err))
+				return
+			case m.Kind == kindDone:
+				finished()
+			case m.Kind == kindStarted:
+				news <- event{started: &binding{m.Rank, m.CPUs}}
+			case m.Kind == kindExited:
+				r.reportExit(news, m)
+			}
+		}
+	}()
+}
+
+func (r *remoteSite) reportExit(news chan<- event, m message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running[m.Rank] {
+		delete(r.running, m.Rank)
+		news <- event{complaint: r.failure(m.Failure), exit: &exit{m.Rank, m.Status, m.Failure != nil}}
+	}
+}
+
+func (r *remoteSite) reportLoss(news chan<- event, loss error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	news <- event{loss: loss}
+	for _, rank := range slices.Sorted(maps.Keys(r.running)) {
+		news <- event{exit: &exit{rank: rank, unseen: true}}
+	}
+	r.running = nil
+}
+
+func (r *remoteSite) start(rank int, stdin io.Reader) (conduits, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running == nil {
+		return conduits{}, fmt.Errorf("cannot start rank %d: host %s is lost", rank, r.host.Name)
+	}
+	r.running[rank] = true
+	r.link.send(message{Kind: kindStart, Rank: rank, Stdin: stdin != nil})
+	stream := func(kind int) *stream { return r.link.stream(streamID{kind, rank}) }
+	if stdin != nil {
+		go stream(streamStdin).pour(stdin)
+	}
+	// The helper ends the PMI stream before it reports the exit.
+	return conduits{stream(streamStdout), stream(streamStderr), stream(streamPMI), func() {}}, nil
+}
+
+func (r *remoteSite) signal(signal syscall.Signal) {
+	written := make(chan struct{})
+	r.link.send(message{Kind: kindSignal, Signal: signal, written: written})
+	if signal == syscall.SIGTSTP { // This process stops next.
+		select {
+		case <-written:
+		case <-r.link.dead:
+		}
+	}
+}
+
+func (r *remoteSite) terminate() { r.link.send(message{Kind: kindTerminate}) }
+
+func (r *remoteSite) finish() {
+	r.link.send(message{Kind: kindFinish})
+	<-r.finished
+}
+
+var errHungUp = errors.New("mpirun hung up")
+
+func (r *remoteSite) close() {
+	if r.link != nil {
+		r.link.die(errHungUp)
+		r.login.end(hangUpTime)
+	}
+}

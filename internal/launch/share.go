@@ -1,0 +1,107 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
+)
+
+// A share is the part of a job that one host runs.
+type share struct {
+	Apps           []App
+	Ranks          []member // in order
+	Size, Universe int
+	Placement      Placement
+	Grace          time.Duration
+	// For another host: mpirun's working folder, and those of its variables that are not about its own machine.
+	Dir     string
+	Environ []string
+}
+
+// A member is one rank of a share.
+type member struct {
+	Rank, App int
+	Cores     []hostlist.Cores // if set, what it is bound to
+}
+
+func (s *share) indexOf(rank int) int {
+	i, _ := slices.BinarySearchFunc(s.Ranks, rank, func(m member, rank int) int { return m.Rank - rank })
+	return i
+}
+
+func (s *share) appsInUse() []int {
+	var apps []int
+	for _, m := range s.Ranks {
+		apps = append(apps, m.App)
+	}
+	return slices.Compact(apps)
+}
+
+// bind returns the CPUs of each member.
+func (s *share) bind(h hardware) (cpus [][]int, err error) {
+	cpus = s.Placement.bind(h, len(s.Ranks))
+	for i, m := range s.Ranks {
+		if m.Cores == nil {
+			continue
+		}
+		if cpus[i], err = s.Placement.pin(h, m.Cores); err != nil {
+			return nil, fmt.Errorf("cannot bind rank %d: %w", m.Rank, err)
+		}
+	}
+	return cpus, nil
+}
+
+// spec describes the i'th member, but for its program, CPUs and input.
+func (s *share) spec(i int) rankSpec {
+	m := s.Ranks[i]
+	app := s.Apps[m.App]
+	var inherited []string
+	if !app.CleanEnv {
+		inherited = slices.DeleteFunc(append(os.Environ(), s.Environ...), describesOuterJob)
+	}
+	if app.Dir != "" {
+		inherited = append(inherited, "PWD="+app.Dir)
+	}
+	return rankSpec{
+		rank: m.Rank, argv: app.Argv, dir: app.Dir, env: slices.Concat(inherited, app.Env, s.rankVariables(i)),
+		mustBind: s.Placement.Required || m.Cores != nil, memory: s.Placement.Memory,
+	}
+}
+
+// describesOuterJob picks out what another launcher told this process, which would mislead the ranks.
+func describesOuterJob(pair string) bool {
+	name, _, _ := strings.Cut(pair, "=")
+	return slices.Contains([]string{
+		"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED",
+	}, name)
+}
+
+// describesThisMachine picks out the variables that would be wrong on another host, which has its own.
+func describesThisMachine(pair string) bool {
+	return slices.ContainsFunc([]string{
+		"HOME=", "USER=", "LOGNAME=", "SHELL=", "MAIL=", "HOST=", "HOSTNAME=", "PWD=", "OLDPWD=", "TMPDIR=",
+		"DISPLAY=", "XAUTHORITY=", "KRB5CCNAME=", "SSH_", "XDG_", "DBUS_", "NVIDIA_", "K_MPI_JOB_ROLE=",
+		"SLURMD_", "SLURM_NODEID=", "SLURM_PROCID=", "SLURM_LOCALID=",
+	}, func(start string) bool { return strings.HasPrefix(pair, start) })
+}
+
+// rankVariables returns what Open MPI's launcher and Hydra tell a rank.
+func (s *share) rankVariables(i int) []string {
+	var pairs []string
+	set := func(value int, names ...string) {
+		for _, name := range names {
+			pairs = append(pairs, name+"="+strconv.Itoa(value))
+		}
+	}
+	set(s.Ranks[i].Rank, "PMI_RANK", "OMPI_COMM_WORLD_RANK")
+	set(s.Size, "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+	set(i, "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
+	set(len(s.Ranks), "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+	set(max(s.Universe, s.Size), "OMPI_UNIVERSE_SIZE")
+	return pairs
+}
