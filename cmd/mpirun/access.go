@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ var accessFlags = []flag{
 		func(c *command, v string) error { c.job.Access.Prefix = v; return nil }},
 	{"-s --preload-binary", "", "copy the programs to the other hosts, even if they have them",
 		setting(func(c *command) { c.job.Access.Preload = true })},
+	{"-iface", "INTERFACES", "the network between hosts; sets " + param.TCPInterfaces.Name,
+		func(c *command, v string) error { return c.shared.export(param.TCPInterfaces.Name + "=" + v) }},
 	{"--mca --gmca --omca --prtemca --pmixmca", nameAndValue,
 		"plm_rsh_agent, plm_rsh_args and orte_default_hostfile work; others have no effect", (*command).setMCA},
 }
@@ -57,6 +60,11 @@ func (c *command) mca(names ...string) string {
 func (c *command) completeAccess() (err error) {
 	if inKubeflow() {
 		c.job.Access.Retry = workerStartTime
+	}
+	if ports := firstSet("MPIEXEC_PORT_RANGE", "MPICH_PORT_RANGE"); ports != "" && os.Getenv(param.TCPPorts.Name) == "" {
+		for i := range c.job.Apps {
+			c.job.Apps[i].Env = slices.Insert(c.job.Apps[i].Env, 0, param.TCPPorts.Name+"="+ports)
+		}
 	}
 	if c.fork {
 		return nil
