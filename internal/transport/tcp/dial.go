@@ -118,7 +118,7 @@ func (l *link) tryOnce(ctx context.Context, address netip.AddrPort) error {
 }
 
 // connect makes conn the link's connection unless it has had one. The listener's answer goes ahead of the frames.
-func (l *link) connect(conn *os.File, answer []byte) (err error) {
+func (l *link) connect(conn *os.File, answer []byte) error {
 	t := l.t
 	socket, err := detach(conn, t.Timeout)
 	if err != nil {
@@ -129,15 +129,13 @@ func (l *link) connect(conn *os.File, answer []byte) (err error) {
 		if l.state > dialling {
 			return
 		}
-		l.socket = socket
-		if err = t.poller.add(l); err != nil {
-			return
-		}
 		if l.state == dialling {
 			l.stopDialling()
 		}
-		taken, l.state = true, flowing
+		taken, l.socket = true, socket
 		t.connected = append(t.connected, l)
+		l.become(flowing)
+		t.updateWatches()
 		l.outbox, l.lentAt = slices.Insert(l.outbox, 0, answer...), l.lentAt+len(answer)
 		l.flush()
 		t.Engine.Wake()
@@ -145,5 +143,5 @@ func (l *link) connect(conn *os.File, answer []byte) (err error) {
 	if !taken {
 		unix.Close(socket)
 	}
-	return err
+	return nil
 }

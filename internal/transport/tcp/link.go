@@ -23,7 +23,7 @@ const (
 	unused   linkState = iota
 	dialling           // frames wait in the outbox
 	flowing            // the socket has taken all that it was offered
-	blocked            // the socket is full, and the poller watches it for room
+	blocked            // the socket is full
 	mute               // a write has failed; what the peer sent can still be read
 	ended
 )
@@ -38,6 +38,7 @@ type link struct {
 	state        linkState
 	stopDialling context.CancelFunc
 	socket       int
+	watchedFor   int16 // the events of poll(2) that the poller looks for
 	writeErr     error
 	in           parser
 
@@ -161,10 +162,10 @@ func (l *link) written(n int) {
 }
 
 func (l *link) become(state linkState) {
-	if (state == blocked) != (l.state == blocked) {
-		l.t.poller.watchRoom(l, state == blocked)
+	if l.state != state {
+		l.state = state
+		l.updateWatch()
 	}
-	l.state = state
 }
 
 // read delivers what one call brings, and reports whether anything changed.

@@ -34,10 +34,9 @@ func (t *Transport) watchPeers() {
 // hangUp ends a connection from which nothing more can be read.
 func (l *link) hangUp(cause error) {
 	t := l.t
-	t.poller.remove(l)
+	l.become(ended)
 	unix.Close(l.socket)
 	t.connected = slices.DeleteFunc(t.connected, func(other *link) bool { return other == l })
-	l.state = ended
 	what, fatal := fmt.Sprintf("is lost: %v", cause), true
 	switch {
 	case errors.Is(cause, io.EOF), errors.Is(cause, unix.ECONNRESET), errors.Is(cause, unix.EPIPE):

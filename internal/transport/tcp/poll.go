@@ -1,6 +1,12 @@
 package tcp
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
 
 const (
 	// mostDirectLinks is the number of sockets that are read in turn, without asking which are ready.
@@ -63,14 +69,42 @@ func (t *Transport) Disarm() {}
 
 func (t *Transport) arm() {
 	if !t.armed {
+		t.armed = true
+		t.updateWatches()
 		t.poller.arm()
 	}
-	t.armed, t.armedAtPoll, t.armWhenIdle = true, t.polls, false
+	t.armedAtPoll, t.armWhenIdle = t.polls, false
 }
 
 func (t *Transport) takeNap() {
 	t.armed = false
+	t.updateWatches()
 	t.nap.Reset(napLength)
+}
+
+// updateWatches follows a change of the bell or of the number of links. Any beyond the first few are always watched.
+func (t *Transport) updateWatches() {
+	for _, l := range t.connected[:min(len(t.connected), mostDirectLinks)] {
+		l.updateWatch()
+	}
+}
+
+// updateWatch keeps a socket out of the poller while nothing depends on that, since each arrival pays for it.
+func (l *link) updateWatch() {
+	t := l.t
+	var events int16
+	if l.state != ended && (t.armed || len(t.connected) > mostDirectLinks) {
+		if events = unix.POLLIN; l.state == blocked {
+			events |= unix.POLLOUT
+		}
+	}
+	if events == l.watchedFor {
+		return
+	}
+	if err := t.poller.watch(l, events); err != nil {
+		t.Engine.Fail(errclass.New(errclass.Other, "watching the connection to rank %d of the job: %w", l.peer.Rank, err))
+	}
+	l.watchedFor = events
 }
 
 func (t *Transport) endNap() { t.locked(t.arm) }

@@ -20,7 +20,7 @@ type poller struct {
 	alarm        *time.Timer
 	nudges, poke *os.File
 
-	mu                   sync.Mutex // for writing fds, and for what follows
+	mu                   sync.Mutex // for what follows
 	fds                  []unix.PollFd
 	armed, alarmed, shut bool
 }
@@ -43,25 +43,17 @@ func (p *poller) change(edit func()) {
 	_, _ = p.poke.Write([]byte{0}) // It fails only once the poller is closed.
 }
 
-func (p *poller) add(l *link) error {
-	p.links = append(p.links, l)
-	p.change(func() { p.fds = append(p.fds, unix.PollFd{Fd: int32(l.socket), Events: unix.POLLIN}) })
+// watch changes what makes a link count as ready, from l.watchedFor to events.
+func (p *poller) watch(l *link, events int16) error {
+	p.change(func() {
+		if i := slices.Index(p.links, l); i >= 0 {
+			p.links, p.fds = slices.Delete(p.links, i, i+1), slices.Delete(p.fds, i, i+1)
+		}
+		if events != 0 {
+			p.links, p.fds = append(p.links, l), append(p.fds, unix.PollFd{Fd: int32(l.socket), Events: events})
+		}
+	})
 	return nil
-}
-
-func (p *poller) remove(l *link) {
-	i := slices.Index(p.links, l)
-	p.links = slices.Delete(p.links, i, i+1)
-	p.change(func() { p.fds = slices.Delete(p.fds, i, i+1) })
-}
-
-// watchRoom makes a socket count as ready also when it can be written to.
-func (p *poller) watchRoom(l *link, on bool) {
-	events := int16(unix.POLLIN)
-	if on {
-		events |= unix.POLLOUT
-	}
-	p.change(func() { p.fds[slices.Index(p.links, l)].Events = events })
 }
 
 func (p *poller) ready() []*link {

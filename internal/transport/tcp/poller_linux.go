@@ -50,23 +50,17 @@ func control(set, op, fd int, events uint32) error {
 	return unix.EpollCtl(set, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
 }
 
-func (p *poller) add(l *link) error {
-	p.links[int32(l.socket)] = l
-	return control(p.sockets, unix.EPOLL_CTL_ADD, l.socket, unix.EPOLLIN)
-}
-
-func (p *poller) remove(l *link) {
-	delete(p.links, int32(l.socket))
-	_ = control(p.sockets, unix.EPOLL_CTL_DEL, l.socket, 0)
-}
-
-// watchRoom makes a socket count as ready also when it can be written to.
-func (p *poller) watchRoom(l *link, on bool) {
-	events := uint32(unix.EPOLLIN)
-	if on {
-		events |= unix.EPOLLOUT
+// watch changes what makes a link count as ready, from l.watchedFor to events.
+func (p *poller) watch(l *link, events int16) error {
+	op := unix.EPOLL_CTL_MOD
+	if events == 0 {
+		op = unix.EPOLL_CTL_DEL
+		delete(p.links, int32(l.socket))
+	} else if l.watchedFor == 0 {
+		op = unix.EPOLL_CTL_ADD
+		p.links[int32(l.socket)] = l
 	}
-	_ = control(p.sockets, unix.EPOLL_CTL_MOD, l.socket, events)
+	return control(p.sockets, op, l.socket, uint32(events))
 }
 
 func readyEvents(set int, events []unix.EpollEvent) []unix.EpollEvent {

@@ -36,6 +36,9 @@ func openSocket(address netip.AddrPort, setUp func(int, unix.Sockaddr) error) (*
 	if err != nil {
 		return nil, err
 	}
+	if address.Addr().IsLoopback() {
+		stopPacing(fd)
+	}
 	if err := setUp(fd, name); err != nil {
 		unix.Close(fd)
 		return nil, err

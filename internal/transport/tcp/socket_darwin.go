@@ -22,6 +22,8 @@ func sendVector(socket int, parts [3][]byte) (int, unix.Errno) {
 	return counted(unix.Writev(socket, parts[:]))
 }
 
+func stopPacing(int) {}
+
 // startProbing has the peer's kernel asked for a sign of life after so many seconds without one.
 func startProbing(socket, seconds int) error {
 	return errors.Join(

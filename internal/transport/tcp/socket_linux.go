@@ -37,6 +37,11 @@ func sendVector(socket int, parts [3][]byte) (int, unix.Errno) {
 	return counted(unix.RawSyscall(unix.SYS_SENDMSG, uintptr(socket), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL))
 }
 
+// stopPacing replaces a congestion control such as BBR, which spaces packets out even where there is no network.
+func stopPacing(socket int) {
+	_ = unix.SetsockoptString(socket, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // It is always allowed.
+}
+
 // startProbing has the peer's kernel asked for a sign of life after so many seconds without one.
 func startProbing(socket, seconds int) error {
 	// From Linux 6.15 on, this keeps the probes of a full window from backing off to two minutes.
