@@ -65,13 +65,17 @@ func (a Address) demerit() int {
 	return 0
 }
 
+func isAmong(address netip.AddrPort, own []Address) bool {
+	return slices.ContainsFunc(own, func(a Address) bool { return a.Prefix.Addr() == address.Addr() })
+}
+
 // inOrderOfPromise keeps the peer's order, except that addresses in our own subnets come first, and last those
 // that we have too: on another host, they lead back here.
 func inOrderOfPromise(theirs []netip.AddrPort, own []Address) []netip.AddrPort {
 	const sameSubnet, elsewhere, ours = 0, 1, 2
 	distance := func(address netip.AddrPort) int {
 		switch {
-		case slices.ContainsFunc(own, func(a Address) bool { return a.Prefix.Addr() == address.Addr() }):
+		case isAmong(address, own):
 			return ours
 		case slices.ContainsFunc(own, func(a Address) bool { return a.Prefix.Contains(address.Addr()) }):
 			return sameSubnet

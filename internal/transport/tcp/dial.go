@@ -56,7 +56,12 @@ func (l *link) dial(ctx context.Context) {
 }
 
 func (l *link) giveUp(addresses []netip.AddrPort, failures []error) {
-	onlyWatched, all := len(l.outbox) == 0, errors.Join(failures...)
+	// An address that we have too says nothing of the peer's host, unless they all are such.
+	telling := slices.IndexFunc(addresses, func(a netip.AddrPort) bool { return isAmong(a, l.t.own) })
+	if telling <= 0 {
+		telling = len(addresses)
+	}
+	onlyWatched, all := len(l.outbox) == 0, errors.Join(failures[:telling]...)
 	if onlyWatched && errors.Is(all, errNoGreeting) {
 		l.state = unused // Its host is alive, and the process may be stopped in a debugger.
 		l.t.Dial(l.peer)

@@ -1,0 +1,177 @@
+package session_test
+
+import (
+	"bytes"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// onHosts runs processes that use shared memory within each pretended host, and TCP between them.
+func onHosts(t *testing.T, ranks, hosts int, body func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
+	t.Helper()
+	if !slices.Contains(mpitest.Transports(), mpitest.SharedMemory) {
+		t.Skip("there is no shared-memory transport on " + runtime.GOOS)
+	}
+	mpitest.Run(t, ranks, body, append(opts, mpitest.Over(mpitest.SharedMemory), mpitest.Hosts(hosts))...)
+}
+
+// networkSockets returns the local addresses of this process's IP sockets.
+func networkSockets() (listening, connected []netip.Addr) {
+	const mostDescriptors = 1024
+	for fd := range mostDescriptors {
+		var address netip.Addr
+		switch name, _ := unix.Getsockname(fd); name := name.(type) {
+		case *unix.SockaddrInet4:
+			address = netip.AddrFrom4(name.Addr)
+		case *unix.SockaddrInet6:
+			address = netip.AddrFrom16(name.Addr)
+		default:
+			continue
+		}
+		if _, err := unix.Getpeername(fd); err == nil {
+			connected = append(connected, address)
+		} else {
+			listening = append(listening, address)
+		}
+	}
+	return listening, connected
+}
+
+func TestJobThatSharedMemoryCoversOpensNoPort(t *testing.T) {
+	onHosts(t, 3, 1, func(t *testing.T, world *mpi.Comm) {
+		check(t, world.Barrier())
+		if listening, connected := networkSockets(); len(listening)+len(connected) > 0 {
+			t.Errorf("there are sockets on %v and %v", listening, connected)
+		}
+	})
+}
+
+func TestJobOnOneHostListensOnLoopbackOnly(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, _ *mpi.Comm) {
+		listening, _ := networkSockets()
+		if len(listening) == 0 || slices.ContainsFunc(listening, func(a netip.Addr) bool { return !a.IsLoopback() }) {
+			t.Errorf("the rank listens on %v", listening)
+		}
+	}, mpitest.Over(mpitest.TCP))
+}
+
+func TestOnlyRanksOfDifferentHostsUseTCP(t *testing.T) {
+	onHosts(t, 3, 2, func(t *testing.T, world *mpi.Comm) {
+		const neighbour, distant = 2, 1
+		if world.Rank() != 0 {
+			_, err := mpi.Recv(world, make([]byte, 1), 0, 0)
+			check(t, err)
+			_, err = mpi.Recv(world, make([]byte, 1), 0, 1) // Shutting down would make connections.
+			check(t, err)
+			return
+		}
+		for want, peer := range []int{neighbour, distant} {
+			check(t, mpi.Ssend(world, []byte{1}, peer, 0))
+			if _, connected := networkSockets(); min(len(connected), 1) != want {
+				t.Errorf("after a message to rank %d there are connections from %v", peer, connected)
+			}
+		}
+		check(t, mpi.Send(world, []byte{1}, neighbour, 1))
+		check(t, mpi.Send(world, []byte{1}, distant, 1))
+	}, mpitest.Setting("MUSTER_TCP_TIMEOUT", "1h"))
+}
+
+func TestCancelledWildcardReceiveIsWithdrawnFromBothTransports(t *testing.T) {
+	onHosts(t, 3, 2, func(t *testing.T, world *mpi.Comm) {
+		for _, size := range []int{8, 1 << 20} {
+			for sender := 1; sender < world.Size(); sender++ {
+				want := bytes.Repeat([]byte{byte(sender)}, size)
+				untouched, got := make([]byte, size), make([]byte, size)
+				if world.Rank() == 0 {
+					request := mpi.Irecv(world, untouched, mpi.AnySource, 0)
+					check(t, request.Cancel())
+					if status, err := request.Wait(); err != nil || !status.Cancelled {
+						t.Fatalf("the receive ended with %+v, %v", status, err)
+					}
+				}
+				check(t, world.Barrier())
+				if world.Rank() == sender {
+					check(t, mpi.Send(world, want, 0, 0))
+				}
+				if world.Rank() != 0 {
+					continue
+				}
+				status, err := mpi.Recv(world, got, mpi.AnySource, 0)
+				if err != nil || status.Source != sender || !bytes.Equal(got, want) || slices.Max(untouched) != 0 {
+					t.Errorf("%d bytes from rank %d went astray: %+v, %v", size, sender, status, err)
+				}
+			}
+		}
+	})
+}
+
+// outsideMPI lets rank 0 keep busy, without calling MPI, until rank 1 signals.
+func outsideMPI(t *testing.T, world *mpi.Comm) (signal, compute func()) {
+	name := make([]byte, 4096)
+	if world.Rank() == 0 {
+		name = []byte(t.TempDir() + "/signal")
+		check(t, mpi.Ssend(world, name, 1, 0))
+	} else {
+		_, err := mpi.Recv(world, name, 0, 0)
+		check(t, err)
+		name = bytes.TrimRight(name, "\x00")
+	}
+	return func() { check(t, os.WriteFile(string(name), nil, 0o600)) }, func() {
+		for _, err := os.Stat(string(name)); err != nil; _, err = os.Stat(string(name)) {
+			continue
+		}
+	}
+}
+
+func TestSmallMessagesArriveWhileTheirSenderComputes(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		signal, compute := outsideMPI(t, world)
+		for i := range 100 {
+			if world.Rank() == 0 {
+				check(t, mpi.Send(world, []int{i}, 1, 0))
+			} else {
+				_, err := mpi.Recv(world, []int{0}, 0, 0)
+				check(t, err)
+			}
+		}
+		if world.Rank() == 0 {
+			compute()
+		} else {
+			signal()
+		}
+	}, mpitest.Over(mpitest.TCP), mpitest.Timeout(30*time.Second))
+}
+
+func TestCancelIsAnsweredByAPeerThatComputesWithNothingPending(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		signal, compute := outsideMPI(t, world)
+		if world.Rank() == 0 {
+			compute()
+			return
+		}
+		for range 20 {
+			request := mpi.Issend(world, []int{1}, 0, 1)
+			check(t, request.Cancel())
+			if status, err := request.Wait(); err != nil || !status.Cancelled {
+				t.Errorf("the send ended with %+v, %v", status, err)
+			}
+		}
+		signal()
+	}, mpitest.Over(mpitest.TCP), mpitest.Timeout(30*time.Second))
+}
