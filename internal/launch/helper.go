@@ -128,7 +128,7 @@ func (h *helper) install(app int) error {
 	name := h.site.share.Apps[app].name()
 	path := filepath.Join(h.folder, strconv.Itoa(app), name)
 	h.site.programs[app] = path
-	if err := save(path, h.link.stream(streamID{streamProgram, app})); err != nil {
+	if err := save(path, h.link.stream(streamProgram, app)); err != nil {
 		return fmt.Errorf("cannot keep a copy of %s: %w", name, err)
 	}
 	return nil
@@ -147,7 +147,7 @@ func save(path string, content io.Reader) error {
 }
 
 func (h *helper) start(rank int, hasStdin bool) {
-	stream := func(kind int) *stream { return h.link.stream(streamID{kind, rank}) }
+	stream := func(kind int) *stream { return h.link.stream(kind, rank) }
 	var stdin io.Reader
 	if hasStdin {
 		stdin = stream(streamStdin)

@@ -3,73 +3,13 @@ package launch
 import (
 	"bufio"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
-
-// helperGreeting is a helper's first line. Its number changes with the meaning of any message.
-const helperGreeting = "muster-helper 1"
-
-type messageKind int
-
-const (
-	// Either way, handled by the link.
-	kindPing messageKind = iota
-	kindData
-	kindCredit
-
-	// To the helper. It answers the first three, and kindFinish, with kindDone.
-	kindSurvey
-	kindPrepare
-	kindInstall
-	kindStart
-	kindSignal
-	kindTerminate
-	kindFinish
-
-	// To mpirun.
-	kindDone
-	kindStarted
-	kindExited
-)
-
-// A message travels between mpirun and a helper. Each kind uses a few of the fields.
-type message struct {
-	Kind    messageKind
-	Stream  streamID
-	Data    []byte // none ends the stream
-	Rank    int
-	App     int
-	Stdin   bool
-	Signal  syscall.Signal
-	Status  syscall.WaitStatus
-	CPUs    []int
-	Share   *share
-	Facts   *facts
-	Lacking map[int]*complaint // by app
-	Failure *complaint
-
-	written chan struct{} // if set, is closed when the message has left this process
-}
-
-// A complaint is an Error in transit.
-type complaint struct {
-	Code int
-	Text string
-}
-
-func complaintOf(err error) *complaint {
-	if err == nil {
-		return nil
-	}
-	return &complaint{ExitCode(err), err.Error()}
-}
 
 // A link carries messages and streams over one pair of pipes, and notices when the other side is gone or silent.
 // Sending never blocks, and no stream can hold up another.
@@ -87,7 +27,10 @@ type link struct {
 	streams map[streamID]*stream
 }
 
-var errClosed = errors.New("the connection closed")
+var (
+	errClosed  = errors.New("the connection closed")
+	errGarbled = errors.New("the connection is garbled")
+)
 
 // newLink gives up on the other side after at most patience without a byte from it.
 func newLink(r io.Reader, w io.Writer, patience time.Duration) *link {
@@ -102,7 +45,7 @@ func newLink(r io.Reader, w io.Writer, patience time.Duration) *link {
 			close(l.dead)
 		})
 	}
-	go func() { l.die(l.read(listener{r, &l.heard})) }()
+	go func() { l.die(l.read(bufio.NewReader(listener{r, &l.heard}))) }()
 	go l.write(w)
 	go l.watch(patience)
 	return l
@@ -120,9 +63,9 @@ func (l listener) Read(p []byte) (int, error) {
 }
 
 func (l *link) read(r io.Reader) error {
-	for decoder := gob.NewDecoder(r); ; {
-		var m message
-		if err := decoder.Decode(&m); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	for {
+		m, err := readMessage(r)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return errClosed
 		} else if err != nil {
 			return err
@@ -130,7 +73,7 @@ func (l *link) read(r io.Reader) error {
 		switch m.Kind {
 		case kindPing:
 		case kindData, kindCredit:
-			if err := l.stream(m.Stream).accept(m); err != nil {
+			if err := l.stream(int(m.Stream.Kind), int(m.Stream.Number)).accept(m); err != nil {
 				return err
 			}
 		default:
@@ -146,7 +89,6 @@ func (l *link) read(r io.Reader) error {
 // write leaves it to read and watch to report a broken pipe, so that what has already arrived is not lost.
 func (l *link) write(w io.Writer) {
 	buffer := bufio.NewWriterSize(w, 2*chunkSize)
-	encoder := gob.NewEncoder(buffer)
 	for {
 		select {
 		case <-l.queued:
@@ -158,7 +100,7 @@ func (l *link) write(w io.Writer) {
 		l.queue = nil
 		l.mu.Unlock()
 		for _, m := range batch {
-			_ = encoder.Encode(&m)
+			_ = writeMessage(buffer, m)
 			if m.written != nil {
 				_ = buffer.Flush()
 				close(m.written)
@@ -212,8 +154,9 @@ func (l *link) receive(ctx context.Context) (message, error) {
 	}
 }
 
-// stream returns the stream with an id, which comes into being when either side first uses it.
-func (l *link) stream(id streamID) *stream {
+// stream returns a stream, which comes into being when either side first uses it.
+func (l *link) stream(kind, number int) *stream {
+	id := streamID{int32(kind), int32(number)}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.streams[id] == nil {

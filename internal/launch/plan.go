@@ -119,14 +119,10 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 		}
 		members[s] = append(members[s], member{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
 	}
-	apps := slices.Clone(p.Apps)
-	for i := range apps {
-		apps[i].Hosts = nil // No host needs them, and all of them for each would be a square.
-	}
 	programs.portable = slices.ContainsFunc(p.stations, func(s *station) bool { return s.site != p.local })
 	return forEach(ctx, p.stations, func(ctx context.Context, s *station) error {
 		return s.prepare(ctx, &share{
-			Apps: slices.Clone(apps), Ranks: members[s], Size: size, Universe: p.universe,
+			Apps: slices.Clone(p.Apps), Ranks: members[s], Size: size, Universe: p.universe,
 			Placement: p.Placement, Grace: param.KillGrace.In(p.settings),
 		}, programs)
 	})

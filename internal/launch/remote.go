@@ -44,6 +44,9 @@ func (r *remoteSite) survey(ctx context.Context, placement Placement) (slots int
 	if err != nil {
 		return 0, err
 	}
+	if reply.Facts == nil {
+		return 0, r.lose(errGarbled)
+	}
 	r.platform = reply.Facts.Platform
 	return reply.Facts.Slots, nil
 }
@@ -109,7 +112,7 @@ func (r *remoteSite) install(ctx context.Context, app int, programs *programs) e
 	defer fail(nil)
 	go func() {
 		// Only a whole file is ended, so that half a program is never run.
-		to := r.link.stream(streamID{streamProgram, app})
+		to := r.link.stream(streamProgram, app)
 		if _, err := io.Copy(to, file); err != nil {
 			fail(err)
 		} else {
@@ -171,7 +174,7 @@ func (r *remoteSite) start(rank int, stdin io.Reader) (conduits, error) {
 	}
 	r.running[rank] = true
 	r.link.send(message{Kind: kindStart, Rank: rank, Stdin: stdin != nil})
-	stream := func(kind int) *stream { return r.link.stream(streamID{kind, rank}) }
+	stream := func(kind int) *stream { return r.link.stream(kind, rank) }
 	if stdin != nil {
 		go stream(streamStdin).pour(stdin)
 	}

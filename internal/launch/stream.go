@@ -2,7 +2,6 @@ package launch
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -16,7 +15,7 @@ const (
 )
 
 // A streamID names a stream of a rank, or with streamProgram of an app.
-type streamID struct{ Kind, Number int }
+type streamID struct{ Kind, Number int32 }
 
 const (
 	streamStdin = iota
@@ -46,7 +45,7 @@ func (s *stream) accept(m message) error {
 	} else if m.Kind == kindData && len(s.inbox) < cap(s.inbox) {
 		s.inbox <- m.Data
 	} else {
-		return errors.New("the other side broke the protocol")
+		return errGarbled
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func ParseSlurm(nodes, slots string) ([]Host, error) {
 	return t.list(1)
 }
 
-var errTooManyNodes = fmt.Errorf("more than %d nodes, or a name of more than %d bytes", MaxHosts, maxName)
+var errTooManyNodes = errors.New("more than 16384 nodes, or a name of more than 253 bytes")
 
 func expandNodes(list string) ([]string, error) {
 	var names []string

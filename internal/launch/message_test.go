@@ -1,0 +1,37 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestStrayTextEndsALinkAtOnce(t *testing.T) {
+	l := newLink(strings.NewReader("a login script, still printing\n"), io.Discard, time.Minute)
+	if _, err := l.receive(t.Context()); !errors.Is(err, errGarbled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzAnyBytesCrossALinkAsTextAndNoneHarmIt(f *testing.F) {
+	f.Add("a \"b\" $c \\ \xff\n")
+	f.Add("\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00x")
+	f.Fuzz(func(t *testing.T, text string) {
+		texts := []string{text, ""}
+		sent := &share{Apps: []App{{Argv: texts, Env: texts, Path: texts, Dir: text, CleanEnv: true}}, Dir: text, Environ: texts}
+		var wire bytes.Buffer
+		if err := writeMessage(&wire, message{Kind: kindPrepare, Share: sent}); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := readMessage(&wire); err != nil || !reflect.DeepEqual(got.Share, sent) {
+			t.Errorf("got %+v, %v", got.Share, err)
+		}
+		for l, err := newLink(strings.NewReader(text), io.Discard, time.Minute), error(nil); err == nil; {
+			_, err = l.receive(t.Context())
+		}
+	})
+}
