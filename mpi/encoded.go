@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/gob"
 
 	"github.com/muster-mpi/muster/internal/comm"
@@ -49,4 +50,36 @@ func RecvEncoded[T any](c *Comm, source, tag int) (v T, status Status, err error
 		err = c.inner().Wrap(op, err)
 	}
 	return v, status, err
+}
+
+// BcastEncoded returns the root's v at every rank, encoded as by [SendEncoded]. If the root cannot encode it, every
+// rank gets an error. Ranks that receive nothing, the root among them, get their own v back.
+func BcastEncoded[T any](c *Comm, v T, root int) (T, error) {
+	const op, failed = "BcastEncoded", -1
+	isRoot := root == Root || root == c.Rank() && !c.IsInter()
+	var data []byte
+	var problem error
+	size := failed
+	if isRoot {
+		if data, problem = encode(v); problem == nil {
+			size = len(data)
+		}
+	}
+	size, err := BcastValue(c, size, root)
+	if err != nil {
+		return v, c.inner().Wrap(op, err)
+	}
+	// The second broadcast is made in any case: the ranks that gave ProcNull cannot know of a failure.
+	if !isRoot {
+		data = make([]byte, max(size, 0))
+	}
+	switch err = Bcast(c, data, root); {
+	case err != nil || isRoot || root == ProcNull:
+		err = cmp.Or(problem, err)
+	case size == failed:
+		err = errclass.New(errclass.Type, "the root could not encode its %T", v)
+	default:
+		v, err = decode[T](data)
+	}
+	return v, c.inner().Wrap(op, err)
 }

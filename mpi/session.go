@@ -69,9 +69,9 @@ func (s *Session) World() *Comm { return (*Comm)(s.inner().World()) }
 // Self returns the communicator of this rank alone.
 func (s *Session) Self() *Comm { return (*Comm)(s.inner().Self()) }
 
-// Close ends the session, and returns once the ranks of its communicators, freed ones too, have closed theirs.
-// It first deletes the attributes of Self and World. The process's last Close finishes the operations whose requests
-// were freed. Later calls on the session's communicators fail.
+// Close ends the session. It is collective over the ranks of the session's communicators, freed ones too, and so
+// over all ranks if there is a world. It first deletes the attributes of Self and World. The process's last Close
+// finishes the operations whose requests were freed. Later calls on the session's communicators fail.
 func (s *Session) Close() error { return s.inner().Close() }
 
 // The process sets.

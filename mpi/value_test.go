@@ -147,3 +147,22 @@ func wantEncoded[T any](t *testing.T, c *mpi.Comm, source, tag int, want T) {
 	must(t, err)
 	wantSame(t, "the decoded value", got, want)
 }
+
+func TestEncodedBroadcastReachesEveryRankOrFailsEverywhere(t *testing.T) {
+	everywhere(t, 5, func(t *testing.T, world *mpi.Comm) {
+		own := encodedTree{Children: map[string]*encodedTree{"stale": {}}}
+		if world.Rank() == 1 {
+			own = sampleTree
+		}
+		wantSame(t, "the value", succeeded(mpi.BcastEncoded(world, own, 1))(t), sampleTree)
+		wantError(t, failure(mpi.BcastEncoded(world, []*int{nil}, 1)), mpi.ErrType, "BcastEncoded", "[]*int")
+		wantError(t, failure(mpi.BcastEncoded(world, own, 5)), mpi.ErrRoot, "BcastEncoded")
+
+		inter := joinSides(t, world)
+		root, want := []int{1, mpi.Root, mpi.ProcNull, 1, mpi.ProcNull}[world.Rank()], sampleTree
+		if root == mpi.ProcNull {
+			want = own
+		}
+		wantSame(t, "the value across sides", succeeded(mpi.BcastEncoded(inter, own, root))(t), want)
+	})
+}

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"hash/fnv"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/reduce"
 )
 
 // A constructor begins with one collective on its parent, in which the first rank tells the others the new context
@@ -54,7 +56,7 @@ func (c *Comm) agree(op string, problem error, same ...any) (uint64, error) {
 	}
 	sum := digest(op, same)
 	votes := []uint64{context, uint64(c.faultOf(problem)), sum, ^sum}
-	if err := c.everyone().largest(op, votes); err != nil {
+	if err := c.everyone().combine(op, reduce.Max, votes); err != nil {
 		return 0, err
 	}
 	if err := fault(votes[1]).explain(problem); err != nil {
@@ -64,6 +66,16 @@ func (c *Comm) agree(op string, problem error, same ...any) (uint64, error) {
 		return 0, errclass.New(errclass.NotSame, "the ranks did not all make this call with the same arguments")
 	}
 	return votes[0], nil
+}
+
+// combine is an Allreduce in place.
+func (c *Comm) combine(op string, how reduce.Op, words []uint64) error {
+	return c.Collective(op, &coll.Call{Kind: coll.Allreduce, InPlace: true, Op: how, Recv: coll.One(plainBuffer(words))})
+}
+
+func broadcastOf(words []uint64, root int) *coll.Call {
+	buf := coll.One(plainBuffer(words))
+	return &coll.Call{Kind: coll.Bcast, Root: root, Send: buf, Recv: buf}
 }
 
 // digest returns a hash that is the same in every process.

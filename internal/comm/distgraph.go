@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/topo"
 )
@@ -60,7 +61,7 @@ func (c *Comm) dealEdges(op string, edges []topo.Edge, weighted bool) (*topo.Adj
 	for rank := range outgoing {
 		counts[rank] = 1
 	}
-	if err := c.total(op, counts); err != nil {
+	if err := c.combine(op, reduce.Sum, counts); err != nil {
 		return nil, err
 	}
 	if weighted = counts[size] > 0; weighted && counts[size+1] > 0 {

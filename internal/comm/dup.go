@@ -31,7 +31,7 @@ func (c *Comm) Idup(op string, hints info.Info) (*Comm, request.Handle) {
 	}
 	known, err := knownHints(hints)
 	dup := c.twin(context, known)
-	h := ibcast(c.everyone(), op, unsafe.Slice(&dup.context, 1), 0)
+	h := c.everyone().Icollective(op, broadcastOf(unsafe.Slice(&dup.context, 1), 0))
 	if h.Refusal() != nil {
 		return nil, h
 	}

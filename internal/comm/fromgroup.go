@@ -75,12 +75,7 @@ func (l line) announce(g *Group) (context uint64, tied bool, err error) {
 	return words[0], words[1] != 0, err
 }
 
-func checkTag(tag int) error {
-	if uint(tag) > MaxTag {
-		return errclass.New(errclass.Tag, "tag %d is outside 0 to %d", tag, MaxTag)
-	}
-	return nil
-}
+func (c *Comm) checkTag(tag int) error { return c.explainPeer(request.ProcNull, tag) }
 
 func checkStringTag(tag string) error {
 	if len(tag) > MaxStringTag {
@@ -95,7 +90,7 @@ func (c *Comm) CreateGroup(g *Group, tag int) (*Comm, error) {
 	if err := c.checkIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	if err := cmp.Or(c.checkSubgroup(g), checkTag(tag)); err != nil || g.Rank() == request.Undefined {
+	if err := cmp.Or(c.checkSubgroup(g), c.checkTag(tag)); err != nil || g.Rank() == request.Undefined {
 		return nil, c.Wrap(op, err)
 	}
 	context, _, err := line{process: c.process, op: op, context: c.context + groupContext, tag: int32(tag)}.announce(g)

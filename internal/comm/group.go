@@ -56,9 +56,9 @@ func (g *Group) Scope() *Scope {
 
 func (g *Group) wrap(op string, err error) error { return g.Scope().Wrap(op, err) }
 
-func (g *Group) checkRank(rank int) error {
-	if uint(rank) >= uint(len(g.members)) {
-		return errclass.New(errclass.Rank, "there is no rank %d in a group of %d", rank, len(g.members))
+func checkRankIn(members []*proc.Peer, rank int) error {
+	if uint(rank) >= uint(len(members)) {
+		return errclass.New(errclass.Rank, "there is no rank %d in a group of %d", rank, len(members))
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (g *Group) TranslateRanks(ranks []int, other *Group) ([]int, error) {
 		if rank == request.ProcNull {
 			continue
 		}
-		if err := g.checkRank(rank); err != nil {
+		if err := checkRankIn(g.members, rank); err != nil {
 			return nil, g.wrap(op, err)
 		}
 		var found bool
@@ -164,7 +164,7 @@ func (g *Group) subgroup(op string, include bool, ranks []int) (*Group, error) {
 	}
 	named, members := make([]bool, len(g.members)), make([]*proc.Peer, len(ranks))
 	for i, rank := range ranks {
-		if err := g.checkRank(rank); err != nil {
+		if err := checkRankIn(g.members, rank); err != nil {
 			return nil, g.wrap(op, err)
 		}
 		if named[rank] {

@@ -99,10 +99,10 @@ func (c *Comm) IntercommCreate(localLeader int, peer *Comm, remoteLeader, tag in
 		return nil, c.Wrap(op, err)
 	}
 	made, err := c.join(op, localLeader, func() (bridge, error) {
-		if err := cmp.Or(peer.check(), checkTag(tag)); err != nil {
+		if err := cmp.Or(peer.check(), c.checkTag(tag)); err != nil {
 			return bridge{}, err
 		}
-		if err := (&Group{members: peer.peers}).checkRank(remoteLeader); err != nil {
+		if err := checkRankIn(peer.peers, remoteLeader); err != nil {
 			return bridge{}, err
 		}
 		l := line{process: c.process, op: op, context: peer.context + leaderContext, tag: int32(tag)}
@@ -133,7 +133,7 @@ func (g *Group) IntercommFromGroups(localLeader int, remote *Group, remoteLeader
 		if remote == nil {
 			return bridge{}, errNullGroup
 		}
-		if err := remote.checkRank(remoteLeader); err != nil {
+		if err := checkRankIn(remote.members, remoteLeader); err != nil {
 			return bridge{}, err
 		}
 		return bridge{g.scope.parentlessLine(op, leaderContext, stringTag), remote.members[remoteLeader]}, nil
@@ -155,7 +155,7 @@ const (
 // join makes the intercommunicator between c's group and the one at the far end of the leader's bridge.
 func (c *Comm) join(op string, leader int, findBridge func() (bridge, error)) (*Comm, error) {
 	var b bridge
-	problem := (&Group{members: c.members}).checkRank(leader)
+	problem := checkRankIn(c.members, leader)
 	if c.rank == leader {
 		if b, problem = findBridge(); slices.Contains(c.members, b.to) {
 			b, problem = bridge{}, errclass.New(errclass.Rank, "the remote leader is in the local group")
@@ -172,7 +172,7 @@ func (c *Comm) join(op string, leader int, findBridge func() (bridge, error)) (*
 		news[0] = uint64(c.faultOf(problem))
 	}
 	if err == nil {
-		err = c.broadcast(op, news, leader)
+		err = c.Collective(op, broadcastOf(news, leader))
 	}
 	if err := cmp.Or(err, fault(news[0]).explain(problem)); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -23,7 +24,10 @@ func (c *Comm) vote(op string, own ballot, problem error) (ballots []ballot, err
 		return nil, err
 	}
 	own.Fault = c.faultOf(problem)
-	if ballots, err = allgather(c.everyone(), op, []ballot{own}); err != nil {
+	all := c.everyone()
+	ballots = make([]ballot, all.Size())
+	ballots[all.rank] = own
+	if err := all.Collective(op, &coll.Call{Kind: coll.Allgather, InPlace: true, Recv: coll.One(plainBuffer(ballots[:1]))}); err != nil {
 		return nil, err
 	}
 	for _, b := range ballots {

@@ -52,8 +52,7 @@ func divisorsOf(n int) []int {
 	return slices.Compact(divisors)[1:]
 }
 
-// A factorSearch tries descending factors in lexical order, so that of equal spreads it keeps the one whose long
-// sides are shortest. Factors of 1 are left out.
+// A factorSearch tries descending factors, and keeps those with the least spread. Factors of 1 are left out.
 type factorSearch struct {
 	divisors []int
 	count    int
@@ -81,7 +80,7 @@ func (s *factorSearch) extend(factors []int, rest int) {
 			continue
 		}
 		longer := append(factors, d)
-		if longer[0]-int(mean+rounding) >= s.spread {
+		if longer[0]-int(mean+rounding) > s.spread {
 			return
 		}
 		s.extend(longer, rest/d)
@@ -96,7 +95,20 @@ func (s *factorSearch) consider(factors []int) {
 	if len(factors) == s.count {
 		shortest = factors[s.count-1]
 	}
-	if spread := factors[0] - shortest; spread < s.spread {
+	if spread := factors[0] - shortest; spread < s.spread || spread == s.spread && stouter(factors, s.best) {
 		s.best, s.spread = slices.Clone(factors), spread
 	}
+}
+
+// stouter breaks a tie in favour of the factors whose shortest sides are longer.
+func stouter(a, b []int) bool {
+	if len(a) != len(b) {
+		return len(a) > len(b)
+	}
+	for i := range slices.Backward(a) {
+		if a[i] != b[i] {
+			return a[i] > b[i]
+		}
+	}
+	return false
 }
