@@ -1,0 +1,109 @@
+package match
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+func buffer(size int) datatype.Buffer { return datatype.FromBytes(make([]byte, size)) }
+
+func TestSenderPastItsBudgetSendsNoData(t *testing.T) {
+	n := newNetwork(t, 2)
+	var sends []*request.Request
+	for range 50 {
+		sends = append(sends, n.ranks[1].Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(testEagerLimit), p2p.Standard))
+	}
+	last := n.ranks[1].Send(n.peers[0], p2p.Envelope{Source: 1, Tag: 1}, buffer(8), p2p.Standard)
+	awaited := n.ranks[0].Recv(nil, p2p.Envelope{Source: 1, Tag: 1}, buffer(8))
+	n.settle(n.step)
+	if !awaited.Completed() || !last.Completed() {
+		t.Error("the awaited message is stuck behind the flood")
+	}
+	if gone := slices.IndexFunc(sends, func(r *request.Request) bool { return !r.Completed() }); gone != testBudget/cost(testEagerLimit) {
+		t.Errorf("%d messages went eagerly", gone)
+	}
+}
+
+func TestServiceMessagesBypassFlowControlKeepTheirOrderAndAlert(t *testing.T) {
+	n := newNetwork(t, 2)
+	var got []byte
+	n.ranks[0].Serve(7, func(from *proc.Peer, payload []byte) { got = append(got, payload[0]+byte(from.Rank)) })
+	for i := range byte(20) {
+		n.ranks[1].Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(testEagerLimit), p2p.Standard)
+		if err := n.ranks[1].Notify(n.peers[0], 7, []byte{i}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	n.settle(n.step)
+	if len(got) != 20 || got[0] != 1 || !slices.IsSorted(got) || n.wires[1][0].alerts != 20 {
+		t.Errorf("got %v after %d alerts", got, n.wires[1][0].alerts)
+	}
+	if n.ranks[1].Notify(n.peers[0], 7, make([]byte, p2p.MaxServicePayload+1)) == nil {
+		t.Error("an oversized message was accepted")
+	}
+}
+
+func TestAnotherLabelFailsTheReceiveAndFreesTheSender(t *testing.T) {
+	for _, size := range []int{8, 1000} {
+		n := newNetwork(t, 2)
+		recv := n.ranks[0].Recv(nil, p2p.Envelope{Source: 1, Label: 4}, buffer(size))
+		send := n.ranks[1].Send(n.peers[0], p2p.Envelope{Source: 1, Label: 5}, buffer(size), p2p.Standard)
+		n.settle(n.step)
+		if !errors.Is(recv.Status.Err(), p2p.LabelMismatch{Got: 5, Want: 4}) || recv.Status.Bytes() != 0 || !send.Completed() {
+			t.Errorf("%d bytes: receive %+v, send completed %v", size, recv.Status, send.Completed())
+		}
+	}
+}
+
+func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
+	n := newNetwork(t, 3)
+	m, lost, cause := n.ranks[0], n.peers[1], errors.New("gone")
+	from := func(tag int32) p2p.Envelope { return p2p.Envelope{Source: 1, Tag: tag} }
+	for tag, size := range []int{8, 1000, 1000} {
+		n.ranks[1].Send(n.peers[0], from(int32(tag)), buffer(size), p2p.Standard)
+	}
+	n.settle(n.step)
+	doomed := []*request.Request{m.Recv(lost, from(1), buffer(1000)), m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9))}
+	for range 5 { // some announced, some in the backlog
+		doomed = append(doomed, m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Synchronous))
+	}
+	other := m.Recv(n.peers[2], p2p.Envelope{Source: 2}, buffer(8))
+
+	m.Lose(lost, cause)
+	doomed = append(doomed, m.Recv(lost, from(2), buffer(1000)), m.Recv(lost, from(9), buffer(8)),
+		m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Standard))
+	for i, r := range doomed {
+		if !r.Released() || !errors.Is(r.Status.Err(), cause) {
+			t.Errorf("request %d: released %v, error %v", i, r.Released(), r.Status.Err())
+		}
+	}
+	if whole := m.Recv(lost, from(0), buffer(8)); !whole.Released() || whole.Status.Err() != nil || other.Completed() {
+		t.Errorf("the whole message: %+v; the other peer's receive completed: %v", whole.Status, other.Completed())
+	}
+}
+
+func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
+	n := newNetwork(t, 2)
+	m := n.ranks[1]
+	start := func() *request.Request { return m.Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(1000), p2p.Standard) }
+	freed, held := start(), start()
+	freed.Drop()
+	if start() == freed {
+		t.Fatal("reused while the transport holds it")
+	}
+	n.ranks[0].Recv(nil, p2p.Envelope{Source: 1}, buffer(1000))
+	n.ranks[0].Recv(nil, p2p.Envelope{Source: 1}, buffer(1000))
+	n.settle(n.step)
+	if start() != freed || start() == held {
+		t.Fatal("the freed request must be reused now, and the held one not")
+	}
+	if held.Drop(); start() != held {
+		t.Error("not reused after its last ending")
+	}
+}
