@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -123,17 +124,32 @@ func TestFloodKeepsTheReceiverSmall(t *testing.T) {
 	}, asProcesses)
 }
 
+// sparseBuffer returns gigabytes that take little memory: apart from the stretches round the given offsets, they
+// are the same few pages mapped over and over.
+func sparseBuffer(t *testing.T, size int, ownAt []int) []byte {
+	const stretch, access = 4 << 20, unix.PROT_READ | unix.PROT_WRITE
+	buf := succeeded(unix.Mmap(-1, 0, size, access, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))(t)
+	t.Cleanup(func() { must(t, unix.Munmap(buf)) })
+	fd := succeeded(unix.MemfdCreate("stretch", 0))(t)
+	defer unix.Close(fd)
+	must(t, unix.Ftruncate(fd, stretch))
+	for start := 0; start < size; start += stretch {
+		if !slices.ContainsFunc(ownAt, func(i int) bool { return i/stretch == start/stretch }) {
+			succeeded(unix.MmapPtr(fd, 0, unsafe.Pointer(&buf[start]), stretch, access, unix.MAP_SHARED|unix.MAP_FIXED|unix.MAP_POPULATE))(t)
+		}
+	}
+	return buf
+}
+
 func TestMessagePastFourGiBIsCountedAndMovedExactly(t *testing.T) {
-	testenv.NeedsGigabytes(t, 5)
-	const size, step = 1<<32 + 8, 1<<26 - 1
+	testenv.NeedsGigabytes(t, 0)
+	const size = 1<<32 + 8
+	marks := []int{0, 7, 1<<31 - 1, 1 << 31, 1<<31 + 7, 1<<32 - 1, 1 << 32, size - 1}
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		// Mapped, so that the sender's untouched pages cost nothing and huge pages make the receiver's cheap.
-		buf := succeeded(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))(t)
-		defer func() { must(t, unix.Munmap(buf)) }()
-		_ = unix.Madvise(buf, unix.MADV_HUGEPAGE)
+		buf := sparseBuffer(t, size, marks)
 		if world.Rank() == 0 {
-			for i := size - 1; i >= 0; i -= step {
-				buf[i] = byte(1 + i/step)
+			for i, at := range marks {
+				buf[at] = byte(1 + i)
 			}
 			must(t, mpi.Send(world, buf, 1, 0))
 			return
@@ -147,9 +163,9 @@ func TestMessagePastFourGiBIsCountedAndMovedExactly(t *testing.T) {
 				t.Errorf("counted %d bytes and %d words", bytes, words)
 			}
 		}
-		for i := size - 1; i >= 0; i -= step {
-			if buf[i] != byte(1+i/step) {
-				t.Fatalf("byte %d is %d", i, buf[i])
+		for i, at := range marks {
+			if buf[at] != byte(1+i) {
+				t.Errorf("byte %d is %d", at, buf[at])
 			}
 		}
 	}, mpitest.Over(mpitest.SharedMemory, mpitest.TCP))

@@ -20,7 +20,11 @@ func (c *config) runGoroutines(t *testing.T, settings param.Values) {
 	job := session.NewLocalJob(hosts, settings)
 	defer job.Stop()
 	var ranks sync.WaitGroup
-	for _, rank := range job {
+	for i, rank := range job {
+		rank.Abort = func(code int) {
+			t.Errorf("rank %d aborted the job with code %d", i, code)
+			job.Fail(errStopped)
+		}
 		s := rank.Open()
 		ranks.Go(func() { c.runRank(t, s, func() { job.Fail(errStopped) }) })
 	}

@@ -12,6 +12,7 @@ import (
 type LocalJob []*Rank
 
 // NewLocalJob starts the engines of a job whose rank i is said to run on hosts[i]. Stop ends them.
+// Abort is left for the caller to set.
 func NewLocalJob(hosts []string, settings param.Values) LocalJob {
 	world := proc.NewJob("local", hosts)
 	job := make(LocalJob, len(world))
@@ -19,9 +20,6 @@ func NewLocalJob(hosts []string, settings param.Values) LocalJob {
 		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess)
 		r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
 			return r.inbox.LinkTo(job[peer.Rank].inbox), nil
-		}
-		r.Abort = func(code int) {
-			job.Fail(errclass.New(errclass.ProcAborted, "rank %d aborted the job with code %d", i, code))
 		}
 		job[i] = r
 	}

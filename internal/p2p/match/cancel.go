@@ -55,7 +55,7 @@ func (m *Messenger) judgeCancel(p *peer, envelope p2p.Envelope, ask cancelReques
 			break
 		}
 	}
-	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: flag(cancelled)}, nil)
+	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: asTag(cancelled)}, nil)
 }
 
 func (s *send) judged(cancelled bool) {

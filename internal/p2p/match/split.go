@@ -169,7 +169,7 @@ func (s *send) stopHelping() {
 	}
 	s.peer.helping, s.split.memory = nil, nil
 	if s.split.mine > 0 {
-		report := transport.Header{Context: s.receiver, Label: uint64(s.split.mine), Tag: flag(s.split.failed)}
+		report := transport.Header{Context: s.receiver, Label: uint64(s.split.mine), Tag: asTag(s.split.failed)}
 		s.peer.tell(kindHelped, report, nil)
 	}
 }

@@ -55,7 +55,7 @@ func decode[T any](payload []byte) (v T) {
 	return v
 }
 
-func flag(set bool) int32 {
+func asTag(set bool) int32 {
 	if set {
 		return 1
 	}

@@ -1,0 +1,32 @@
+package session
+
+import (
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/progress"
+)
+
+func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
+	on := func(host string, masks ...string) (cards []card) {
+		for _, mask := range masks {
+			cards = append(cards, card{host: host, cpus: mask})
+		}
+		return cards
+	}
+	for name, c := range map[string]struct {
+		cards []card
+		quota float64
+		want  progress.Manner
+	}{
+		"bound to a core each":    {on("a", "0", "1"), 0, progress.OwnCore},
+		"unbound in a cpuset":     {on("a", "2,6", "2,6"), 0, progress.OwnCore},
+		"five on two":             {on("a", "0-1", "0-1", "0-1", "0-1", "0-1"), 0, progress.SharedCore},
+		"bound to the same core":  {on("a", "3", "3"), 0, progress.SharedCore},
+		"many cores, small quota": {on("a", "0-63", "0-63"), 1.5, progress.SharedCore},
+		"the rest elsewhere":      {append(on("a", "0"), on("b", "0", "0")...), 0, progress.OwnCore},
+	} {
+		if got := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0).manner(); got != c.want {
+			t.Errorf("%s: got manner %d, want %d", name, got, c.want)
+		}
+	}
+}

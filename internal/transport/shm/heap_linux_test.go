@@ -1,0 +1,38 @@
+package shm
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+)
+
+func TestHeapBlocksNeverOverlapAndFreedSpaceIsReused(t *testing.T) {
+	heap, err := newHeap()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer heap.close()
+	random := rand.New(rand.NewPCG(1, 1))
+	var live [][]byte
+	for step := 0; step < 600 || len(live) > 0; step++ {
+		if step < 600 && random.IntN(20) >= len(live) {
+			memory, err := heap.Alloc(1 + random.IntN(40_000))
+			if err != nil || slices.Max(memory) != 0 {
+				t.Fatalf("step %d: error %v, or the memory is not zeroed", step, err)
+			}
+			copy(memory, bytes.Repeat([]byte{byte(step) | 1}, len(memory)))
+			live = append(live, memory)
+			continue
+		}
+		i := random.IntN(len(live))
+		if memory := live[i]; slices.Min(memory) != slices.Max(memory) || memory[0] == 0 || !heap.Release(unsafe.Pointer(&memory[0])) {
+			t.Fatalf("step %d: a block was overwritten or is unknown", step)
+		}
+		live = slices.Delete(live, i, i+1)
+	}
+	if heap.end != 0 || len(heap.holes) != 0 {
+		t.Errorf("an empty heap ends at %d and has holes %v", heap.end, heap.holes)
+	}
+}

@@ -1,0 +1,31 @@
+package transport_test
+
+import (
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/shm"
+)
+
+func init() {
+	connectors["shm"] = overSharedMemory(2)
+	connectors["shm with small rings"] = overSharedMemory(100)
+}
+
+func overSharedMemory(neighbours int) func(*testing.T, []*end) {
+	return func(t *testing.T, ends []*end) {
+		addresses := make([]string, len(ends))
+		for i, e := range ends {
+			memory, err := shm.Listen()
+			if err != nil {
+				t.Fatal(err)
+			}
+			addresses[i], e.closeTransport = memory.Address(), memory.Close
+			e.dial = func(p *proc.Peer) (transport.Link, error) { return memory.Dial(p, addresses[p.Rank]) }
+			e.engine.Lock()
+			memory.Start(shm.Config{Engine: e.engine, Table: e.table, Receiver: e, Neighbours: neighbours})
+			e.engine.Unlock()
+		}
+	}
+}
