@@ -18,6 +18,8 @@ func TestBadArgumentsNameTheCallAndTheCauseAndLoseNothing(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		sendOne(t, world, 5, 0, 0)
 		buf := make([]int, 4)
+		freed := succeeded(world.Dup())(t)
+		must(t, freed.Free())
 		for _, c := range []struct {
 			err    error
 			class  mpi.Class
@@ -42,6 +44,8 @@ func TestBadArgumentsNameTheCallAndTheCauseAndLoseNothing(t *testing.T) {
 			{second(mpi.Recv(world, buf, 0, 0, mpi.SendAs(mpi.TypeOf[int](), 1))), mpi.ErrArg, "option"},
 			{mpi.Send(nil, buf, 0, 0), mpi.ErrComm, "Send to rank 0, tag 0: the communicator is nil"},
 			{second(mpi.Recv(new(mpi.Comm), buf, 0, 0)), mpi.ErrComm, "nil"},
+			{mpi.Send(freed, buf, 0, 0), mpi.ErrComm, "freed"},
+			{second(mpi.Irecv(freed, buf, 0, 0).Wait()), mpi.ErrComm, "freed"},
 			{second((*mpi.Persistent)(nil).Start().Wait()), mpi.ErrRequest, "nil"},
 			{second(mpi.Alloc[int](world, -1)), mpi.ErrCount, "negative"},
 		} {

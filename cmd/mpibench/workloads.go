@@ -8,11 +8,12 @@ import (
 )
 
 const (
-	window     = 64
-	bufferSize = 16 << 20
-	stride     = 4
-	queueDepth = 10000
-	anyRanks   = 1 << 16
+	window         = 64
+	bufferSize     = 16 << 20
+	stride         = 4
+	stridedDoubles = 64 << 10
+	queueDepth     = 10000
+	anyRanks       = 1 << 16
 )
 
 type workload struct {
@@ -31,6 +32,11 @@ var workloads = []workload{
 	{"pingpong-16M", (*bench).pingpong, 16 << 20, 2, 2, 2},
 	{"stream-8B", (*bench).stream, 8, 200, window, 2},
 	{"deep-queue", (*bench).deepQueue, queueDepth, 1, queueDepth, 2},
+	{"strided-512K", (*bench).strided, stridedDoubles, 10, 2, 2},
+	{"allreduce-8B", (*bench).allreduce, 8, 2000, 1, anyRanks},
+	{"allreduce-4M", (*bench).allreduce, 4 << 20, 6, 1, anyRanks},
+	{"bcast-1M", (*bench).bcast, 1 << 20, 20, 2, anyRanks},
+	{"alltoall-64K", (*bench).alltoall, 64 << 10, 100, 2, bufferSize >> 16},
 }
 
 type bench struct {
@@ -77,6 +83,10 @@ func bounce[T any](b *bench, buf []T, opts ...mpi.Option) error {
 
 func (b *bench) pingpong(bytes int) error { return bounce(b, b.a[:bytes]) }
 
+var column = mpi.TypeOf[float64]().Vector(stridedDoubles, 1, stride)
+
+func (b *bench) strided(int) error { return bounce(b, doubles(b.a), mpi.As(column, 1)) }
+
 func (b *bench) stream(bytes int) error {
 	requests := b.requests[:window]
 	for i := range requests {
@@ -112,4 +122,23 @@ func (b *bench) deepQueue(depth int) error {
 		return err
 	}
 	return b.world.Barrier()
+}
+
+func (b *bench) allreduce(bytes int) error {
+	return mpi.Allreduce(b.world, doubles(b.a[:bytes]), doubles(b.b[:bytes]), mpi.Sum)
+}
+
+func (b *bench) bcast(bytes int) error {
+	if err := mpi.Bcast(b.world, b.a[:bytes], 0); err != nil {
+		return err
+	}
+	return mpi.Bcast(b.world, b.a[:bytes], 1)
+}
+
+func (b *bench) alltoall(bytes int) error {
+	there, back := b.a[:bytes*b.world.Size()], b.b[:bytes*b.world.Size()]
+	if err := mpi.Alltoall(b.world, there, back); err != nil {
+		return err
+	}
+	return mpi.Alltoall(b.world, back, there)
 }

@@ -141,7 +141,8 @@ func (m *model) step(from, to int) (frame, bool) {
 		s := m.travelling[from][0]
 		m.travelling[from], m.heard[from] = m.travelling[from][1:], append(m.heard[from], s)
 		if i := slices.IndexFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, s.envelope) }); i >= 0 {
-			m.posted[i].got, m.posted = s, slices.Delete(m.posted, i, i+1)
+			m.posted[i].got = s
+			m.posted = slices.Delete(m.posted, i, i+1)
 		} else {
 			m.unexpected = append(m.unexpected, s)
 		}
@@ -196,7 +197,8 @@ func (m *model) receive(t *rapid.T) {
 		r.Request = m.ranks[0].Recv(nil, r.envelope, datatype.FromBytes(r.buf))
 	}
 	if m.receives = append(m.receives, r); i >= 0 {
-		r.got, m.unexpected = m.unexpected[i], slices.Delete(m.unexpected, i, i+1)
+		r.got = m.unexpected[i]
+		m.unexpected = slices.Delete(m.unexpected, i, i+1)
 	} else {
 		m.posted = append(m.posted, r)
 	}
