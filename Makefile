@@ -1,0 +1,28 @@
+GO     ?= go
+PREFIX ?= /usr/local
+BUILD  ?= build
+
+.PHONY: all commands install install-commands test bench clean
+
+all: commands
+
+# Without cgo the commands are static, so that mpirun can ship itself to other hosts.
+commands:
+	CGO_ENABLED=0 $(GO) build -o "$(BUILD)/" ./cmd/mpirun ./cmd/mpibench
+
+install: install-commands
+
+install-commands: commands
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 "$(BUILD)/mpirun" "$(BUILD)/mpibench" "$(DESTDIR)$(PREFIX)/bin"
+	ln -sf mpirun "$(DESTDIR)$(PREFIX)/bin/mpiexec"
+
+test:
+	$(GO) test ./...
+
+# bench/run explains WORKLOADS, RANKS, TRANSPORT, RUNS and PEERS.
+bench: commands
+	bench/run "$(BUILD)" $(WORKLOADS)
+
+clean:
+	rm -rf "$(BUILD)"
