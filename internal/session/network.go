@@ -12,6 +12,7 @@ import (
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 )
 
@@ -77,9 +78,13 @@ func (n *network) contact(peer *proc.Peer) (c tcp.Contact) {
 // startNetwork needs the rank's lock.
 func (j *job) startNetwork(r *Rank) {
 	sentinel := sentinelOf(j.table)
+	eagerLimit := transport.MaxNetworkEager
+	if _, given := r.Settings[param.EagerLimit.Name]; given {
+		eagerLimit = param.EagerLimit.In(r.Settings)
+	}
 	j.network.Start(tcp.Config{
 		Engine: r.Engine, Table: j.table, Receiver: r.messenger, Secret: j.network.secret, Contact: j.network.contact,
-		Timeout: param.TCPTimeout.In(r.Settings), DeathGrace: deathGrace,
+		EagerLimit: eagerLimit, Timeout: param.TCPTimeout.In(r.Settings), DeathGrace: deathGrace,
 		Watched: func(yield func(*proc.Peer) bool) {
 			if sentinel != nil && !yield(sentinel) {
 				return

@@ -2,11 +2,17 @@ package transport
 
 import "github.com/muster-mpi/muster/internal/proc"
 
-// MaxBulk is the size limit of a bulk frame's payload.
-const MaxBulk = 4 << 20
+// The size limits of payloads on a Network.
+const (
+	MaxNetworkEager   = 64 << 10
+	MaxNetworkPayload = MaxNetworkEager + 64 // for Reserve
+	MaxBulk           = 4 << 20              // for Lend
+)
 
 // A Network is a link over which frames take time to arrive, and which can send from the caller's memory.
 type Network interface {
+	// EagerLimit is the size of the largest message to send unasked, given what a round trip costs here.
+	EagerLimit() int
 	// Lend sends a bulk frame, whose payload stays where it is. It reports false when the link is full, like
 	// Reserve. The data must not be empty, nor change while Borrowing is true.
 	Lend(kind Kind, header Header, data []byte) bool

@@ -13,13 +13,13 @@ import (
 const (
 	headerSize = 32
 	alignment  = 8
-	inboxSize  = 64 << 10 // room for several of the largest plain frame
+	inboxSize  = 80 << 10 // room for the largest plain frame
 )
 
 type form uint8
 
 const (
-	formPlain   form = iota // at most transport.MaxPayload bytes, padded to the alignment
+	formPlain   form = iota // at most transport.MaxNetworkPayload bytes, padded to the alignment
 	formBulk                // 1 to transport.MaxBulk bytes, not padded
 	formAsk                 // no payload: have you had everything before this?
 	formConfirm             // no payload: yes
@@ -52,7 +52,7 @@ func (h *frameHeader) parse(b []byte) error {
 	var least, most uint32
 	switch h.form {
 	case formPlain:
-		most = transport.MaxPayload
+		most = transport.MaxNetworkPayload
 	case formBulk:
 		least, most = 1, transport.MaxBulk
 	case formAsk, formConfirm:
@@ -70,8 +70,10 @@ type parser struct {
 	from     *proc.Peer
 	receiver transport.BulkReceiver
 	signals  interface{ signal(form) }
+	spares   *spares
 
-	partial []byte
+	partial []byte // the start of a header, plain frame or piece
+	whole   int    // its size
 	header  frameHeader
 	missing int    // bytes of a bulk payload that are still to be handed on
 	place   []byte // where they go, or nil if they go to Deliver
@@ -82,7 +84,10 @@ func (p *parser) space(inbox []byte) []byte {
 	if p.place != nil {
 		return p.place
 	}
-	return inbox[len(p.partial):]
+	if p.partial != nil {
+		return p.partial[len(p.partial):p.whole]
+	}
+	return inbox
 }
 
 // advance takes the n bytes that were read into space. After an error the stream is useless.
@@ -91,26 +96,34 @@ func (p *parser) advance(inbox []byte, n int) error {
 		p.placed(n)
 		return nil
 	}
-	data := inbox[:copy(inbox, p.partial)+n]
-	for {
-		used, err := p.step(data)
-		if used == 0 {
-			p.partial = append(p.partial[:0], data...)
+	data := inbox[:n]
+	if p.partial != nil {
+		data = p.partial[:len(p.partial)+n]
+	}
+	for len(data) > 0 {
+		size, err := p.step(data)
+		if err != nil {
 			return err
 		}
-		if data = data[used:]; used%alignment != 0 {
+		if size > len(data) {
+			p.partial, p.whole = append(p.spares.grow(p.partial[:0], size), data...), size
+			return nil
+		}
+		if data = data[size:]; size%alignment != 0 {
 			data = inbox[:copy(inbox, data)]
 		}
 	}
+	p.spares.release(&p.partial)
+	return nil
 }
 
-// step returns how much of data it has used, which is nothing if more is needed.
+// step returns the size of what data starts with, and hands that on if it is all there.
 func (p *parser) step(data []byte) (int, error) {
 	if p.missing > 0 {
 		return p.stepInBulk(data), nil
 	}
 	if len(data) < headerSize {
-		return 0, nil
+		return headerSize, nil
 	}
 	h := &p.header
 	if err := h.parse(data); err != nil {
@@ -119,10 +132,9 @@ func (p *parser) step(data []byte) (int, error) {
 	switch h.form {
 	case formPlain:
 		whole := headerSize + padded(h.size)
-		if len(data) < whole {
-			return 0, nil
+		if len(data) >= whole {
+			p.receiver.Deliver(p.from, h.kind, h.Header, data[headerSize:headerSize+h.size])
 		}
-		p.receiver.Deliver(p.from, h.kind, h.Header, data[headerSize:headerSize+h.size])
 		return whole, nil
 	case formBulk:
 		p.missing, p.place = h.size, p.receiver.Place(p.from, h.Header, h.size)
@@ -139,11 +151,10 @@ func (p *parser) stepInBulk(data []byte) int {
 		return n
 	}
 	n := min(p.missing, transport.BulkPiece)
-	if len(data) < n {
-		return 0
+	if len(data) >= n {
+		p.missing -= n
+		p.receiver.Deliver(p.from, p.header.kind, p.header.Header, data[:n])
 	}
-	p.missing -= n
-	p.receiver.Deliver(p.from, p.header.kind, p.header.Header, data[:n])
 	return n
 }
 

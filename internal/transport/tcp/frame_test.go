@@ -20,7 +20,7 @@ type outcome struct {
 func (o *outcome) signal(form) { o.signals++ }
 
 func (o *outcome) Deliver(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
-	if len(payload) > transport.MaxPayload || uintptr(unsafe.Pointer(unsafe.SliceData(payload)))%alignment != 0 {
+	if len(payload) > transport.MaxNetworkPayload || uintptr(unsafe.Pointer(unsafe.SliceData(payload)))%alignment != 0 {
 		o.misfits++
 	}
 	o.recorder.Deliver(from, kind, header, payload)
@@ -29,14 +29,14 @@ func (o *outcome) Deliver(from *proc.Peer, kind transport.Kind, header transport
 // parseInReads gives a parser the stream in reads of at most the given size.
 func parseInReads(t *testing.T, stream []byte, most int) *outcome {
 	o := &outcome{}
-	p, inbox := parser{receiver: o, signals: o}, make([]byte, inboxSize)
+	p, inbox := parser{receiver: o, signals: o, spares: &spares{}}, make([]byte, inboxSize)
 	for len(stream) > 0 {
 		n := copy(p.space(inbox), stream[:min(most, len(stream))])
 		if err := p.advance(inbox, n); err != nil {
 			o.failure = err.Error()
 			break
 		}
-		if stream = stream[n:]; len(p.partial) >= headerSize+transport.MaxPayload {
+		if stream = stream[n:]; len(p.partial) >= headerSize+transport.MaxNetworkPayload {
 			t.Fatalf("the parser holds %d bytes", len(p.partial))
 		}
 	}
@@ -81,7 +81,7 @@ func TestFramesAreTheSameHoweverTheStreamIsCut(t *testing.T) {
 
 func TestFramePastItsLimitIsRefusedByItsHeader(t *testing.T) {
 	for _, h := range []frameHeader{
-		{size: transport.MaxPayload + 1}, {size: transport.MaxBulk + 1, form: formBulk}, {form: formBulk},
+		{size: transport.MaxNetworkPayload + 1}, {size: transport.MaxBulk + 1, form: formBulk}, {form: formBulk},
 		{size: 1<<31 - 1}, {size: 1, form: formAsk}, {size: 8, form: formConfirm}, {form: formConfirm + 1},
 	} {
 		if got := parseInReads(t, encoded(h, nil), inboxSize); got.failure == "" || len(got.frames) > 0 {

@@ -182,9 +182,9 @@ func TestOversizedFrameEndsItsConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	var header [headerSize]byte
-	frameHeader{size: transport.MaxPayload + 1}.put(header[:])
+	frameHeader{size: transport.MaxNetworkPayload + 1}.put(header[:])
 	_, _ = conn.Write(header[:])
-	job[0].wantLoss(t, "rank 1 ", "frame of 16449 bytes")
+	job[0].wantLoss(t, "rank 1 ", "frame of 65601 bytes")
 	wantDropped(t, conn, 0)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -60,7 +59,7 @@ func (l *link) Reserve(size int) ([]byte, bool) {
 		return nil, false
 	}
 	l.reserved = size
-	l.outbox = slices.Grow(l.outbox, headerSize+padded(size))
+	l.outbox = l.t.spares.grow(l.outbox, headerSize+padded(size))
 	start := len(l.outbox) + headerSize
 	return l.outbox[start : start+size], true
 }
@@ -77,6 +76,8 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 
 // Alert has only to get the frames out: the peer's bell rings for any frame that nobody polls for.
 func (l *link) Alert() { l.flush() }
+
+func (l *link) EagerLimit() int { return l.t.EagerLimit }
 
 func (l *link) Lend(kind transport.Kind, header transport.Header, data []byte) bool {
 	if l.full() || l.lent != nil {
@@ -116,7 +117,7 @@ func (l *link) signal(f form) {
 func (l *link) putHeader(h frameHeader) {
 	var b [headerSize]byte
 	h.put(b[:])
-	l.outbox = append(l.outbox, b[:]...)
+	l.outbox = append(l.t.spares.grow(l.outbox, headerSize), b[:]...)
 }
 
 func (l *link) flush() {
@@ -158,7 +159,9 @@ func (l *link) written(n int) {
 			l.lent = nil
 		}
 	}
-	l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]
+	if l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]; len(l.outbox) == 0 {
+		l.t.spares.release(&l.outbox)
+	}
 }
 
 func (l *link) become(state linkState) {

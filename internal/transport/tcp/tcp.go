@@ -39,6 +39,8 @@ type Config struct {
 	Contact func(*proc.Peer) Contact
 	// Watched yields, with the lock held, the peers whose loss must be noticed even if nothing is sent to them.
 	Watched iter.Seq[*proc.Peer]
+	// EagerLimit is at most transport.MaxNetworkEager.
+	EagerLimit int
 	// Timeout bounds the making of a connection, and the silence of a peer's host.
 	Timeout time.Duration
 	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
@@ -63,6 +65,7 @@ type Transport struct {
 	links     map[*proc.Peer]*link
 	connected []*link
 	inbox     []byte // all links read into it, and keep only an incomplete frame for themselves
+	spares    spares
 	polls     uint64
 	gathering
 	bell
@@ -111,7 +114,7 @@ func (t *Transport) Dial(peer *proc.Peer) transport.Link {
 func (t *Transport) link(peer *proc.Peer) *link {
 	l := t.links[peer]
 	if l == nil {
-		l = &link{t: t, peer: peer, in: parser{from: peer, receiver: t.Receiver}}
+		l = &link{t: t, peer: peer, in: parser{from: peer, receiver: t.Receiver, spares: &t.spares}}
 		l.in.signals = l
 		t.links[peer] = l
 	}
