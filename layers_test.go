@@ -22,7 +22,8 @@ var layers = [][]string{
 	{"internal/transport"},
 	{"internal/proc"},
 	{"internal/request", "internal/progress"},
-	{"internal/datatype", "internal/reduce", "internal/info"},
+	{"internal/option", "internal/attr", "internal/topo", "internal/info"},
+	{"internal/datatype", "internal/reduce"},
 	{"internal/errclass", "internal/param", "internal/host"},
 }
 
