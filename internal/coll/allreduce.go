@@ -26,6 +26,8 @@ func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 	switch {
 	case t.size == 1:
 		s.copy(raw(dst), raw(src))
+	case choice == linear:
+		s.allreduceLinear(t, dst, src)
 	case choice == ring && s.kernel.Commutes():
 		s.allreduceRing(t, dst, src)
 	case s.foldOut(t, src):
@@ -42,6 +44,27 @@ func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 			s.wait()
 		}
 	}
+}
+
+// allreduceLinear leaves the work to member 0. Each of the others waits only once, which is what counts when they
+// take turns on a core.
+func (s *schedule) allreduceLinear(t team, dst, src []byte) {
+	if t.me != 0 {
+		if s.send(t, 0, raw(src)); same(dst, src) {
+			s.wait()
+		}
+		s.recv(t, 0, raw(dst))
+		s.wait()
+		return
+	}
+	for i := 1; i < t.size; i++ {
+		s.combine(t, i, dst, src)
+		src = dst
+	}
+	for i := 1; i < t.size; i++ {
+		s.send(t, i, raw(dst))
+	}
+	s.wait()
 }
 
 // double exchanges all the data with ever further partners. The team's size is a power of two.

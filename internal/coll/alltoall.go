@@ -31,7 +31,7 @@ func partner(me, turn, n int) int {
 
 // alltoallPairwise exchanges blocks with width partners in each round.
 func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
-	open := 0
+	open, staged := 0, 0
 	for turn := range turns {
 		other := partner(t.me, turn, turns)
 		if other >= t.size || other == t.me && !t.remote {
@@ -39,9 +39,9 @@ func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
 		}
 		if open == width {
 			s.wait()
-			open = 0
+			open, staged = 0, 0
 		}
-		s.send(t, other, call.Send.Block(other))
+		s.send(t, other, s.viaOutbox(t, other, call.Send.Block(other), &staged))
 		s.recv(t, other, call.Recv.Block(other))
 		open++
 	}

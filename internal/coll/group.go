@@ -21,12 +21,16 @@ type Runner struct {
 	notices   []notice
 	schedules request.Pool[schedule]
 	store     store
+	outbox    outbox
 	stretches []stretch
+
+	memos      [mostMemos]Memo
+	oldestMemo int
 }
 
 // NewRunner returns the runner of a rank. From then on the rank hears of collectives that fail elsewhere.
-func NewRunner(engine *progress.Engine, messenger p2p.Messenger, settings param.Values) *Runner {
-	r := &Runner{engine: engine, messenger: messenger, choices: choicesIn(settings)}
+func NewRunner(engine *progress.Engine, messenger p2p.Messenger, heap Heap, settings param.Values) *Runner {
+	r := &Runner{engine: engine, messenger: messenger, outbox: outbox{heap: heap}, choices: choicesIn(settings)}
 	messenger.Serve(failureService, r.hear)
 	return r
 }
@@ -66,34 +70,61 @@ const (
 var errConcurrent = errclass.New(errclass.Other,
 	"another goroutine or thread is in a collective call on this communicator: order the calls, or give each its own Dup")
 
-// plan gives a call the next place in the sequence. A call that is refused takes none, so it can be made again.
-func (g *Group) plan(call *Call, mark int32) (*schedule, error) {
-	if g.blocked {
-		return nil, errConcurrent
-	}
-	s, err := g.newSchedule(call, g.sequence|mark)
-	if err == nil {
-		g.sequence = (g.sequence + 1) & sequenceMask
-	}
-	return s, err
+// nextTag takes a place in the sequence. A call that is refused takes none, so it can be made again.
+func (g *Group) nextTag() int32 {
+	tag := g.sequence
+	g.sequence = (tag + 1) & sequenceMask
+	return tag
 }
 
 // Run is the blocking form. Like the others, it may change call.
 func (g *Group) Run(call *Call, site errclass.Site) error {
-	s, err := g.plan(call, 0)
+	var signature Signature
+	signature.set(call)
+	send, recv := call.Send.Base, call.Recv.Base
+	if m := g.Recall(&signature); m != nil && (call.InPlace || call.Aliased || m.Apart(send, recv)) {
+		return m.Run(site.Op, send, recv)
+	}
+	if g.blocked {
+		return errConcurrent
+	}
+	s, err := g.newSchedule(call)
 	if err != nil {
 		return err
 	}
-	s.Site = site
-	g.blocked = true
-	err = s.block()
-	g.blocked = false
+	if m := s.memorize(call, &signature, recv, site); m != nil {
+		return m.Run(site.Op, send, recv)
+	}
+	s.plan(call)
+	s.tag, s.Site = g.nextTag(), site
+	// If the engine has failed, messages may still refer to the schedule.
+	if err = s.block(); g.runner.engine.Failure() == nil {
+		s.dispose()
+	}
 	return err
+}
+
+// prepare plans a call that does not block.
+func (g *Group) prepare(call *Call, mark int32) (*schedule, error) {
+	if g.blocked {
+		return nil, errConcurrent
+	}
+	s, err := g.newSchedule(call)
+	if err == nil {
+		s.plan(call)
+		s.tag = g.nextTag() | mark
+	}
+	return s, err
 }
 
 // RunOnValue is Run for a Bcast or Allreduce of one value, which it replaces with the result. The call's buffers get
 // their memory here, so that the value can stay on its caller's stack.
 func (g *Group) RunOnValue(call *Call, site errclass.Site, value []byte) error {
+	var signature Signature
+	signature.set(call)
+	if m, at := g.Recall(&signature), unsafe.Pointer(unsafe.SliceData(value)); m != nil {
+		return m.Run(site.Op, at, at)
+	}
 	store := &g.runner.store
 	in, out := store.get(len(value)+1), store.get(len(value)+1)
 	copy(in, value)
@@ -110,7 +141,7 @@ func (g *Group) RunOnValue(call *Call, site errclass.Site, value []byte) error {
 
 // Start is the nonblocking form.
 func (g *Group) Start(call *Call) (*request.Request, error) {
-	s, err := g.plan(call, 0)
+	s, err := g.prepare(call, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type Persistent struct {
 // Init is the persistent form. It does not communicate.
 func (g *Group) Init(call *Call) (*Persistent, error) {
 	p := &Persistent{group: g, call: *call}
-	s, err := g.plan(call, persistentMark)
+	s, err := g.prepare(call, persistentMark)
 	if err != nil {
 		return nil, err
 	}
@@ -43,10 +43,11 @@ func (p *Persistent) Start() (*request.Request, error) {
 	if p.idle = nil; s == nil {
 		call := p.call
 		var err error
-		if s, err = p.group.newSchedule(&call, p.tag); err != nil {
+		if s, err = p.group.newSchedule(&call); err != nil {
 			return nil, err
 		}
-		s.owner = p
+		s.plan(&call)
+		s.tag, s.owner = p.tag, p
 	}
 	s.Begin()
 	before := p.latest

@@ -1,10 +1,11 @@
 package coll
 
 import (
+	"unsafe"
+
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
@@ -27,10 +28,10 @@ type execution struct {
 	withdrawn bool
 }
 
-// enrol starts an execution, asleep.
+// enrol starts an execution, asleep and at the next step.
 func (s *schedule) enrol() {
 	r := s.runner
-	s.next, s.place, s.asleep, s.failure, s.told, s.withdrawn = 0, len(r.running), true, nil, false, false
+	s.place, s.asleep, s.failure, s.told, s.withdrawn = len(r.running), true, nil, false, false
 	r.running = append(r.running, s)
 }
 
@@ -39,28 +40,65 @@ func (s *schedule) retire() {
 	last := len(r.running) - 1
 	moved := r.running[last]
 	r.running[s.place], moved.place = moved, s.place
-	r.running[last], r.running = nil, r.running[:last]
+	r.running[last], r.running, s.next = nil, r.running[:last], 0
 }
 
-// block runs the schedule on the calling goroutine, and disposes of it.
+// block runs the schedule on the calling goroutine.
 func (s *schedule) block() error {
 	engine := s.runner.engine
+	if len(s.runner.notices) == 0 && s.dash() {
+		engine.Leave()
+		return nil
+	}
+	s.group.blocked = true
 	s.enrol()
 	for !s.advance() {
 		s.waiter = engine.Waiter(1)
 		err := engine.Wait(s.waiter, &s.Site)
 		engine.Recycle(s.waiter)
 		if s.waiter = nil; err != nil {
-			// Its messages may yet end, so the schedule stays out of the pool.
-			s.asleep = false
+			s.asleep = false // Nothing must wake it when its messages end.
 			return err
 		}
 	}
 	engine.Leave()
 	s.retire()
-	err := s.failure
-	s.dispose()
-	return err
+	s.group.blocked = false
+	return s.failure
+}
+
+// largestDash is the size of the largest message that is worth looking for before a receive is posted.
+const largestDash = 1 << 10
+
+// dash takes the steps that need no request, up to the first that does, and reports whether that was all of them.
+func (s *schedule) dash() bool {
+	messenger := s.runner.messenger
+	for i := range s.steps {
+		step, done := &s.steps[i], true
+		envelope := step.envelope
+		switch envelope.Tag = s.tag; {
+		case step.action == sends:
+			done = messenger.TrySend(step.peer, envelope, step.src)
+		case step.action == copies:
+			datatype.Copy(step.dst, step.src)
+		case !step.endsRound || step.dst.Size() > largestDash:
+			done = false
+		case step.action == receives:
+			_, done = messenger.TryRecv(step.peer, envelope, step.dst)
+		case s.fused:
+			theirs := s.landing[:step.dst.Count]
+			if _, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs)); done {
+				s.apply(step, 0, theirs)
+			}
+		default:
+			done = false
+		}
+		if !done {
+			s.next = i
+			return false
+		}
+	}
+	return true
 }
 
 // launch runs the schedule as far as it goes now, and leaves the rest to whoever polls.
@@ -119,23 +157,13 @@ func (s *schedule) startRound() {
 }
 
 func (s *schedule) post(step *step) {
-	g, messenger := s.group, s.runner.messenger
-	var peer *proc.Peer
-	envelope := p2p.Envelope{Source: step.peer, Tag: s.tag}
-	if step.remote {
-		peer, envelope.Context = g.Remote[step.peer], g.remoteContext
-	} else {
-		peer, envelope.Context = g.Local[step.peer], g.localContext
-	}
-	if step.action == sends {
-		envelope.Source, envelope.Label = int32(g.Rank), s.label.of(step.src)
+	messenger, peer, envelope := s.runner.messenger, step.peer, step.envelope
+	envelope.Tag = s.tag
+	switch {
+	case step.action == sends:
 		if !messenger.TrySend(peer, envelope, step.src) {
 			s.track(messenger.Send(peer, envelope, step.src, p2p.Standard))
 		}
-		return
-	}
-	envelope.Label = s.label.of(step.dst)
-	switch {
 	case step.action == receives:
 		s.track(messenger.Recv(peer, envelope, step.dst))
 	case s.fused:
@@ -195,11 +223,11 @@ func (s *schedule) combineLanded() {
 }
 
 // Take combines a piece of the message that the round waits for.
-func (s *schedule) Take(offset int, theirs []byte) {
-	step := s.combining
-	dst, _ := step.dst.Bytes()
-	mine, _ := step.src.Bytes()
-	dst, mine = dst[offset:][:len(theirs)], mine[offset:]
+func (s *schedule) Take(offset int, theirs []byte) { s.apply(s.combining, offset, theirs) }
+
+func (s *schedule) apply(step *step, offset int, theirs []byte) {
+	dst := unsafe.Slice((*byte)(step.dst.Base), step.dst.Count)[offset:][:len(theirs)]
+	mine := unsafe.Slice((*byte)(step.src.Base), step.src.Count)[offset:]
 	if step.action == combinesBefore {
 		s.kernel.Combine(dst, theirs, mine)
 	} else {

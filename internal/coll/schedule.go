@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -20,9 +22,9 @@ const (
 
 type step struct {
 	action    action
-	remote    bool // the peer is in the remote group
 	endsRound bool // the next step waits for every message so far
-	peer      int32
+	peer      *proc.Peer
+	envelope  p2p.Envelope // but for the tag
 	dst, src  datatype.Buffer
 }
 
@@ -46,26 +48,30 @@ type schedule struct {
 	execution
 }
 
-func (g *Group) newSchedule(call *Call, tag int32) (*schedule, error) {
+// newSchedule returns an empty schedule for a call, if that is admitted.
+func (g *Group) newSchedule(call *Call) (*schedule, error) {
 	r := g.runner
 	s := r.schedules.Get()
 	if s == nil {
 		s = &schedule{runner: r, scratch: scratch{store: &r.store}}
 		s.Init(r.engine, s)
 	}
-	s.group, s.tag = g, tag
+	s.group = g
 	if err := s.admit(call); err != nil {
 		s.dispose()
 		return nil, err
 	}
-	s.label = g.labelOf(call)
-	if g.Remote == nil {
+	return s, nil
+}
+
+func (s *schedule) plan(call *Call) {
+	s.label = s.group.labelOf(call)
+	if s.group.Remote == nil {
 		s.planWithin(call)
 	} else {
 		s.planBetween(call)
 	}
 	s.wait()
-	return s, nil
 }
 
 // Recycle is called when the request is over and its handle is gone.
@@ -79,6 +85,9 @@ func (s *schedule) dispose() {
 	clear(s.steps)
 	s.steps, s.group, s.owner, s.landing = s.steps[:0], nil, nil, nil
 	s.scratch.release()
+	if box := &s.runner.outbox; box.user == s {
+		box.user = nil
+	}
 	s.runner.schedules.Put(s)
 }
 
@@ -106,12 +115,30 @@ func (s *schedule) planWithin(call *Call) {
 	}
 }
 
+// message appends a step that has a peer.
+func (s *schedule) message(what action, t *team, member int, dst, src datatype.Buffer) {
+	g, rank := s.group, t.rank(member)
+	s.steps = append(s.steps, step{})
+	step := &s.steps[len(s.steps)-1]
+	step.action, step.dst, step.src = what, dst, src
+	if t.remote {
+		step.peer, step.envelope.Context = g.Remote[rank], g.remoteContext
+	} else {
+		step.peer, step.envelope.Context = g.Local[rank], g.localContext
+	}
+	if what == sends {
+		step.envelope.Source, step.envelope.Label = int32(g.Rank), s.label.of(src)
+	} else {
+		step.envelope.Source, step.envelope.Label = int32(rank), s.label.of(dst)
+	}
+}
+
 func (s *schedule) send(t team, to int, buf datatype.Buffer) {
-	s.steps = append(s.steps, step{action: sends, remote: t.remote, peer: int32(t.rank(to)), src: buf})
+	s.message(sends, &t, to, datatype.Buffer{}, buf)
 }
 
 func (s *schedule) recv(t team, from int, buf datatype.Buffer) {
-	s.steps = append(s.steps, step{action: receives, remote: t.remote, peer: int32(t.rank(from)), dst: buf})
+	s.message(receives, &t, from, buf, datatype.Buffer{})
 }
 
 // copy takes effect at once, without waiting for the messages of its round.
@@ -128,10 +155,11 @@ func (s *schedule) combine(t team, from int, dst, mine []byte) {
 	if from < t.me {
 		action = combinesBefore
 	}
-	if !s.fused && len(dst) > len(s.landing) {
+	if len(dst) > len(s.landing) && (!s.fused || len(dst) <= largestDash) {
 		s.landing = s.scratch.bytes(len(dst))
 	}
-	s.steps = append(s.steps, step{action: action, endsRound: true, peer: int32(t.rank(from)), dst: raw(dst), src: raw(mine)})
+	s.message(action, &t, from, raw(dst), raw(mine))
+	s.wait()
 }
 
 // wait ends the round.

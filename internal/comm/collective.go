@@ -1,6 +1,8 @@
 package comm
 
 import (
+	"unsafe"
+
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -17,6 +19,26 @@ func (c *Comm) Collective(op string, call *coll.Call) error {
 	}
 	defer c.engine.Unlock()
 	return c.Wrap(op, c.collectiveGroup().Run(call, c.Site(op)))
+}
+
+// Repeat is Collective by a short cut, for a small call with a signature that the communicator has lately seen.
+// Otherwise it reports false and does nothing.
+func (c *Comm) Repeat(op string, signature *coll.Signature, send, recv unsafe.Pointer) (bool, error) {
+	if c.enter() != nil {
+		return false, nil
+	}
+	defer c.engine.Unlock()
+	if c.collectives == nil {
+		return false, nil
+	}
+	memo := c.collectives.Recall(signature)
+	if memo == nil || !signature.InPlace && !memo.Apart(send, recv) {
+		return false, nil
+	}
+	if err := memo.Run(op, send, recv); err != nil {
+		return true, c.Wrap(op, err)
+	}
+	return true, nil
 }
 
 // CollectiveOnValue is Collective for a Bcast or Allreduce of one value, which it replaces with the result. The

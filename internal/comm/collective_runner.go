@@ -18,7 +18,7 @@ func (p *Process) collectiveRunner() *coll.Runner {
 	if known, ok := runners.Load(key); ok {
 		return known.(weak.Pointer[coll.Runner]).Value()
 	}
-	runner := coll.NewRunner(p.Engine, p.Messenger, p.Settings)
+	runner := coll.NewRunner(p.Engine, p.Messenger, p.Heap, p.Settings)
 	runners.Store(key, weak.Make(runner))
 	runtime.AddCleanup(runner, runners.Delete, any(key))
 	return runner

@@ -18,8 +18,8 @@ var (
 		"The algorithm of Reduce: binomial, halving (reduce-scatter, then gather) or auto.",
 		oneOf("auto", "binomial", "halving"))
 	Allreduce = declare("MUSTER_ALLREDUCE", "auto",
-		"The algorithm of Allreduce: doubling, halving (reduce-scatter, then allgather), ring or auto.",
-		oneOf("auto", "doubling", "halving", "ring"))
+		"The algorithm of Allreduce: linear, doubling, halving (reduce-scatter, then allgather), ring or auto.",
+		oneOf("auto", "linear", "doubling", "halving", "ring"))
 	ReduceScatter = declare("MUSTER_REDUCE_SCATTER", "auto",
 		"The algorithm of both ReduceScatters: allreduce, ring or auto.",
 		oneOf("auto", "allreduce", "ring"))

@@ -1,0 +1,111 @@
+package coll_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+// A job is ranks that are goroutines.
+type job struct {
+	ranks    int
+	hosts    int // that the ranks are dealt out to; 0 is 1
+	split    int // if not 0, the ranks below it face the others across an intercommunicator
+	settings []string
+}
+
+// A rank is one of them, and knows the others by their places in the job.
+type rank struct {
+	*session.Rank
+	group        *coll.Group
+	meter        *meter
+	me           int
+	local, peers []int
+	inter        bool
+}
+
+// run calls body at each rank, and stops them all at the first error.
+func (j job) run(t *testing.T, body func(r *rank) error) {
+	t.Helper()
+	settings, err := param.Load(j.settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	hosts, places := make([]string, j.ranks), make([]int, j.ranks)
+	for i := range hosts {
+		hosts[i], places[i] = fmt.Sprint(i%max(j.hosts, 1)), i
+	}
+	local := session.NewLocalJob(hosts, settings)
+	defer local.Stop()
+	defer time.AfterFunc(2*time.Minute, func() { local.Fail(errclass.New(errclass.Other, "timed out")) }).Stop()
+
+	ranks := make([]*rank, j.ranks)
+	for i, engine := range local {
+		ranks[i] = j.newRank(engine, i, places)
+	}
+	var wg sync.WaitGroup
+	var once sync.Once
+	for _, r := range ranks {
+		wg.Go(func() {
+			if err := body(r); err != nil {
+				once.Do(func() { t.Errorf("%+v, rank %d: %v", j, r.me, err) })
+				local.Fail(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func (j job) newRank(engine *session.Rank, me int, places []int) *rank {
+	r := &rank{Rank: engine, meter: &meter{Messenger: engine.Messenger}, me: me, local: places, peers: places, inter: j.split > 0}
+	world := engine.Table.World
+	ranks := coll.Ranks{Rank: me, Local: world}
+	switch {
+	case me < j.split:
+		r.local, r.peers = places[:j.split], places[j.split:]
+		ranks = coll.Ranks{Rank: me, Local: world[:j.split], Remote: world[j.split:]}
+	case r.inter:
+		r.local, r.peers = places[j.split:], places[:j.split]
+		ranks = coll.Ranks{Rank: me - j.split, Local: world[j.split:], Remote: world[:j.split]}
+	}
+	engine.Engine.Lock()
+	defer engine.Engine.Unlock()
+	r.group = coll.NewRunner(engine.Engine, r.meter, engine.Heap, engine.Settings).NewGroup(ranks, 1, 2)
+	return r
+}
+
+func (r *rank) block(call coll.Call) error {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	return r.group.Run(&call, errclass.Site{Op: call.Kind.String()})
+}
+
+func (r *rank) start(call coll.Call) request.Handle {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	started, err := r.group.Start(&call)
+	if err != nil {
+		return request.Refused(err)
+	}
+	r.Engine.Leave()
+	return started.Handle()
+}
+
+func (r *rank) prepare(call coll.Call) (*request.Persistent, error) {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	p, err := r.group.Init(&call)
+	return request.NewPersistent(r.Engine, errclass.Site{Op: call.Kind.String()}, p), err
+}
+
+func wait(h request.Handle) error {
+	_, err := h.Wait()
+	return err
+}

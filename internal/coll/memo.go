@@ -1,0 +1,121 @@
+package coll
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/reduce"
+)
+
+// Checking and planning a small collective takes longer than its messages do, and programs repeat a few such calls
+// without end. So a rank keeps the schedules of its latest small blocking calls. They work on buffers of their own,
+// which lets them serve any address and keeps none of the program's memory alive.
+
+const (
+	mostMemos   = 8
+	largestMemo = 1 << 10 // bytes in either buffer
+)
+
+// A Signature is the arguments of a call with equal blocks, except for where the buffers are.
+type Signature struct {
+	Kind                 Kind
+	InPlace              bool
+	Root                 int
+	Op                   reduce.Op
+	SendCount, RecvCount int
+	SendType, RecvType   *datatype.Type
+}
+
+func (s *Signature) set(call *Call) {
+	s.Kind, s.InPlace, s.Root, s.Op = call.Kind, call.InPlace, call.Root, call.Op
+	s.SendCount, s.SendType, s.RecvCount, s.RecvType = call.Send.Count, call.Send.Type, call.Recv.Count, call.Recv.Type
+}
+
+// A Memo is a call that has been checked and planned.
+type Memo struct {
+	group     *Group
+	signature Signature
+	schedule  *schedule
+	in, out   []byte
+	offset    int // of the input in the receive buffer, if the call is in place
+}
+
+// Recall returns the memo of a call, or nil if there is none or it cannot be used now.
+func (g *Group) Recall(s *Signature) *Memo {
+	for i := range g.runner.memos {
+		m := &g.runner.memos[i]
+		if has := &m.signature; m.group == g && has.Kind == s.Kind && has.SendCount == s.SendCount &&
+			has.RecvCount == s.RecvCount && has.SendType == s.SendType && has.RecvType == s.RecvType &&
+			has.Root == s.Root && has.Op == s.Op && has.InPlace == s.InPlace && !g.blocked {
+			return m
+		}
+	}
+	return nil
+}
+
+// Apart reports whether buffers at two addresses do not overlap.
+func (m *Memo) Apart(send, recv unsafe.Pointer) bool {
+	return max(uintptr(send), uintptr(recv)) >= min(uintptr(send)+uintptr(len(m.in)), uintptr(recv)+uintptr(len(m.out)))
+}
+
+// Run makes the call on the buffers at two addresses. It does not keep them, so they may be on the stack.
+func (m *Memo) Run(op string, send, recv unsafe.Pointer) error {
+	if m.signature.InPlace {
+		send = unsafe.Add(recv, m.offset)
+	}
+	move(unsafe.Pointer(unsafe.SliceData(m.in)), send, len(m.in))
+	s := m.schedule
+	s.tag, s.Site.Op = m.group.nextTag(), op
+	err := s.block()
+	if err == nil {
+		move(recv, unsafe.Pointer(unsafe.SliceData(m.out)), len(m.out))
+	}
+	return err
+}
+
+func move(dst, src unsafe.Pointer, size int) {
+	if size == 8 {
+		*(*[8]byte)(dst) = *(*[8]byte)(src) // The commonest size is not worth a call.
+	} else if size > 0 {
+		copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
+	}
+}
+
+// smallSize returns the bytes of n blocks, if they are few and are one run from the base on.
+func smallSize(b *Blocks, n int) (int, bool) {
+	all := b.Buffer
+	all.Count *= max(n, 0)
+	memory, contiguous := all.Bytes()
+	return len(memory), contiguous && len(memory) <= largestMemo &&
+		(len(memory) == 0 || unsafe.Pointer(&memory[0]) == b.Base)
+}
+
+// memorize plans an admitted call as a memo, in place of the oldest. It returns nil if the call is not fit for that.
+// recv is the call's receive buffer as it was given.
+func (s *schedule) memorize(call *Call, signature *Signature, recv unsafe.Pointer, site errclass.Site) *Memo {
+	r, kind := s.runner, &kinds[call.Kind]
+	m := &r.memos[r.oldestMemo]
+	if (kind.send|kind.recv)&varying != 0 || kind.traits&neighbourly != 0 || call.InPlace && call.Kind == Scatter ||
+		m.group != nil && m.group.blocked {
+		return nil
+	}
+	shape := s.group.Shape(call)
+	in, sendFits := smallSize(&call.Send, shape.Send)
+	out, recvFits := smallSize(&call.Recv, shape.Recv)
+	if !sendFits || !recvFits {
+		return nil
+	}
+	if r.oldestMemo = (r.oldestMemo + 1) % mostMemos; m.schedule != nil {
+		m.schedule.dispose()
+	}
+	*m = Memo{group: s.group, signature: *signature, schedule: s, in: s.scratch.bytes(in), out: s.scratch.bytes(out)}
+	if call.InPlace && in > 0 {
+		m.offset = int(uintptr(call.Send.Base) - uintptr(recv))
+	}
+	call.InPlace, call.Aliased = false, false
+	call.Send.Base, call.Recv.Base = unsafe.Pointer(unsafe.SliceData(m.in)), unsafe.Pointer(unsafe.SliceData(m.out))
+	s.Site = site
+	s.plan(call)
+	return m
+}

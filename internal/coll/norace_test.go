@@ -1,0 +1,5 @@
+//go:build !race
+
+package coll_test
+
+const raceDetector = false
