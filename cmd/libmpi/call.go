@@ -1,0 +1,83 @@
+//go:build cgo && linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// A frame is the arguments of a C call, a word each. Only as many as the function has may be read.
+type frame [16]int
+
+// A Call is one call from C. It lives on the adapter's stack, so nothing may keep it.
+type Call struct {
+	name  string
+	large bool // the large-count form
+	// target is the object whose handler gets the call's error: the first that was looked up.
+	target *object
+	// refusal is the first bad argument. Conversions note it and return a zero value.
+	refusal error
+}
+
+func (c *Call) refuse(err error) {
+	if c.refusal == nil {
+		c.refusal = err
+	}
+}
+
+func (c *Call) concerns(o *object) {
+	if c.target == nil {
+		c.target = o
+	}
+}
+
+// finish raises err, if there is one, and returns the call's result.
+func (c *Call) finish(err error) int {
+	if err == nil {
+		return MPI_SUCCESS
+	}
+	return c.raise(err)
+}
+
+func (c *Call) raise(err error) int {
+	code, message := codeOf(err), c.describe(err)
+	codes.remember(code, message)
+	if strings.HasPrefix(c.name, "MPI_T_") { // The tool interface has no handlers.
+		return code
+	}
+	if c.target == nil {
+		c.target = defaultTarget()
+	}
+	c.target.invokeErrhandler(code, message)
+	return code
+}
+
+// describe names the rank, the call and the cause. The error of a request also names the call that started it.
+func (c *Call) describe(err error) string {
+	site := errclass.Site{Op: c.name, Rank: rankInJob()}
+	e, ok := errors.AsType[*errclass.Error](err)
+	switch {
+	case ok && e.Op == c.name:
+		return err.Error()
+	case ok && strings.HasPrefix(e.Op, "MPI_"):
+		return site.String() + ": " + strings.ReplaceAll(err.Error(), fmt.Sprintf("rank %d: MPI_", site.Rank), "MPI_")
+	}
+	return site.Wrap(err).Error()
+}
+
+// unsupported returns the adapter of a function that has no meaning. comm is the place of its communicator, or -1.
+func unsupported(name string, comm int) func(*frame) int {
+	return func(a *frame) int {
+		c := Call{name: name}
+		if strings.HasPrefix(name, "MPI_File_") {
+			c.concerns(&nullFile)
+		} else if comm >= 0 {
+			c.Comm(Handle(a[comm]))
+		}
+		return c.finish(errclass.New(errclass.UnsupportedOperation, "Muster does not implement this function"))
+	}
+}

@@ -1,0 +1,151 @@
+//go:build cgo && linux
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+"sync/atomic"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+)
+
+// An Errhandler is predefined, or the program's function for one kind of object.
+type Errhandler struct {
+	handle   Handle
+	kind     kind
+	function Address
+	holders  int // the program's handles, and the objects that have it
+}
+
+var (
+	errhandlers    = newTable[*Errhandler]("error handler", MPI_ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL", errclass.Errhandler)
+	errorsAreFatal = predefinedErrhandler(MPI_ERRORS_ARE_FATAL)
+	errorsReturn   = predefinedErrhandler(MPI_ERRORS_RETURN)
+	_              = predefinedErrhandler(MPI_ERRORS_ABORT)
+	// initialTarget takes the errors of no object while there is no MPI_COMM_SELF.
+	initialTarget = object{errhandler: errorsAreFatal}
+)
+
+func predefinedErrhandler(h Handle) *Errhandler {
+	e := &Errhandler{handle: h}
+	errhandlers.define(h, e)
+	return e
+}
+
+func (c *Call) Errhandler(h Handle) *Errhandler { return errhandlers.get(c, h) }
+
+// release needs the objects mutex.
+func (e *Errhandler) release() {
+	if e == nil || e.handle.predefined() {
+		return
+	}
+	if e.holders--; e.holders == 0 {
+		errhandlers.remove(e.handle)
+	}
+}
+
+func (o *object) currentErrhandler() *Errhandler {
+	objects.Lock()
+	defer objects.Unlock()
+	return o.errhandler
+}
+
+// defaultTarget is where an error goes that belongs to no object. Since MPI 4 that is MPI_COMM_SELF. Older programs
+// expect MPI_COMM_WORLD, which stands in until the program gives MPI_COMM_SELF a handler.
+func defaultTarget() *object {
+	h := Handle(MPI_COMM_WORLD)
+	if selfHasErrhandler.Load() {
+		h = MPI_COMM_SELF
+	}
+	if found := comms.find(h); found != nil {
+		return (*found).base()
+	}
+	return &initialTarget
+}
+
+var selfHasErrhandler atomic.Bool
+
+func (o *object) invokeErrhandler(code int, message string) {
+	switch e := o.currentErrhandler(); {
+	case e.function != 0:
+		callErrhandler(e.function, o.handle, code)
+	case e != errorsReturn:
+		die(codes.classOf(code), message)
+	}
+}
+
+// die ends the job. The exit status is the error's class, where that fits.
+func die(class int, message string) {
+	flushOutput()
+	fmt.Fprintf(os.Stderr, "%s (%s)\n", message, codes.text(class))
+	if class < 1 || class > MPI_ERR_ABI {
+		class = MPI_ERR_OTHER
+	}
+	abortJob(class)
+}
+
+func CreateErrhandler(function Address, k kind) (Handle, error) {
+	if !function.real() {
+		return MPI_ERRHANDLER_NULL, nullArgument("errhandler_fn")
+	}
+	e := &Errhandler{kind: k, function: function, holders: 1}
+	e.handle = errhandlers.add(e)
+	return e.handle, nil
+}
+
+func (e *Errhandler) suits(k kind) error {
+	if cmp.Or(e.kind, k) != k {
+		return errclass.New(errclass.Errhandler, "the error handler was made for a %s, not a %s", e.kind, k)
+	}
+	return nil
+}
+
+func SetErrhandler(o *object, e *Errhandler) error {
+	if err := e.suits(o.kind); err != nil {
+		return err
+	}
+	if o.setErrhandler(e); o.handle == MPI_COMM_SELF {
+		selfHasErrhandler.Store(true)
+	}
+	return nil
+}
+
+func (o *object) setErrhandler(e *Errhandler) {
+	objects.Lock()
+	defer objects.Unlock()
+	e.holders++
+	o.errhandler.release()
+	o.errhandler = e
+}
+
+func GetErrhandler(o *object) Handle {
+	objects.Lock()
+	defer objects.Unlock()
+	o.errhandler.holders++
+	return o.errhandler.handle
+}
+
+func CallErrhandler(c *Call, o *object, code int) {
+	o.invokeErrhandler(code, c.describe(fmt.Errorf("the program raised error %d, %s", code, codes.text(code))))
+}
+
+func ErrhandlerFree(c *Call, h *Handle) error {
+	if e := c.Errhandler(*h); e != nil {
+		objects.Lock()
+		defer objects.Unlock()
+		e.release()
+		*h = MPI_ERRHANDLER_NULL
+	}
+	return c.refusal
+}
+
+// raisingTo sends the errors of a call that makes an object to the handler that the object is to have.
+func (c *Call) raisingTo(e *Errhandler, k kind, null Handle) error {
+	err := e.suits(k)
+	if err == nil {
+		c.target = &object{kind: k, handle: null, errhandler: e}
+	}
+	return err
+}

@@ -1,0 +1,22 @@
+# The C library, its header and its compiler wrappers. The including Makefile runs at the root of the repository
+# and defines PREFIX, DESTDIR, GO and BUILD.
+
+LIBMPI = libmpi_abi.so.1
+# The map hides the Go runtime's symbols, which could meet those of another Go library in the program.
+LIBMPI_LDFLAGS = -Wl,-soname,$(LIBMPI) '-Wl,--version-script=$(CURDIR)/cmd/libmpi/exports.map'
+LIBMPI_ROOT = $(DESTDIR)$(PREFIX)
+
+.PHONY: build-c install-c
+
+build-c:
+	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -ldflags="-extldflags \"$(LIBMPI_LDFLAGS)\"" -o "$(BUILD)/$(LIBMPI)" ./cmd/libmpi
+	$(GO) build -o "$(BUILD)/mpicc" ./cmd/libmpi/mpicc
+
+install-c: build-c
+	install -d "$(LIBMPI_ROOT)/bin" "$(LIBMPI_ROOT)/include" "$(LIBMPI_ROOT)/lib/pkgconfig"
+	install -m 755 "$(BUILD)/mpicc" "$(LIBMPI_ROOT)/bin/mpicc"
+	ln -sf mpicc "$(LIBMPI_ROOT)/bin/mpicxx"
+	install -m 644 cmd/libmpi/include/mpi.h "$(LIBMPI_ROOT)/include/mpi.h"
+	install -m 755 "$(BUILD)/$(LIBMPI)" "$(LIBMPI_ROOT)/lib/$(LIBMPI)"
+	ln -sf $(LIBMPI) "$(LIBMPI_ROOT)/lib/libmpi_abi.so"
+	install -m 644 cmd/libmpi/muster.pc "$(LIBMPI_ROOT)/lib/pkgconfig/muster.pc"

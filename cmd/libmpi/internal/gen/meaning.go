@@ -1,0 +1,50 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"strings"
+)
+
+// A meaning is the signature of a hand-written Go function.
+type meaning struct{ params, results []string }
+
+// readMeanings returns the exported functions of the package in dir.
+func readMeanings(dir string) (map[string]meaning, error) {
+	names, err := filepath.Glob(filepath.Join(dir, "*.go"))
+	if err != nil {
+		return nil, err
+	}
+	meanings := map[string]meaning{}
+	for _, name := range names {
+		if strings.HasPrefix(filepath.Base(name), "gen_") || strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		for _, declaration := range file.Decls {
+			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() {
+				meanings[f.Name.Name] = meaning{typesOf(f.Type.Params), typesOf(f.Type.Results)}
+			}
+		}
+	}
+	return meanings, nil
+}
+
+func typesOf(fields *ast.FieldList) []string {
+	if fields == nil {
+		return nil
+	}
+	var list []string
+	for _, field := range fields.List {
+		for range max(len(field.Names), 1) {
+			list = append(list, types.ExprString(field.Type))
+		}
+	}
+	return list
+}

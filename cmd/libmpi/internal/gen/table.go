@@ -1,0 +1,139 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A function is one C entry point. A row of the table gives one or, with its large-count form, two.
+type function struct {
+	name, result, chapter string
+	params                []param
+	anytime, aside, large bool
+	binding               string // the name of the Go function, or inC or byCast
+	constant              string // its last argument
+}
+
+// The bindings that do not enter Go.
+const (
+	inC    = "C"
+	byCast = "cast"
+)
+
+func (f function) entersGo() bool { return f.binding != inC && f.binding != byCast }
+
+// A param is "const base stars name[length]tail".
+type param struct {
+	isConst, isArray                bool
+	base, stars, name, length, tail string
+}
+
+var (
+	rowPattern   = regexp.MustCompile(`^(\w+) (MPIX?_\w+)\(([^)]*)\)( anytime)?( aside)?(?: = (\w+)(?:\((.+)\))?)?$`)
+	paramPattern = regexp.MustCompile(`^(const )?(\w+)(?:\|(\w+))? (\**)(\w+)(\[(\w*)\](\[\d+\])?)?$`)
+)
+
+// rows yields the lines that are neither blank nor comments, with their spaces evened out.
+func rows(table string) []string {
+	var rows []string
+	for line := range strings.Lines(table) {
+		if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
+			rows = append(rows, strings.Join(words, " "))
+		}
+	}
+	return rows
+}
+
+func parseFunctions(table string) ([]function, error) {
+	var functions []function
+	chapter := ""
+	for _, row := range rows(table) {
+		if title, ok := strings.CutPrefix(row, "## "); ok {
+			chapter = title
+			continue
+		}
+		forms := []bool{false}
+		if strings.Contains(row, "|") {
+			forms = append(forms, true)
+		}
+		for _, large := range forms {
+			f, err := parseRow(row, large)
+			if err != nil {
+				return nil, fmt.Errorf("%w in the row %q", err, row)
+			}
+			f.chapter = chapter
+			functions = append(functions, f)
+		}
+	}
+	return functions, nil
+}
+
+func parseRow(row string, large bool) (function, error) {
+	m := rowPattern.FindStringSubmatch(row)
+	if m == nil {
+		return function{}, fmt.Errorf("no prototype")
+	}
+	f := function{result: m[1], name: m[2], anytime: m[4] != "", aside: m[5] != "", binding: m[6], constant: m[7], large: large}
+	if f.binding == "" {
+		f.binding = camelCase(f.name)
+	}
+	if large {
+		f.name += "_c"
+	}
+	for declaration := range strings.FieldsFuncSeq(m[3], func(r rune) bool { return r == ',' }) {
+		if declaration = strings.TrimSpace(declaration); declaration == "..." {
+			f.params = append(f.params, param{name: declaration})
+			continue
+		}
+		m := paramPattern.FindStringSubmatch(declaration)
+		if m == nil {
+			return f, fmt.Errorf("bad parameter %q", declaration)
+		}
+		p := param{isConst: m[1] != "", base: m[2], stars: m[4], name: m[5], isArray: m[6] != "", length: m[7], tail: m[8]}
+		if large && m[3] != "" {
+			p.base = m[3]
+		}
+		f.params = append(f.params, p)
+	}
+	return f, nil
+}
+
+// camelCase turns MPI_Comm_rank into CommRank.
+func camelCase(name string) string {
+	words := strings.Split(name, "_")[1:]
+	for i, word := range words {
+		words[i] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	return strings.Join(words, "")
+}
+
+func (f function) index(name string) int {
+	return slices.IndexFunc(f.params, func(p param) bool { return p.name == name })
+}
+
+// A section is constants that C declares in the same way.
+type section struct {
+	form   string // "define", "enum", "enum NAME" or a type
+	values [][2]string
+}
+
+func parseConstants(table string) ([]section, error) {
+	var sections []section
+	for _, row := range rows(table) {
+		if strings.HasPrefix(row, "[") {
+			sections = append(sections, section{form: strings.Trim(row, "[]")})
+			continue
+		}
+		for pair := range strings.FieldsSeq(row) {
+			name, value, ok := strings.Cut(pair, "=")
+			if !ok || len(sections) == 0 {
+				return nil, fmt.Errorf("%q is not NAME=VALUE under a line in brackets", pair)
+			}
+			last := &sections[len(sections)-1]
+			last.values = append(last.values, [2]string{name, value})
+		}
+	}
+	return sections, nil
+}

@@ -1,0 +1,14 @@
+package param
+
+// The settings of the C library and its compiler wrappers.
+var (
+	CheckArguments = declare("MUSTER_CHECK_ARGUMENTS", "on",
+		"Have the C library check each buffer's address, count and datatype before it is used.",
+		onOrOff)
+	CCompiler = declare("MUSTER_CC", "cc",
+		"The compiler that mpicc runs, with any arguments of its own.",
+		text)
+	CXXCompiler = declare("MUSTER_CXX", "c++",
+		"The compiler that mpicxx runs, with any arguments of its own.",
+		text)
+)
