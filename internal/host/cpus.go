@@ -72,7 +72,7 @@ func (m machine) siblings(cpu int, level Level) []int {
 
 // ParseCPUs reads a list such as "0-3,8" and returns its CPUs in order, each once.
 func ParseCPUs(list string) ([]int, error) {
-	var cpus []int
+	var spans [][2]int
 	for span := range strings.SplitSeq(list, ",") {
 		from, to, isRange := strings.Cut(strings.TrimSpace(span), "-")
 		if !isRange {
@@ -83,11 +83,15 @@ func ParseCPUs(list string) ([]int, error) {
 		if badFirst != nil || badLast != nil || first > last || last >= maxCPUs {
 			return nil, fmt.Errorf("want a list of CPUs below %d, such as 0-3,8", maxCPUs)
 		}
-		for cpu := first; cpu <= last; cpu++ {
-			cpus = append(cpus, cpu)
+		spans = append(spans, [2]int{first, last})
+	}
+	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
+	var cpus []int
+	next := 0
+	for _, span := range spans {
+		for next = max(next, span[0]); next <= span[1]; next++ {
+			cpus = append(cpus, next)
 		}
-		slices.Sort(cpus)
-		cpus = slices.Compact(cpus)
 	}
 	return cpus, nil
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -129,7 +130,11 @@ func Run(ctx context.Context, job Job) error {
 	programs := &programs{apps: job.Apps, compilerOutput: job.Stderr}
 	defer programs.cleanUp()
 	defer plan.close()
-	if err := interruptibly(ctx, job.Signals, func(ctx context.Context) error { return plan.prepare(ctx, programs) }); err != nil {
+	// The guard starts while the job is prepared, but before any rank: one may at once start what only it finds.
+	var guarding sync.WaitGroup
+	guarding.Go(func() { plan.local.guard(job.Sweeper) })
+	err = interruptibly(ctx, job.Signals, func(ctx context.Context) error { return plan.prepare(ctx, programs) })
+	if guarding.Wait(); err != nil {
 		return err
 	}
 	return newSupervisor(plan).run(ctx)

@@ -35,5 +35,8 @@ func (m mark) await(signal syscall.Signal, deadline time.Time) bool {
 // Sweep kills what is left of the job with a mark. See Job.Sweeper.
 func Sweep(value string) {
 	const patience = 5 * time.Second // A process stuck in the kernel must not hold mpirun for ever.
-	mark{value: value}.await(syscall.SIGKILL, time.Now().Add(patience))
+	m, deadline := mark{value: value}, time.Now().Add(patience)
+	m.await(syscall.SIGKILL, deadline)
+	time.Sleep(50 * time.Millisecond) // A process in the middle of an exec shows no environment.
+	m.await(syscall.SIGKILL, deadline)
 }

@@ -59,7 +59,7 @@ func startFailure(spec rankSpec, err error) error {
 
 // guard has a command sweep the node if this process dies.
 func (n *node) guard(sweeper []string) {
-	if sweeper != nil && n.processes != nil {
+	if sweeper != nil {
 		n.sweeper = onDeath(append(slices.Clone(sweeper), n.mark.value)...)
 	}
 }
@@ -106,7 +106,6 @@ func (n *node) finish() {
 	if !n.killAt.IsZero() && !n.mark.await(0, n.killAt) {
 		Sweep(n.mark.value)
 	}
-	n.sweeper.dismiss()
 	n.finished = true
 	for _, p := range n.processes {
 		p.stdout.drain()

@@ -168,6 +168,7 @@ func (p *plan) allStations() (all []*station) {
 // close lets go of every host.
 func (p *plan) close() {
 	together(p.allStations(), (*station).close)
+	p.local.sweeper.dismiss()
 }
 
 // forEach works on a bounded number of stations at once, and gives up on all at the first failure.

@@ -174,7 +174,7 @@ func (l *login) end(patience time.Duration) {
 	l.output.Close()
 }
 
-// explain adds what an ended ssh said to the cause of a failure.
+// explain returns what an ended ssh said, if that is the better account of a failure.
 func (l *login) explain(cause error) error {
 	said := strings.Join(strings.FieldsFunc(string(l.lastWords), func(r rune) bool { return r == '\r' || r == '\n' }), "; ")
 	switch {
@@ -183,7 +183,7 @@ func (l *login) explain(cause error) error {
 	case said == "":
 		return fmt.Errorf("%w (%v)", cause, l.state)
 	}
-	return fmt.Errorf("%w: %s", cause, said)
+	return errors.New(said)
 }
 
 // A tail keeps the end of what is written to it.

@@ -65,7 +65,6 @@ func (s *supervisor) run(ctx context.Context) error {
 		s.fail(s.start(rank))
 		s.handlePending(ctx)
 	}
-	s.local.guard(s.Sweeper)
 	for s.running > 0 {
 		s.handleNext(ctx, nil)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -155,8 +156,9 @@ func ParseList(list string, known []Host) ([]Host, error) {
 		return t.list(1)
 	}
 	hosts, err := t.list(uncounted)
+	file := newDirectory(known)
 	for i, h := range hosts {
-		described, ok := find(known, h.Name)
+		described, ok := file.find(h.Name)
 		if !ok {
 			return nil, fmt.Errorf("%s is not in the hostfile", h.Name)
 		}
@@ -167,11 +169,21 @@ func ParseList(list string, known []Host) ([]Host, error) {
 	return hosts, err
 }
 
-func find(hosts []Host, name string) (Host, bool) {
-	for _, h := range hosts {
-		if strings.EqualFold(h.Name, name) {
-			return h, true
-		}
+// A directory is a list of hosts that can also be searched by name.
+type directory struct {
+	hosts  []Host
+	byName map[string]Host
+}
+
+func newDirectory(hosts []Host) directory {
+	d := directory{hosts, map[string]Host{}}
+	for _, h := range slices.Backward(hosts) {
+		d.byName[strings.ToLower(h.Name)] = h
 	}
-	return Host{}, false
+	return d
+}
+
+func (d directory) find(name string) (Host, bool) {
+	h, ok := d.byName[strings.ToLower(name)]
+	return h, ok
 }

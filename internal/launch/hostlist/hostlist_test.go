@@ -144,9 +144,14 @@ func TestRankfilePinsRanksInAnyOrder(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
+	var greedy strings.Builder
+	for rank := range 600 {
+		fmt.Fprintf(&greedy, "rank %d=a slot=%s0\n", rank, strings.Repeat("0-8191,", 100))
+	}
 	for text, want := range map[string]string{
 		"": "rank 0 is not placed", "rank 1=a": "rank 0 is not placed", "rank 0=a\nrank 0=b": "line 2: rank 0 is placed twice",
 		"rank 0=+n2": "no host number", "rank 0=a slot=x": "is not CORES", "a slots=2": "want a line such as",
+		greedy.String(): "line 513: the file names more than",
 	} {
 		_, err := ParseRankfile(text, twoHosts)
 		wantError(t, text, err, want)

@@ -28,10 +28,16 @@ const WholeHost = -1
 // +nK is the Kth of known.
 func ParseRankfile(text string, known []Host) ([]Pin, error) {
 	var pins []Pin
+	hosts, named := newDirectory(known), 0
 	err := eachLine(text, func(words []string) error {
-		rank, pin, err := parsePin(words, known)
+		rank, pin, err := parsePin(words, hosts)
 		if err != nil {
 			return err
+		}
+		for _, cores := range pin.Cores {
+			if named += len(cores.Numbers); named > maxNamedCores {
+				return fmt.Errorf("the file names more than %d cores", maxNamedCores)
+			}
 		}
 		pins = append(pins, make([]Pin, max(rank+1-len(pins), 0))...)
 		if pins[rank].Host.Name != "" {
@@ -49,7 +55,7 @@ func ParseRankfile(text string, known []Host) ([]Pin, error) {
 	return pins, nil
 }
 
-func parsePin(words []string, known []Host) (rank int, pin Pin, err error) {
+func parsePin(words []string, known directory) (rank int, pin Pin, err error) {
 	errShape := errors.New("want a line such as: rank 0=HOST slot=0-3")
 	if len(words) < 2 || len(words) > 3 || !strings.EqualFold(words[0], "rank") {
 		return 0, pin, errShape
@@ -75,14 +81,18 @@ func parsePin(words []string, known []Host) (rank int, pin Pin, err error) {
 	return rank, pin, nil
 }
 
-const maxPackages = 64
+// The limits of a rankfile.
+const (
+	maxPackages   = 64
+	maxNamedCores = 1 << 22
+)
 
-func resolve(name string, known []Host) (Host, error) {
+func resolve(name string, known directory) (Host, error) {
 	if number, relative := strings.CutPrefix(strings.ToLower(name), "+n"); relative {
-		return nth(number, known)
+		return nth(number, known.hosts)
 	}
 	h, err := parseHost(name)
-	if described, ok := find(known, h.Name); ok {
+	if described, ok := known.find(h.Name); ok {
 		return described, err
 	}
 	h.Slots = 1
