@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-"sync/atomic"
+	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 )

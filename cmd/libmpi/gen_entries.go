@@ -1180,7 +1180,7 @@ func enterInfoCreateEnv(a *frame) int {
 		return c.finish(c.refusal)
 	}
 	r0, err := InfoCreateEnv(&c, a[0], Address(a[1]))
-	*at[Handle](a[2]) = r0
+	*at[Handle](a[2]) = infoHandle(r0)
 	return c.finish(err)
 }
 
