@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"runtime"
@@ -11,6 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -121,7 +124,7 @@ func TestCancelledWildcardReceiveIsWithdrawnFromBothTransports(t *testing.T) {
 	})
 }
 
-// outsideMPI lets rank 0 keep busy, without calling MPI, until rank 1 signals.
+// outsideMPI lets one of two ranks keep busy, without calling MPI, until the other signals.
 func outsideMPI(t *testing.T, world *mpi.Comm) (signal, compute func()) {
 	name := make([]byte, 4096)
 	if world.Rank() == 0 {
@@ -174,4 +177,52 @@ func TestCancelIsAnsweredByAPeerThatComputesWithNothingPending(t *testing.T) {
 		}
 		signal()
 	}, mpitest.Over(mpitest.TCP), mpitest.Timeout(30*time.Second))
+}
+
+func TestShutDownWaitsUntilThePeerHasHadEveryFrame(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		process, err := session.ThisProcess(os.Environ())
+		check(t, err)
+		engine := process.Engine
+		deafened, awaitDeafness := outsideMPI(t, world)
+		checked, awaitCheck := outsideMPI(t, world)
+		if world.Rank() == 1 {
+			engine.Lock()
+			deafened()
+			awaitCheck()
+			engine.Unlock()
+			return
+		}
+		awaitDeafness()
+		check(t, mpi.Send(world, []int{1}, 1, 1))
+		engine.Lock()
+		defer engine.Unlock()
+		flushed := process.Messenger.Flush(nil)
+		if engine.Progress(); flushed.Completed() {
+			t.Error("the flush ended while the peer read nothing")
+		}
+		checked()
+		_, err = flushed.Await()
+		check(t, err)
+	}, mpitest.Over(mpitest.TCP))
+}
+
+func TestMessagesAroundTheLimitsOfTCPArriveWholeInAnyLayout(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		for _, size := range []int{transport.MaxNetworkEager, transport.MaxNetworkEager + 1, 2*transport.MaxBulk + 3} {
+			column := mpi.TypeOf[byte]().Vector(size, 1, 2)
+			want, spread := make([]byte, size), make([]byte, 2*size)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+			if world.Rank() == 1 {
+				_, err := mpi.Recv(world, spread, 0, 0, mpi.As(column, 1))
+				check(t, err)
+				check(t, mpi.Ssend(world, spread, 0, 0, mpi.As(column, 1)))
+				continue
+			}
+			check(t, mpi.Ssend(world, want, 1, 0))
+			if _, err := mpi.Recv(world, spread, 1, 0); err != nil || !bytes.Equal(spread[:size], want) {
+				t.Errorf("%d bytes came back changed: %v", size, err)
+			}
+		}
+	}, mpitest.Over(mpitest.TCP))
 }

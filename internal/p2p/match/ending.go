@@ -5,8 +5,8 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
-// with it the sends that turn out to have no receive, instead of waiting for one.
+// Flush returns a request that finishes when no send, matched receive or frame is in flight. Given a cause, it
+// fails with it the sends that turn out to have no receive, instead of waiting for one.
 func (m *Messenger) Flush(cause error) *request.Request {
 	w := m.newWatcher()
 	w.cause = cause
@@ -19,6 +19,9 @@ func (m *Messenger) releaseIdlers() bool {
 		return false
 	}
 	if m.sendTickets.inUse() == 0 && m.receiveTickets.inUse() == 0 {
+		if !m.settled() {
+			return false
+		}
 		for w := range m.idlers.all {
 			w.release(&m.idlers, nil)
 		}

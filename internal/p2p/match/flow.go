@@ -13,7 +13,7 @@ import (
 const (
 	arrivalCost  = 256 // an arrival, with its share of the index
 	smallestSlab = 6   // log2 of the smallest block that holds an unexpected payload
-	slabSizes    = 9
+	slabSizes    = 11
 	mostStored   = 8 << 20 // bytes of free blocks kept for reuse
 )
 
@@ -28,7 +28,7 @@ func cost(size int) int {
 }
 
 func (p *peer) mayGoEagerly(size int) bool {
-	return size <= p.m.config.EagerLimit && cost(size) <= p.credit
+	return size <= p.eagerLimit && cost(size) <= p.credit
 }
 
 // refund returns the cost of an eager message to its sender, in batches.

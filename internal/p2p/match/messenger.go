@@ -14,7 +14,8 @@ import (
 
 // Config holds a messenger's limits.
 type Config struct {
-	// EagerLimit is the size of the largest message that is sent unasked. It must fit a frame, with a ticket.
+	// EagerLimit is the size of the largest message that is sent unasked, unless the link has its own. It must fit
+	// a frame, with a ticket.
 	EagerLimit int
 	// Budget is how much memory this rank's unreceived messages may take at each peer.
 	Budget int

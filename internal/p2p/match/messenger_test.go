@@ -91,7 +91,9 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
 	n := newNetwork(t, 2)
 	m := n.ranks[1]
-	start := func() *request.Request { return m.Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(1000), p2p.Standard) }
+	start := func() *request.Request {
+		return m.Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(1000), p2p.Standard)
+	}
 	freed, held := start(), start()
 	freed.Drop()
 	if start() == freed {

@@ -5,6 +5,36 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
+// lendPiece is streamPiece without the copy. The send ends only when the link has given the buffer back.
+func (s *send) lendPiece(data []byte) bool {
+	link := s.peer.network
+	if link.Borrowing() {
+		return false
+	}
+	if s.remaining == 0 {
+		s.endStream()
+		return true
+	}
+	offset, size := s.cursor.Offset(), min(s.remaining, transport.MaxBulk)
+	if !link.Lend(kindData, transport.Header{Context: s.receiver}, data[offset:offset+size]) {
+		return false
+	}
+	s.cursor.Seek(offset + size)
+	s.remaining -= size
+	return true
+}
+
+// settled reports whether the peers have had all our frames. It asks every link, so that they find out together.
+func (m *Messenger) settled() bool {
+	all := true
+	for _, p := range m.peers {
+		if p != nil && p.network != nil && !p.network.Settled() {
+			all = false
+		}
+	}
+	return all
+}
+
 // Place returns the part of a receive's buffer that the next bytes of its stream belong in, if that is one block.
 func (m *Messenger) Place(_ *proc.Peer, header transport.Header, size int) []byte {
 	r := m.receiveTickets.holder(header.Context)

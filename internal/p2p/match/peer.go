@@ -15,11 +15,13 @@ type peer struct {
 	link    transport.Link    // nil until the first frame is sent
 	direct  transport.Direct  // the link again, if it can copy
 	express transport.Express // and again, if it has short cuts
+	network transport.Network // and again, if frames take time to arrive
 	lost    error
 
 	announced, heard uint64 // messages so far, in each direction
-	credit           int    // what our eager messages may still cost the peer
-	owed             int    // credit that the peer has earned and not been told of
+	eagerLimit       int
+	credit           int // what our eager messages may still cost the peer
+	owed             int // credit that the peer has earned and not been told of
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
@@ -45,7 +47,7 @@ func (m *Messenger) peer(process *proc.Peer) *peer {
 
 //go:noinline
 func (m *Messenger) newPeer(process *proc.Peer) *peer {
-	p := &peer{m: m, process: process, credit: m.config.Budget}
+	p := &peer{m: m, process: process, credit: m.config.Budget, eagerLimit: m.config.EagerLimit}
 	m.peers[process.Index] = p
 	return p
 }
@@ -65,6 +67,9 @@ func (p *peer) dial() bool {
 	p.link = link
 	p.direct, _ = link.(transport.Direct)
 	p.express, _ = link.(transport.Express)
+	if p.network, _ = link.(transport.Network); p.network != nil {
+		p.eagerLimit = p.network.EagerLimit()
+	}
 	return true
 }
 

@@ -179,6 +179,11 @@ func (s *send) startStream(receiver ticket, size int) {
 // streamPiece reports false if the link is full.
 func (s *send) streamPiece() bool {
 	p := s.peer
+	if p.network != nil {
+		if data, contiguous := s.buf.Bytes(); contiguous {
+			return s.lendPiece(data)
+		}
+	}
 	space, ok := p.link.Reserve(min(s.remaining, pieceSize))
 	if !ok {
 		return false
@@ -186,11 +191,15 @@ func (s *send) streamPiece() bool {
 	s.remaining -= s.cursor.Pack(space)
 	p.link.Commit(kindData, transport.Header{Context: s.receiver})
 	if s.remaining == 0 {
-		p.streams.remove(&s.inQueue)
-		s.cursor.Reset(datatype.Buffer{})
-		s.delivered()
+		s.endStream()
 	}
 	return true
+}
+
+func (s *send) endStream() {
+	s.peer.streams.remove(&s.inQueue)
+	s.cursor.Reset(datatype.Buffer{})
+	s.delivered()
 }
 
 // delivered notes that the buffer will not be read again. The ticket must outlive any answer still on its way.

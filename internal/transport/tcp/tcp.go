@@ -147,6 +147,7 @@ func (t *Transport) Close() {
 	if t.Engine != nil {
 		t.Engine.Lock()
 		t.nap.Stop()
+		t.flushGathered()
 		for _, l := range t.connected {
 			unix.Close(l.socket)
 		}
