@@ -88,7 +88,6 @@ func evenBlocks[T any](b *coll.Blocks, data []T, which side, n int, opts []Optio
 	default:
 		b.Buffer, err = bufferOf(data, which, opts)
 		if l := layoutOf(which, opts); l.typed && err == nil {
-			// One block fits, but a type may have no extent, so the product can still overflow and turn negative.
 			_, err = datatype.View(data, l.origin, l.datatype, n*l.count)
 			return coll.Argument(which.argument(), err)
 		}

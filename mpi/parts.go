@@ -41,6 +41,11 @@ func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op redu
 	if err == nil {
 		err = recv.describe(&call.Recv, recvVaries, recvSide, shape.Recv, opts)
 	}
+	if err == nil && kind == coll.ReduceScatter && len(opts) == 0 {
+		if _, total := send.hull(); total != len(send.Data) {
+			err = errclass.New(errclass.Count, "send has %d elements, and the counts add up to %d", len(send.Data), total)
+		}
+	}
 	if err == nil && len(send.Data) > 0 && len(recv.Data) > 0 {
 		c.findInPlace(&call, shape, len(send.Data) == len(recv.Data))
 	}

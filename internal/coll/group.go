@@ -13,6 +13,8 @@ import (
 
 // A Runner is what the collectives of one rank share.
 type Runner struct {
+	landing [largestDash]byte // for a dash; first, so that it is aligned
+
 	engine    *progress.Engine
 	messenger p2p.Messenger
 	choices   choices

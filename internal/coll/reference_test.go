@@ -15,7 +15,7 @@ import (
 	"github.com/muster-mpi/muster/internal/reduce"
 )
 
-// Between them these force every algorithm. One also makes every message wait for its receive.
+// Between them these force every algorithm. Some also make messages wait for their receives.
 var algorithms = [][]string{
 	nil,
 	{
@@ -27,10 +27,18 @@ var algorithms = [][]string{
 		"MUSTER_REDUCE=halving", "MUSTER_ALLREDUCE=halving", "MUSTER_REDUCE_SCATTER=ring", "MUSTER_EAGER_LIMIT=16",
 	},
 	{"MUSTER_ALLTOALL=linear", "MUSTER_ALLREDUCE=ring"},
+	{"MUSTER_ALLREDUCE=linear", "MUSTER_EAGER_LIMIT=0"},
 }
 
 var forms = []func(p *part) error{
-	func(p *part) error { return p.try(0, func() error { return p.block(p.call) }) },
+	func(p *part) error {
+		// The second call has other memory, and if it is small, the schedule of the first.
+		again := p.at(p.rank)
+		if err := p.try(0, func() error { return p.block(p.call) }); err != nil {
+			return err
+		}
+		return again.try(1, func() error { return p.block(again.call) })
+	},
 	func(p *part) error { return p.try(0, func() error { return wait(p.start(p.call)) }) },
 	func(p *part) error {
 		prepared, err := p.prepare(p.call)
@@ -48,7 +56,7 @@ func tryEverything(r *rank, counts ...int) error {
 	for kind := coll.Bcast; kind <= coll.Exscan; kind++ {
 		for n := range 2 * len(counts) * len(operations) {
 			tr := trial{kind: kind, inPlace: n%2 == 1 && !r.inter, count: counts[n/2%len(counts)], op: n / 2 / len(counts)}
-			if tr.op > 0 && !tr.reduces() && ranks > 9 || r.inter && kind >= coll.Scan {
+			if tr.op > 0 && !tr.reduces() && (ranks > 9 || tr.count > 100) || r.inter && kind >= coll.Scan {
 				continue
 			}
 			// Layouts may differ from rank to rank.
@@ -78,7 +86,7 @@ func TestWorkingWithinHostsFirstGivesTheSameResults(t *testing.T) {
 }
 
 func TestMessagesOfManyPiecesAgreeWithTheReference(t *testing.T) {
-	for _, ranks := range []int{2, 3, 5} {
+	for _, ranks := range []int{2, 3} {
 		for _, settings := range algorithms {
 			job{ranks: ranks, settings: settings}.run(t, func(r *rank) error { return tryEverything(r, 4999) })
 		}

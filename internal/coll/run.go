@@ -86,7 +86,7 @@ func (s *schedule) dash() bool {
 		case step.action == receives:
 			_, done = messenger.TryRecv(step.peer, envelope, step.dst)
 		case s.fused:
-			theirs := s.landing[:step.dst.Count]
+			theirs := s.runner.landing[:step.dst.Count]
 			if _, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs)); done {
 				s.apply(step, 0, theirs)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/testenv"
 )
 
 // A meter counts the bytes that a rank sends, and its messages to other hosts.
@@ -66,7 +67,7 @@ func costOf(t *testing.T, j job, tr trial) (total cost) {
 }
 
 func TestCostsFollowTheFormulasOn1024Ranks(t *testing.T) {
-	if testing.Short() || raceDetector {
+	if testing.Short() || testenv.Race {
 		t.Skip("too slow here")
 	}
 	// n is the size of a buffer, and b that of a block.
@@ -92,6 +93,7 @@ func TestCostsFollowTheFormulasOn1024Ranks(t *testing.T) {
 		{coll.Alltoall, "ALLTOALL=pairwise", b, 1, cost{p - 1, b * (p - 1), 0, 0}},
 		{coll.Reduce, "REDUCE=binomial", n, 1, cost{log, n, n, 0}},
 		{coll.Reduce, "REDUCE=halving", n, 1, cost{2 * log, n*(p-1)/p + n/2, n, 0}},
+		{coll.Allreduce, "ALLREDUCE=linear", b, 1, cost{p, b * (p - 1), 0, 0}},
 		{coll.Allreduce, "ALLREDUCE=doubling", n, 1, cost{log, n * log, n, 0}},
 		{coll.Allreduce, "ALLREDUCE=halving", n, 1, cost{2 * log, 2 * n * (p - 1) / p, 0, 0}},
 		{coll.Allreduce, "ALLREDUCE=ring", n, 1, cost{2 * (p - 1), 2 * n * (p - 1) / p, 0, 0}},

@@ -155,7 +155,7 @@ func (s *schedule) combine(t team, from int, dst, mine []byte) {
 	if from < t.me {
 		action = combinesBefore
 	}
-	if len(dst) > len(s.landing) && (!s.fused || len(dst) <= largestDash) {
+	if !s.fused && len(dst) > len(s.landing) {
 		s.landing = s.scratch.bytes(len(dst))
 	}
 	s.message(action, &t, from, raw(dst), raw(mine))
