@@ -13,7 +13,7 @@ import (
 
 func wantClass(err error, class errclass.Class) error {
 	if !errors.Is(err, class) {
-		return fmt.Errorf("got error %w, want class %q", err, class)
+		return fmt.Errorf("got error %w, want class %w", err, class)
 	}
 	return nil
 }
