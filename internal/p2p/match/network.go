@@ -5,6 +5,9 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
+// networkPieceSize replaces pieceSize on a network. With its headers it fits the largest packet that a kernel makes.
+const networkPieceSize = 63 << 10
+
 // lendPiece is streamPiece without the copy. The send ends only when the link has given the buffer back.
 func (s *send) lendPiece(data []byte) bool {
 	link := s.peer.network

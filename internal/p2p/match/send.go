@@ -178,13 +178,14 @@ func (s *send) startStream(receiver ticket, size int) {
 
 // streamPiece reports false if the link is full.
 func (s *send) streamPiece() bool {
-	p := s.peer
+	p, size := s.peer, pieceSize
 	if p.network != nil {
 		if data, contiguous := s.buf.Bytes(); contiguous {
 			return s.lendPiece(data)
 		}
+		size = networkPieceSize
 	}
-	space, ok := p.link.Reserve(min(s.remaining, pieceSize))
+	space, ok := p.link.Reserve(min(s.remaining, size))
 	if !ok {
 		return false
 	}

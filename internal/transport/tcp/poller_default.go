@@ -95,8 +95,12 @@ func (p *poller) wait() (rang, open bool) {
 			fds = append(fds, p.fds...)
 		}
 		p.mu.Unlock()
-		if rang || alarmed || shut {
-			return rang, !shut
+		if shut {
+			p.nudges.Close()
+			return false, false
+		}
+		if rang || alarmed {
+			return rang, true
 		}
 		if n, _ := unix.Poll(fds, -1); fds[0].Revents != 0 {
 			_, _ = p.nudges.Read(nudges[:])
@@ -110,5 +114,4 @@ func (p *poller) close() {
 	p.alarm.Stop()
 	p.change(func() { p.shut = true })
 	p.poke.Close()
-	p.nudges.Close()
 }
