@@ -12,7 +12,7 @@ import (
 // makes large messages faster. It involves no other rank, and the memory serves any communicator.
 //
 // The memory is taken in whole pages and is not garbage collected: give it back with [Release].
-// If there is not enough, the error is ErrNoMem.
+// If there is not enough, or 32,768 blocks are in use, the error is ErrNoMem.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
 	const op = "Alloc"
 	var element T

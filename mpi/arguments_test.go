@@ -37,6 +37,7 @@ func TestBadArgumentsNameTheCallAndTheCauseAndLoseNothing(t *testing.T) {
 			{second(mpi.Sendrecv(world, buf[:2], 0, 0, buf[1:], 0, 0)), mpi.ErrBuffer, "overlap"},
 			{second(mpi.PsendInit(world, buf, 3, 0, 0)), mpi.ErrCount, "do not divide into 3"},
 			{second(mpi.PrecvInit(world, buf, 2, mpi.AnySource, 0)), mpi.ErrRank, "PrecvInit"},
+			{second(mpi.PsendInit[int](world, nil, mpi.MaxTag, 0, 0)), mpi.ErrArg, "outside 1 to 1048576"},
 			{mpi.Send(world, []record{{}}, 0, 0), mpi.ErrType, "Name"},
 			{second(mpi.Recv(world, []*int{nil}, 0, 0)), mpi.ErrType, "Recv"},
 			{second(mpi.Recv(world, buf, 0, 0, mpi.As(nil, 1))), mpi.ErrType, "nil"},

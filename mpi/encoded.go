@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/gob"
+	"reflect"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -11,11 +12,17 @@ import (
 )
 
 // encoded wraps a value, since gob panics on a bare nil pointer and forgets that a bare value was an interface.
-type encoded[T any] struct{ Value T }
+type encoded[T any] struct {
+	Value T
+	// Points says that Value is a pointer and not nil: gob leaves out one that points to zero.
+	Points bool
+}
 
 func encode[T any](v T) ([]byte, error) {
 	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(&encoded[T]{v}); err != nil {
+	value := reflect.ValueOf(&v).Elem()
+	points := value.Kind() == reflect.Pointer && !value.IsNil()
+	if err := gob.NewEncoder(&data).Encode(&encoded[T]{v, points}); err != nil {
 		return nil, errclass.New(errclass.Type, "encoding a %T: %w", v, err)
 	}
 	return data.Bytes(), nil
@@ -25,6 +32,9 @@ func decode[T any](data []byte) (v T, err error) {
 	var e encoded[T]
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&e); err != nil {
 		return v, errclass.New(errclass.Type, "the message is not an encoded %T: %w", v, err)
+	}
+	if value := reflect.ValueOf(&e.Value).Elem(); e.Points && value.Kind() == reflect.Pointer && value.IsNil() {
+		value.Set(reflect.New(value.Type().Elem()))
 	}
 	return e.Value, nil
 }

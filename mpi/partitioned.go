@@ -7,7 +7,7 @@ import "github.com/muster-mpi/muster/internal/comm"
 // the two sides made them for that communicator, peer and tag. Their numbers of partitions may differ.
 type Partitioned comm.Partitioned
 
-// PsendInit prepares a partitioned send of buf, which must divide into equal partitions.
+// PsendInit prepares a partitioned send of buf, which must divide into equal partitions, 2²⁰ at most.
 func PsendInit[T any](c *Comm, buf []T, partitions, dest, tag int, opts ...Option) (*Partitioned, error) {
 	return partitionedInit("PsendInit", sendSide, c, buf, partitions, dest, tag, opts)
 }

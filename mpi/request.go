@@ -33,7 +33,8 @@ func (r Request) GetStatus() (Status, bool, error) {
 }
 
 // Cancel tries to withdraw a send or receive that has not been matched. The request must still be completed or
-// freed, which then does not depend on the peer's calls; Status.Cancelled tells whether it was withdrawn.
+// freed, which then does not depend on the peer's calls, unless a matched probe there has set the message
+// aside. Status.Cancelled tells whether it was withdrawn.
 func (r Request) Cancel() error { return request.Handle(r).Cancel() }
 
 // Free uses the request up and lets the operation run on, at the latest until shut-down. It never cancels.

@@ -323,3 +323,21 @@ func TestGeneralizedRequestRunsItsCallbacks(t *testing.T) {
 		}
 	})
 }
+
+func TestPanicInACallbackLeavesTheRankUsable(t *testing.T) {
+	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
+		for name, completeIt := range completions {
+			r, complete := world.StartGeneralized(mpi.Generalized{Query: func(*mpi.Status) error { panic(name) }})
+			must(t, complete())
+			func() {
+				defer func() {
+					if got := recover(); got != name {
+						t.Errorf("%s: recovered %v", name, got)
+					}
+				}()
+				_, _, _ = completeIt(r)
+			}()
+			must(t, world.Barrier())
+		}
+	})
+}

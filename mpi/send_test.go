@@ -280,3 +280,20 @@ func TestAllocWorksOrSaysNoMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestRankThatOnlySendsGetsItsBudgetBack(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		buf := make([]byte, 8<<10)
+		for range 64 { // four budgets in all
+			// The second message is received first, so the first must leave without its receive.
+			for tag := range 2 {
+				if world.Rank() == 0 {
+					must(t, mpi.Send(world, buf, 1, tag))
+					time.Sleep(time.Millisecond)
+				} else {
+					succeeded(mpi.Recv(world, buf, 0, 1-tag))(t)
+				}
+			}
+		}
+	}, mpitest.Setting("MUSTER_UNEXPECTED_LIMIT", "256K"))
+}

@@ -34,7 +34,7 @@ func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
 }
 
 // RecvAppend is [Recv] for a message of any length: it appends the elements to buf, as append does, and returns the
-// result. A message that is not a whole number of elements gives ErrType.
+// result. A message that is not a whole number of elements gives ErrType, and is left to be received.
 func RecvAppend[T any](c *Comm, buf []T, source, tag int) ([]T, Status, error) {
 	return recvAppend("RecvAppend", c, buf, source, tag)
 }
@@ -44,20 +44,31 @@ func recvAppend[T any](op string, c *Comm, buf []T, source, tag int) ([]T, Statu
 	if err := t.Err(); err != nil {
 		return buf, Status(request.Empty()), c.inner().Wrap(op, err)
 	}
-	m, status, _, err := c.inner().Probe(op, comm.Matched|comm.Blocking, source, tag)
+	m, status, err := claimWhole(op, c.inner(), t, source, tag)
 	if err != nil {
 		return buf, Status(status), err
 	}
-	size := status.Bytes()
-	n, whole := Count[T](Status(status))
+	n, _ := Count[T](Status(status))
 	longer := slices.Grow(buf, n)[:len(buf)+n]
-	tail, _ := datatype.Slice(longer[len(buf):]) // T has been checked.
-	if status, err = m.Irecv(op, tail).Wait(); !whole {
-		err = c.inner().Wrap(op, errclass.New(errclass.Type,
-			"message of %d bytes from rank %d is not a whole number of %v", size, status.Source, t))
-	}
+	status, err = m.Irecv(op, wholeSlice(longer[len(buf):], t)).Wait()
 	if err != nil {
 		return buf, Status(status), err
 	}
 	return longer, Status(status), nil
+}
+
+// claimWhole waits for a message and sets it aside, if it holds whole elements.
+func claimWhole(op string, c *comm.Comm, t *datatype.Type, source, tag int) (m comm.Message, status request.Status, err error) {
+	for claimed := false; !claimed && err == nil; {
+		if _, status, _, err = c.Probe(op, comm.Blocking, source, tag); err != nil {
+			break
+		}
+		if size := status.Bytes(); size != 0 && (t.Size() == 0 || size%t.Size() != 0) {
+			return m, status, c.Wrap(op, errclass.New(errclass.Type,
+				"message of %d bytes from rank %d is not a whole number of %v", size, status.Source, t))
+		}
+		// Another goroutine may get there first. Should the next message not fit either, its receive says so.
+		m, status, claimed, err = c.Probe(op, comm.Matched, status.Source, status.Tag)
+	}
+	return m, status, err
 }

@@ -77,6 +77,9 @@ func TestRecvAppendGrowsToFitAndKeepsWhatWasThere(t *testing.T) {
 		must(t, mpi.Bsend(world, make([]byte, 9), world.Rank(), 0))
 		words, _, err := mpi.RecvAppend(world, []int32{5}, world.Rank(), 0)
 		wantError(t, err, mpi.ErrType, "9 bytes", "whole number")
+		if left, _, err := mpi.RecvAppend[byte](world, nil, world.Rank(), 0); err != nil || len(left) != 9 {
+			t.Errorf("the refused message came as %d bytes, error %v", len(left), err)
+		}
 		words, _, err = mpi.RecvAppend(world, words, mpi.ProcNull, 0)
 		must(t, err)
 		wantSame(t, "the slice", words, []int32{5})
@@ -127,6 +130,7 @@ func TestEncodedValuesMayHoldPointers(t *testing.T) {
 			must(t, mpi.SendEncoded(world, long, 1, 1))
 			must(t, mpi.SendEncoded[*encodedTree](world, nil, 1, 2))
 			must(t, mpi.SendEncoded[any](world, 4.5, 1, 3))
+			must(t, mpi.SendEncoded(world, new(int), 1, 3))
 			must(t, mpi.SendEncoded(world, "text", 1, 4))
 			must(t, mpi.Send(world, noise(100, 3), 1, 5))
 			return
@@ -135,6 +139,7 @@ func TestEncodedValuesMayHoldPointers(t *testing.T) {
 		wantEncoded(t, world, 0, 1, long)
 		wantEncoded[*encodedTree](t, world, 0, 2, nil)
 		wantEncoded[any](t, world, 0, 3, 4.5)
+		wantEncoded(t, world, 0, 3, new(int))
 		wantError(t, valueFailure(mpi.RecvEncoded[[]int](world, 0, 4)), mpi.ErrType, "not an encoded []int")
 		wantError(t, valueFailure(mpi.RecvEncoded[string](world, 0, 5)), mpi.ErrType, "RecvEncoded")
 		wantEncoded(t, world, mpi.ProcNull, 0, "")

@@ -113,7 +113,9 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 
 // runRank runs the body as a subtest and then shuts down. If the body fails, it calls abort instead.
 func (c *config) runRank(t *testing.T, s *session.Session, abort func()) {
+	ran := false
 	passed := t.Run(fmt.Sprintf("rank%d", s.World().Rank()), func(t *testing.T) {
+		ran = true
 		defer func() {
 			if value := recover(); value != nil {
 				t.Errorf("panic: %v\n\n%s", value, debug.Stack())
@@ -121,7 +123,10 @@ func (c *config) runRank(t *testing.T, s *session.Session, abort func()) {
 		}()
 		c.body(t, (*mpi.Comm)(s.World()))
 	})
-	if !passed {
+	if !ran {
+		t.Errorf("mpitest: -run, -skip or -failfast left out rank %d, but the ranks can only run together", s.World().Rank())
+	}
+	if !passed || !ran {
 		abort()
 	} else if err := s.Close(); err != nil && !errors.Is(err, errStopped) {
 		t.Error(err)

@@ -51,6 +51,12 @@ func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
 // Predefine makes a new communicator the world or self of its session, which cannot be freed.
 func (c *Comm) Predefine(name string) *Comm {
 	c.name, c.predefined = name, true
+	return c.forUser()
+}
+
+// forUser records a communicator that the user will hold, so that closing its session can end its receives.
+func (c *Comm) forUser() *Comm {
+	c.scope.comms.Store(c, nil)
 	return c
 }
 
@@ -178,6 +184,7 @@ func (c *Comm) Free() error {
 	}
 	defer c.engine.Unlock()
 	c.freed = true
+	c.scope.comms.Delete(c)
 	if c.sendBuffer == nil {
 		return nil
 	}

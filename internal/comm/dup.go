@@ -47,7 +47,7 @@ func (c *Comm) Idup(op string, hints info.Info) (*Comm, request.Handle) {
 
 // twin shares c's groups and topology, so a duplicate costs the same however many ranks it has.
 func (c *Comm) twin(context uint64, hints info.Info) *Comm {
-	dup := New(c.scope, context, c.members, c.rank)
+	dup := New(c.scope, context, c.members, c.rank).forUser()
 	dup.peers, dup.inter, dup.sides, dup.topology, dup.hints = c.peers, c.inter, c.sides, c.topology, hints
 	return dup
 }

@@ -31,6 +31,10 @@ func (p *Partitioned) startRound() *request.Request {
 	}
 	r.Begin()
 	p.round, r.pieces = r, r.pieces[:0]
+	if p.comm.scope.rounds == nil {
+		p.comm.scope.rounds = map[*Partitioned]bool{}
+	}
+	p.comm.scope.rounds[p] = true
 	switch {
 	case !p.receives:
 		r.cut()
@@ -52,8 +56,27 @@ func (r *partitionedRound) cut() {
 func (r *partitionedRound) finishIfWhole() {
 	if r.left == 0 {
 		r.of.round = nil
+		delete(r.of.comm.scope.rounds, r.of)
 		r.Finish()
 	}
+}
+
+// abandon gives up the partitions that were never marked ready, and a pairing that never came.
+func (r *partitionedRound) abandon(cause error) {
+	if r.of.receives && len(r.pieces) > 0 {
+		return // Its receives end by themselves, or are withdrawn.
+	}
+	for i := range r.pieces {
+		if !r.pieces[i].started {
+			r.pieces[i].started = true
+			r.left--
+			r.Status.SetErr(cause)
+		}
+	}
+	if r.of.receives {
+		r.Status.SetErr(cause)
+	}
+	r.finishIfWhole()
 }
 
 func (r *partitionedRound) envelope(partition int) p2p.Envelope {
@@ -87,8 +110,8 @@ func (r *partitionedRound) postReceives() {
 	p := r.of
 	r.Status.Source, r.Status.Tag = p.site.Peer, p.site.Tag
 	if p.failure != nil {
-		p.round = nil
-		r.Fail(p.failure)
+		r.Status.SetErr(p.failure)
+		r.finishIfWhole()
 		return
 	}
 	room := p.buf.Size()

@@ -80,7 +80,7 @@ func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
 	}
 	c.engine.Lock()
 	r, err := m.claimed.Live(), c.stopped()
-	if r == nil && !m.NoProc() {
+	if err == nil && r == nil && !m.NoProc() {
 		err = errclass.New(errclass.Request, "the message has already been received")
 	}
 	if err != nil {

@@ -4,10 +4,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
 )
 
 // A Scope is the communicators of one session, which end together. Its methods accept nil.
@@ -25,6 +27,28 @@ type Scope struct {
 	// Ties holds a hidden communicator for each group of ranks that the session must end together with. One that is
 	// derived from another has no ranks beyond its parent's, and adds none.
 	Ties []*Comm
+	// rounds holds the partitioned operations that are active.
+	rounds map[*Partitioned]bool
+
+	comms sync.Map // the set of the user's communicators that have not been freed; needs no lock
+}
+
+// Close refuses further calls, and fails with cause what could otherwise be waited for in vain. Freed receives are
+// left to find their messages until the rank's last scope closes. It needs the lock.
+func (s *Scope) Close(cause error, last bool) {
+	s.Closed, s.Ties = true, nil
+	ours := map[uint64]bool{}
+	for c := range s.comms.Range {
+		ours[c.(*Comm).context+pointToPointContext] = true
+	}
+	s.comms.Clear()
+	s.Process.Messenger.Withdraw(cause, func(context uint64, r *request.Request) bool {
+		return last || ours[context] && !r.Dropped()
+	})
+	for p := range s.rounds {
+		p.round.abandon(cause)
+	}
+	s.Process.Engine.Progress()
 }
 
 // The process sets.

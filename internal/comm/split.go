@@ -86,7 +86,7 @@ func (s *Scope) newIntra(context uint64, members []*proc.Peer) *Comm {
 	if rank < 0 {
 		return nil
 	}
-	return New(s, context, members, rank)
+	return New(s, context, members, rank).forUser()
 }
 
 // Split returns the communicator of the ranks that give the same color, or nil for Undefined.

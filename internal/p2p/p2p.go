@@ -92,6 +92,6 @@ type Messenger interface {
 	// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
 	// with it the sends that turn out to have no receive, instead of waiting for one.
 	Flush(cause error) *request.Request
-	// Withdraw fails with cause the receives and arrivals that still wait for a message.
-	Withdraw(cause error)
+	// Withdraw fails with cause the receives and arrivals that still wait for a message, and that doomed picks.
+	Withdraw(cause error, doomed func(context uint64, r *request.Request) bool)
 }

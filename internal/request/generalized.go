@@ -37,7 +37,7 @@ func (g *Generalized) Complete() error {
 		return errclass.In("Complete", errclass.New(errclass.Request, "the request is already complete"))
 	}
 	r.Complete()
-	if r.ended&dropped != 0 {
+	if r.Dropped() {
 		return r.freeGeneralized()
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // A Handle is the caller's reference to one life of a request. The zero Handle is the null request.
@@ -135,6 +136,7 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	}
 	engine := h.request.engine
 	engine.Lock()
+	defer func() { leave(engine, done) }()
 	if !h.ready() {
 		engine.Progress()
 		engine.Leave()
@@ -144,11 +146,14 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	} else {
 		err = status.fail(h.request.Site.Wrap(engine.Failure()))
 	}
-	engine.Unlock()
-	if !done {
+	return status, done, err
+}
+
+// leave ends a call that does not block. It is deferred, since a generalized request's callback may panic.
+func leave(engine *progress.Engine, found bool) {
+	if engine.Unlock(); !found {
 		engine.Relax()
 	}
-	return status, done, err
 }
 
 // Cancel tries to withdraw the operation. The request must still be completed or freed.

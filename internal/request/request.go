@@ -75,6 +75,9 @@ func (r *Request) Completed() bool { return r.ended&completed != 0 }
 // Released reports whether the operation is over.
 func (r *Request) Released() bool { return r.ended&released != 0 }
 
+// Dropped reports whether the caller has given up the request.
+func (r *Request) Dropped() bool { return r.ended&dropped != 0 }
+
 // Complete lets the caller go on, perhaps before the operation is over.
 func (r *Request) Complete() {
 	r.ended |= completed

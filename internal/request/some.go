@@ -38,19 +38,20 @@ func Some(mode Mode, handles []Handle, indices []int, statuses []Status) (int, e
 	return some(someNames[mode], mode, handles, indices, statuses)
 }
 
-func some(op string, mode Mode, handles []Handle, indices []int, statuses []Status) (int, error) {
+func some(op string, mode Mode, handles []Handle, indices []int, statuses []Status) (n int, err error) {
 	engine, _, err := engineOf(op, handles)
 	if err != nil {
 		return 0, err
 	}
 	if engine == nil {
-		n, err := takeReady(op, mode, handles, indices, statuses)
+		n, err = takeReady(op, mode, handles, indices, statuses)
 		if n == 0 {
 			n = Undefined
 		}
 		return n, err
 	}
 	engine.Lock()
+	defer func() { leave(engine, n > 0) }()
 	// A caller who asks for several wants all that can be had, so that no request starves.
 	if len(indices) > 1 || !anyReady(handles) {
 		engine.Progress()
@@ -59,16 +60,11 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 	for mode == Wait && err == nil && !anyReady(handles) {
 		err = block(engine, handles, false)
 	}
-	n := 0
 	if err == nil {
 		n, err = takeReady(op, mode, handles, indices, statuses)
 	}
 	if n == 0 && err == nil {
 		err = errclass.In(op, engine.Failure())
-	}
-	engine.Unlock()
-	if n == 0 {
-		engine.Relax()
 	}
 	return n, err
 }

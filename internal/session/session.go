@@ -111,11 +111,7 @@ func (s *Session) Close() error {
 		err = s.flush(nil)
 	}
 	r.Engine.Lock()
-	s.scope.Closed, s.scope.Ties = true, nil
-	if last && r.open == 0 {
-		r.Messenger.Withdraw(errUnmatched)
-		r.Engine.Progress()
-	}
+	s.scope.Close(errUnmatched, last && r.open == 0)
 	r.Engine.Unlock()
 	if err == nil && last {
 		err = r.leave()
@@ -167,6 +163,9 @@ func (s *Session) flush(cause error) error {
 	engine.Lock()
 	defer engine.Unlock()
 	engine.Progress()
+	if s.rank.open > 0 {
+		cause = nil // Another goroutine has opened a session meanwhile, whose sends may yet be matched.
+	}
 	flushed := s.rank.Messenger.Flush(cause)
 	flushed.Site = s.self.Site(closeOp)
 	_, err := flushed.Await()

@@ -1,13 +1,19 @@
 package match
 
 import (
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
 // Flush returns a request that finishes when no send, matched receive or frame is in flight. Given a cause, it
-// fails with it the sends that turn out to have no receive, instead of waiting for one.
+// fails with it the sends that turn out to have no receive, instead of waiting for one, and discards the messages
+// that were claimed and never received.
 func (m *Messenger) Flush(cause error) *request.Request {
+	for r := m.claimed.first(); r != nil && cause != nil; r = m.claimed.first() {
+		m.RecvClaimed(&r.Request, datatype.Buffer{})
+		r.Drop()
+	}
 	w := m.newWatcher()
 	w.cause = cause
 	m.idlers.push(&w.inList, w)
@@ -46,13 +52,17 @@ func (m *Messenger) withdrawSends(cause error) {
 	}
 }
 
-// Withdraw fails the receives and probes that still wait for a message.
-func (m *Messenger) Withdraw(cause error) {
+// Withdraw fails the receives and probes that still wait for a message, and that doomed picks.
+func (m *Messenger) Withdraw(cause error, doomed func(context uint64, r *request.Request) bool) {
 	for r := range m.posted.order.all {
-		r.withdraw(cause)
+		if doomed(r.key.context, &r.Request) {
+			r.withdraw(cause)
+		}
 	}
 	for w := range m.probers.all {
-		w.release(&m.probers, cause)
+		if doomed(w.key.context, &w.Request) {
+			w.release(&m.probers, cause)
+		}
 	}
 }
 

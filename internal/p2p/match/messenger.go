@@ -34,6 +34,7 @@ type Messenger struct {
 
 	posted     postedQueue
 	unexpected unexpectedQueue
+	claimed    list[receive] // taken by a matched probe, and not received yet
 	probers    list[watcher]
 	idlers     list[watcher]
 

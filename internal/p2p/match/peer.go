@@ -91,8 +91,9 @@ func (p *peer) tell(kind transport.Kind, header transport.Header, payload []byte
 
 func (p *peer) commitControl(kind transport.Kind, header transport.Header) {
 	p.link.Commit(kind, header)
-	// Only these can reach a rank that has nothing pending, and so no reason to poll.
-	if kind == kindCancel || kind == kindService {
+	// Only these can reach a rank that has nothing pending, and so no reason to poll. One that only sends would
+	// otherwise never hear of its credit.
+	if kind == kindCancel || kind == kindService || kind == kindCredit {
 		p.link.Alert()
 	}
 }

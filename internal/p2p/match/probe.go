@@ -31,6 +31,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 	m.unexpected.remove(a)
 	r := m.newReceive(a.peer.process, envelope)
 	r.claimed, r.Status = a, a.status()
+	m.claimed.push(&r.inOrder, r)
 	return &r.Request
 }
 
@@ -38,6 +39,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r := claimed.Operation().(*receive)
 	a := r.claimed
+	m.claimed.remove(&r.inOrder)
 	r.claimed, r.buf, r.capacity = nil, buf, buf.Size()
 	r.acceptArrival(a)
 }

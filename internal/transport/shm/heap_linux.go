@@ -40,6 +40,11 @@ func newHeap() (*Heap, error) {
 
 // Alloc returns zeroed memory. Its pages are committed here, so that running out is an error and never a SIGBUS.
 func (h *Heap) Alloc(size int) ([]byte, error) {
+	// Half of the mappings that Linux allows a process. Go's own heap dies without the rest.
+	const mostBlocks = 1 << 15
+	if len(h.blocks) == mostBlocks {
+		return nil, errclass.New(errclass.NoMem, "%d blocks of shared memory are in use, which is the limit", mostBlocks)
+	}
 	page := os.Getpagesize()
 	e := h.reserve((size + page - 1) / page * page)
 	err := retry(func() error { return unix.Fallocate(h.fd, 0, int64(e.offset), int64(e.size)) })

@@ -2,10 +2,14 @@ package shm
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/errclass"
 )
 
 func TestHeapBlocksNeverOverlapAndFreedSpaceIsReused(t *testing.T) {
@@ -34,5 +38,12 @@ func TestHeapBlocksNeverOverlapAndFreedSpaceIsReused(t *testing.T) {
 	}
 	if heap.end != 0 || len(heap.holes) != 0 {
 		t.Errorf("an empty heap ends at %d and has holes %v", heap.end, heap.holes)
+	}
+}
+
+func TestHeapRefusesBeforeTheProcessRunsOutOfMappings(t *testing.T) {
+	heap := &Heap{blocks: make([]block, 1<<15)}
+	if _, err := heap.Alloc(1); !errors.Is(err, errclass.NoMem) || !strings.Contains(err.Error(), "the limit") {
+		t.Errorf("got error %v", err)
 	}
 }
