@@ -12,17 +12,13 @@ import (
 )
 
 // encoded wraps a value, since gob panics on a bare nil pointer and forgets that a bare value was an interface.
-type encoded[T any] struct {
-	Value T
-	// Points says that Value is a pointer and not nil: gob leaves out one that points to zero.
-	Points bool
-}
+type encoded[T any] struct{ Value T }
 
+// encode follows the value with whether it is a pointer other than nil, since gob leaves out one that points to zero.
 func encode[T any](v T) ([]byte, error) {
 	var data bytes.Buffer
-	value := reflect.ValueOf(&v).Elem()
-	points := value.Kind() == reflect.Pointer && !value.IsNil()
-	if err := gob.NewEncoder(&data).Encode(&encoded[T]{v, points}); err != nil {
+	encoder, value := gob.NewEncoder(&data), reflect.ValueOf(&v).Elem()
+	if err := cmp.Or(encoder.Encode(&encoded[T]{v}), encoder.Encode(value.Kind() == reflect.Pointer && !value.IsNil())); err != nil {
 		return nil, errclass.New(errclass.Type, "encoding a %T: %w", v, err)
 	}
 	return data.Bytes(), nil
@@ -30,10 +26,15 @@ func encode[T any](v T) ([]byte, error) {
 
 func decode[T any](data []byte) (v T, err error) {
 	var e encoded[T]
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&e); err != nil {
+	var points bool
+	decoder := gob.NewDecoder(bytes.NewReader(data))
+	if err = decoder.Decode(&e); err == nil {
+		err = decoder.Decode(&points)
+	}
+	if err != nil {
 		return v, errclass.New(errclass.Type, "the message is not an encoded %T: %w", v, err)
 	}
-	if value := reflect.ValueOf(&e.Value).Elem(); e.Points && value.Kind() == reflect.Pointer && value.IsNil() {
+	if value := reflect.ValueOf(&e.Value).Elem(); points && value.Kind() == reflect.Pointer && value.IsNil() {
 		value.Set(reflect.New(value.Type().Elem()))
 	}
 	return e.Value, nil
