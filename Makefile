@@ -4,13 +4,16 @@ BUILD  ?= build
 
 .PHONY: all commands install install-commands test bench clean
 
-all: commands
+all: commands build-c
+
+include cmd/libmpi/install.mk
 
 # Without cgo the commands are static, so that mpirun can ship itself to other hosts.
 commands:
 	CGO_ENABLED=0 $(GO) build -o "$(BUILD)/" ./cmd/mpirun ./cmd/mpibench
 
-install: install-commands
+# The C library needs a C compiler; install-commands needs only Go.
+install: install-commands install-c
 
 install-commands: commands
 	install -d "$(DESTDIR)$(PREFIX)/bin"
