@@ -7,15 +7,22 @@ import (
 	"github.com/muster-mpi/muster/internal/host"
 )
 
-// Alloc returns zeroed memory that the peers on this host can copy to and from directly.
-func (c *Comm) Alloc(size int) ([]byte, error) {
-	const op = "Alloc"
-	// The kernel would let a large request through and then kill the process, so it is refused here.
+// CheckFreeMemory refuses a request that the kernel would let through, only to kill the process later.
+func CheckFreeMemory(size int) error {
 	const worthChecking = 1 << 20
 	if size >= worthChecking {
 		if free := host.FreeMemory(); size > free {
-			return nil, c.Wrap(op, errclass.New(errclass.NoMem, "%d bytes were asked for and %d are free", size, free))
+			return errclass.New(errclass.NoMem, "%d bytes were asked for and %d are free", size, free)
 		}
+	}
+	return nil
+}
+
+// Alloc returns zeroed memory that the peers on this host can copy to and from directly.
+func (c *Comm) Alloc(size int) ([]byte, error) {
+	const op = "Alloc"
+	if err := CheckFreeMemory(size); err != nil {
+		return nil, c.Wrap(op, err)
 	}
 	if err := c.enter(); err != nil {
 		return nil, c.Wrap(op, err)

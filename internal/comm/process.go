@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
 // A Process is what all the communicators of one rank share.
@@ -18,6 +19,8 @@ type Process struct {
 	Settings  param.Values
 	Instants  request.Instants
 	Heap      Heap
+	Segments  transport.Segments // nil where ranks cannot share memory
+	Windows   Windows            // nil until the first is made
 	// SendBuffer serves the buffered sends of sessions that have none of their own.
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.

@@ -104,8 +104,12 @@ func view(first unsafe.Pointer, length int, elem *Type, origin int, t *Type, cou
 			t, count, lo, hi, -before, after)
 	}
 	if !t.fits(elem, count) {
-		return Buffer{}, errclass.New(errclass.Type,
-			"%v does not fit a slice of %v: each of its elements must fall on one of the same type", t, elem)
+		return Buffer{}, t.misfit(elem)
 	}
 	return Buffer{unsafe.Add(first, before), count, t}, nil
+}
+
+func (t *Type) misfit(elem *Type) error {
+	return errclass.New(errclass.Type,
+		"%v does not fit a slice of %v: each of its elements must fall on one of the same type", t, elem)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/local"
 )
 
 // A LocalJob is a job whose ranks all live in this process.
@@ -15,9 +16,10 @@ type LocalJob []*Rank
 // Abort is left for the caller to set.
 func NewLocalJob(hosts []string, settings param.Values) LocalJob {
 	world := proc.NewJob("local", hosts)
-	job := make(LocalJob, len(world))
+	job, segments := make(LocalJob, len(world)), &local.Segments{}
 	for i := range job {
 		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess)
+		r.Segments = segments
 		r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
 			return r.inbox.LinkTo(job[peer.Rank].inbox), nil
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/local"
+	"github.com/muster-mpi/muster/internal/transport/shm"
 )
 
 // A Rank is the engine of one MPI process. It outlives its sessions, so that a peer may already send in its next
@@ -42,7 +43,7 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *
 	})
 	r.inbox = local.New(table.Self, engine, r.messenger)
 	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: goHeap{}}
-	r.Instants.Engine = engine
+	r.Instants.Engine, r.Segments = engine, shm.Segments()
 	r.SendBuffer = comm.AutomaticBuffer()
 	return r
 }

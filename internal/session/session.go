@@ -106,6 +106,9 @@ func (s *Session) Close() error {
 	}
 	callbacks := cmp.Or(s.self.DeleteAttrs(), s.world.DeleteAttrs())
 
+	if err := s.refuseOpenEpoch(); err != nil {
+		return s.scope.Wrap(closeOp, err)
+	}
 	last, err := s.takeLeave()
 	if err == nil && last {
 		err = s.flush(nil)

@@ -31,20 +31,27 @@ func Listen() (*Transport, error) {
 		return nil, err
 	}
 	address := rand.Text()[:12]
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err == nil {
-		if err = errors.Join(unix.Bind(fd, socketName(address)), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
-			unix.Close(fd)
-		}
-	}
+	listener, err := listenAt(address)
 	if err != nil {
 		heap.close()
 		return nil, fmt.Errorf("listening for the ranks of this host: %w", err)
 	}
 	return &Transport{
-		Heap: heap, address: address, listener: os.NewFile(uintptr(fd), "shm listener"), quit: make(chan struct{}),
+		Heap: heap, address: address, listener: listener, quit: make(chan struct{}),
 		links: map[*proc.Peer]*link{}, sockets: map[*os.File]bool{},
 	}, nil
+}
+
+func listenAt(address string) (*os.File, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(unix.Bind(fd, socketName(address)), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "shm listener"), nil
 }
 
 func socketName(address string) unix.Sockaddr { return &unix.SockaddrUnix{Name: "@muster-" + address} }
@@ -87,8 +94,8 @@ func (t *Transport) Dial(peer *proc.Peer, address string) (transport.Link, error
 	return l, nil
 }
 
-// sendHello returns the connected socket, or -1.
-func (t *Transport) sendHello(address string, ringFD int) (int, error) {
+// connectOwn returns a blocking socket that is connected to one of this user's processes, or -1.
+func connectOwn(address string) (int, error) {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
@@ -97,11 +104,22 @@ func (t *Transport) sendHello(address string, ringFD int) (int, error) {
 	if err == nil {
 		_, err = ownProcess(socket)
 	}
-	if err == nil {
-		hello := binary.NativeEndian.AppendUint32([]byte(greeting), uint32(t.Table.Self.Rank))
-		rights := unix.UnixRights(ringFD, t.fd)
-		err = retry(func() error { return unix.Sendmsg(socket, hello, rights, nil, unix.MSG_NOSIGNAL) })
+	if err != nil {
+		unix.Close(socket)
+		return -1, err
 	}
+	return socket, nil
+}
+
+// sendHello returns the connected socket, or -1.
+func (t *Transport) sendHello(address string, ringFD int) (int, error) {
+	socket, err := connectOwn(address)
+	if err != nil {
+		return -1, err
+	}
+	hello := binary.NativeEndian.AppendUint32([]byte(greeting), uint32(t.Table.Self.Rank))
+	rights := unix.UnixRights(ringFD, t.fd)
+	err = retry(func() error { return unix.Sendmsg(socket, hello, rights, nil, unix.MSG_NOSIGNAL) })
 	if err == nil {
 		err = unix.SetNonblock(socket, true)
 	}
@@ -151,10 +169,10 @@ func whenReadable(file *os.File, read func(fd int) error) error {
 	return readErr
 }
 
-func (t *Transport) acceptAll() {
+// acceptOwn returns the next connection from one of this user's processes.
+func acceptOwn(listener *os.File) (socket, pid int, err error) {
 	for {
-		var socket int
-		err := whenReadable(t.listener, func(fd int) (err error) {
+		err := whenReadable(listener, func(fd int) (err error) {
 			socket, _, err = unix.Accept4(fd, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 			return err
 		})
@@ -162,14 +180,23 @@ func (t *Transport) acceptAll() {
 			continue
 		}
 		if err != nil {
+			return -1, 0, err
+		}
+		if pid, err := ownProcess(socket); err == nil {
+			return socket, pid, nil
+		}
+		unix.Close(socket)
+	}
+}
+
+func (t *Transport) acceptAll() {
+	for {
+		socket, pid, err := acceptOwn(t.listener)
+		if err != nil {
 			t.fail(err)
 			return
 		}
-		if pid, err := ownProcess(socket); err == nil {
-			t.watchers.Go(func() { t.welcome(socket, pid) })
-		} else {
-			unix.Close(socket)
-		}
+		t.watchers.Go(func() { t.welcome(socket, pid) })
 	}
 }
 
@@ -242,10 +269,7 @@ func readHello(file *os.File) (rank, ringFD, heapFD int, err error) {
 	}) != nil {
 		return 0, 0, 0, errStranger
 	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(rights[:rightsSize]); len(messages) == 1 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
+	fds := descriptorsIn(rights[:rightsSize])
 	switch {
 	case size != helloSize || string(hello[:len(greeting)]) != greeting:
 		err = errStranger
@@ -260,4 +284,11 @@ func readHello(file *os.File) (rank, ringFD, heapFD int, err error) {
 		unix.Close(fd)
 	}
 	return 0, 0, 0, err
+}
+
+func descriptorsIn(rights []byte) (fds []int) {
+	if messages, _ := unix.ParseSocketControlMessage(rights); len(messages) == 1 {
+		fds, _ = unix.ParseUnixRights(&messages[0])
+	}
+	return fds
 }

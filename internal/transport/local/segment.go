@@ -1,0 +1,36 @@
+package local
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"sync"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// Segments are the transport.Segments of ranks that share one heap. The zero value is ready for use.
+type Segments struct{ offered sync.Map }
+
+// Create returns memory on Go's heap.
+func (s *Segments) Create(size int) (memory []byte, name string, withdraw func(), err error) {
+	page := os.Getpagesize()
+	memory = make([]byte, size+page)
+	memory = memory[page-int(uintptr(unsafe.Pointer(&memory[0])))%page:][:size]
+	name = rand.Text()[:transport.SegmentNameSize]
+	s.offered.Store(name, memory)
+	return memory, name, func() { s.offered.Delete(name) }, nil
+}
+
+// Open returns the very slice that Create did.
+func (s *Segments) Open(name string) ([]byte, error) {
+	memory, found := s.offered.Load(name)
+	if !found {
+		return nil, fmt.Errorf("there is no segment %s", name)
+	}
+	return memory.([]byte), nil
+}
+
+// Release leaves the memory to the garbage collector.
+func (*Segments) Release([]byte) {}
