@@ -1,0 +1,236 @@
+package window
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Kind is one of the ways to access a window.
+type Kind verb
+
+// The kinds, and the buffers of an Access that each uses.
+const (
+	Put            = Kind(verbPut)        // Origin
+	Get            = Kind(verbGet)        // Result
+	Accumulate     = Kind(verbAccumulate) // Origin
+	GetAccumulate  = Kind(verbFetch)      // Origin, unless Op is NoOp, and Result
+	CompareAndSwap = Kind(verbSwap)       // Origin, Compare and Result
+)
+
+// An Access is one operation on Count instances of Type, at a displacement in a rank's memory.
+type Access struct {
+	Kind                    Kind
+	Rank, Disp, Count       int
+	Type                    *datatype.Type
+	Origin, Compare, Result datatype.Buffer
+	Op                      reduce.Op
+
+	// check sets these.
+	size    int // packed bytes to move
+	at      int // the byte of the target's memory that is Type's displacement zero
+	lo      int // the first byte of it that Type covers
+	element element
+	kernel  reduce.Kernel
+}
+
+// Plain returns size bytes at a displacement in a rank's memory, if they may be loaded and stored now. Otherwise,
+// and also for a bad argument, it returns nil.
+func (w *Window) Plain(rank, disp, size int) []byte {
+	t := w.target(rank)
+	if t == nil || !t.direct || !w.admits(t) {
+		return nil
+	}
+	overflow, at := bits.Mul(uint(disp), uint(t.unit))
+	if overflow != 0 || at > uint(len(t.memory)) || uint(size) > uint(len(t.memory))-at {
+		return nil
+	}
+	return t.memory[at:][:size]
+}
+
+// Word returns the 8-byte integer at a displacement in a rank's memory, if processor atomics are the way to update
+// it now. Otherwise it returns nil.
+func (w *Window) Word(rank, disp int) *uint64 {
+	word := unsafe.Pointer(unsafe.SliceData(w.Plain(rank, disp, 8)))
+	if word == nil || uintptr(word)%8 != 0 || !w.targets[rank].contended {
+		return nil
+	}
+	return (*uint64)(word)
+}
+
+// Do starts an access, which the end of its epoch or a flush completes.
+func (w *Window) Do(op string, a *Access) error {
+	_, err := w.start(op, a, false)
+	return err
+}
+
+// Request starts an access whose request completes when its buffers are free, and any result is in place.
+func (w *Window) Request(op string, a *Access) request.Handle {
+	h, err := w.start(op, a, true)
+	if err == nil && h.Null() {
+		err = w.locked(op, func() error {
+			x := w.newWait(op)
+			x.arrive(nil)
+			h = x.Handle()
+			return nil
+		})
+	}
+	if err != nil {
+		return request.Refused(err)
+	}
+	return h
+}
+
+// Await is Request and a wait for it.
+func (w *Window) Await(op string, a *Access) error {
+	h, err := w.start(op, a, true)
+	if err == nil && !h.Null() {
+		_, err = h.Wait()
+	}
+	return err
+}
+
+// start returns a request only if one is wanted and the access is not over yet.
+func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err error) {
+	t := w.target(a.Rank)
+	if t == nil {
+		return h, w.noTarget(op, a.Rank)
+	}
+	if err := w.check(t, a); err != nil {
+		return h, w.Wrap(op, err)
+	}
+	switch {
+	case !w.admits(t):
+		return h, w.locked(op, func() error {
+			return t.refuse(errclass.RMASync, "no epoch allows access to rank %d: call Fence, Start or Lock first", t.rank)
+		})
+	case a.size == 0:
+		return h, nil
+	case t.direct:
+		w.accessDirectly(t, a)
+		return h, nil
+	}
+	err = w.locked(op, func() (err error) {
+		if wanted {
+			h, err = w.sendWithRequest(op, t, a)
+			return err
+		}
+		return w.send(op, t, a, nil)
+	})
+	return h, err
+}
+
+// check refuses a bad access, and works out the rest of a good one.
+func (w *Window) check(t *target, a *Access) error {
+	lo, hi, err := a.Type.Span(a.Count)
+	if err != nil {
+		return err
+	}
+	if err := a.checkSizes(); err != nil {
+		return err
+	}
+	if err := a.findElement(); err != nil || a.size == 0 {
+		return err
+	}
+	// With these bounds no sum below overflows.
+	const farthest = 1 << 61
+	overflow, at := bits.Mul(uint(a.Disp), uint(t.unit))
+	if a.Disp < 0 && w.flavor == Dynamic && t.unit == 1 && a.Disp > -farthest {
+		a.at = a.Disp // The type may hold the addresses.
+	} else if a.at = int(at); overflow != 0 || at > farthest {
+		return t.refuse(errclass.RMARange, "displacement %d is outside the window of rank %d", a.Disp, t.rank)
+	}
+	a.lo = a.at + lo
+	if lo < -farthest || hi > farthest || w.flavor != Dynamic && (a.lo < 0 || a.at+hi > t.size) {
+		return t.refuse(errclass.RMARange, "displacement %d covers bytes %d to %d, and the window of rank %d has %d",
+			a.Disp, a.lo, a.at+hi, t.rank, t.size)
+	}
+	return nil
+}
+
+// checkSizes follows the rule of messages: what is read must fit where it goes.
+func (a *Access) checkSizes() error {
+	there := a.Count * a.Type.Size()
+	if a.size = there; a.sends() {
+		if a.size = a.Origin.Size(); a.size > there {
+			return errclass.New(errclass.Truncate, "the origin's %d bytes do not fit the target's %d", a.size, there)
+		}
+	}
+	if verb(a.Kind).fetches() && a.size > a.Result.Size() {
+		return errclass.New(errclass.Truncate, "the target's %d bytes do not fit the %d-byte buffer", a.size, a.Result.Size())
+	}
+	return nil
+}
+
+func (a *Access) sends() bool {
+	return a.Kind != Get && (a.Kind != GetAccumulate || a.Op != reduce.NoOp)
+}
+
+// contiguous reports whether the target's bytes are one run.
+func (a *Access) contiguous() bool {
+	for _, length := range a.Type.Runs(a.Count, 0) {
+		return length == a.Count*a.Type.Size()
+	}
+	return true
+}
+
+func (a *Access) header() recordHeader { return recordHeader{verb: verb(a.Kind), element: a.element} }
+
+// packOperands fills a record's operands with the size bytes from a packed offset on.
+func (a *Access) packOperands(operands []byte, from, size int) {
+	if len(operands) > 0 {
+		packAt(operands[:size], a.Origin, from)
+	}
+	if len(operands) > size {
+		packAt(operands[size:], a.Compare, from)
+	}
+}
+
+func (w *Window) accessDirectly(t *target, a *Access) {
+	if a.Kind != Put && a.Kind != Get {
+		w.updateDirectly(t, a)
+		return
+	}
+	// Displacement zero may lie outside the memory, where the collector cannot be shown a pointer.
+	there := datatype.Buffer{Base: unsafe.Pointer(&t.memory[a.lo]), Count: a.Count, Type: a.Type}
+	here := a.Origin
+	if a.Kind == Get {
+		here = a.Result
+	}
+	var cursor datatype.Cursor
+	cursor.ResetShifted(there, a.lo-a.at)
+	memory, contiguous := here.Bytes()
+	switch {
+	case contiguous && a.Kind == Put:
+		cursor.Unpack(memory)
+	case contiguous:
+		cursor.Pack(memory)
+	case a.lo == a.at && a.Kind == Put:
+		datatype.Copy(there, here)
+	case a.lo == a.at:
+		datatype.Copy(here, there)
+	default:
+		w.updateDirectly(t, a)
+	}
+}
+
+// updateDirectly cuts the access into records, and carries each out as the target would.
+func (w *Window) updateDirectly(t *target, a *Access) {
+	s := scratches.Get().(*scratch)
+	defer s.release()
+	s.engine, s.kernel = w.engine, a.kernel
+	h := a.header()
+	for done := 0; done < a.size; done += h.size {
+		s.spans, h.size = a.describe(s.spans[:0], done, min(a.size-done, len(s.fetched)), len(s.operands), h.operands())
+		s.pieces, _ = w.resolve(t, s.pieces[:0], s.spans, h.size) // check has seen to the bounds.
+		operands, fetched := s.operands[:h.size*h.operands()], s.fetched[:h.size]
+		a.packOperands(operands, done, h.size)
+		if s.carryOut(t, &h, operands, fetched); h.verb.fetches() {
+			unpackAt(a.Result, done, fetched)
+		}
+	}
+}

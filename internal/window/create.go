@@ -1,0 +1,198 @@
+package window
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"slices"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// A Spec is one rank's arguments to a window's constructor.
+type Spec struct {
+	Flavor Flavor
+	Base   unsafe.Pointer // of a created window
+	Size   int
+	Unit   int // bytes in a step of displacement
+	Hints  info.Info
+}
+
+// A card is what a rank tells the others of its part.
+type card struct {
+	Size, Unit int
+	Flavor     Flavor
+	Maps       bool // it takes its memory from its host's segment
+	Apart      bool // its memory need not follow the previous rank's
+}
+
+// New makes a window together with the other ranks of c. If one of them has a problem, all fail.
+func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
+	hints, err := knownHints(spec.Hints)
+	problem = cmp.Or(problem, spec.check(), err)
+	own := card{Size: spec.Size, Unit: spec.Unit, Flavor: spec.Flavor}
+	own.Apart = spec.Flavor != Shared || hints[noncontigKey] == "true"
+	if c.Scope() != nil {
+		own.Maps = mayMap(c.Process(), spec.Flavor)
+	}
+	private, cards, err := comm.ForWindow(c, op, own, problem)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	w := newWindow(private, cards, hints)
+	if err := w.furnish(op, spec, cards); err != nil {
+		w.discard()
+		return nil, c.Wrap(op, err)
+	}
+	return w, nil
+}
+
+func (s *Spec) check() error {
+	// Far beyond any machine, and small enough that the sizes of a host's ranks can be added.
+	const largest = math.MaxInt >> 16
+	switch {
+	case s.Size < 0:
+		return errclass.New(errclass.Size, "the size %d is negative", s.Size)
+	case s.Size > largest:
+		return errclass.New(errclass.NoMem, "a window of %d bytes exceeds the address space", s.Size)
+	case s.Unit <= 0:
+		return errclass.New(errclass.Disp, "the displacement unit %d is not positive", s.Unit)
+	case s.Flavor == Created && s.Base == nil && s.Size > 0:
+		return errclass.New(errclass.Base, "the window has %d bytes at a null pointer", s.Size)
+	}
+	return nil
+}
+
+// mayMap reports whether a window's memory may be shared. Forcing a network forces it on allocated windows too.
+func mayMap(p *comm.Process, flavor Flavor) bool {
+	forced := param.Transport.In(p.Settings)
+	return p.Segments != nil && (flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm"))
+}
+
+func newWindow(private *comm.Comm, cards []card, hints info.Info) *Window {
+	process := private.Process()
+	context, members := private.Addressing()
+	w := &Window{
+		comm: private, engine: process.Engine, hub: hubOf(process), context: context, hints: hints,
+		flavor: cards[private.Rank()].Flavor, targets: make([]target, len(cards)), release: func() {},
+		breathMask: 1<<10 - 1,
+	}
+	if w.engine.Crowded() {
+		w.breathMask = 1<<4 - 1
+	}
+	for rank, c := range cards {
+		t := &w.targets[rank]
+		t.rank, t.peer, t.size, t.unit = rank, members[rank], c.Size, c.Unit
+	}
+	w.own = &w.targets[private.Rank()]
+	return w
+}
+
+// furnish gives the window its memory, and returns once every rank is ready to serve it.
+func (w *Window) furnish(op string, spec Spec, cards []card) error {
+	if slices.ContainsFunc(cards, func(c card) bool { return c.Flavor != w.flavor }) {
+		return errclass.New(errclass.NotSame, "the ranks ask for different kinds of window")
+	}
+	var problem error
+	if w.flavor == Allocated || w.flavor == Shared {
+		withdraw := func() {}
+		problem = w.allocate(op, cards, &withdraw)
+		defer withdraw()
+	} else {
+		w.own.memory, w.own.control = unsafe.Slice((*byte)(spec.Base), spec.Size), &control{}
+		w.own.direct = w.flavor == Created
+	}
+	w.allDirect = true
+	for i := range w.targets {
+		w.allDirect = w.allDirect && w.targets[i].direct
+	}
+	w.engine.Lock()
+	w.hub.windows[w.context] = w
+	w.engine.Unlock()
+	return w.comm.AllSucceed(op, problem)
+}
+
+// An offer names the segment of a host. It is zero from all but the host's first rank, and after a failure.
+type offer [transport.SegmentNameSize]byte
+
+// allocate has the first rank of each host make one segment for all of them.
+func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
+	neighbours := w.neighbours(cards)
+	starts, size := layOut(neighbours, cards)
+	segments := w.comm.Process().Segments
+	var segment []byte
+	var own offer
+	var problem error
+	switch {
+	case w.flavor == Shared && len(neighbours) < len(w.targets):
+		problem = errclass.New(errclass.RMAShared,
+			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(neighbours), len(w.targets))
+	case len(neighbours) == 1:
+		problem = w.allocateAlone()
+	case neighbours[0] == w.own:
+		segment, own, problem = createSegment(segments, size, withdraw)
+	}
+	offers, err := comm.Exchange(w.comm, op, own)
+	if err == nil && segment == nil && offers[neighbours[0].rank] != (offer{}) {
+		if segment, err = segments.Open(string(offers[neighbours[0].rank][:])); err != nil {
+			err = errclass.New(errclass.RMAShared, "cannot reach the memory of this host's ranks: %w", err)
+		}
+	}
+	if segment != nil {
+		w.release = func() { segments.Release(segment) }
+		for i, t := range neighbours {
+			t.control = (*control)(unsafe.Pointer(&segment[i*controlSize]))
+			t.memory, t.direct, t.contended = segment[starts[i]:][:t.size:t.size], true, true
+		}
+	}
+	return cmp.Or(problem, err)
+}
+
+// neighbours returns the ranks that share a segment with this one, itself included.
+func (w *Window) neighbours(cards []card) (found []*target) {
+	for rank, c := range cards {
+		if t := &w.targets[rank]; t == w.own || c.Maps && cards[w.own.rank].Maps && t.peer.Host == w.own.peer.Host {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+// layOut places the control blocks first, and then each rank's memory: on a page of its own if all allow that.
+func layOut(neighbours []*target, cards []card) (starts []int, size int) {
+	page := os.Getpagesize()
+	apart := !slices.ContainsFunc(neighbours, func(t *target) bool { return !cards[t.rank].Apart })
+	size = len(neighbours) * controlSize
+	for i, t := range neighbours {
+		if apart || i == 0 {
+			size = (size + page - 1) / page * page
+		}
+		starts = append(starts, size)
+		size += t.size
+	}
+	return starts, size + 1 // so that an empty part at the end has an address
+}
+
+func createSegment(segments transport.Segments, size int, withdraw *func()) (segment []byte, o offer, err error) {
+	if err := comm.CheckFreeMemory(size); err != nil {
+		return nil, o, err
+	}
+	segment, name, stop, err := segments.Create(size)
+	if err != nil {
+		return nil, o, errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", size, err)
+	}
+	*withdraw = stop
+	return segment, offer([]byte(name)), nil
+}
+
+func (w *Window) allocateAlone() error {
+	memory, err := w.comm.Alloc(w.own.size)
+	w.own.memory, w.own.control, w.own.direct = memory, &control{}, true
+	w.release = func() { _ = w.comm.Release(unsafe.Pointer(unsafe.SliceData(memory))) } // It is a block from Alloc.
+	return err
+}

@@ -1,0 +1,227 @@
+// Package window is one-sided communication.
+//
+// A target whose memory is mapped here is direct: an access is loads, stores and processor atomics, made without the
+// engine's lock. Any other is reached by batches of records in service messages, which the target carries out even
+// while its program computes. The answer to a batch is an ordinary message, so waiting for it is an ordinary wait.
+//
+// Exported methods take the rank's lock when they need it, accept a nil window, and name the call in their errors.
+package window
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/muster-mpi/muster/internal/attr"
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Flavor says where a window's memory comes from, numbered as in the standard ABI.
+type Flavor int
+
+// The flavors.
+const (
+	Created Flavor = 311 + iota
+	Allocated
+	Dynamic
+	Shared
+)
+
+// A Window is one rank's view of the memory that a group of ranks has opened to each other.
+type Window struct {
+	// Attributes are those of the Go API. Free deletes them.
+	Attributes attr.List[*Window]
+
+	comm    *comm.Comm // the window's own
+	engine  *progress.Engine
+	hub     *hub
+	context uint64
+	flavor  Flavor
+	targets []target
+	own     *target
+	// allDirect says that no access from this rank is ever in flight.
+	allDirect bool
+	// breathMask picks the flushes that also poll.
+	breathMask uint32
+	release    func() // gives back the memory that the window allocated
+
+	fence   atomic.Uint32 // a fenceState; changed under the engine's lock, except from fenced to fencedAndUsed
+	flushes atomic.Uint32
+
+	// The engine's lock guards the rest.
+	hints    info.Info
+	access   accessKind
+	locks    int // targets that Lock holds or waits for
+	started  []int
+	exposure *exposure
+	busy     []*target // those that may have batches
+	regions  regions
+	queue    []claim // for this rank's lock, oldest first
+}
+
+// A target is one rank of a window, as an origin sees it.
+type target struct {
+	epoch atomic.Uint32 // an epochState; changed under the engine's lock
+	// direct says that memory is the target's own, and contended that other ranks have it too.
+	direct, contended bool
+	memory            []byte
+	size, unit        int
+	control           *control // nil if it is not mapped here
+	rank              int
+	peer              *proc.Peer
+
+	channel
+}
+
+var errNull = errclass.New(errclass.Win, "the window is nil")
+
+func (w *Window) null() bool { return w == nil || w.comm == nil }
+
+// Comm returns the window's own communicator, for its name and group, or nil for a nil window.
+func (w *Window) Comm() *comm.Comm {
+	if w.null() {
+		return nil
+	}
+	return w.comm
+}
+
+// Wrap names the call and the rank in err. It returns nil for nil.
+func (w *Window) Wrap(op string, err error) error { return w.Comm().Wrap(op, err) }
+
+// enter takes the lock if the window can be used.
+func (w *Window) enter() error {
+	if w.null() {
+		return errNull
+	}
+	if err := w.comm.Enter(); errclass.Of(err) != errclass.Comm {
+		return err
+	}
+	return errclass.New(errclass.Win, "the window has been freed")
+}
+
+func (w *Window) leave() {
+	w.engine.Leave()
+	w.engine.Unlock()
+}
+
+// locked is the whole of a call that needs the lock.
+func (w *Window) locked(op string, call func() error) error {
+	if err := w.enter(); err != nil {
+		return w.Wrap(op, err)
+	}
+	defer w.leave()
+	return w.Wrap(op, call())
+}
+
+// Check says why the window cannot be used.
+func (w *Window) Check(op string) error { return w.locked(op, func() error { return nil }) }
+
+// target returns nil if there is no such rank.
+func (w *Window) target(rank int) *target {
+	if w == nil || uint(rank) >= uint(len(w.targets)) {
+		return nil
+	}
+	return &w.targets[rank]
+}
+
+// noTarget is the outcome of a call on a rank that is not in the window: nothing for the null process.
+func (w *Window) noTarget(op string, rank int) error {
+	return w.locked(op, func() error {
+		if rank == request.ProcNull {
+			return nil
+		}
+		return errclass.New(errclass.Rank, "there is no rank %d in a window of %d", rank, len(w.targets))
+	})
+}
+
+// refuse returns an error that concerns the target.
+func (t *target) refuse(class errclass.Class, format string, args ...any) error {
+	return &errclass.Error{Class: class, Peer: t.rank, Err: fmt.Errorf(format, args...)}
+}
+
+// Flavor returns how the window was made, or zero for a nil window.
+func (w *Window) Flavor() Flavor {
+	if w.null() {
+		return 0
+	}
+	return w.flavor
+}
+
+// Local returns this rank's memory: none for a nil, dynamic or freed window.
+func (w *Window) Local() []byte {
+	if w.null() {
+		return nil
+	}
+	return w.own.memory
+}
+
+// SharedQuery returns a rank's memory and displacement unit, or no memory if loads and stores cannot reach it.
+// The null process stands for the first rank that has some.
+func (w *Window) SharedQuery(op string, rank int) (memory []byte, unit int, err error) {
+	if w.target(rank) == nil {
+		if err := w.noTarget(op, rank); err != nil {
+			return nil, 0, err
+		}
+	}
+	err = w.locked(op, func() error {
+		if w.flavor == Dynamic {
+			return errclass.New(errclass.RMAFlavor, "a dynamic window has no memory to share")
+		}
+		t := w.target(rank)
+		if t == nil {
+			t = w.firstMapped()
+		}
+		memory, unit = t.memory, t.unit
+		return nil
+	})
+	return memory, unit, err
+}
+
+// firstMapped gives every rank of a host the same answer, so memory that only its owner maps does not count.
+func (w *Window) firstMapped() *target {
+	for i := range w.targets {
+		if t := &w.targets[i]; len(t.memory) > 0 && (t.contended || len(w.targets) == 1) {
+			return t
+		}
+	}
+	return &target{unit: w.targets[0].unit}
+}
+
+// Free deletes the attributes and ends the window together with the other ranks. If an epoch is open or a delete
+// callback fails, the window stays.
+func (w *Window) Free(op string) error {
+	if err := w.CheckIdle(op); err != nil {
+		return err
+	}
+	if err := w.Attributes.Clear(w); err != nil {
+		return w.Wrap(op, err)
+	}
+	if err := w.locked(op, func() error { return w.settle(op, Remotely, w.busy...) }); err != nil {
+		return err
+	}
+	if err := w.comm.Barrier(op); err != nil {
+		return err
+	}
+	if err := w.comm.Free(); err != nil {
+		return w.Wrap(op, err)
+	}
+	w.discard()
+	return nil
+}
+
+// discard may run only when no rank will use the window again.
+func (w *Window) discard() {
+	w.engine.Lock()
+	delete(w.hub.windows, w.context)
+	w.fence.Store(unfenced)
+	w.regions = nil
+	for i := range w.targets {
+		w.targets[i].memory, w.targets[i].control = nil, nil
+	}
+	w.engine.Unlock()
+	w.release()
+}

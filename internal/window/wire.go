@@ -1,0 +1,181 @@
+package window
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/p2p"
+)
+
+// A batch is a batchHeader and records. A record is a recordHeader, its spans and its operands. Its answer is what
+// the records fetched, in order, then the verdict. Structs travel in the machine's own layout, like the user's data.
+
+const service p2p.Service = 1
+
+type batchHeader struct {
+	context        uint64
+	origin, serial int32
+}
+
+type verb uint8
+
+const (
+	verbPut        verb = iota // operand: the data
+	verbGet                    // fetches
+	verbAccumulate             // operand: the data
+	verbFetch                  // fetches, and accumulates; operand: the data, unless the operation is NoOp
+	verbSwap                   // fetches; operands: the new value and the one to compare with
+	verbProbe                  // only has its spans checked
+
+	verbBulkPut // alone in its batch; the data is a message, and the answer follows its arrival
+	verbBulkGet // alone in its batch; the data is a message
+
+	verbLockShared // the answer follows the grant
+	verbLockExclusive
+	verbUnlockShared
+	verbUnlockExclusive
+	verbGrant // the origin has released the lock itself, and seen that there are claims
+)
+
+func (v verb) fetches() bool { return v == verbGet || v == verbFetch || v == verbSwap }
+
+type recordHeader struct {
+	size    int // packed bytes; the spans may cover more
+	element element
+	verb    verb
+	spans   uint16
+}
+
+// operands returns how many blocks of size bytes the record carries.
+func (h *recordHeader) operands() int {
+	switch {
+	case h.verb == verbSwap:
+		return 2
+	case h.verb == verbPut, h.verb == verbAccumulate, h.verb == verbFetch && h.element.op != opNoOp:
+		return 1
+	}
+	return 0
+}
+
+// A span is count runs of bytes in the target's memory, stride apart.
+type span struct{ start, length, count, stride int }
+
+// A verdict ends the answer to a batch in which a record has failed.
+type verdict struct {
+	// refused has a bit for each of the batch's fetching records that reached outside the window. Their place in the
+	// answer is filled with nothing of meaning.
+	refused uint64
+	// The first run that lay outside, if length is not zero.
+	start, length int
+}
+
+const (
+	batchHeaderSize  = int(unsafe.Sizeof(batchHeader{}))
+	recordHeaderSize = int(unsafe.Sizeof(recordHeader{}))
+	spanSize         = int(unsafe.Sizeof(span{}))
+	verdictSize      = int(unsafe.Sizeof(verdict{}))
+
+	batchSize   = p2p.MaxServicePayload
+	mostFetched = batchSize - verdictSize
+	mostFetches = 64
+)
+
+// The tags on a window's communicator. Each batch in flight has a serial number, and from that three tags.
+const (
+	postTag = iota
+	completeTag
+	answerTag
+	bulkPutTag
+	bulkGetTag
+
+	tagsPerBatch = 3
+	serials      = 1 << 10
+)
+
+// envelope addresses the message of a batch that comes from source.
+func (w *Window) envelope(source int, serial int32, tag int32) p2p.Envelope {
+	return p2p.Envelope{Context: w.context, Source: int32(source), Tag: tag + serial*tagsPerBatch}
+}
+
+func bytesOf[T any](values ...T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
+}
+
+// next reads a value from the front of p.
+func next[T any](p *[]byte) (value T) {
+	*p = (*p)[copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value)), *p):]
+	return value
+}
+
+// describe returns the spans of the access from a packed offset on, and how many bytes they cover: a multiple of
+// the unit, and at most limit. Each span costs spanSize of the room, and each byte costs weight.
+func (a *Access) describe(spans []span, from, limit, room, weight int) ([]span, int) {
+	size := 0
+	for disp, length := range a.Type.Runs(a.Count, from) {
+		start, cost := a.at+disp, spanSize
+		var last *span
+		if len(spans) > 0 {
+			last = &spans[len(spans)-1]
+		}
+		follows := last != nil && last.length == length && (last.count == 1 || start == last.start+last.count*last.stride)
+		if follows {
+			cost = 0
+		}
+		taken := min(length, limit-size)
+		if room -= cost; weight > 0 {
+			taken = min(taken, room/weight)
+		}
+		if room < 0 || taken <= 0 {
+			break
+		}
+		if room, size = room-taken*weight, size+taken; !follows {
+			spans = append(spans, span{start, length, 1, 0})
+		} else if last.count++; last.count == 2 {
+			last.stride = start - last.start
+		}
+	}
+	return spans, size - size%int(a.element.unit)
+}
+
+// resolve turns the first size bytes of spans into pieces of the target's memory. If a run does not lie there, it
+// returns that run and no pieces.
+func (w *Window) resolve(t *target, pieces [][]byte, spans []span, size int) ([][]byte, verdict) {
+	in := region{memory: t.memory}
+	for _, s := range spans {
+		for i := 0; i < s.count && size > 0; i++ {
+			start, length := s.start+i*s.stride, min(s.length, size)
+			if w.flavor == Dynamic {
+				in = w.regions.holding(start)
+			}
+			if start < in.address || length <= 0 || length > len(in.memory)-(start-in.address) {
+				return pieces[:0], verdict{start: start, length: max(length, 1)}
+			}
+			pieces, size = append(pieces, in.memory[start-in.address:][:length]), size-length
+		}
+	}
+	return pieces, verdict{}
+}
+
+// packAt fills dst from a packed offset of buf.
+func packAt(dst []byte, buf datatype.Buffer, offset int) {
+	if memory, ok := buf.Bytes(); ok {
+		copy(dst, memory[offset:])
+		return
+	}
+	var cursor datatype.Cursor
+	cursor.Reset(buf)
+	cursor.Seek(offset)
+	cursor.Pack(dst)
+}
+
+// unpackAt stores src at a packed offset of buf.
+func unpackAt(buf datatype.Buffer, offset int, src []byte) {
+	if memory, ok := buf.Bytes(); ok {
+		copy(memory[offset:], src)
+		return
+	}
+	var cursor datatype.Cursor
+	cursor.Reset(buf)
+	cursor.Seek(offset)
+	cursor.Unpack(src)
+}

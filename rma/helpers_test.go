@@ -1,0 +1,102 @@
+package rma_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
+	"github.com/muster-mpi/muster/rma"
+)
+
+// everywhere runs a body over every transport, and then on two hosts, where direct and remote origins meet.
+func everywhere(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm)) {
+	t.Helper()
+	mpitest.Run(t, ranks, body, mpitest.Over(mpitest.Transports()...))
+	if ranks > 2 {
+		mixed := slices.DeleteFunc(mpitest.Transports(), func(tr mpitest.Transport) bool { return tr == mpitest.TCP })
+		mpitest.Run(t, ranks, body, mpitest.Over(mixed...), mpitest.Hosts(2))
+	}
+}
+
+// A fixture is a window in which every rank has the same number of elements.
+type fixture[T any] struct {
+	*rma.Win[T]
+	local []T
+	start []int // the offset of each rank's first element
+}
+
+var flavors = []rma.Flavor{rma.FlavorAllocate, rma.FlavorCreate, rma.FlavorDynamic}
+
+// eachFlavor runs a body on a new window of each flavor that works across hosts, and frees it.
+func eachFlavor[T any](t *testing.T, c *mpi.Comm, n int, body func(w fixture[T])) {
+	t.Helper()
+	for _, flavor := range flavors {
+		t.Logf("flavor %d", flavor)
+		w := fixture[T]{local: make([]T, n), start: make([]int, c.Size())}
+		switch flavor {
+		case rma.FlavorAllocate:
+			w.Win = succeeded(rma.Allocate[T](c, n))(t)
+			w.local = w.Local()
+		case rma.FlavorCreate:
+			w.Win = succeeded(rma.Create(c, w.local))(t)
+		default:
+			w.Win = succeeded(rma.CreateDynamic[T](c))(t)
+			must(t, mpi.Allgather(c, []int{succeeded(w.Attach(w.local))(t)}, w.start))
+		}
+		body(w)
+		must(t, w.Free())
+	}
+}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// succeeded is must for a call with a result: succeeded(w.Test())(t).
+func succeeded[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		must(t, err)
+		return value
+	}
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+func wantError(t *testing.T, err error, class mpi.Class, phrase string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), phrase) {
+		t.Fatalf("got error %v, want class %q and the words %q", err, class, phrase)
+	}
+}
+
+func wantEqual[T comparable](t *testing.T, got []T, want ...T) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("got %d elements, want %d", len(got), len(want))
+	}
+	for i := range got {
+		if got[i] != want[i] {
+			t.Fatalf("element %d of %d is %v, want %v", i, len(got), got[i], want[i])
+		}
+	}
+}
+
+func groupOf(t *testing.T, c *mpi.Comm, ranks ...int) *mpi.Group {
+	t.Helper()
+	return succeeded(succeeded(c.Group())(t).Incl(ranks...))(t)
+}
+
+func ramp(n, first int) []int64 {
+	values := make([]int64, n)
+	for i := range values {
+		values[i] = int64(first + i)
+	}
+	return values
+}

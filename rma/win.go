@@ -1,0 +1,169 @@
+package rma
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/window"
+	"github.com/muster-mpi/muster/mpi"
+)
+
+// A Win is a window: elements of type T that each rank of a communicator has opened to the others. T is any type
+// without pointers.
+type Win[T any] struct {
+	window *window.Window
+	elem   *datatype.Type
+	// dense says that T has no padding, which an access must leave alone. integer says that it is one of 8 bytes.
+	dense, integer bool
+	attached       atomic.Int64         // the offsets that Attach has given out
+	spare          atomic.Pointer[[3]T] // for the operands of a call on single values
+}
+
+func (w *Win[T]) inner() *window.Window {
+	if w == nil {
+		return nil
+	}
+	return w.window
+}
+
+func sizeOf[T any]() int {
+	var element T
+	return int(unsafe.Sizeof(element))
+}
+
+func bytesOf[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*sizeOf[T]())
+}
+
+func elementsOf[T any](memory []byte) []T {
+	if len(memory) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), len(memory)/sizeOf[T]())
+}
+
+// Allocate makes a window in which this rank has n zeroed elements; see [Win.Local]. Every rank of c calls it, as
+// with the other constructors, and n may differ between them. If one rank's arguments are bad, all fail.
+func Allocate[T any](c *mpi.Comm, n int, opts ...Option) (*Win[T], error) {
+	return newWin[T]("Allocate", c, window.Allocated, nil, n, opts)
+}
+
+// AllocateShared is [Allocate] for ranks that are all on one host, and may also load and store each other's memory;
+// see [Win.SharedQuery]. The parts follow each other in order of rank, unless every rank gives the hint
+// alloc_shared_noncontig.
+func AllocateShared[T any](c *mpi.Comm, n int, opts ...Option) (*Win[T], error) {
+	return newWin[T]("AllocateShared", c, window.Shared, nil, n, opts)
+}
+
+// Create makes a window over memory that the program already has.
+func Create[T any](c *mpi.Comm, memory []T, opts ...Option) (*Win[T], error) {
+	return newWin[T]("Create", c, window.Created, unsafe.Pointer(unsafe.SliceData(memory)), len(memory), opts)
+}
+
+// CreateDynamic makes a window that has no memory until ranks call [Win.Attach].
+func CreateDynamic[T any](c *mpi.Comm, opts ...Option) (*Win[T], error) {
+	return newWin[T]("CreateDynamic", c, window.Dynamic, nil, 0, opts)
+}
+
+func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Pointer, n int, opts []Option) (*Win[T], error) {
+	elem, unit := datatype.Of[T](), sizeOf[T]()
+	hints, problem := hintsOf(opts)
+	switch {
+	case elem.Err() != nil:
+		problem = elem.Err()
+	case elem.Size() == 0:
+		problem = errclass.New(errclass.Type, "the element type %v holds no data", elem)
+	case n < 0:
+		problem = errclass.New(errclass.Size, "the length %d is negative", n)
+	case n > math.MaxInt/unit:
+		problem = errclass.New(errclass.NoMem, "%d elements of %d bytes exceed the address space", n, unit)
+	}
+	spec := window.Spec{Flavor: flavor, Base: base, Size: n * unit, Unit: unit, Hints: hints}
+	made, err := window.New((*comm.Comm)(c), op, spec, problem)
+	if err != nil {
+		return nil, err
+	}
+	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
+	return &Win[T]{window: made, elem: elem, dense: elem.Dense(), integer: integer}, nil
+}
+
+// Free deletes the attributes and ends the window. Every rank calls it. While this rank has an epoch open, the error
+// is mpi.ErrRMASync and the window stays. Memory that the window allocated goes with it: touching that afterwards can
+// crash the program.
+func (w *Win[T]) Free() error { return w.inner().Free("Free") }
+
+// Local returns this rank's elements. It is empty for a dynamic window, and after Free.
+func (w *Win[T]) Local() []T { return elementsOf[T](w.inner().Local()) }
+
+// SharedQuery returns a rank's elements, or none if loads and stores cannot reach them. They reach every rank of a
+// window from [AllocateShared]. mpi.ProcNull stands for the first rank that has any. Order such loads and stores with
+// [Win.Sync] or an epoch.
+func (w *Win[T]) SharedQuery(rank int) ([]T, error) {
+	memory, _, err := w.inner().SharedQuery("SharedQuery", rank)
+	return elementsOf[T](memory), err
+}
+
+// Attach adds memory to this rank's part of a dynamic window, and returns the offset of its first element, for the
+// program to pass to other ranks. It involves no other rank. An offset is never 0, and never given out again.
+func (w *Win[T]) Attach(memory []T) (offset int, err error) {
+	const op = "Attach"
+	if err := w.inner().Check(op); err != nil {
+		return 0, err
+	}
+	// The unused offset before each block makes running off the end of the previous one an error.
+	offset = int(w.attached.Add(int64(len(memory))+1)) - len(memory)
+	if err := w.window.Attach(op, bytesOf(memory), offset*sizeOf[T]()); err != nil {
+		return 0, err
+	}
+	return offset, nil
+}
+
+// Detach takes away the memory that [Win.Attach] returned the offset for.
+func (w *Win[T]) Detach(offset int) error { return w.inner().Detach("Detach", offset*sizeOf[T]()) }
+
+// A Flavor says how a window was made. The values are those of the standard ABI.
+type Flavor int
+
+// The flavors.
+const (
+	FlavorCreate   = Flavor(window.Created)
+	FlavorAllocate = Flavor(window.Allocated)
+	FlavorDynamic  = Flavor(window.Dynamic)
+	FlavorShared   = Flavor(window.Shared)
+)
+
+// Flavor returns how the window was made.
+func (w *Win[T]) Flavor() Flavor { return Flavor(w.inner().Flavor()) }
+
+// Group returns the window's ranks, which are those of the communicator that it was made on.
+func (w *Win[T]) Group() (*mpi.Group, error) {
+	failure := w.inner().Check("Group")
+	g, err := w.inner().Comm().Group()
+	return (*mpi.Group)(g), cmp.Or(failure, err)
+}
+
+// SetName names the window on this rank. It keeps the first 127 bytes, without trailing spaces.
+func (w *Win[T]) SetName(name string) error {
+	return cmp.Or(w.inner().Check("SetName"), w.inner().Comm().SetName(name))
+}
+
+// Name returns the window's name on this rank.
+func (w *Win[T]) Name() (string, error) {
+	name, err := w.inner().Comm().Name()
+	return name, cmp.Or(w.inner().Check("Name"), err)
+}
+
+// SetInfo changes the hints that are named.
+func (w *Win[T]) SetInfo(hints mpi.Info) error { return w.inner().SetInfo("SetInfo", info.Info(hints)) }
+
+// Info returns a copy of the hints in force, with the defaults.
+func (w *Win[T]) Info() (mpi.Info, error) {
+	hints, err := w.inner().Info("Info")
+	return mpi.Info(hints), err
+}
