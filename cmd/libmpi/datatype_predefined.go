@@ -121,7 +121,7 @@ func TypeGetName(c *Call, h Handle) (string, error) {
 		return datatypes.nullName, nil
 	}
 	if t := c.Datatype(h); t != nil {
-		return GetName(&t.object), nil
+		return nameOf(&t.object), nil
 	}
 	return "", c.refusal
 }

@@ -452,54 +452,54 @@ var entries = [...]func(*frame) int{
 	unsupported("MPI_Open_port", -1),
 	unsupported("MPI_Publish_name", -1),
 	unsupported("MPI_Unpublish_name", -1),
-	unsupported("MPI_Accumulate", -1),
-	unsupported("MPI_Accumulate_c", -1),
-	unsupported("MPI_Compare_and_swap", -1),
-	unsupported("MPI_Fetch_and_op", -1),
-	unsupported("MPI_Get", -1),
-	unsupported("MPI_Get_c", -1),
-	unsupported("MPI_Get_accumulate", -1),
-	unsupported("MPI_Get_accumulate_c", -1),
-	unsupported("MPI_Put", -1),
-	unsupported("MPI_Put_c", -1),
-	unsupported("MPI_Raccumulate", -1),
-	unsupported("MPI_Raccumulate_c", -1),
-	unsupported("MPI_Rget", -1),
-	unsupported("MPI_Rget_c", -1),
-	unsupported("MPI_Rget_accumulate", -1),
-	unsupported("MPI_Rget_accumulate_c", -1),
-	unsupported("MPI_Rput", -1),
-	unsupported("MPI_Rput_c", -1),
-	unsupported("MPI_Win_allocate", 3),
-	unsupported("MPI_Win_allocate_c", 3),
-	unsupported("MPI_Win_allocate_shared", 3),
-	unsupported("MPI_Win_allocate_shared_c", 3),
-	unsupported("MPI_Win_attach", -1),
-	unsupported("MPI_Win_complete", -1),
-	unsupported("MPI_Win_create", 4),
-	unsupported("MPI_Win_create_c", 4),
-	unsupported("MPI_Win_create_dynamic", 1),
-	unsupported("MPI_Win_detach", -1),
-	unsupported("MPI_Win_fence", -1),
-	unsupported("MPI_Win_flush", -1),
-	unsupported("MPI_Win_flush_all", -1),
-	unsupported("MPI_Win_flush_local", -1),
-	unsupported("MPI_Win_flush_local_all", -1),
-	unsupported("MPI_Win_free", -1),
-	unsupported("MPI_Win_get_group", -1),
-	unsupported("MPI_Win_get_info", -1),
-	unsupported("MPI_Win_lock", -1),
-	unsupported("MPI_Win_lock_all", -1),
-	unsupported("MPI_Win_post", -1),
-	unsupported("MPI_Win_set_info", -1),
-	unsupported("MPI_Win_shared_query", -1),
-	unsupported("MPI_Win_shared_query_c", -1),
-	unsupported("MPI_Win_start", -1),
-	unsupported("MPI_Win_sync", -1),
-	unsupported("MPI_Win_test", -1),
-	unsupported("MPI_Win_unlock", -1),
-	unsupported("MPI_Win_unlock_all", -1),
-	unsupported("MPI_Win_wait", -1),
+	enterAccumulate,
+	enterAccumulateC,
+	enterCompareAndSwap,
+	enterFetchAndOp,
+	enterGet,
+	enterGetC,
+	enterGetAccumulate,
+	enterGetAccumulateC,
+	enterPut,
+	enterPutC,
+	enterRaccumulate,
+	enterRaccumulateC,
+	enterRget,
+	enterRgetC,
+	enterRgetAccumulate,
+	enterRgetAccumulateC,
+	enterRput,
+	enterRputC,
+	enterWinAllocate,
+	enterWinAllocateC,
+	enterWinAllocateShared,
+	enterWinAllocateSharedC,
+	enterWinAttach,
+	enterWinComplete,
+	enterWinCreate,
+	enterWinCreateC,
+	enterWinCreateDynamic,
+	enterWinDetach,
+	enterWinFence,
+	enterWinFlush,
+	enterWinFlushAll,
+	enterWinFlushLocal,
+	enterWinFlushLocalAll,
+	enterWinFree,
+	enterWinGetGroup,
+	enterWinGetInfo,
+	enterWinLock,
+	enterWinLockAll,
+	enterWinPost,
+	enterWinSetInfo,
+	enterWinSharedQuery,
+	enterWinSharedQueryC,
+	enterWinStart,
+	enterWinSync,
+	enterWinTest,
+	enterWinUnlock,
+	enterWinUnlockAll,
+	enterWinWait,
 	unsupported("MPI_File_close", -1),
 	unsupported("MPI_File_delete", -1),
 	unsupported("MPI_File_get_amode", -1),
@@ -5802,14 +5802,12 @@ func enterWinGetAttr(a *frame) int {
 func enterWinGetName(a *frame) int {
 	c := Call{name: "MPI_Win_get_name"}
 	c.requireStarted()
-	p0 := c.Win(Handle(a[0])).base()
 	c.requireArray(a[1], MPI_MAX_OBJECT_NAME, "win_name")
 	c.require(a[2], "resultlen")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	var err error
-	r0 := GetName(p0)
+	r0, err := WinGetName(&c, Handle(a[0]))
 	Ints{Address(a[2]), false, "resultlen"}.putOrUndefined(putText(Address(a[1]), MPI_MAX_OBJECT_NAME, r0))
 	return c.finish(err)
 }
@@ -6140,6 +6138,604 @@ func enterCommGetParent(a *frame) int {
 	var err error
 	r0 := CommGetParent()
 	*at[Handle](a[0]) = r0
+	return c.finish(err)
+}
+
+func enterAccumulate(a *frame) int {
+	c := Call{name: "MPI_Accumulate"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p7 := c.Win(Handle(a[8]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Accumulate(&c, p1, a[3], a[4], a[5], Handle(a[6]), Handle(a[7]), p7, Form{})
+	return c.finish(err)
+}
+
+func enterAccumulateC(a *frame) int {
+	c := Call{name: "MPI_Accumulate_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p7 := c.Win(Handle(a[8]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Accumulate(&c, p1, a[3], a[4], a[5], Handle(a[6]), Handle(a[7]), p7, Form{})
+	return c.finish(err)
+}
+
+func enterCompareAndSwap(a *frame) int {
+	c := Call{name: "MPI_Compare_and_swap"}
+	c.requireStarted()
+	p7 := c.Win(Handle(a[6]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CompareAndSwap(&c, Address(a[0]), Address(a[1]), Address(a[2]), Handle(a[3]), a[4], a[5], p7)
+	return c.finish(err)
+}
+
+func enterFetchAndOp(a *frame) int {
+	c := Call{name: "MPI_Fetch_and_op"}
+	c.requireStarted()
+	p7 := c.Win(Handle(a[6]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FetchAndOp(&c, Address(a[0]), Address(a[1]), Handle(a[2]), a[3], a[4], Handle(a[5]), p7)
+	return c.finish(err)
+}
+
+func enterGet(a *frame) int {
+	c := Call{name: "MPI_Get"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Get(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, Form{})
+	return c.finish(err)
+}
+
+func enterGetC(a *frame) int {
+	c := Call{name: "MPI_Get_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Get(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, Form{})
+	return c.finish(err)
+}
+
+func enterGetAccumulate(a *frame) int {
+	c := Call{name: "MPI_Get_accumulate"}
+	c.requireStarted()
+	p8 := c.Win(Handle(a[11]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := GetAccumulate(&c, Data{Address(a[0]), a[1], Handle(a[2])}, Data{Address(a[3]), a[4], Handle(a[5])}, a[6], a[7], a[8], Handle(a[9]), Handle(a[10]), p8, Form{})
+	return c.finish(err)
+}
+
+func enterGetAccumulateC(a *frame) int {
+	c := Call{name: "MPI_Get_accumulate_c", large: true}
+	c.requireStarted()
+	p8 := c.Win(Handle(a[11]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := GetAccumulate(&c, Data{Address(a[0]), a[1], Handle(a[2])}, Data{Address(a[3]), a[4], Handle(a[5])}, a[6], a[7], a[8], Handle(a[9]), Handle(a[10]), p8, Form{})
+	return c.finish(err)
+}
+
+func enterPut(a *frame) int {
+	c := Call{name: "MPI_Put"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Put(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, Form{})
+	return c.finish(err)
+}
+
+func enterPutC(a *frame) int {
+	c := Call{name: "MPI_Put_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Put(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, Form{})
+	return c.finish(err)
+}
+
+func enterRaccumulate(a *frame) int {
+	c := Call{name: "MPI_Raccumulate"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p7 := c.Win(Handle(a[8]))
+	p8 := Form{request: pointer[Handle](&c, a[9], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Accumulate(&c, p1, a[3], a[4], a[5], Handle(a[6]), Handle(a[7]), p7, p8)
+	return c.finish(err)
+}
+
+func enterRaccumulateC(a *frame) int {
+	c := Call{name: "MPI_Raccumulate_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p7 := c.Win(Handle(a[8]))
+	p8 := Form{request: pointer[Handle](&c, a[9], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Accumulate(&c, p1, a[3], a[4], a[5], Handle(a[6]), Handle(a[7]), p7, p8)
+	return c.finish(err)
+}
+
+func enterRget(a *frame) int {
+	c := Call{name: "MPI_Rget"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	p7 := Form{request: pointer[Handle](&c, a[8], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Get(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, p7)
+	return c.finish(err)
+}
+
+func enterRgetC(a *frame) int {
+	c := Call{name: "MPI_Rget_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	p7 := Form{request: pointer[Handle](&c, a[8], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Get(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, p7)
+	return c.finish(err)
+}
+
+func enterRgetAccumulate(a *frame) int {
+	c := Call{name: "MPI_Rget_accumulate"}
+	c.requireStarted()
+	p8 := c.Win(Handle(a[11]))
+	p9 := Form{request: pointer[Handle](&c, a[12], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := GetAccumulate(&c, Data{Address(a[0]), a[1], Handle(a[2])}, Data{Address(a[3]), a[4], Handle(a[5])}, a[6], a[7], a[8], Handle(a[9]), Handle(a[10]), p8, p9)
+	return c.finish(err)
+}
+
+func enterRgetAccumulateC(a *frame) int {
+	c := Call{name: "MPI_Rget_accumulate_c", large: true}
+	c.requireStarted()
+	p8 := c.Win(Handle(a[11]))
+	p9 := Form{request: pointer[Handle](&c, a[12], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := GetAccumulate(&c, Data{Address(a[0]), a[1], Handle(a[2])}, Data{Address(a[3]), a[4], Handle(a[5])}, a[6], a[7], a[8], Handle(a[9]), Handle(a[10]), p8, p9)
+	return c.finish(err)
+}
+
+func enterRput(a *frame) int {
+	c := Call{name: "MPI_Rput"}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	p7 := Form{request: pointer[Handle](&c, a[8], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Put(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, p7)
+	return c.finish(err)
+}
+
+func enterRputC(a *frame) int {
+	c := Call{name: "MPI_Rput_c", large: true}
+	c.requireStarted()
+	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
+	p6 := c.Win(Handle(a[7]))
+	p7 := Form{request: pointer[Handle](&c, a[8], "request")}
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := Put(&c, p1, a[3], a[4], a[5], Handle(a[6]), p6, p7)
+	return c.finish(err)
+}
+
+func enterWinAllocate(a *frame) int {
+	c := Call{name: "MPI_Win_allocate"}
+	c.requireStarted()
+	p3 := c.hints(Handle(a[2]))
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "baseptr")
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := WinAllocate(&c, a[0], a[1], p3, p4)
+	*at[Address](a[4]) = r0
+	*at[Handle](a[5]) = r1
+	return c.finish(err)
+}
+
+func enterWinAllocateC(a *frame) int {
+	c := Call{name: "MPI_Win_allocate_c", large: true}
+	c.requireStarted()
+	p3 := c.hints(Handle(a[2]))
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "baseptr")
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := WinAllocate(&c, a[0], a[1], p3, p4)
+	*at[Address](a[4]) = r0
+	*at[Handle](a[5]) = r1
+	return c.finish(err)
+}
+
+func enterWinAllocateShared(a *frame) int {
+	c := Call{name: "MPI_Win_allocate_shared"}
+	c.requireStarted()
+	p3 := c.hints(Handle(a[2]))
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "baseptr")
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := WinAllocateShared(&c, a[0], a[1], p3, p4)
+	*at[Address](a[4]) = r0
+	*at[Handle](a[5]) = r1
+	return c.finish(err)
+}
+
+func enterWinAllocateSharedC(a *frame) int {
+	c := Call{name: "MPI_Win_allocate_shared_c", large: true}
+	c.requireStarted()
+	p3 := c.hints(Handle(a[2]))
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "baseptr")
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := WinAllocateShared(&c, a[0], a[1], p3, p4)
+	*at[Address](a[4]) = r0
+	*at[Handle](a[5]) = r1
+	return c.finish(err)
+}
+
+func enterWinAttach(a *frame) int {
+	c := Call{name: "MPI_Win_attach"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinAttach(&c, p1, Address(a[1]), a[2])
+	return c.finish(err)
+}
+
+func enterWinComplete(a *frame) int {
+	c := Call{name: "MPI_Win_complete"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinComplete(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinCreate(a *frame) int {
+	c := Call{name: "MPI_Win_create"}
+	c.requireStarted()
+	p4 := c.hints(Handle(a[3]))
+	p5 := c.engineComm(Handle(a[4]))
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinCreate(&c, Address(a[0]), a[1], a[2], p4, p5)
+	*at[Handle](a[5]) = r0
+	return c.finish(err)
+}
+
+func enterWinCreateC(a *frame) int {
+	c := Call{name: "MPI_Win_create_c", large: true}
+	c.requireStarted()
+	p4 := c.hints(Handle(a[3]))
+	p5 := c.engineComm(Handle(a[4]))
+	c.require(a[5], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinCreate(&c, Address(a[0]), a[1], a[2], p4, p5)
+	*at[Handle](a[5]) = r0
+	return c.finish(err)
+}
+
+func enterWinCreateDynamic(a *frame) int {
+	c := Call{name: "MPI_Win_create_dynamic"}
+	c.requireStarted()
+	p1 := c.hints(Handle(a[0]))
+	p2 := c.engineComm(Handle(a[1]))
+	c.require(a[2], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinCreateDynamic(&c, p1, p2)
+	*at[Handle](a[2]) = r0
+	return c.finish(err)
+}
+
+func enterWinDetach(a *frame) int {
+	c := Call{name: "MPI_Win_detach"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinDetach(&c, p1, Address(a[1]))
+	return c.finish(err)
+}
+
+func enterWinFence(a *frame) int {
+	c := Call{name: "MPI_Win_fence"}
+	c.requireStarted()
+	p2 := c.Win(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFence(&c, a[0], p2)
+	return c.finish(err)
+}
+
+func enterWinFlush(a *frame) int {
+	c := Call{name: "MPI_Win_flush"}
+	c.requireStarted()
+	p2 := c.Win(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFlush(&c, a[0], p2)
+	return c.finish(err)
+}
+
+func enterWinFlushAll(a *frame) int {
+	c := Call{name: "MPI_Win_flush_all"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFlushAll(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinFlushLocal(a *frame) int {
+	c := Call{name: "MPI_Win_flush_local"}
+	c.requireStarted()
+	p2 := c.Win(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFlushLocal(&c, a[0], p2)
+	return c.finish(err)
+}
+
+func enterWinFlushLocalAll(a *frame) int {
+	c := Call{name: "MPI_Win_flush_local_all"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFlushLocalAll(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinFree(a *frame) int {
+	c := Call{name: "MPI_Win_free"}
+	c.requireStarted()
+	p1 := pointer[Handle](&c, a[0], "win")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinFree(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinGetGroup(a *frame) int {
+	c := Call{name: "MPI_Win_get_group"}
+	c.requireStarted()
+	p0 := c.Win(Handle(a[0]))
+	c.require(a[1], "group")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinGetGroup(p0)
+	*at[Handle](a[1]) = groupHandle(r0)
+	return c.finish(err)
+}
+
+func enterWinGetInfo(a *frame) int {
+	c := Call{name: "MPI_Win_get_info"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	c.require(a[1], "info_used")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinGetInfo(&c, p1)
+	*at[Handle](a[1]) = infoHandle(r0)
+	return c.finish(err)
+}
+
+func enterWinLock(a *frame) int {
+	c := Call{name: "MPI_Win_lock"}
+	c.requireStarted()
+	p4 := c.Win(Handle(a[3]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinLock(&c, a[0], a[1], a[2], p4)
+	return c.finish(err)
+}
+
+func enterWinLockAll(a *frame) int {
+	c := Call{name: "MPI_Win_lock_all"}
+	c.requireStarted()
+	p2 := c.Win(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinLockAll(&c, a[0], p2)
+	return c.finish(err)
+}
+
+func enterWinPost(a *frame) int {
+	c := Call{name: "MPI_Win_post"}
+	c.requireStarted()
+	p1 := groups.get(&c, Handle(a[0]))
+	p3 := c.Win(Handle(a[2]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinPost(&c, p1, a[1], p3)
+	return c.finish(err)
+}
+
+func enterWinSetInfo(a *frame) int {
+	c := Call{name: "MPI_Win_set_info"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	p2 := c.hints(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinSetInfo(&c, p1, p2)
+	return c.finish(err)
+}
+
+func enterWinSharedQuery(a *frame) int {
+	c := Call{name: "MPI_Win_shared_query"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	c.require(a[2], "size")
+	c.require(a[3], "disp_unit")
+	c.require(a[4], "baseptr")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, r2, err := WinSharedQuery(&c, p1, a[1])
+	Ints{Address(a[2]), true, "size"}.putOrUndefined(r0)
+	Ints{Address(a[3]), false, "disp_unit"}.putOrUndefined(r1)
+	*at[Address](a[4]) = r2
+	return c.finish(err)
+}
+
+func enterWinSharedQueryC(a *frame) int {
+	c := Call{name: "MPI_Win_shared_query_c", large: true}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	c.require(a[2], "size")
+	c.require(a[3], "disp_unit")
+	c.require(a[4], "baseptr")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, r2, err := WinSharedQuery(&c, p1, a[1])
+	Ints{Address(a[2]), true, "size"}.putOrUndefined(r0)
+	Ints{Address(a[3]), true, "disp_unit"}.putOrUndefined(r1)
+	*at[Address](a[4]) = r2
+	return c.finish(err)
+}
+
+func enterWinStart(a *frame) int {
+	c := Call{name: "MPI_Win_start"}
+	c.requireStarted()
+	p1 := groups.get(&c, Handle(a[0]))
+	p3 := c.Win(Handle(a[2]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinStart(&c, p1, a[1], p3)
+	return c.finish(err)
+}
+
+func enterWinSync(a *frame) int {
+	c := Call{name: "MPI_Win_sync"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinSync(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinTest(a *frame) int {
+	c := Call{name: "MPI_Win_test"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	c.require(a[1], "flag")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := WinTest(&c, p1)
+	Ints{Address(a[1]), false, "flag"}.putBool(r0)
+	return c.finish(err)
+}
+
+func enterWinUnlock(a *frame) int {
+	c := Call{name: "MPI_Win_unlock"}
+	c.requireStarted()
+	p2 := c.Win(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinUnlock(&c, a[0], p2)
+	return c.finish(err)
+}
+
+func enterWinUnlockAll(a *frame) int {
+	c := Call{name: "MPI_Win_unlock_all"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinUnlockAll(&c, p1)
+	return c.finish(err)
+}
+
+func enterWinWait(a *frame) int {
+	c := Call{name: "MPI_Win_wait"}
+	c.requireStarted()
+	p1 := c.Win(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := WinWait(&c, p1)
 	return c.finish(err)
 }
 

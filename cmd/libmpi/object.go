@@ -54,37 +54,20 @@ func SetName(o *object, name string) {
 	o.name = strings.TrimRight(name[:min(len(name), MPI_MAX_OBJECT_NAME-1)], " ")
 }
 
-func GetName(o *object) string {
+func nameOf(o *object) string {
 	objects.Lock()
 	defer objects.Unlock()
 	return o.name
 }
 
-// A Win is a window.
-type Win struct{ object }
-
 // A File is an open file.
 type File struct{ object }
 
 var (
-	wins  = newTable[*Win]("window", MPI_WIN_NULL, "MPI_WIN_NULL", errclass.Win)
 	files = newTable[*File]("file", MPI_FILE_NULL, "MPI_FILE_NULL", errclass.File)
 	// nullFile has the handler for errors without a file, which new files inherit.
 	nullFile = object{kind: fileKind, handle: MPI_FILE_NULL, errhandler: errorsReturn}
 )
-
-func (w *Win) base() *object {
-	if w == nil {
-		return nil
-	}
-	return &w.object
-}
-
-func (c *Call) Win(h Handle) *Win {
-	w := wins.get(c, h)
-	c.concerns(w.base())
-	return w
-}
 
 func (c *Call) fileOrDefault(h Handle) *object {
 	o := &nullFile
