@@ -56,7 +56,7 @@ func main() {
 				fmt.Printf("%s %.4f\n", w.name, microseconds)
 			}
 		}
-		return nil
+		return b.closeWindow()
 	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mpibench:", err)

@@ -39,6 +39,9 @@ func TestEveryWorkloadRuns(t *testing.T) {
 				t.Fatalf("%s: %v µs, error %v", w.name, microseconds, err)
 			}
 		}
+		if err := b.closeWindow(); err != nil {
+			t.Fatal(err)
+		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/rma"
 )
 
 const (
@@ -37,6 +38,9 @@ var workloads = []workload{
 	{"allreduce-4M", (*bench).allreduce, 4 << 20, 6, 1, anyRanks},
 	{"bcast-1M", (*bench).bcast, 1 << 20, 20, 2, anyRanks},
 	{"alltoall-64K", (*bench).alltoall, 64 << 10, 100, 2, bufferSize >> 16},
+	{"put-8B", (*bench).put, 8, 20000, 1, 2},
+	{"fetch-add", (*bench).fetchAdd, 8, 20000, 1, 2},
+	{"get-1M", (*bench).get, 1 << 20, 40, 1, 2},
 }
 
 type bench struct {
@@ -44,6 +48,7 @@ type bench struct {
 	rank     int
 	a, b     []byte
 	requests []mpi.Request
+	win      *rma.Win[int64]
 }
 
 func newBench(world *mpi.Comm, shared bool) (*bench, error) {
