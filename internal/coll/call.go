@@ -26,7 +26,10 @@ type Call struct {
 	// in the rest.
 	InPlace bool
 	// Aliased lets Send and Recv start at the same place, or one be this rank's block of the other.
-	Aliased    bool
+	Aliased bool
+	// RecvMayOverlap lets the blocks of Recv overlap each other. The standard forbids it, but C programs do it with
+	// data that they do not read.
+	RecvMayOverlap bool
 	Root       int
 	Op         reduce.Op
 	Send, Recv Blocks

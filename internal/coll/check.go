@@ -234,12 +234,12 @@ func (s *schedule) checkPartsOverlap(call *Call, shape Shape) error {
 	var readEnd, writtenEnd uintptr
 	for _, next := range all {
 		switch {
-		case next.start < writtenEnd && next.written:
+		case next.start < writtenEnd && next.written && !call.RecvMayOverlap:
 			return errRecvOverlap
-		case next.start < writtenEnd, next.start < readEnd && next.written:
+		case next.start < writtenEnd && !next.written, next.start < readEnd && next.written:
 			return errOverlap
 		case next.written:
-			writtenEnd = next.end
+			writtenEnd = max(writtenEnd, next.end)
 		default:
 			readEnd = max(readEnd, next.end)
 		}

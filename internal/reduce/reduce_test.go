@@ -167,7 +167,6 @@ func TestForbiddenPairsAreErrorsOfClassOp(t *testing.T) {
 		{reduce.Sum, datatype.Of[bool](), "bool"},
 		{reduce.Sum, datatype.Byte, "byte"},
 		{reduce.Sum, datatype.Named("wchar", datatype.WChar), "wchar"},
-		{reduce.LogicalAnd, datatype.Named("aint", datatype.Address), "aint"},
 		{reduce.Sum, datatype.Pair("2int", datatype.Int32, datatype.Int32), "2int"},
 		{reduce.Sum, mixed, "mixes element types"},
 		{reduce.MinLoc, double.Contiguous(2), "pairs"},

@@ -29,7 +29,7 @@ func newTable() *[datatype.NumKinds]row {
 		}
 	}
 	t[datatype.Long], t[datatype.UnsignedLong] = t[datatype.Int64], t[datatype.Uint64]
-	t[datatype.Address] = t[datatype.Int64].only(opSum, opProd, opMin, opMax, opBitAnd, opBitOr, opBitXor)
+	t[datatype.Address] = t[datatype.Int64] // The standard leaves out the logical operations, but programs use them.
 	t[datatype.RawByte] = t[datatype.Uint8].only(opBitAnd, opBitOr, opBitXor)
 	for logical, integer := range map[datatype.Kind]datatype.Kind{
 		datatype.Bool: datatype.Int8, datatype.Logical16: datatype.Int16, datatype.Logical32: datatype.Int32,
