@@ -22,6 +22,7 @@ func (c *Call) persistentForm(hints Handle, request *Handle) Form {
 }
 
 func (c *Call) run(call *coll.Call, on *comm.Comm, form Form) error {
+	call.RecvMayOverlap = true
 	switch {
 	case c.refusal != nil:
 		return c.refusal

@@ -72,10 +72,15 @@ func (c *Call) adoptDuplicate(old *Comm, made *comm.Comm) (Handle, error) {
 	return h, nil
 }
 
-func CommDup(c *Call, old *Comm) (Handle, error) { return CommDupWithInfo(c, old, nil) }
+func CommDup(c *Call, old *Comm) (Handle, error) { return c.dup("Dup", old, nil) }
 
 func CommDupWithInfo(c *Call, old *Comm, hints info.Info) (Handle, error) {
-	made, err := old.Dup(c.name, hints)
+	return c.dup("DupWithInfo", old, hints)
+}
+
+// dup takes the Go API's name for the call, since the ranks compare it and some may be Go programs.
+func (c *Call) dup(op string, old *Comm, hints info.Info) (Handle, error) {
+	made, err := old.Dup(op, hints)
 	if err != nil {
 		return MPI_COMM_NULL, err
 	}

@@ -27,6 +27,9 @@ type recipe struct {
 
 var datatypes = newTable[*Datatype]("datatype", MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL", errclass.Type)
 
+// Programs exist that free a type, make the next one and go on with a copy of the old handle. That works elsewhere.
+func init() { datatypes.repeats = true }
+
 func (t *Datatype) base() *object {
 	if t == nil {
 		return nil

@@ -26,11 +26,12 @@ var pairs = []struct {
 	{MPI_2INTEGER, MPI_INTEGER, MPI_INTEGER, "MPI_2INTEGER"},
 }
 
+// MPI_CHAR is an integer, since programs reduce it although the standard does not let them.
 // Fortran's types have the sizes that gfortran gives them by default.
 func init() {
-	longDouble, longComplex := datatype.Float128, datatype.ComplexFloat128
+	char, longDouble, longComplex := datatype.Uint8, datatype.Float128, datatype.ComplexFloat128
 	if runtime.GOARCH == "amd64" {
-		longDouble, longComplex = datatype.Float80, datatype.ComplexFloat80
+		char, longDouble, longComplex = datatype.Int8, datatype.Float80, datatype.ComplexFloat80
 	}
 	for _, t := range []struct {
 		handle Handle
@@ -42,7 +43,7 @@ func init() {
 		{MPI_OFFSET, "MPI_OFFSET", datatype.Address},
 		{MPI_PACKED, "MPI_PACKED", datatype.Packed},
 		{MPI_BYTE, "MPI_BYTE", datatype.RawByte},
-		{MPI_CHAR, "MPI_CHAR", datatype.Char},
+		{MPI_CHAR, "MPI_CHAR", char},
 		{MPI_WCHAR, "MPI_WCHAR", datatype.WChar},
 		{MPI_SIGNED_CHAR, "MPI_SIGNED_CHAR", datatype.Int8},
 		{MPI_UNSIGNED_CHAR, "MPI_UNSIGNED_CHAR", datatype.Uint8},
@@ -52,7 +53,7 @@ func init() {
 		{MPI_UNSIGNED, "MPI_UNSIGNED", datatype.Uint32},
 		{MPI_LONG, "MPI_LONG", datatype.Long},
 		{MPI_UNSIGNED_LONG, "MPI_UNSIGNED_LONG", datatype.UnsignedLong},
-		{MPI_LONG_LONG, "MPI_LONG_LONG", datatype.Int64},
+		{MPI_LONG_LONG_INT, "MPI_LONG_LONG_INT", datatype.Int64},
 		{MPI_UNSIGNED_LONG_LONG, "MPI_UNSIGNED_LONG_LONG", datatype.Uint64},
 		{MPI_INT8_T, "MPI_INT8_T", datatype.Int8},
 		{MPI_UINT8_T, "MPI_UINT8_T", datatype.Uint8},
@@ -66,7 +67,7 @@ func init() {
 		{MPI_DOUBLE, "MPI_DOUBLE", datatype.Float64},
 		{MPI_LONG_DOUBLE, "MPI_LONG_DOUBLE", longDouble},
 		{MPI_C_BOOL, "MPI_C_BOOL", datatype.Bool},
-		{MPI_C_FLOAT_COMPLEX, "MPI_C_FLOAT_COMPLEX", datatype.Complex64},
+		{MPI_C_COMPLEX, "MPI_C_COMPLEX", datatype.Complex64},
 		{MPI_C_DOUBLE_COMPLEX, "MPI_C_DOUBLE_COMPLEX", datatype.Complex128},
 		{MPI_C_LONG_DOUBLE_COMPLEX, "MPI_C_LONG_DOUBLE_COMPLEX", longComplex},
 		{MPI_CXX_BOOL, "MPI_CXX_BOOL", datatype.Bool},

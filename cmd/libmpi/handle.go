@@ -29,6 +29,8 @@ type table[T any] struct {
 	null     Handle
 	nullName string
 	class    errclass.Class
+	// repeats makes a slot keep its generation, so that the handle freed last is the next one made.
+	repeats bool
 
 	chunks *[1 << (indexBits - chunkBits)]*[chunkSize]slot[T]
 	mu     sync.Mutex
@@ -89,7 +91,9 @@ func (t *table[T]) add(value T) Handle {
 		h = t.grow()
 	}
 	t.mu.Unlock()
-	h = (h>>indexBits%lastGeneration+1)<<indexBits | Handle(h.index())
+	if generation := h >> indexBits; generation == 0 || !t.repeats {
+		h = (generation%lastGeneration+1)<<indexBits | Handle(h.index())
+	}
 	t.define(h, value)
 	return h
 }

@@ -47,7 +47,7 @@ func (c *Call) operation(op, datatype Handle) reduce.Op {
 
 func (o *Op) apply(operands reduce.Operands, t *Datatype) {
 	h := t.handle
-	if datatypes.find(h) == nil { // The program may free the type while a nonblocking reduction runs.
+	if found := datatypes.find(h); found == nil || *found != t { // The program may free the type while a nonblocking reduction runs.
 		h = t.share()
 		defer datatypes.remove(h)
 	}

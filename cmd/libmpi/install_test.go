@@ -1,0 +1,57 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const hello = "testdata/cmake/hello.c"
+
+func checkHello(t *testing.T, binary string) {
+	t.Helper()
+	expect(t, run(t, job("2", binary)...), "^2 ranks\n2 ranks\n$")
+}
+
+func TestCMakeFindsTheLibrary(t *testing.T) {
+	needLibrary(t, "cmake")
+	build := t.TempDir()
+	expect(t, run(t, "cmake", "-S", "testdata/cmake", "-B", build, "-DMPI_HOME="+prefix), `Found MPI_C: .*my mpi/lib/libmpi_abi.so`)
+	run(t, "cmake", "--build", build)
+	checkHello(t, filepath.Join(build, "hello"))
+}
+
+func TestPkgConfigGivesFlagsThatBuildAProgram(t *testing.T) {
+	needLibrary(t, "pkg-config")
+	binary := filepath.Join(t.TempDir(), "hello")
+	flags := run(t, "PKG_CONFIG_PATH="+installed("lib/pkgconfig"), "pkg-config", "--cflags", "--libs", "muster")
+	run(t, "sh", "-c", "cc "+hello+` -o "$0" `+flags, binary)
+	checkHello(t, binary)
+}
+
+func TestHeaderIsCleanInOldCAndInCxx(t *testing.T) {
+	needLibrary(t, "c++")
+	binary := filepath.Join(t.TempDir(), "hello")
+	for compiler, standard := range map[string]string{"bin/mpicc": "-std=c89", "bin/mpicxx": "-std=c++11"} {
+		run(t, installed(compiler), standard, "-Wall", "-Wextra", "-pedantic", "-Werror", hello, "-o", binary)
+		checkHello(t, binary)
+	}
+}
+
+func TestShowPrintsTheCommandForAShell(t *testing.T) {
+	needLibrary(t)
+	binary := filepath.Join(t.TempDir(), `it's "$odd"`)
+	run(t, "sh", "-c", run(t, installed("bin/mpicc"), "-show", hello, "-o", binary))
+	checkHello(t, binary)
+	if shown := run(t, "MUSTER_CXX=ccache clang++", installed("bin/mpicxx"), "-show", "-c", "a.cc"); !strings.HasPrefix(shown, "ccache clang++ -I") || strings.Contains(shown, "-lmpi") {
+		t.Errorf("compiling with another compiler shows %s", shown)
+	}
+}
+
+func TestMissingCompilerIsNamed(t *testing.T) {
+	needLibrary(t)
+	output, status := try(t, "MUSTER_CC=no-such-cc", installed("bin/mpicc"), hello)
+	if expect(t, output, "no-such-cc.*MUSTER_CC"); status == 0 {
+		t.Error("mpicc succeeded")
+	}
+}

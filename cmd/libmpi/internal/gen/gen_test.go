@@ -1,0 +1,43 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestGeneratedFilesAreUpToDate(t *testing.T) {
+	const dir = "../.."
+	files, err := generate(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range files {
+		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || string(got) != want {
+			t.Errorf("%s is stale: run go generate ./cmd/libmpi (%v)", name, err)
+		}
+	}
+}
+
+func TestMistakesInARowOrItsFunctionAreNamed(t *testing.T) {
+	for _, c := range []struct {
+		row  string
+		has  meaning
+		want string
+	}{
+		{"int MPI_Try(int)", meaning{}, `bad parameter "int"`},
+		{"MPI_Try(int n)", meaning{}, "no prototype"},
+		{"int MPI_Try(MPI_Comm comm)", meaning{params: []string{"string"}}, `no conversion takes "MPI_Comm comm"`},
+		{"int MPI_Try()", meaning{results: []string{"int"}}, "nothing for the parameters [] and the results [int]"},
+		{"int MPI_Tried()", meaning{}, "no row of functions.txt leads to the exported [Try]"},
+	} {
+		functions, err := parseFunctions(c.row)
+		if err == nil {
+			_, err = adapters(functions, map[string]meaning{"Try": c.has})
+		}
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %s", c.row, err, c.want)
+		}
+	}
+}
