@@ -1,0 +1,27 @@
+/* Passes a large message round the ranks, sums their numbers, and says where it ran. */
+#include <mpi.h>
+#include <stdio.h>
+
+enum { COUNT = 1 << 18 };
+
+int main(int argc, char **argv) {
+	static int sent[COUNT], received[COUNT];
+	char host[MPI_MAX_PROCESSOR_NAME];
+	int rank, size, sum, length;
+
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	int left = (rank + size - 1) % size;
+	for (int i = 0; i < COUNT; i++)
+		sent[i] = rank + i;
+	MPI_Sendrecv(sent, COUNT, MPI_INT, (rank + 1) % size, 0, received, COUNT, MPI_INT, left, 0, MPI_COMM_WORLD,
+		     MPI_STATUS_IGNORE);
+	for (int i = 0; i < COUNT; i++)
+		if (received[i] != left + i)
+			MPI_Abort(MPI_COMM_WORLD, 3);
+	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+	MPI_Get_processor_name(host, &length);
+	printf("rank %d of %d on %s: sum %d\n", rank, size, host, sum);
+	return MPI_Finalize();
+}
