@@ -50,12 +50,17 @@ var table = [numFamilies]struct {
 	setting *param.Setting[string]
 	rules   []rule
 }{
-	bcasts:         {param.Bcast, []rule{{7, all, binomial}, {all, 512 << 10, binomial}, {all, all, scatterAllgather}}},
-	gathers:        {param.Gather, []rule{{16, all, linear}, {all, 2 << 10, binomial}, {all, all, linear}}},
-	allgathers:     {param.Allgather, []rule{{3, all, ring}, {all, 256 << 10, bruck}, {all, all, ring}}},
-	alltoalls:      {param.Alltoall, []rule{{16, all, linear}, {all, 256, bruck}, {all, 32 << 10, linear}, {all, all, pairwise}}},
-	reductions:     {param.Reduce, []rule{{2, all, binomial}, {all, 64 << 10, binomial}, {all, all, halving}}},
-	allreductions:  {param.Allreduce, []rule{{2, 16 << 10, doubling}, {8, 32, linear}, {all, 16 << 10, doubling}, {all, 1 << 20, halving}, {32, all, ring}, {all, all, halving}}},
+	bcasts:     {param.Bcast, []rule{{7, all, binomial}, {all, 512 << 10, binomial}, {all, all, scatterAllgather}}},
+	gathers:    {param.Gather, []rule{{16, all, linear}, {all, 2 << 10, binomial}, {all, all, linear}}},
+	allgathers: {param.Allgather, []rule{{3, all, ring}, {all, 256 << 10, bruck}, {all, all, ring}}},
+	alltoalls: {param.Alltoall, []rule{
+		{16, all, linear}, {all, 256, bruck}, {all, 32 << 10, linear}, {all, all, pairwise},
+	}},
+	reductions: {param.Reduce, []rule{{2, all, binomial}, {all, 64 << 10, binomial}, {all, all, halving}}},
+	allreductions: {param.Allreduce, []rule{
+		{2, 1 << 20, doubling}, {8, 32, linear}, {all, 16 << 10, doubling},
+		{all, 1 << 20, halving}, {32, all, ring}, {all, all, halving},
+	}},
 	reduceScatters: {param.ReduceScatter, []rule{{3, all, ring}, {all, 64 << 10, viaAllreduce}, {all, all, ring}}},
 }
 

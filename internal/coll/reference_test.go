@@ -13,6 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/testenv"
 )
 
 // Between them these force every algorithm. Some also make messages wait for their receives.
@@ -71,6 +72,9 @@ func tryEverything(r *rank, counts ...int) error {
 
 func TestEveryAlgorithmAgreesWithTheSerialReference(t *testing.T) {
 	for _, ranks := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 33} {
+		if ranks > 9 && (testenv.Race || testing.Short()) {
+			break
+		}
 		for _, settings := range algorithms {
 			job{ranks: ranks, settings: settings}.run(t, func(r *rank) error { return tryEverything(r, 0, 1, 37) })
 		}
