@@ -16,12 +16,13 @@ import (
 
 // endings are what the last rank does in Run while the others wait for it.
 var endings = map[string]func(world *mpi.Comm) error{
-	"error":     func(*mpi.Comm) error { return errors.New("no input file") },
-	"mpi error": func(world *mpi.Comm) error { return mpi.Send(world, []int{1}, 9, 0) },
-	"panic":     func(*mpi.Comm) error { panic("out of luck") },
-	"abort":     func(world *mpi.Comm) error { return world.Abort(42) },
-	"exit":      func(*mpi.Comm) error { os.Exit(3); return nil },
-	"success":   func(world *mpi.Comm) error { return world.Barrier() },
+	"error":                     func(*mpi.Comm) error { return errors.New("no input file") },
+	"mpi error":                 func(world *mpi.Comm) error { return mpi.Send(world, []int{1}, 9, 0) },
+	"panic":                     func(*mpi.Comm) error { panic("out of luck") },
+	"abort":                     func(world *mpi.Comm) error { return world.Abort(42) },
+	"exit":                      func(*mpi.Comm) error { os.Exit(3); return nil },
+	"leaves the second session": (*mpi.Comm).Barrier,
+	"success":                   func(world *mpi.Comm) error { return world.Barrier() },
 }
 
 // TestProgram is a main function, when the next tests run it.
@@ -37,6 +38,11 @@ func TestProgram(t *testing.T) {
 		return ending(world)
 	})
 	fmt.Println("Run returned:", err)
+	if os.Getenv("RUN_ENDING") == "leaves the second session" {
+		if world := succeeded(mpi.Init())(t).World(); world.Rank() != 2 {
+			succeeded(world.Probe(mpi.AnySource, 0))(t)
+		}
+	}
 }
 
 func TestRunEndsTheJobAndNamesTheRank(t *testing.T) {
@@ -50,6 +56,7 @@ func TestRunEndsTheJobAndNamesTheRank(t *testing.T) {
 		{"panic", "rank 2: panic: out of luck", 1},
 		{"abort", "rank 2", 42},
 		{"exit", "rank 2", 3},
+		{"leaves the second session", "exited without finalizing", 1},
 	} {
 		var output bytes.Buffer
 		app := launch.App{Argv: []string{os.Args[0], "-test.run=^TestProgram$"}, Count: 3, Env: []string{"RUN_ENDING=" + c.ending}}

@@ -30,6 +30,7 @@ func (r *record) Init() {
 }
 
 func (r *record) Barrier()  { r.step() }
+func (r *record) Resume()   { r.initialized.Store(true) }
 func (r *record) Finalize() { r.initialized.Store(false) }
 
 func (r *record) Abort(code int) {

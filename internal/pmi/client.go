@@ -189,8 +189,19 @@ func (c *Client) Abort(code int) {
 
 // Finalize tells the launcher that this rank may exit, and closes the connection.
 func (c *Client) Finalize() error {
+	return errors.Join(c.Suspend(), c.conn.Close())
+}
+
+// Suspend is Finalize, but keeps the connection for Resume.
+func (c *Client) Suspend() error {
 	_, err := c.call("finalize", "finalize_ack")
-	return errors.Join(err, c.conn.Close())
+	return err
+}
+
+// Resume tells the launcher that this rank must not exit after all. Only Muster's mpirun knows the request.
+func (c *Client) Resume() error {
+	_, err := c.call("muster_resume", "muster_resumed")
+	return err
 }
 
 // send writes a request in one piece, as Slurm requires.

@@ -12,10 +12,10 @@ import (
 type frameHeader struct{ Kind, Length uint16 }
 
 // WatchLauncher makes this process exit when the launcher at the other end of the control socket fd is gone. It
-// returns at once, and does nothing if fd is not a socket, as under other launchers. Call it once in a process.
-func WatchLauncher(fd int) {
+// returns at once, and reports false if fd is not a socket, as under other launchers. Call it once in a process.
+func WatchLauncher(fd int) bool {
 	if fd < 0 || !isSocket(fd) {
-		return
+		return false
 	}
 	syscall.CloseOnExec(fd)
 	_ = syscall.SetNonblock(fd, true) // It only saves a thread.
@@ -25,6 +25,7 @@ func WatchLauncher(fd int) {
 		}
 		os.Exit(1) // Without a word: standard error led to the launcher.
 	}()
+	return true
 }
 
 func skipFrame(r io.Reader) error {

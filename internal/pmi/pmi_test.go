@@ -22,6 +22,7 @@ type events chan string
 
 func (e events) Init()          { e <- "init" }
 func (e events) Barrier()       { e <- "barrier" }
+func (e events) Resume()        { e <- "resume" }
 func (e events) Finalize()      { e <- "finalize" }
 func (e events) Abort(code int) { e <- fmt.Sprint("abort ", code) }
 

@@ -15,6 +15,8 @@ type Observer interface {
 	Init()
 	Barrier()
 	Finalize()
+	// Resume undoes Finalize: the process has opened another session.
+	Resume()
 	Abort(code int)
 }
 
@@ -119,6 +121,9 @@ func (c *connection) answer(request message) error {
 	case "finalize":
 		c.observer.Finalize()
 		c.reply("finalize_ack rc=0")
+	case "muster_resume":
+		c.observer.Resume()
+		c.reply("muster_resumed rc=0")
 	case "abort":
 		c.observer.Abort(request.number("exitcode", 1))
 	case "publish_name", "unpublish_name", "lookup_name":

@@ -69,9 +69,7 @@ func (p *Process) abort(code int) {
 }
 
 func join(launcher *pmi.Client, settings param.Values, getenv func(string) string) (*Rank, error) {
-	if fd := param.ControlFD.In(settings); fd >= 0 {
-		pmi.WatchLauncher(fd)
-	}
+	ours := pmi.WatchLauncher(param.ControlFD.In(settings))
 	var j job
 	if err := j.meet(launcher, settings, getenv); err != nil {
 		if j.memory != nil {
@@ -100,8 +98,7 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 		j.startNetwork(r)
 	}
 	r.dialOther = j.dial
-	// Some launchers close the connection here, so later sessions do without it.
-	r.leave = sync.OnceValue(launcher.Finalize)
+	r.presence.launcher, r.presence.resumable = launcher, ours
 	return r, nil
 }
 

@@ -21,8 +21,7 @@ type Rank struct {
 	messenger *match.Messenger
 	inbox     *local.Endpoint
 	dialOther transport.Dialer
-	// leave tells the launcher that the process may exit.
-	leave func() error
+	presence  presence
 
 	// The engine's lock guards these.
 	opened, open int
@@ -35,7 +34,7 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *
 	engine.Lock()
 	defer engine.Unlock()
 	engine.Rank = table.Self.Rank
-	r := &Rank{leave: func() error { return nil }}
+	r := &Rank{}
 	r.messenger = match.New(engine, table, match.Config{
 		EagerLimit: param.EagerLimit.In(settings),
 		Budget:     max(param.UnexpectedLimit.In(settings)/max(len(table.World)-1, 1), leastBudget),

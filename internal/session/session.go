@@ -36,6 +36,7 @@ func (r *Rank) Open() *Session {
 // OpenLocal starts one of the standard's sessions. It concerns no other rank until it makes communicators from its
 // process sets, and it has no world.
 func (r *Rank) OpenLocal() *Session {
+	defer func() { _ = r.tellLauncher() }() // If the launcher is gone, this process is about to follow it.
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	r.open++
@@ -117,7 +118,7 @@ func (s *Session) Close() error {
 	s.scope.Close(errUnmatched, last && r.open == 0)
 	r.Engine.Unlock()
 	if err == nil && last {
-		err = r.leave()
+		err = r.tellLauncher()
 	}
 	return s.scope.Wrap(closeOp, cmp.Or(err, callbacks))
 }
