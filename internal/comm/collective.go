@@ -144,7 +144,7 @@ func (c *Comm) collectiveGroup() *coll.Group {
 		if c.inter {
 			local = c.context + localCollectiveContext
 		}
-		c.collectives = c.process.collectiveRunner().NewGroup(c.collectiveRanks(), local, remote)
+		c.collectives = c.process.Collectives.NewGroup(c.collectiveRanks(), local, remote)
 	}
 	return c.collectives
 }

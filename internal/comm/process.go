@@ -3,6 +3,7 @@ package comm
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -13,14 +14,15 @@ import (
 
 // A Process is what all the communicators of one rank share.
 type Process struct {
-	Engine    *progress.Engine
-	Messenger p2p.Messenger
-	Table     *proc.Table
-	Settings  param.Values
-	Instants  request.Instants
-	Heap      Heap
-	Segments  transport.Segments // nil where ranks cannot share memory
-	Windows   Windows            // nil until the first is made
+	Engine      *progress.Engine
+	Messenger   p2p.Messenger
+	Table       *proc.Table
+	Settings    param.Values
+	Instants    request.Instants
+	Heap        Heap
+	Collectives *coll.Runner
+	Segments    transport.Segments // nil where ranks cannot share memory
+	Windows     Windows            // nil until the first is made
 	// SendBuffer serves the buffered sends of sessions that have none of their own.
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.

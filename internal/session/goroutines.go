@@ -18,7 +18,7 @@ func NewLocalJob(hosts []string, settings param.Values) LocalJob {
 	world := proc.NewJob("local", hosts)
 	job, segments := make(LocalJob, len(world)), &local.Segments{}
 	for i := range job {
-		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess)
+		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess, goHeap{})
 		r.Segments = segments
 		r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
 			return r.inbox.LinkTo(job[peer.Rank].inbox), nil

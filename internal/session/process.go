@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
@@ -52,7 +53,7 @@ func ThisProcess(environ []string) (*Process, error) {
 	}
 	p := &Process{Launcher: launcher}
 	if launcher == nil {
-		p.Rank = newRank(proc.NewTable(proc.NewJob("singleton", []string{""}), 0), settings, progress.OwnCore)
+		p.Rank = newRank(proc.NewTable(proc.NewJob("singleton", []string{""}), 0), settings, progress.OwnCore, goHeap{})
 	} else if p.Rank, err = join(launcher, settings, getenv); err != nil {
 		return nil, fmt.Errorf("rank %d cannot join its job: %w", launcher.Rank(), err)
 	}
@@ -84,7 +85,11 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 		runtime.GOMAXPROCS(max(2, min(share.cores, runtime.GOMAXPROCS(0))))
 	}
 
-	r := newRank(j.table, settings, share.manner())
+	var heap comm.Heap = goHeap{}
+	if j.memory != nil {
+		heap = j.memory
+	}
+	r := newRank(j.table, settings, share.manner(), heap)
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	if j.memory != nil {
@@ -92,7 +97,6 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 			Engine: r.Engine, Table: j.table, Receiver: r.messenger,
 			Neighbours: share.neighbours, CrossProcessCopy: param.CrossProcessCopy.In(settings), DeathGrace: deathGrace,
 		})
-		r.Heap = j.memory
 	}
 	if j.network != nil {
 		j.startNetwork(r)

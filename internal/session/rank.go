@@ -4,6 +4,7 @@ package session
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/param"
@@ -28,7 +29,7 @@ type Rank struct {
 }
 
 // newRank returns a rank that can only reach itself until dialOther is set.
-func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *Rank {
+func newRank(table *proc.Table, settings param.Values, manner progress.Manner, heap comm.Heap) *Rank {
 	const leastBudget = 256 << 10
 	engine := progress.New(manner, param.Spin.In(settings))
 	engine.Lock()
@@ -41,7 +42,8 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner) *
 		Dial:       r.dial,
 	})
 	r.inbox = local.New(table.Self, engine, r.messenger)
-	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: goHeap{}}
+	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: heap}
+	r.Collectives = coll.NewRunner(engine, r.messenger, heap, settings)
 	r.Instants.Engine, r.Segments = engine, shm.Segments()
 	r.SendBuffer = comm.AutomaticBuffer()
 	return r
