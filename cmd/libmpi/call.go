@@ -13,10 +13,18 @@ import (
 // A frame is the arguments of a C call, a word each. Only as many as the function has may be read.
 type frame [16]int
 
+// An upcall is the error handler for C to call once Go has returned. enter.c has its twin.
+type upcall struct {
+	function Address
+	handle   Handle
+	code     int
+}
+
 // A Call is one call from C. It lives on the adapter's stack, so nothing may keep it.
 type Call struct {
-	name  string
-	large bool // the large-count form
+	name   string
+	upcall *upcall
+	large  bool // the large-count form
 	// target is the object whose handler gets the call's error: the first that was looked up.
 	target *object
 	// refusal is the first bad argument. Conversions note it and return a zero value.
@@ -49,10 +57,7 @@ func (c *Call) raise(err error) int {
 	if strings.HasPrefix(c.name, "MPI_T_") { // The tool interface has no handlers.
 		return code
 	}
-	if c.target == nil {
-		c.target = defaultTarget()
-	}
-	c.target.invokeErrhandler(code, message)
+	c.invokeErrhandler(code, message)
 	return code
 }
 
@@ -70,9 +75,9 @@ func (c *Call) describe(err error) string {
 }
 
 // unsupported returns the adapter of a function that has no meaning. comm is the place of its communicator, or -1.
-func unsupported(name string, comm int) func(*frame) int {
-	return func(a *frame) int {
-		c := Call{name: name}
+func unsupported(name string, comm int) func(*frame, *upcall) int {
+	return func(a *frame, up *upcall) int {
+		c := Call{name: name, upcall: up}
 		if strings.HasPrefix(name, "MPI_File_") {
 			c.concerns(&nullFile)
 		} else if comm >= 0 {

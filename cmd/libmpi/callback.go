@@ -13,11 +13,6 @@ static void flush_output(void) { fflush(stdout); }
 
 // Handles of all kinds are passed alike, so the communicator's callback types stand for the others.
 
-static void call_errhandler(intptr_t f, intptr_t handle, int code) {
-	MPI_Comm object = (MPI_Comm)handle;
-	((MPI_Comm_errhandler_function *)f)(&object, &code);
-}
-
 typedef struct { intptr_t value; int keep, code; } copied;
 
 static copied call_copy(intptr_t f, intptr_t handle, int key, intptr_t state, intptr_t value) {
@@ -75,8 +70,6 @@ func flushOutput() { C.flush_output() }
 func textAt(a Address) string { return C.GoString(at[C.char](int(a))) }
 
 func word[T ~int](value T) C.intptr_t { return C.intptr_t(value) }
-
-func callErrhandler(f Address, h Handle, code int) { C.call_errhandler(word(f), word(h), C.int(code)) }
 
 func callCopy(f Address, h, key Handle, state, value Address) (Address, bool, error) {
 	c := C.call_copy(word(f), word(h), C.int(key), word(state), word(value))

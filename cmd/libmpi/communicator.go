@@ -55,7 +55,7 @@ func (c *Call) adopt(made *comm.Comm) Handle {
 	if made == nil {
 		return MPI_COMM_NULL
 	}
-	m := newComm(made, c.target.currentErrhandler())
+	m := newComm(made, c.targetOrDefault().currentErrhandler())
 	m.handle = comms.add(m)
 	return m.handle
 }

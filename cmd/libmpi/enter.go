@@ -8,12 +8,12 @@ package main
 import "C"
 
 //export muster_enter
-func muster_enter(entry C.int, words C.intptr_t) C.int {
-	return C.int(entries[entry](at[frame](int(words))))
+func muster_enter(entry C.int, words, up C.intptr_t) C.int {
+	return C.int(entries[entry](at[frame](int(words)), at[upcall](int(up))))
 }
 
 //export muster_refuse_null
-func muster_refuse_null(function, parameter C.intptr_t) C.int {
-	c := Call{name: textAt(Address(function))}
+func muster_refuse_null(function, parameter, up C.intptr_t) C.int {
+	c := Call{name: textAt(Address(function)), upcall: at[upcall](int(up))}
 	return C.int(c.finish(nullArgument(textAt(Address(parameter)))))
 }

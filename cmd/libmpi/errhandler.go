@@ -52,9 +52,12 @@ func (o *object) currentErrhandler() *Errhandler {
 	return o.errhandler
 }
 
-// defaultTarget is where an error goes that belongs to no object. Since MPI 4 that is MPI_COMM_SELF. Older programs
-// expect MPI_COMM_WORLD, which stands in until the program gives MPI_COMM_SELF a handler.
-func defaultTarget() *object {
+// targetOrDefault gives an error that belongs to no object to MPI_COMM_SELF. Programs from before MPI 4 expect
+// MPI_COMM_WORLD, which stands in until the program gives MPI_COMM_SELF a handler.
+func (c *Call) targetOrDefault() *object {
+	if c.target != nil {
+		return c.target
+	}
 	h := Handle(MPI_COMM_WORLD)
 	if selfHasErrhandler.Load() {
 		h = MPI_COMM_SELF
@@ -67,10 +70,11 @@ func defaultTarget() *object {
 
 var selfHasErrhandler atomic.Bool
 
-func (o *object) invokeErrhandler(code int, message string) {
+func (c *Call) invokeErrhandler(code int, message string) {
+	o := c.targetOrDefault()
 	switch e := o.currentErrhandler(); {
 	case e.function != 0:
-		callErrhandler(e.function, o.handle, code)
+		*c.upcall = upcall{e.function, o.handle, code}
 	case e != errorsReturn:
 		die(codes.classOf(code), message)
 	}
@@ -127,8 +131,8 @@ func GetErrhandler(o *object) Handle {
 	return o.errhandler.handle
 }
 
-func CallErrhandler(c *Call, o *object, code int) {
-	o.invokeErrhandler(code, c.describe(fmt.Errorf("the program raised error %d, %s", code, codes.text(code))))
+func CallErrhandler(c *Call, _ *object, code int) {
+	c.invokeErrhandler(code, c.describe(fmt.Errorf("the program raised error %d, %s", code, codes.text(code))))
 }
 
 func ErrhandlerFree(c *Call, h *Handle) error {

@@ -8,7 +8,7 @@ import "github.com/muster-mpi/muster/internal/coll"
 import "github.com/muster-mpi/muster/internal/comm"
 import "github.com/muster-mpi/muster/internal/request"
 
-var entries = [...]func(*frame) int{
+var entries = [...]func(*frame, *upcall) int{
 	enterAbort,
 	enterAllocMem,
 	enterFinalize,
@@ -654,15 +654,15 @@ var entries = [...]func(*frame) int{
 	enterTypeUb,
 }
 
-func enterAbort(a *frame) int {
-	c := Call{name: "MPI_Abort"}
+func enterAbort(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abort", upcall: up}
 	var err error
 	Abort(Handle(a[0]), a[1])
 	return c.finish(err)
 }
 
-func enterAllocMem(a *frame) int {
-	c := Call{name: "MPI_Alloc_mem"}
+func enterAllocMem(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alloc_mem", upcall: up}
 	c.requireStarted()
 	p1 := c.hints(Handle(a[1]))
 	c.require(a[2], "baseptr")
@@ -674,8 +674,8 @@ func enterAllocMem(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFinalize(a *frame) int {
-	c := Call{name: "MPI_Finalize"}
+func enterFinalize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Finalize", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -684,8 +684,8 @@ func enterFinalize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFreeMem(a *frame) int {
-	c := Call{name: "MPI_Free_mem"}
+func enterFreeMem(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Free_mem", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -694,8 +694,8 @@ func enterFreeMem(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetHwResourceInfo(a *frame) int {
-	c := Call{name: "MPI_Get_hw_resource_info"}
+func enterGetHwResourceInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_hw_resource_info", upcall: up}
 	c.require(a[0], "hw_info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -706,8 +706,8 @@ func enterGetHwResourceInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetLibraryVersion(a *frame) int {
-	c := Call{name: "MPI_Get_library_version"}
+func enterGetLibraryVersion(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_library_version", upcall: up}
 	c.requireArray(a[0], MPI_MAX_LIBRARY_VERSION_STRING, "version")
 	c.require(a[1], "resultlen")
 	if c.refusal != nil {
@@ -719,8 +719,8 @@ func enterGetLibraryVersion(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetProcessorName(a *frame) int {
-	c := Call{name: "MPI_Get_processor_name"}
+func enterGetProcessorName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_processor_name", upcall: up}
 	c.requireArray(a[0], MPI_MAX_PROCESSOR_NAME, "name")
 	c.require(a[1], "resultlen")
 	if c.refusal != nil {
@@ -731,8 +731,8 @@ func enterGetProcessorName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetVersion(a *frame) int {
-	c := Call{name: "MPI_Get_version"}
+func enterGetVersion(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_version", upcall: up}
 	c.require(a[0], "version")
 	c.require(a[1], "subversion")
 	if c.refusal != nil {
@@ -745,14 +745,14 @@ func enterGetVersion(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInit(a *frame) int {
-	c := Call{name: "MPI_Init"}
+func enterInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Init", upcall: up}
 	err := Init(Ints{Address(a[0]), false, "argc"}, Address(a[1]))
 	return c.finish(err)
 }
 
-func enterInitThread(a *frame) int {
-	c := Call{name: "MPI_Init_thread"}
+func enterInitThread(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Init_thread", upcall: up}
 	c.require(a[3], "provided")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -762,8 +762,8 @@ func enterInitThread(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsThreadMain(a *frame) int {
-	c := Call{name: "MPI_Is_thread_main"}
+func enterIsThreadMain(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Is_thread_main", upcall: up}
 	c.requireStarted()
 	c.require(a[0], "flag")
 	if c.refusal != nil {
@@ -775,8 +775,8 @@ func enterIsThreadMain(a *frame) int {
 	return c.finish(err)
 }
 
-func enterQueryThread(a *frame) int {
-	c := Call{name: "MPI_Query_thread"}
+func enterQueryThread(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Query_thread", upcall: up}
 	c.requireStarted()
 	c.require(a[0], "provided")
 	if c.refusal != nil {
@@ -788,8 +788,8 @@ func enterQueryThread(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupFromSessionPset(a *frame) int {
-	c := Call{name: "MPI_Group_from_session_pset"}
+func enterGroupFromSessionPset(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_from_session_pset", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	p1 := c.text(a[1], "pset_name")
@@ -802,8 +802,8 @@ func enterGroupFromSessionPset(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionFinalize(a *frame) int {
-	c := Call{name: "MPI_Session_finalize"}
+func enterSessionFinalize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_finalize", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "session")
 	if c.refusal != nil {
@@ -813,8 +813,8 @@ func enterSessionFinalize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionGetInfo(a *frame) int {
-	c := Call{name: "MPI_Session_get_info"}
+func enterSessionGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_get_info", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	c.require(a[1], "info_used")
@@ -826,8 +826,8 @@ func enterSessionGetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionGetNthPset(a *frame) int {
-	c := Call{name: "MPI_Session_get_nth_pset"}
+func enterSessionGetNthPset(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_get_nth_pset", upcall: up}
 	c.requireStarted()
 	p1 := c.Session(Handle(a[0]))
 	p2 := c.hints(Handle(a[1]))
@@ -839,8 +839,8 @@ func enterSessionGetNthPset(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionGetNumPsets(a *frame) int {
-	c := Call{name: "MPI_Session_get_num_psets"}
+func enterSessionGetNumPsets(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_get_num_psets", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	p1 := c.hints(Handle(a[1]))
@@ -853,8 +853,8 @@ func enterSessionGetNumPsets(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionGetPsetInfo(a *frame) int {
-	c := Call{name: "MPI_Session_get_pset_info"}
+func enterSessionGetPsetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_get_pset_info", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	p1 := c.text(a[1], "pset_name")
@@ -867,8 +867,8 @@ func enterSessionGetPsetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionInit(a *frame) int {
-	c := Call{name: "MPI_Session_init"}
+func enterSessionInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_init", upcall: up}
 	p2 := c.Errhandler(Handle(a[1]))
 	c.require(a[2], "session")
 	if c.refusal != nil {
@@ -879,8 +879,8 @@ func enterSessionInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAddErrorClass(a *frame) int {
-	c := Call{name: "MPI_Add_error_class"}
+func enterAddErrorClass(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Add_error_class", upcall: up}
 	c.require(a[0], "errorclass")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -891,8 +891,8 @@ func enterAddErrorClass(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAddErrorCode(a *frame) int {
-	c := Call{name: "MPI_Add_error_code"}
+func enterAddErrorCode(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Add_error_code", upcall: up}
 	c.require(a[1], "errorcode")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -902,8 +902,8 @@ func enterAddErrorCode(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAddErrorString(a *frame) int {
-	c := Call{name: "MPI_Add_error_string"}
+func enterAddErrorString(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Add_error_string", upcall: up}
 	p1 := c.text(a[1], "string")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -912,8 +912,8 @@ func enterAddErrorString(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCallErrhandler(a *frame) int {
-	c := Call{name: "MPI_Comm_call_errhandler"}
+func enterCommCallErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_call_errhandler", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -924,8 +924,8 @@ func enterCommCallErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCreateErrhandler(a *frame) int {
-	c := Call{name: "MPI_Comm_create_errhandler"}
+func enterCommCreateErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_create_errhandler", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "errhandler")
 	if c.refusal != nil {
@@ -936,8 +936,8 @@ func enterCommCreateErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Comm_get_errhandler"}
+func enterCommGetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_get_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	c.require(a[1], "errhandler")
@@ -950,8 +950,8 @@ func enterCommGetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Comm_set_errhandler"}
+func enterCommSetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_set_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	p1 := c.Errhandler(Handle(a[1]))
@@ -962,8 +962,8 @@ func enterCommSetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrhandlerFree(a *frame) int {
-	c := Call{name: "MPI_Errhandler_free"}
+func enterErrhandlerFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Errhandler_free", upcall: up}
 	p1 := pointer[Handle](&c, a[0], "errhandler")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -972,8 +972,8 @@ func enterErrhandlerFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrorClass(a *frame) int {
-	c := Call{name: "MPI_Error_class"}
+func enterErrorClass(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Error_class", upcall: up}
 	c.require(a[1], "errorclass")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -983,8 +983,8 @@ func enterErrorClass(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrorString(a *frame) int {
-	c := Call{name: "MPI_Error_string"}
+func enterErrorString(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Error_string", upcall: up}
 	c.requireArray(a[1], MPI_MAX_ERROR_STRING, "string")
 	c.require(a[2], "resultlen")
 	if c.refusal != nil {
@@ -995,8 +995,8 @@ func enterErrorString(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFileCallErrhandler(a *frame) int {
-	c := Call{name: "MPI_File_call_errhandler"}
+func enterFileCallErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_call_errhandler", upcall: up}
 	c.requireStarted()
 	p1 := c.fileOrDefault(Handle(a[0]))
 	if c.refusal != nil {
@@ -1007,8 +1007,8 @@ func enterFileCallErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFileCreateErrhandler(a *frame) int {
-	c := Call{name: "MPI_File_create_errhandler"}
+func enterFileCreateErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_create_errhandler", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "errhandler")
 	if c.refusal != nil {
@@ -1019,8 +1019,8 @@ func enterFileCreateErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFileGetErrhandler(a *frame) int {
-	c := Call{name: "MPI_File_get_errhandler"}
+func enterFileGetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.fileOrDefault(Handle(a[0]))
 	c.require(a[1], "errhandler")
@@ -1033,8 +1033,8 @@ func enterFileGetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFileSetErrhandler(a *frame) int {
-	c := Call{name: "MPI_File_set_errhandler"}
+func enterFileSetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_set_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.fileOrDefault(Handle(a[0]))
 	p1 := c.Errhandler(Handle(a[1]))
@@ -1045,26 +1045,26 @@ func enterFileSetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRemoveErrorClass(a *frame) int {
-	c := Call{name: "MPI_Remove_error_class"}
+func enterRemoveErrorClass(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Remove_error_class", upcall: up}
 	err := RemoveErrorClass(a[0])
 	return c.finish(err)
 }
 
-func enterRemoveErrorCode(a *frame) int {
-	c := Call{name: "MPI_Remove_error_code"}
+func enterRemoveErrorCode(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Remove_error_code", upcall: up}
 	err := RemoveErrorCode(a[0])
 	return c.finish(err)
 }
 
-func enterRemoveErrorString(a *frame) int {
-	c := Call{name: "MPI_Remove_error_string"}
+func enterRemoveErrorString(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Remove_error_string", upcall: up}
 	err := RemoveErrorString(a[0])
 	return c.finish(err)
 }
 
-func enterSessionCallErrhandler(a *frame) int {
-	c := Call{name: "MPI_Session_call_errhandler"}
+func enterSessionCallErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_call_errhandler", upcall: up}
 	p1 := c.Session(Handle(a[0])).base()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1074,8 +1074,8 @@ func enterSessionCallErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionCreateErrhandler(a *frame) int {
-	c := Call{name: "MPI_Session_create_errhandler"}
+func enterSessionCreateErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_create_errhandler", upcall: up}
 	c.require(a[1], "errhandler")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1085,8 +1085,8 @@ func enterSessionCreateErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionGetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Session_get_errhandler"}
+func enterSessionGetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_get_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0])).base()
 	c.require(a[1], "errhandler")
@@ -1099,8 +1099,8 @@ func enterSessionGetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionSetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Session_set_errhandler"}
+func enterSessionSetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_set_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0])).base()
 	p1 := c.Errhandler(Handle(a[1]))
@@ -1111,8 +1111,8 @@ func enterSessionSetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCallErrhandler(a *frame) int {
-	c := Call{name: "MPI_Win_call_errhandler"}
+func enterWinCallErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_call_errhandler", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -1123,8 +1123,8 @@ func enterWinCallErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCreateErrhandler(a *frame) int {
-	c := Call{name: "MPI_Win_create_errhandler"}
+func enterWinCreateErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_create_errhandler", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "errhandler")
 	if c.refusal != nil {
@@ -1135,8 +1135,8 @@ func enterWinCreateErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinGetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Win_get_errhandler"}
+func enterWinGetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_get_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	c.require(a[1], "errhandler")
@@ -1149,8 +1149,8 @@ func enterWinGetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSetErrhandler(a *frame) int {
-	c := Call{name: "MPI_Win_set_errhandler"}
+func enterWinSetErrhandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_set_errhandler", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	p1 := c.Errhandler(Handle(a[1]))
@@ -1161,8 +1161,8 @@ func enterWinSetErrhandler(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoCreate(a *frame) int {
-	c := Call{name: "MPI_Info_create"}
+func enterInfoCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_create", upcall: up}
 	c.require(a[0], "info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1173,8 +1173,8 @@ func enterInfoCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoCreateEnv(a *frame) int {
-	c := Call{name: "MPI_Info_create_env"}
+func enterInfoCreateEnv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_create_env", upcall: up}
 	c.require(a[2], "info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1184,8 +1184,8 @@ func enterInfoCreateEnv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoDelete(a *frame) int {
-	c := Call{name: "MPI_Info_delete"}
+func enterInfoDelete(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_delete", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	p1 := c.text(a[1], "key")
 	if c.refusal != nil {
@@ -1195,8 +1195,8 @@ func enterInfoDelete(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoDup(a *frame) int {
-	c := Call{name: "MPI_Info_dup"}
+func enterInfoDup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_dup", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	c.require(a[1], "newinfo")
 	if c.refusal != nil {
@@ -1208,8 +1208,8 @@ func enterInfoDup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoFree(a *frame) int {
-	c := Call{name: "MPI_Info_free"}
+func enterInfoFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_free", upcall: up}
 	p1 := pointer[Handle](&c, a[0], "info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1218,8 +1218,8 @@ func enterInfoFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoGet(a *frame) int {
-	c := Call{name: "MPI_Info_get"}
+func enterInfoGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_get", upcall: up}
 	p1 := c.Info(Handle(a[0]))
 	p2 := c.text(a[1], "key")
 	c.require(a[4], "flag")
@@ -1231,8 +1231,8 @@ func enterInfoGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoGetNkeys(a *frame) int {
-	c := Call{name: "MPI_Info_get_nkeys"}
+func enterInfoGetNkeys(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_get_nkeys", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	c.require(a[1], "nkeys")
 	if c.refusal != nil {
@@ -1244,8 +1244,8 @@ func enterInfoGetNkeys(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoGetNthkey(a *frame) int {
-	c := Call{name: "MPI_Info_get_nthkey"}
+func enterInfoGetNthkey(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_get_nthkey", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	c.requireArray(a[2], MPI_MAX_INFO_KEY, "key")
 	if c.refusal != nil {
@@ -1256,8 +1256,8 @@ func enterInfoGetNthkey(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoGetString(a *frame) int {
-	c := Call{name: "MPI_Info_get_string"}
+func enterInfoGetString(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_get_string", upcall: up}
 	p1 := c.Info(Handle(a[0]))
 	p2 := c.text(a[1], "key")
 	p3 := pointer[int32](&c, a[2], "buflen")
@@ -1270,8 +1270,8 @@ func enterInfoGetString(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoGetValuelen(a *frame) int {
-	c := Call{name: "MPI_Info_get_valuelen"}
+func enterInfoGetValuelen(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_get_valuelen", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	p1 := c.text(a[1], "key")
 	p2 := pointer[int32](&c, a[2], "valuelen")
@@ -1284,8 +1284,8 @@ func enterInfoGetValuelen(a *frame) int {
 	return c.finish(err)
 }
 
-func enterInfoSet(a *frame) int {
-	c := Call{name: "MPI_Info_set"}
+func enterInfoSet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Info_set", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	p1 := c.text(a[1], "key")
 	p2 := c.text(a[2], "value")
@@ -1296,8 +1296,8 @@ func enterInfoSet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBsend(a *frame) int {
-	c := Call{name: "MPI_Bsend"}
+func enterBsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bsend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1308,8 +1308,8 @@ func enterBsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBsendC(a *frame) int {
-	c := Call{name: "MPI_Bsend_c", large: true}
+func enterBsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bsend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1320,8 +1320,8 @@ func enterBsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBsendInit(a *frame) int {
-	c := Call{name: "MPI_Bsend_init"}
+func enterBsendInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bsend_init", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1334,8 +1334,8 @@ func enterBsendInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBsendInitC(a *frame) int {
-	c := Call{name: "MPI_Bsend_init_c", large: true}
+func enterBsendInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bsend_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1348,8 +1348,8 @@ func enterBsendInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIbsend(a *frame) int {
-	c := Call{name: "MPI_Ibsend"}
+func enterIbsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ibsend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1363,8 +1363,8 @@ func enterIbsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIbsendC(a *frame) int {
-	c := Call{name: "MPI_Ibsend_c", large: true}
+func enterIbsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ibsend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1378,8 +1378,8 @@ func enterIbsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterImprobe(a *frame) int {
-	c := Call{name: "MPI_Improbe"}
+func enterImprobe(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Improbe", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[2]))
 	c.require(a[3], "flag")
@@ -1394,8 +1394,8 @@ func enterImprobe(a *frame) int {
 	return c.finish(err)
 }
 
-func enterImrecv(a *frame) int {
-	c := Call{name: "MPI_Imrecv"}
+func enterImrecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Imrecv", upcall: up}
 	c.requireStarted()
 	p2 := pointer[Handle](&c, a[3], "message")
 	c.require(a[4], "request")
@@ -1408,8 +1408,8 @@ func enterImrecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterImrecvC(a *frame) int {
-	c := Call{name: "MPI_Imrecv_c", large: true}
+func enterImrecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Imrecv_c", upcall: up, large: true}
 	c.requireStarted()
 	p2 := pointer[Handle](&c, a[3], "message")
 	c.require(a[4], "request")
@@ -1422,8 +1422,8 @@ func enterImrecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIprobe(a *frame) int {
-	c := Call{name: "MPI_Iprobe"}
+func enterIprobe(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iprobe", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[2]))
 	c.require(a[3], "flag")
@@ -1436,8 +1436,8 @@ func enterIprobe(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIrecv(a *frame) int {
-	c := Call{name: "MPI_Irecv"}
+func enterIrecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Irecv", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1451,8 +1451,8 @@ func enterIrecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIrecvC(a *frame) int {
-	c := Call{name: "MPI_Irecv_c", large: true}
+func enterIrecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Irecv_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1466,8 +1466,8 @@ func enterIrecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIrsend(a *frame) int {
-	c := Call{name: "MPI_Irsend"}
+func enterIrsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Irsend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1481,8 +1481,8 @@ func enterIrsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIrsendC(a *frame) int {
-	c := Call{name: "MPI_Irsend_c", large: true}
+func enterIrsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Irsend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1496,8 +1496,8 @@ func enterIrsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsend(a *frame) int {
-	c := Call{name: "MPI_Isend"}
+func enterIsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1511,8 +1511,8 @@ func enterIsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsendC(a *frame) int {
-	c := Call{name: "MPI_Isend_c", large: true}
+func enterIsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1526,8 +1526,8 @@ func enterIsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsendrecv(a *frame) int {
-	c := Call{name: "MPI_Isendrecv"}
+func enterIsendrecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isendrecv", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.buffer(Data{Address(a[5]), a[6], Handle(a[7])})
@@ -1542,8 +1542,8 @@ func enterIsendrecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsendrecvC(a *frame) int {
-	c := Call{name: "MPI_Isendrecv_c", large: true}
+func enterIsendrecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isendrecv_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.buffer(Data{Address(a[5]), a[6], Handle(a[7])})
@@ -1558,8 +1558,8 @@ func enterIsendrecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsendrecvReplace(a *frame) int {
-	c := Call{name: "MPI_Isendrecv_replace"}
+func enterIsendrecvReplace(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isendrecv_replace", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.engineComm(Handle(a[7]))
@@ -1573,8 +1573,8 @@ func enterIsendrecvReplace(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIsendrecvReplaceC(a *frame) int {
-	c := Call{name: "MPI_Isendrecv_replace_c", large: true}
+func enterIsendrecvReplaceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Isendrecv_replace_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.engineComm(Handle(a[7]))
@@ -1588,8 +1588,8 @@ func enterIsendrecvReplaceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIssend(a *frame) int {
-	c := Call{name: "MPI_Issend"}
+func enterIssend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Issend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1603,8 +1603,8 @@ func enterIssend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIssendC(a *frame) int {
-	c := Call{name: "MPI_Issend_c", large: true}
+func enterIssendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Issend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1618,8 +1618,8 @@ func enterIssendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterMprobe(a *frame) int {
-	c := Call{name: "MPI_Mprobe"}
+func enterMprobe(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Mprobe", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[2]))
 	c.require(a[3], "message")
@@ -1632,8 +1632,8 @@ func enterMprobe(a *frame) int {
 	return c.finish(err)
 }
 
-func enterMrecv(a *frame) int {
-	c := Call{name: "MPI_Mrecv"}
+func enterMrecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Mrecv", upcall: up}
 	c.requireStarted()
 	p2 := pointer[Handle](&c, a[3], "message")
 	if c.refusal != nil {
@@ -1644,8 +1644,8 @@ func enterMrecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterMrecvC(a *frame) int {
-	c := Call{name: "MPI_Mrecv_c", large: true}
+func enterMrecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Mrecv_c", upcall: up, large: true}
 	c.requireStarted()
 	p2 := pointer[Handle](&c, a[3], "message")
 	if c.refusal != nil {
@@ -1656,8 +1656,8 @@ func enterMrecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterProbe(a *frame) int {
-	c := Call{name: "MPI_Probe"}
+func enterProbe(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Probe", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[2]))
 	if c.refusal != nil {
@@ -1668,8 +1668,8 @@ func enterProbe(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRecv(a *frame) int {
-	c := Call{name: "MPI_Recv"}
+func enterRecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Recv", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1681,8 +1681,8 @@ func enterRecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRecvC(a *frame) int {
-	c := Call{name: "MPI_Recv_c", large: true}
+func enterRecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Recv_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1694,8 +1694,8 @@ func enterRecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRecvInit(a *frame) int {
-	c := Call{name: "MPI_Recv_init"}
+func enterRecvInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Recv_init", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1708,8 +1708,8 @@ func enterRecvInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRecvInitC(a *frame) int {
-	c := Call{name: "MPI_Recv_init_c", large: true}
+func enterRecvInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Recv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1722,8 +1722,8 @@ func enterRecvInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRsend(a *frame) int {
-	c := Call{name: "MPI_Rsend"}
+func enterRsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rsend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1734,8 +1734,8 @@ func enterRsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRsendC(a *frame) int {
-	c := Call{name: "MPI_Rsend_c", large: true}
+func enterRsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rsend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1746,8 +1746,8 @@ func enterRsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRsendInit(a *frame) int {
-	c := Call{name: "MPI_Rsend_init"}
+func enterRsendInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rsend_init", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1760,8 +1760,8 @@ func enterRsendInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRsendInitC(a *frame) int {
-	c := Call{name: "MPI_Rsend_init_c", large: true}
+func enterRsendInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rsend_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1774,8 +1774,8 @@ func enterRsendInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSend(a *frame) int {
-	c := Call{name: "MPI_Send"}
+func enterSend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Send", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1786,8 +1786,8 @@ func enterSend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendC(a *frame) int {
-	c := Call{name: "MPI_Send_c", large: true}
+func enterSendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Send_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1798,8 +1798,8 @@ func enterSendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendInit(a *frame) int {
-	c := Call{name: "MPI_Send_init"}
+func enterSendInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Send_init", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1812,8 +1812,8 @@ func enterSendInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendInitC(a *frame) int {
-	c := Call{name: "MPI_Send_init_c", large: true}
+func enterSendInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Send_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1826,8 +1826,8 @@ func enterSendInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendrecv(a *frame) int {
-	c := Call{name: "MPI_Sendrecv"}
+func enterSendrecv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Sendrecv", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.buffer(Data{Address(a[5]), a[6], Handle(a[7])})
@@ -1840,8 +1840,8 @@ func enterSendrecv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendrecvC(a *frame) int {
-	c := Call{name: "MPI_Sendrecv_c", large: true}
+func enterSendrecvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Sendrecv_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.buffer(Data{Address(a[5]), a[6], Handle(a[7])})
@@ -1854,8 +1854,8 @@ func enterSendrecvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendrecvReplace(a *frame) int {
-	c := Call{name: "MPI_Sendrecv_replace"}
+func enterSendrecvReplace(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Sendrecv_replace", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.engineComm(Handle(a[7]))
@@ -1867,8 +1867,8 @@ func enterSendrecvReplace(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSendrecvReplaceC(a *frame) int {
-	c := Call{name: "MPI_Sendrecv_replace_c", large: true}
+func enterSendrecvReplaceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Sendrecv_replace_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.engineComm(Handle(a[7]))
@@ -1880,8 +1880,8 @@ func enterSendrecvReplaceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSsend(a *frame) int {
-	c := Call{name: "MPI_Ssend"}
+func enterSsend(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ssend", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1892,8 +1892,8 @@ func enterSsend(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSsendC(a *frame) int {
-	c := Call{name: "MPI_Ssend_c", large: true}
+func enterSsendC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ssend_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1904,8 +1904,8 @@ func enterSsendC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSsendInit(a *frame) int {
-	c := Call{name: "MPI_Ssend_init"}
+func enterSsendInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ssend_init", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1918,8 +1918,8 @@ func enterSsendInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSsendInitC(a *frame) int {
-	c := Call{name: "MPI_Ssend_init_c", large: true}
+func enterSsendInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ssend_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
@@ -1932,8 +1932,8 @@ func enterSsendInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferAttach(a *frame) int {
-	c := Call{name: "MPI_Buffer_attach"}
+func enterBufferAttach(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_attach", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1942,8 +1942,8 @@ func enterBufferAttach(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferAttachC(a *frame) int {
-	c := Call{name: "MPI_Buffer_attach_c", large: true}
+func enterBufferAttachC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_attach_c", upcall: up, large: true}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1952,8 +1952,8 @@ func enterBufferAttachC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferDetach(a *frame) int {
-	c := Call{name: "MPI_Buffer_detach"}
+func enterBufferDetach(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_detach", upcall: up}
 	c.requireStarted()
 	c.require(a[0], "buffer_addr")
 	c.require(a[1], "size")
@@ -1966,8 +1966,8 @@ func enterBufferDetach(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferDetachC(a *frame) int {
-	c := Call{name: "MPI_Buffer_detach_c", large: true}
+func enterBufferDetachC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_detach_c", upcall: up, large: true}
 	c.requireStarted()
 	c.require(a[0], "buffer_addr")
 	c.require(a[1], "size")
@@ -1980,8 +1980,8 @@ func enterBufferDetachC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferFlush(a *frame) int {
-	c := Call{name: "MPI_Buffer_flush"}
+func enterBufferFlush(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_flush", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -1990,8 +1990,8 @@ func enterBufferFlush(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBufferIflush(a *frame) int {
-	c := Call{name: "MPI_Buffer_iflush"}
+func enterBufferIflush(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Buffer_iflush", upcall: up}
 	c.requireStarted()
 	c.require(a[0], "request")
 	if c.refusal != nil {
@@ -2003,8 +2003,8 @@ func enterBufferIflush(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommAttachBuffer(a *frame) int {
-	c := Call{name: "MPI_Comm_attach_buffer"}
+func enterCommAttachBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_attach_buffer", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0]))
 	if c.refusal != nil {
@@ -2014,8 +2014,8 @@ func enterCommAttachBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommAttachBufferC(a *frame) int {
-	c := Call{name: "MPI_Comm_attach_buffer_c", large: true}
+func enterCommAttachBufferC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_attach_buffer_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0]))
 	if c.refusal != nil {
@@ -2025,8 +2025,8 @@ func enterCommAttachBufferC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDetachBuffer(a *frame) int {
-	c := Call{name: "MPI_Comm_detach_buffer"}
+func enterCommDetachBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_detach_buffer", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0]))
 	c.require(a[1], "buffer_addr")
@@ -2040,8 +2040,8 @@ func enterCommDetachBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDetachBufferC(a *frame) int {
-	c := Call{name: "MPI_Comm_detach_buffer_c", large: true}
+func enterCommDetachBufferC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_detach_buffer_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0]))
 	c.require(a[1], "buffer_addr")
@@ -2055,8 +2055,8 @@ func enterCommDetachBufferC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommFlushBuffer(a *frame) int {
-	c := Call{name: "MPI_Comm_flush_buffer"}
+func enterCommFlushBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_flush_buffer", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	if c.refusal != nil {
@@ -2066,8 +2066,8 @@ func enterCommFlushBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommIflushBuffer(a *frame) int {
-	c := Call{name: "MPI_Comm_iflush_buffer"}
+func enterCommIflushBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_iflush_buffer", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	c.require(a[1], "request")
@@ -2080,8 +2080,8 @@ func enterCommIflushBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionAttachBuffer(a *frame) int {
-	c := Call{name: "MPI_Session_attach_buffer"}
+func enterSessionAttachBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_attach_buffer", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	if c.refusal != nil {
@@ -2091,8 +2091,8 @@ func enterSessionAttachBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionAttachBufferC(a *frame) int {
-	c := Call{name: "MPI_Session_attach_buffer_c", large: true}
+func enterSessionAttachBufferC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_attach_buffer_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	if c.refusal != nil {
@@ -2102,8 +2102,8 @@ func enterSessionAttachBufferC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionDetachBuffer(a *frame) int {
-	c := Call{name: "MPI_Session_detach_buffer"}
+func enterSessionDetachBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_detach_buffer", upcall: up}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	c.require(a[1], "buffer_addr")
@@ -2117,8 +2117,8 @@ func enterSessionDetachBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionDetachBufferC(a *frame) int {
-	c := Call{name: "MPI_Session_detach_buffer_c", large: true}
+func enterSessionDetachBufferC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_detach_buffer_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Session(Handle(a[0]))
 	c.require(a[1], "buffer_addr")
@@ -2132,8 +2132,8 @@ func enterSessionDetachBufferC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionFlushBuffer(a *frame) int {
-	c := Call{name: "MPI_Session_flush_buffer"}
+func enterSessionFlushBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_flush_buffer", upcall: up}
 	c.requireStarted()
 	p1 := c.Session(Handle(a[0]))
 	if c.refusal != nil {
@@ -2143,8 +2143,8 @@ func enterSessionFlushBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterSessionIflushBuffer(a *frame) int {
-	c := Call{name: "MPI_Session_iflush_buffer"}
+func enterSessionIflushBuffer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Session_iflush_buffer", upcall: up}
 	c.requireStarted()
 	p1 := c.Session(Handle(a[0]))
 	c.require(a[1], "request")
@@ -2157,8 +2157,8 @@ func enterSessionIflushBuffer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterParrived(a *frame) int {
-	c := Call{name: "MPI_Parrived"}
+func enterParrived(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Parrived", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "flag")
 	if c.refusal != nil {
@@ -2169,8 +2169,8 @@ func enterParrived(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPready(a *frame) int {
-	c := Call{name: "MPI_Pready"}
+func enterPready(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pready", upcall: up}
 	c.requireStarted()
 	p2 := c.Request(Handle(a[1]))
 	if c.refusal != nil {
@@ -2180,8 +2180,8 @@ func enterPready(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPreadyList(a *frame) int {
-	c := Call{name: "MPI_Pready_list"}
+func enterPreadyList(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pready_list", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "partitions"}, a[0])
 	p2 := c.Request(Handle(a[2]))
@@ -2192,8 +2192,8 @@ func enterPreadyList(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPreadyRange(a *frame) int {
-	c := Call{name: "MPI_Pready_range"}
+func enterPreadyRange(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pready_range", upcall: up}
 	c.requireStarted()
 	p2 := c.Request(Handle(a[2]))
 	if c.refusal != nil {
@@ -2203,8 +2203,8 @@ func enterPreadyRange(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPrecvInit(a *frame) int {
-	c := Call{name: "MPI_Precv_init"}
+func enterPrecvInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Precv_init", upcall: up}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.hints(Handle(a[7]))
@@ -2217,8 +2217,8 @@ func enterPrecvInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPrecvInitC(a *frame) int {
-	c := Call{name: "MPI_Precv_init_c", large: true}
+func enterPrecvInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Precv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.hints(Handle(a[7]))
@@ -2231,8 +2231,8 @@ func enterPrecvInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPsendInit(a *frame) int {
-	c := Call{name: "MPI_Psend_init"}
+func enterPsendInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Psend_init", upcall: up}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.hints(Handle(a[7]))
@@ -2245,8 +2245,8 @@ func enterPsendInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPsendInitC(a *frame) int {
-	c := Call{name: "MPI_Psend_init_c", large: true}
+func enterPsendInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Psend_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.hints(Handle(a[7]))
@@ -2259,8 +2259,8 @@ func enterPsendInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCancel(a *frame) int {
-	c := Call{name: "MPI_Cancel"}
+func enterCancel(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cancel", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "request")
 	if c.refusal != nil {
@@ -2270,8 +2270,8 @@ func enterCancel(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGrequestComplete(a *frame) int {
-	c := Call{name: "MPI_Grequest_complete"}
+func enterGrequestComplete(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Grequest_complete", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -2280,8 +2280,8 @@ func enterGrequestComplete(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGrequestStart(a *frame) int {
-	c := Call{name: "MPI_Grequest_start"}
+func enterGrequestStart(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Grequest_start", upcall: up}
 	c.requireStarted()
 	c.require(a[4], "request")
 	if c.refusal != nil {
@@ -2292,8 +2292,8 @@ func enterGrequestStart(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRequestFree(a *frame) int {
-	c := Call{name: "MPI_Request_free"}
+func enterRequestFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Request_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "request")
 	if c.refusal != nil {
@@ -2303,8 +2303,8 @@ func enterRequestFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRequestGetStatus(a *frame) int {
-	c := Call{name: "MPI_Request_get_status"}
+func enterRequestGetStatus(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Request_get_status", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "flag")
 	if c.refusal != nil {
@@ -2316,8 +2316,8 @@ func enterRequestGetStatus(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRequestGetStatusAll(a *frame) int {
-	c := Call{name: "MPI_Request_get_status_all"}
+func enterRequestGetStatusAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Request_get_status_all", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "flag")
@@ -2329,8 +2329,8 @@ func enterRequestGetStatusAll(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRequestGetStatusAny(a *frame) int {
-	c := Call{name: "MPI_Request_get_status_any"}
+func enterRequestGetStatusAny(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Request_get_status_any", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "indx")
@@ -2345,8 +2345,8 @@ func enterRequestGetStatusAny(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRequestGetStatusSome(a *frame) int {
-	c := Call{name: "MPI_Request_get_status_some"}
+func enterRequestGetStatusSome(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Request_get_status_some", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "outcount")
@@ -2359,8 +2359,8 @@ func enterRequestGetStatusSome(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStart(a *frame) int {
-	c := Call{name: "MPI_Start"}
+func enterStart(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Start", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "request")
 	if c.refusal != nil {
@@ -2370,8 +2370,8 @@ func enterStart(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStartall(a *frame) int {
-	c := Call{name: "MPI_Startall"}
+func enterStartall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Startall", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	if c.refusal != nil {
@@ -2381,8 +2381,8 @@ func enterStartall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTest(a *frame) int {
-	c := Call{name: "MPI_Test"}
+func enterTest(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Test", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "request")
 	c.require(a[1], "flag")
@@ -2395,8 +2395,8 @@ func enterTest(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTestall(a *frame) int {
-	c := Call{name: "MPI_Testall"}
+func enterTestall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Testall", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "flag")
@@ -2408,8 +2408,8 @@ func enterTestall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTestany(a *frame) int {
-	c := Call{name: "MPI_Testany"}
+func enterTestany(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Testany", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "indx")
@@ -2424,8 +2424,8 @@ func enterTestany(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTestsome(a *frame) int {
-	c := Call{name: "MPI_Testsome"}
+func enterTestsome(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Testsome", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "outcount")
@@ -2438,8 +2438,8 @@ func enterTestsome(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWait(a *frame) int {
-	c := Call{name: "MPI_Wait"}
+func enterWait(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Wait", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "request")
 	if c.refusal != nil {
@@ -2450,8 +2450,8 @@ func enterWait(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWaitall(a *frame) int {
-	c := Call{name: "MPI_Waitall"}
+func enterWaitall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Waitall", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	if c.refusal != nil {
@@ -2461,8 +2461,8 @@ func enterWaitall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWaitany(a *frame) int {
-	c := Call{name: "MPI_Waitany"}
+func enterWaitany(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Waitany", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "indx")
@@ -2475,8 +2475,8 @@ func enterWaitany(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWaitsome(a *frame) int {
-	c := Call{name: "MPI_Waitsome"}
+func enterWaitsome(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Waitsome", upcall: up}
 	c.requireStarted()
 	p1 := array[Handle](&c, a[1], a[0], "requests")
 	c.require(a[2], "outcount")
@@ -2489,8 +2489,8 @@ func enterWaitsome(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetCount(a *frame) int {
-	c := Call{name: "MPI_Get_count"}
+func enterGetCount(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_count", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2504,8 +2504,8 @@ func enterGetCount(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetCountC(a *frame) int {
-	c := Call{name: "MPI_Get_count_c", large: true}
+func enterGetCountC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_count_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2519,8 +2519,8 @@ func enterGetCountC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetElements(a *frame) int {
-	c := Call{name: "MPI_Get_elements"}
+func enterGetElements(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_elements", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2534,8 +2534,8 @@ func enterGetElements(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetElementsC(a *frame) int {
-	c := Call{name: "MPI_Get_elements_c", large: true}
+func enterGetElementsC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_elements_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2549,8 +2549,8 @@ func enterGetElementsC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetElementsX(a *frame) int {
-	c := Call{name: "MPI_Get_elements_x"}
+func enterGetElementsX(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_elements_x", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2564,8 +2564,8 @@ func enterGetElementsX(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusGetError(a *frame) int {
-	c := Call{name: "MPI_Status_get_error"}
+func enterStatusGetError(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_get_error", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	c.require(a[1], "error")
@@ -2578,8 +2578,8 @@ func enterStatusGetError(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusGetSource(a *frame) int {
-	c := Call{name: "MPI_Status_get_source"}
+func enterStatusGetSource(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_get_source", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	c.require(a[1], "source")
@@ -2592,8 +2592,8 @@ func enterStatusGetSource(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusGetTag(a *frame) int {
-	c := Call{name: "MPI_Status_get_tag"}
+func enterStatusGetTag(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_get_tag", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	c.require(a[1], "tag")
@@ -2606,8 +2606,8 @@ func enterStatusGetTag(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetCancelled(a *frame) int {
-	c := Call{name: "MPI_Status_set_cancelled"}
+func enterStatusSetCancelled(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_cancelled", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	if c.refusal != nil {
@@ -2618,8 +2618,8 @@ func enterStatusSetCancelled(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetElements(a *frame) int {
-	c := Call{name: "MPI_Status_set_elements"}
+func enterStatusSetElements(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_elements", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2630,8 +2630,8 @@ func enterStatusSetElements(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetElementsC(a *frame) int {
-	c := Call{name: "MPI_Status_set_elements_c", large: true}
+func enterStatusSetElementsC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_elements_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2642,8 +2642,8 @@ func enterStatusSetElementsC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetElementsX(a *frame) int {
-	c := Call{name: "MPI_Status_set_elements_x"}
+func enterStatusSetElementsX(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_elements_x", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	p1 := c.Datatype(Handle(a[1]))
@@ -2654,8 +2654,8 @@ func enterStatusSetElementsX(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetError(a *frame) int {
-	c := Call{name: "MPI_Status_set_error"}
+func enterStatusSetError(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_error", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	if c.refusal != nil {
@@ -2666,8 +2666,8 @@ func enterStatusSetError(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetSource(a *frame) int {
-	c := Call{name: "MPI_Status_set_source"}
+func enterStatusSetSource(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_source", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	if c.refusal != nil {
@@ -2678,8 +2678,8 @@ func enterStatusSetSource(a *frame) int {
 	return c.finish(err)
 }
 
-func enterStatusSetTag(a *frame) int {
-	c := Call{name: "MPI_Status_set_tag"}
+func enterStatusSetTag(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Status_set_tag", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	if c.refusal != nil {
@@ -2690,8 +2690,8 @@ func enterStatusSetTag(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTestCancelled(a *frame) int {
-	c := Call{name: "MPI_Test_cancelled"}
+func enterTestCancelled(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Test_cancelled", upcall: up}
 	c.requireStarted()
 	p0 := pointer[Status](&c, a[0], "status")
 	c.require(a[1], "flag")
@@ -2704,8 +2704,8 @@ func enterTestCancelled(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPack(a *frame) int {
-	c := Call{name: "MPI_Pack"}
+func enterPack(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p5 := c.engineComm(Handle(a[6]))
@@ -2716,8 +2716,8 @@ func enterPack(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackC(a *frame) int {
-	c := Call{name: "MPI_Pack_c", large: true}
+func enterPackC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p5 := c.engineComm(Handle(a[6]))
@@ -2728,8 +2728,8 @@ func enterPackC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackExternal(a *frame) int {
-	c := Call{name: "MPI_Pack_external"}
+func enterPackExternal(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_external", upcall: up}
 	c.requireStarted()
 	p1 := c.text(a[0], "datarep")
 	p2 := c.buffer(Data{Address(a[1]), a[2], Handle(a[3])})
@@ -2740,8 +2740,8 @@ func enterPackExternal(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackExternalC(a *frame) int {
-	c := Call{name: "MPI_Pack_external_c", large: true}
+func enterPackExternalC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_external_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.text(a[0], "datarep")
 	p2 := c.buffer(Data{Address(a[1]), a[2], Handle(a[3])})
@@ -2752,8 +2752,8 @@ func enterPackExternalC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackExternalSize(a *frame) int {
-	c := Call{name: "MPI_Pack_external_size"}
+func enterPackExternalSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_external_size", upcall: up}
 	c.requireStarted()
 	p0 := c.text(a[0], "datarep")
 	p2 := c.Datatype(Handle(a[2]))
@@ -2766,8 +2766,8 @@ func enterPackExternalSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackExternalSizeC(a *frame) int {
-	c := Call{name: "MPI_Pack_external_size_c", large: true}
+func enterPackExternalSizeC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_external_size_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.text(a[0], "datarep")
 	p2 := c.Datatype(Handle(a[2]))
@@ -2780,8 +2780,8 @@ func enterPackExternalSizeC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackSize(a *frame) int {
-	c := Call{name: "MPI_Pack_size"}
+func enterPackSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_size", upcall: up}
 	c.requireStarted()
 	p1 := c.Datatype(Handle(a[1]))
 	p2 := c.engineComm(Handle(a[2]))
@@ -2794,8 +2794,8 @@ func enterPackSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPackSizeC(a *frame) int {
-	c := Call{name: "MPI_Pack_size_c", large: true}
+func enterPackSizeC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Pack_size_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.Datatype(Handle(a[1]))
 	p2 := c.engineComm(Handle(a[2]))
@@ -2808,8 +2808,8 @@ func enterPackSizeC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCommit(a *frame) int {
-	c := Call{name: "MPI_Type_commit"}
+func enterTypeCommit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_commit", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "datatype")
 	if c.refusal != nil {
@@ -2819,8 +2819,8 @@ func enterTypeCommit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeContiguous(a *frame) int {
-	c := Call{name: "MPI_Type_contiguous"}
+func enterTypeContiguous(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_contiguous", upcall: up}
 	c.requireStarted()
 	p2 := c.Datatype(Handle(a[1]))
 	c.require(a[2], "newtype")
@@ -2832,8 +2832,8 @@ func enterTypeContiguous(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeContiguousC(a *frame) int {
-	c := Call{name: "MPI_Type_contiguous_c", large: true}
+func enterTypeContiguousC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_contiguous_c", upcall: up, large: true}
 	c.requireStarted()
 	p2 := c.Datatype(Handle(a[1]))
 	c.require(a[2], "newtype")
@@ -2845,8 +2845,8 @@ func enterTypeContiguousC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateDarray(a *frame) int {
-	c := Call{name: "MPI_Type_create_darray"}
+func enterTypeCreateDarray(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_darray", upcall: up}
 	c.requireStarted()
 	p3 := c.ints(Ints{Address(a[3]), false, "gsizes"}, a[2])
 	p4 := c.ints(Ints{Address(a[4]), false, "distribs"}, a[2])
@@ -2862,8 +2862,8 @@ func enterTypeCreateDarray(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateDarrayC(a *frame) int {
-	c := Call{name: "MPI_Type_create_darray_c", large: true}
+func enterTypeCreateDarrayC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_darray_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.ints(Ints{Address(a[3]), true, "gsizes"}, a[2])
 	p4 := c.ints(Ints{Address(a[4]), false, "distribs"}, a[2])
@@ -2879,8 +2879,8 @@ func enterTypeCreateDarrayC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateF90Complex(a *frame) int {
-	c := Call{name: "MPI_Type_create_f90_complex"}
+func enterTypeCreateF90Complex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_f90_complex", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "newtype")
 	if c.refusal != nil {
@@ -2891,8 +2891,8 @@ func enterTypeCreateF90Complex(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateF90Integer(a *frame) int {
-	c := Call{name: "MPI_Type_create_f90_integer"}
+func enterTypeCreateF90Integer(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_f90_integer", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "newtype")
 	if c.refusal != nil {
@@ -2903,8 +2903,8 @@ func enterTypeCreateF90Integer(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateF90Real(a *frame) int {
-	c := Call{name: "MPI_Type_create_f90_real"}
+func enterTypeCreateF90Real(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_f90_real", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "newtype")
 	if c.refusal != nil {
@@ -2915,8 +2915,8 @@ func enterTypeCreateF90Real(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHindexed(a *frame) int {
-	c := Call{name: "MPI_Type_create_hindexed"}
+func enterTypeCreateHindexed(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hindexed", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -2930,8 +2930,8 @@ func enterTypeCreateHindexed(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHindexedC(a *frame) int {
-	c := Call{name: "MPI_Type_create_hindexed_c", large: true}
+func enterTypeCreateHindexedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hindexed_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), true, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -2945,8 +2945,8 @@ func enterTypeCreateHindexedC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHindexedBlock(a *frame) int {
-	c := Call{name: "MPI_Type_create_hindexed_block"}
+func enterTypeCreateHindexedBlock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hindexed_block", upcall: up}
 	c.requireStarted()
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
 	p3 := c.Datatype(Handle(a[3]))
@@ -2959,8 +2959,8 @@ func enterTypeCreateHindexedBlock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHindexedBlockC(a *frame) int {
-	c := Call{name: "MPI_Type_create_hindexed_block_c", large: true}
+func enterTypeCreateHindexedBlockC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hindexed_block_c", upcall: up, large: true}
 	c.requireStarted()
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
 	p3 := c.Datatype(Handle(a[3]))
@@ -2973,8 +2973,8 @@ func enterTypeCreateHindexedBlockC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHvector(a *frame) int {
-	c := Call{name: "MPI_Type_create_hvector"}
+func enterTypeCreateHvector(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hvector", upcall: up}
 	c.requireStarted()
 	p4 := c.Datatype(Handle(a[3]))
 	c.require(a[4], "newtype")
@@ -2986,8 +2986,8 @@ func enterTypeCreateHvector(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateHvectorC(a *frame) int {
-	c := Call{name: "MPI_Type_create_hvector_c", large: true}
+func enterTypeCreateHvectorC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_hvector_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.Datatype(Handle(a[3]))
 	c.require(a[4], "newtype")
@@ -2999,8 +2999,8 @@ func enterTypeCreateHvectorC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateIndexedBlock(a *frame) int {
-	c := Call{name: "MPI_Type_create_indexed_block"}
+func enterTypeCreateIndexedBlock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_indexed_block", upcall: up}
 	c.requireStarted()
 	p2 := c.ints(Ints{Address(a[2]), false, "displacements"}, a[0])
 	p3 := c.Datatype(Handle(a[3]))
@@ -3013,8 +3013,8 @@ func enterTypeCreateIndexedBlock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateIndexedBlockC(a *frame) int {
-	c := Call{name: "MPI_Type_create_indexed_block_c", large: true}
+func enterTypeCreateIndexedBlockC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_indexed_block_c", upcall: up, large: true}
 	c.requireStarted()
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
 	p3 := c.Datatype(Handle(a[3]))
@@ -3027,8 +3027,8 @@ func enterTypeCreateIndexedBlockC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateResized(a *frame) int {
-	c := Call{name: "MPI_Type_create_resized"}
+func enterTypeCreateResized(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_resized", upcall: up}
 	c.requireStarted()
 	p1 := c.Datatype(Handle(a[0]))
 	c.require(a[3], "newtype")
@@ -3040,8 +3040,8 @@ func enterTypeCreateResized(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateResizedC(a *frame) int {
-	c := Call{name: "MPI_Type_create_resized_c", large: true}
+func enterTypeCreateResizedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_resized_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.Datatype(Handle(a[0]))
 	c.require(a[3], "newtype")
@@ -3053,8 +3053,8 @@ func enterTypeCreateResizedC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateStruct(a *frame) int {
-	c := Call{name: "MPI_Type_create_struct"}
+func enterTypeCreateStruct(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_struct", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -3068,8 +3068,8 @@ func enterTypeCreateStruct(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateStructC(a *frame) int {
-	c := Call{name: "MPI_Type_create_struct_c", large: true}
+func enterTypeCreateStructC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_struct_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), true, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -3083,8 +3083,8 @@ func enterTypeCreateStructC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateSubarray(a *frame) int {
-	c := Call{name: "MPI_Type_create_subarray"}
+func enterTypeCreateSubarray(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_subarray", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "sizes"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), false, "subsizes"}, a[0])
@@ -3099,8 +3099,8 @@ func enterTypeCreateSubarray(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateSubarrayC(a *frame) int {
-	c := Call{name: "MPI_Type_create_subarray_c", large: true}
+func enterTypeCreateSubarrayC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_subarray_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), true, "sizes"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "subsizes"}, a[0])
@@ -3115,8 +3115,8 @@ func enterTypeCreateSubarrayC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeDup(a *frame) int {
-	c := Call{name: "MPI_Type_dup"}
+func enterTypeDup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_dup", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "newtype")
@@ -3128,8 +3128,8 @@ func enterTypeDup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeFree(a *frame) int {
-	c := Call{name: "MPI_Type_free"}
+func enterTypeFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "datatype")
 	if c.refusal != nil {
@@ -3139,8 +3139,8 @@ func enterTypeFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetContents(a *frame) int {
-	c := Call{name: "MPI_Type_get_contents"}
+func enterTypeGetContents(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_contents", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	p1 := array[int32](&c, a[4], a[1], "integers")
@@ -3153,8 +3153,8 @@ func enterTypeGetContents(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetContentsC(a *frame) int {
-	c := Call{name: "MPI_Type_get_contents_c"}
+func enterTypeGetContentsC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_contents_c", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	p1 := array[int32](&c, a[5], a[1], "integers")
@@ -3168,8 +3168,8 @@ func enterTypeGetContentsC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetEnvelope(a *frame) int {
-	c := Call{name: "MPI_Type_get_envelope"}
+func enterTypeGetEnvelope(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_envelope", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "num_integers")
@@ -3187,8 +3187,8 @@ func enterTypeGetEnvelope(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetEnvelopeC(a *frame) int {
-	c := Call{name: "MPI_Type_get_envelope_c"}
+func enterTypeGetEnvelopeC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_envelope_c", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "num_integers")
@@ -3209,8 +3209,8 @@ func enterTypeGetEnvelopeC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetExtent(a *frame) int {
-	c := Call{name: "MPI_Type_get_extent"}
+func enterTypeGetExtent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_extent", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "lb")
@@ -3225,8 +3225,8 @@ func enterTypeGetExtent(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetExtentC(a *frame) int {
-	c := Call{name: "MPI_Type_get_extent_c", large: true}
+func enterTypeGetExtentC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_extent_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "lb")
@@ -3241,8 +3241,8 @@ func enterTypeGetExtentC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetExtentX(a *frame) int {
-	c := Call{name: "MPI_Type_get_extent_x"}
+func enterTypeGetExtentX(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_extent_x", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "lb")
@@ -3257,8 +3257,8 @@ func enterTypeGetExtentX(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetTrueExtent(a *frame) int {
-	c := Call{name: "MPI_Type_get_true_extent"}
+func enterTypeGetTrueExtent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_true_extent", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "true_lb")
@@ -3273,8 +3273,8 @@ func enterTypeGetTrueExtent(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetTrueExtentC(a *frame) int {
-	c := Call{name: "MPI_Type_get_true_extent_c", large: true}
+func enterTypeGetTrueExtentC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_true_extent_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "true_lb")
@@ -3289,8 +3289,8 @@ func enterTypeGetTrueExtentC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetTrueExtentX(a *frame) int {
-	c := Call{name: "MPI_Type_get_true_extent_x"}
+func enterTypeGetTrueExtentX(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_true_extent_x", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "true_lb")
@@ -3305,8 +3305,8 @@ func enterTypeGetTrueExtentX(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetValueIndex(a *frame) int {
-	c := Call{name: "MPI_Type_get_value_index"}
+func enterTypeGetValueIndex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_value_index", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	p1 := c.Datatype(Handle(a[1]))
@@ -3320,8 +3320,8 @@ func enterTypeGetValueIndex(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeIndexed(a *frame) int {
-	c := Call{name: "MPI_Type_indexed"}
+func enterTypeIndexed(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_indexed", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), false, "displacements"}, a[0])
@@ -3335,8 +3335,8 @@ func enterTypeIndexed(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeIndexedC(a *frame) int {
-	c := Call{name: "MPI_Type_indexed_c", large: true}
+func enterTypeIndexedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_indexed_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), true, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -3350,8 +3350,8 @@ func enterTypeIndexedC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeMatchSize(a *frame) int {
-	c := Call{name: "MPI_Type_match_size"}
+func enterTypeMatchSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_match_size", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "datatype")
 	if c.refusal != nil {
@@ -3362,8 +3362,8 @@ func enterTypeMatchSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeSize(a *frame) int {
-	c := Call{name: "MPI_Type_size"}
+func enterTypeSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_size", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "size")
@@ -3376,8 +3376,8 @@ func enterTypeSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeSizeC(a *frame) int {
-	c := Call{name: "MPI_Type_size_c", large: true}
+func enterTypeSizeC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_size_c", upcall: up, large: true}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "size")
@@ -3390,8 +3390,8 @@ func enterTypeSizeC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeSizeX(a *frame) int {
-	c := Call{name: "MPI_Type_size_x"}
+func enterTypeSizeX(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_size_x", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "size")
@@ -3404,8 +3404,8 @@ func enterTypeSizeX(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeVector(a *frame) int {
-	c := Call{name: "MPI_Type_vector"}
+func enterTypeVector(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_vector", upcall: up}
 	c.requireStarted()
 	p4 := c.Datatype(Handle(a[3]))
 	c.require(a[4], "newtype")
@@ -3417,8 +3417,8 @@ func enterTypeVector(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeVectorC(a *frame) int {
-	c := Call{name: "MPI_Type_vector_c", large: true}
+func enterTypeVectorC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_vector_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.Datatype(Handle(a[3]))
 	c.require(a[4], "newtype")
@@ -3430,8 +3430,8 @@ func enterTypeVectorC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterUnpack(a *frame) int {
-	c := Call{name: "MPI_Unpack"}
+func enterUnpack(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Unpack", upcall: up}
 	c.requireStarted()
 	p4 := c.buffer(Data{Address(a[3]), a[4], Handle(a[5])})
 	p5 := c.engineComm(Handle(a[6]))
@@ -3442,8 +3442,8 @@ func enterUnpack(a *frame) int {
 	return c.finish(err)
 }
 
-func enterUnpackC(a *frame) int {
-	c := Call{name: "MPI_Unpack_c", large: true}
+func enterUnpackC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Unpack_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.buffer(Data{Address(a[3]), a[4], Handle(a[5])})
 	p5 := c.engineComm(Handle(a[6]))
@@ -3454,8 +3454,8 @@ func enterUnpackC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterUnpackExternal(a *frame) int {
-	c := Call{name: "MPI_Unpack_external"}
+func enterUnpackExternal(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Unpack_external", upcall: up}
 	c.requireStarted()
 	p1 := c.text(a[0], "datarep")
 	p5 := c.buffer(Data{Address(a[4]), a[5], Handle(a[6])})
@@ -3466,8 +3466,8 @@ func enterUnpackExternal(a *frame) int {
 	return c.finish(err)
 }
 
-func enterUnpackExternalC(a *frame) int {
-	c := Call{name: "MPI_Unpack_external_c", large: true}
+func enterUnpackExternalC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Unpack_external_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.text(a[0], "datarep")
 	p5 := c.buffer(Data{Address(a[4]), a[5], Handle(a[6])})
@@ -3478,8 +3478,8 @@ func enterUnpackExternalC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterOpCommutative(a *frame) int {
-	c := Call{name: "MPI_Op_commutative"}
+func enterOpCommutative(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Op_commutative", upcall: up}
 	c.requireStarted()
 	p0 := c.Op(Handle(a[0]))
 	c.require(a[1], "commute")
@@ -3492,8 +3492,8 @@ func enterOpCommutative(a *frame) int {
 	return c.finish(err)
 }
 
-func enterOpCreate(a *frame) int {
-	c := Call{name: "MPI_Op_create"}
+func enterOpCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Op_create", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "op")
 	if c.refusal != nil {
@@ -3504,8 +3504,8 @@ func enterOpCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterOpCreateC(a *frame) int {
-	c := Call{name: "MPI_Op_create_c", large: true}
+func enterOpCreateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Op_create_c", upcall: up, large: true}
 	c.requireStarted()
 	c.require(a[2], "op")
 	if c.refusal != nil {
@@ -3516,8 +3516,8 @@ func enterOpCreateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterOpFree(a *frame) int {
-	c := Call{name: "MPI_Op_free"}
+func enterOpFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Op_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "op")
 	if c.refusal != nil {
@@ -3527,8 +3527,8 @@ func enterOpFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceLocal(a *frame) int {
-	c := Call{name: "MPI_Reduce_local"}
+func enterReduceLocal(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_local", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -3537,8 +3537,8 @@ func enterReduceLocal(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceLocalC(a *frame) int {
-	c := Call{name: "MPI_Reduce_local_c", large: true}
+func enterReduceLocalC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_local_c", upcall: up, large: true}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -3547,8 +3547,8 @@ func enterReduceLocalC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgather(a *frame) int {
-	c := Call{name: "MPI_Allgather"}
+func enterAllgather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgather", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -3558,8 +3558,8 @@ func enterAllgather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgatherC(a *frame) int {
-	c := Call{name: "MPI_Allgather_c", large: true}
+func enterAllgatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgather_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -3569,8 +3569,8 @@ func enterAllgatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallgather(a *frame) int {
-	c := Call{name: "MPI_Iallgather"}
+func enterIallgather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallgather", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -3581,8 +3581,8 @@ func enterIallgather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallgatherC(a *frame) int {
-	c := Call{name: "MPI_Iallgather_c", large: true}
+func enterIallgatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallgather_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -3593,8 +3593,8 @@ func enterIallgatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgatherInit(a *frame) int {
-	c := Call{name: "MPI_Allgather_init"}
+func enterAllgatherInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgather_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -3605,8 +3605,8 @@ func enterAllgatherInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgatherInitC(a *frame) int {
-	c := Call{name: "MPI_Allgather_init_c", large: true}
+func enterAllgatherInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgather_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -3617,8 +3617,8 @@ func enterAllgatherInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgatherv(a *frame) int {
-	c := Call{name: "MPI_Allgatherv"}
+func enterAllgatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgatherv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -3628,8 +3628,8 @@ func enterAllgatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgathervC(a *frame) int {
-	c := Call{name: "MPI_Allgatherv_c", large: true}
+func enterAllgathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -3639,8 +3639,8 @@ func enterAllgathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallgatherv(a *frame) int {
-	c := Call{name: "MPI_Iallgatherv"}
+func enterIallgatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallgatherv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -3651,8 +3651,8 @@ func enterIallgatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallgathervC(a *frame) int {
-	c := Call{name: "MPI_Iallgatherv_c", large: true}
+func enterIallgathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallgatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -3663,8 +3663,8 @@ func enterIallgathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgathervInit(a *frame) int {
-	c := Call{name: "MPI_Allgatherv_init"}
+func enterAllgathervInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgatherv_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -3675,8 +3675,8 @@ func enterAllgathervInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllgathervInitC(a *frame) int {
-	c := Call{name: "MPI_Allgatherv_init_c", large: true}
+func enterAllgathervInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allgatherv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -3687,8 +3687,8 @@ func enterAllgathervInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllreduce(a *frame) int {
-	c := Call{name: "MPI_Allreduce"}
+func enterAllreduce(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allreduce", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -3698,8 +3698,8 @@ func enterAllreduce(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllreduceC(a *frame) int {
-	c := Call{name: "MPI_Allreduce_c", large: true}
+func enterAllreduceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allreduce_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -3709,8 +3709,8 @@ func enterAllreduceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallreduce(a *frame) int {
-	c := Call{name: "MPI_Iallreduce"}
+func enterIallreduce(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallreduce", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -3721,8 +3721,8 @@ func enterIallreduce(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIallreduceC(a *frame) int {
-	c := Call{name: "MPI_Iallreduce_c", large: true}
+func enterIallreduceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iallreduce_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -3733,8 +3733,8 @@ func enterIallreduceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllreduceInit(a *frame) int {
-	c := Call{name: "MPI_Allreduce_init"}
+func enterAllreduceInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allreduce_init", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -3745,8 +3745,8 @@ func enterAllreduceInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAllreduceInitC(a *frame) int {
-	c := Call{name: "MPI_Allreduce_init_c", large: true}
+func enterAllreduceInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Allreduce_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -3757,8 +3757,8 @@ func enterAllreduceInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoall(a *frame) int {
-	c := Call{name: "MPI_Alltoall"}
+func enterAlltoall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoall", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -3768,8 +3768,8 @@ func enterAlltoall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallC(a *frame) int {
-	c := Call{name: "MPI_Alltoall_c", large: true}
+func enterAlltoallC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoall_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -3779,8 +3779,8 @@ func enterAlltoallC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoall(a *frame) int {
-	c := Call{name: "MPI_Ialltoall"}
+func enterIalltoall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoall", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -3791,8 +3791,8 @@ func enterIalltoall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoallC(a *frame) int {
-	c := Call{name: "MPI_Ialltoall_c", large: true}
+func enterIalltoallC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoall_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -3803,8 +3803,8 @@ func enterIalltoallC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallInit(a *frame) int {
-	c := Call{name: "MPI_Alltoall_init"}
+func enterAlltoallInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoall_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -3815,8 +3815,8 @@ func enterAlltoallInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallInitC(a *frame) int {
-	c := Call{name: "MPI_Alltoall_init_c", large: true}
+func enterAlltoallInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoall_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -3827,8 +3827,8 @@ func enterAlltoallInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallv(a *frame) int {
-	c := Call{name: "MPI_Alltoallv"}
+func enterAlltoallv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -3838,8 +3838,8 @@ func enterAlltoallv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallvC(a *frame) int {
-	c := Call{name: "MPI_Alltoallv_c", large: true}
+func enterAlltoallvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -3849,8 +3849,8 @@ func enterAlltoallvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoallv(a *frame) int {
-	c := Call{name: "MPI_Ialltoallv"}
+func enterIalltoallv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoallv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -3861,8 +3861,8 @@ func enterIalltoallv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoallvC(a *frame) int {
-	c := Call{name: "MPI_Ialltoallv_c", large: true}
+func enterIalltoallvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoallv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -3873,8 +3873,8 @@ func enterIalltoallvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallvInit(a *frame) int {
-	c := Call{name: "MPI_Alltoallv_init"}
+func enterAlltoallvInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallv_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -3885,8 +3885,8 @@ func enterAlltoallvInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallvInitC(a *frame) int {
-	c := Call{name: "MPI_Alltoallv_init_c", large: true}
+func enterAlltoallvInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -3897,8 +3897,8 @@ func enterAlltoallvInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallw(a *frame) int {
-	c := Call{name: "MPI_Alltoallw"}
+func enterAlltoallw(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallw", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -3908,8 +3908,8 @@ func enterAlltoallw(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallwC(a *frame) int {
-	c := Call{name: "MPI_Alltoallw_c", large: true}
+func enterAlltoallwC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallw_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -3919,8 +3919,8 @@ func enterAlltoallwC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoallw(a *frame) int {
-	c := Call{name: "MPI_Ialltoallw"}
+func enterIalltoallw(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoallw", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -3931,8 +3931,8 @@ func enterIalltoallw(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIalltoallwC(a *frame) int {
-	c := Call{name: "MPI_Ialltoallw_c", large: true}
+func enterIalltoallwC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ialltoallw_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -3943,8 +3943,8 @@ func enterIalltoallwC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallwInit(a *frame) int {
-	c := Call{name: "MPI_Alltoallw_init"}
+func enterAlltoallwInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallw_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -3955,8 +3955,8 @@ func enterAlltoallwInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAlltoallwInitC(a *frame) int {
-	c := Call{name: "MPI_Alltoallw_init_c", large: true}
+func enterAlltoallwInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Alltoallw_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -3967,8 +3967,8 @@ func enterAlltoallwInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBarrier(a *frame) int {
-	c := Call{name: "MPI_Barrier"}
+func enterBarrier(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Barrier", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	if c.refusal != nil {
@@ -3978,8 +3978,8 @@ func enterBarrier(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIbarrier(a *frame) int {
-	c := Call{name: "MPI_Ibarrier"}
+func enterIbarrier(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ibarrier", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := Form{request: pointer[Handle](&c, a[1], "request")}
@@ -3990,8 +3990,8 @@ func enterIbarrier(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBarrierInit(a *frame) int {
-	c := Call{name: "MPI_Barrier_init"}
+func enterBarrierInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Barrier_init", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := c.persistentForm(Handle(a[1]), pointer[Handle](&c, a[2], "request"))
@@ -4002,8 +4002,8 @@ func enterBarrierInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBcast(a *frame) int {
-	c := Call{name: "MPI_Bcast"}
+func enterBcast(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bcast", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	if c.refusal != nil {
@@ -4013,8 +4013,8 @@ func enterBcast(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBcastC(a *frame) int {
-	c := Call{name: "MPI_Bcast_c", large: true}
+func enterBcastC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bcast_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	if c.refusal != nil {
@@ -4024,8 +4024,8 @@ func enterBcastC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIbcast(a *frame) int {
-	c := Call{name: "MPI_Ibcast"}
+func enterIbcast(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ibcast", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	p4 := Form{request: pointer[Handle](&c, a[5], "request")}
@@ -4036,8 +4036,8 @@ func enterIbcast(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIbcastC(a *frame) int {
-	c := Call{name: "MPI_Ibcast_c", large: true}
+func enterIbcastC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ibcast_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	p4 := Form{request: pointer[Handle](&c, a[5], "request")}
@@ -4048,8 +4048,8 @@ func enterIbcastC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBcastInit(a *frame) int {
-	c := Call{name: "MPI_Bcast_init"}
+func enterBcastInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bcast_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	p4 := c.persistentForm(Handle(a[5]), pointer[Handle](&c, a[6], "request"))
@@ -4060,8 +4060,8 @@ func enterBcastInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterBcastInitC(a *frame) int {
-	c := Call{name: "MPI_Bcast_init_c", large: true}
+func enterBcastInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Bcast_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[4]))
 	p4 := c.persistentForm(Handle(a[5]), pointer[Handle](&c, a[6], "request"))
@@ -4072,8 +4072,8 @@ func enterBcastInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterExscan(a *frame) int {
-	c := Call{name: "MPI_Exscan"}
+func enterExscan(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Exscan", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4083,8 +4083,8 @@ func enterExscan(a *frame) int {
 	return c.finish(err)
 }
 
-func enterExscanC(a *frame) int {
-	c := Call{name: "MPI_Exscan_c", large: true}
+func enterExscanC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Exscan_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4094,8 +4094,8 @@ func enterExscanC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIexscan(a *frame) int {
-	c := Call{name: "MPI_Iexscan"}
+func enterIexscan(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iexscan", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4106,8 +4106,8 @@ func enterIexscan(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIexscanC(a *frame) int {
-	c := Call{name: "MPI_Iexscan_c", large: true}
+func enterIexscanC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iexscan_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4118,8 +4118,8 @@ func enterIexscanC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterExscanInit(a *frame) int {
-	c := Call{name: "MPI_Exscan_init"}
+func enterExscanInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Exscan_init", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4130,8 +4130,8 @@ func enterExscanInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterExscanInitC(a *frame) int {
-	c := Call{name: "MPI_Exscan_init_c", large: true}
+func enterExscanInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Exscan_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4142,8 +4142,8 @@ func enterExscanInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGather(a *frame) int {
-	c := Call{name: "MPI_Gather"}
+func enterGather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gather", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4153,8 +4153,8 @@ func enterGather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGatherC(a *frame) int {
-	c := Call{name: "MPI_Gather_c", large: true}
+func enterGatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gather_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4164,8 +4164,8 @@ func enterGatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIgather(a *frame) int {
-	c := Call{name: "MPI_Igather"}
+func enterIgather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Igather", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4176,8 +4176,8 @@ func enterIgather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIgatherC(a *frame) int {
-	c := Call{name: "MPI_Igather_c", large: true}
+func enterIgatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Igather_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4188,8 +4188,8 @@ func enterIgatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGatherInit(a *frame) int {
-	c := Call{name: "MPI_Gather_init"}
+func enterGatherInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gather_init", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4200,8 +4200,8 @@ func enterGatherInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGatherInitC(a *frame) int {
-	c := Call{name: "MPI_Gather_init_c", large: true}
+func enterGatherInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gather_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4212,8 +4212,8 @@ func enterGatherInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGatherv(a *frame) int {
-	c := Call{name: "MPI_Gatherv"}
+func enterGatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gatherv", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4223,8 +4223,8 @@ func enterGatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGathervC(a *frame) int {
-	c := Call{name: "MPI_Gatherv_c", large: true}
+func enterGathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4234,8 +4234,8 @@ func enterGathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIgatherv(a *frame) int {
-	c := Call{name: "MPI_Igatherv"}
+func enterIgatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Igatherv", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4246,8 +4246,8 @@ func enterIgatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIgathervC(a *frame) int {
-	c := Call{name: "MPI_Igatherv_c", large: true}
+func enterIgathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Igatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4258,8 +4258,8 @@ func enterIgathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGathervInit(a *frame) int {
-	c := Call{name: "MPI_Gatherv_init"}
+func enterGathervInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gatherv_init", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4270,8 +4270,8 @@ func enterGathervInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGathervInitC(a *frame) int {
-	c := Call{name: "MPI_Gatherv_init_c", large: true}
+func enterGathervInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Gatherv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4282,8 +4282,8 @@ func enterGathervInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgather(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgather"}
+func enterNeighborAllgather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgather", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4293,8 +4293,8 @@ func enterNeighborAllgather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgatherC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgather_c", large: true}
+func enterNeighborAllgatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgather_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4304,8 +4304,8 @@ func enterNeighborAllgatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAllgather(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_allgather"}
+func enterIneighborAllgather(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_allgather", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4316,8 +4316,8 @@ func enterIneighborAllgather(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAllgatherC(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_allgather_c", large: true}
+func enterIneighborAllgatherC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_allgather_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4328,8 +4328,8 @@ func enterIneighborAllgatherC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgatherInit(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgather_init"}
+func enterNeighborAllgatherInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgather_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4340,8 +4340,8 @@ func enterNeighborAllgatherInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgatherInitC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgather_init_c", large: true}
+func enterNeighborAllgatherInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgather_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4352,8 +4352,8 @@ func enterNeighborAllgatherInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgatherv(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgatherv"}
+func enterNeighborAllgatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgatherv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4363,8 +4363,8 @@ func enterNeighborAllgatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgathervC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgatherv_c", large: true}
+func enterNeighborAllgathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4374,8 +4374,8 @@ func enterNeighborAllgathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAllgatherv(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_allgatherv"}
+func enterIneighborAllgatherv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_allgatherv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4386,8 +4386,8 @@ func enterIneighborAllgatherv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAllgathervC(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_allgatherv_c", large: true}
+func enterIneighborAllgathervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_allgatherv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4398,8 +4398,8 @@ func enterIneighborAllgathervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgathervInit(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgatherv_init"}
+func enterNeighborAllgathervInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgatherv_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4410,8 +4410,8 @@ func enterNeighborAllgathervInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAllgathervInitC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_allgatherv_init_c", large: true}
+func enterNeighborAllgathervInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_allgatherv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[7]))
 	p4 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4422,8 +4422,8 @@ func enterNeighborAllgathervInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoall(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoall"}
+func enterNeighborAlltoall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoall", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4433,8 +4433,8 @@ func enterNeighborAlltoall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoall_c", large: true}
+func enterNeighborAlltoallC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoall_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4444,8 +4444,8 @@ func enterNeighborAlltoallC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoall(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoall"}
+func enterIneighborAlltoall(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoall", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4456,8 +4456,8 @@ func enterIneighborAlltoall(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoallC(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoall_c", large: true}
+func enterIneighborAlltoallC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoall_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4468,8 +4468,8 @@ func enterIneighborAlltoallC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallInit(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoall_init"}
+func enterNeighborAlltoallInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoall_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4480,8 +4480,8 @@ func enterNeighborAlltoallInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallInitC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoall_init_c", large: true}
+func enterNeighborAlltoallInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoall_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[6]))
 	p4 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4492,8 +4492,8 @@ func enterNeighborAlltoallInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallv(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallv"}
+func enterNeighborAlltoallv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4503,8 +4503,8 @@ func enterNeighborAlltoallv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallvC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallv_c", large: true}
+func enterNeighborAlltoallvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4514,8 +4514,8 @@ func enterNeighborAlltoallvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoallv(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoallv"}
+func enterIneighborAlltoallv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoallv", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4526,8 +4526,8 @@ func enterIneighborAlltoallv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoallvC(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoallv_c", large: true}
+func enterIneighborAlltoallvC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoallv_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4538,8 +4538,8 @@ func enterIneighborAlltoallvC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallvInit(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallv_init"}
+func enterNeighborAlltoallvInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallv_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4550,8 +4550,8 @@ func enterNeighborAlltoallvInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallvInitC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallv_init_c", large: true}
+func enterNeighborAlltoallvInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4562,8 +4562,8 @@ func enterNeighborAlltoallvInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallw(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallw"}
+func enterNeighborAlltoallw(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallw", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4573,8 +4573,8 @@ func enterNeighborAlltoallw(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallwC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallw_c", large: true}
+func enterNeighborAlltoallwC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallw_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4584,8 +4584,8 @@ func enterNeighborAlltoallwC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoallw(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoallw"}
+func enterIneighborAlltoallw(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoallw", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4596,8 +4596,8 @@ func enterIneighborAlltoallw(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIneighborAlltoallwC(a *frame) int {
-	c := Call{name: "MPI_Ineighbor_alltoallw_c", large: true}
+func enterIneighborAlltoallwC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ineighbor_alltoallw_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -4608,8 +4608,8 @@ func enterIneighborAlltoallwC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallwInit(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallw_init"}
+func enterNeighborAlltoallwInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallw_init", upcall: up}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4620,8 +4620,8 @@ func enterNeighborAlltoallwInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterNeighborAlltoallwInitC(a *frame) int {
-	c := Call{name: "MPI_Neighbor_alltoallw_init_c", large: true}
+func enterNeighborAlltoallwInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Neighbor_alltoallw_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.engineComm(Handle(a[8]))
 	p4 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -4632,8 +4632,8 @@ func enterNeighborAlltoallwInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduce(a *frame) int {
-	c := Call{name: "MPI_Reduce"}
+func enterReduce(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce", upcall: up}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4643,8 +4643,8 @@ func enterReduce(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceC(a *frame) int {
-	c := Call{name: "MPI_Reduce_c", large: true}
+func enterReduceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_c", upcall: up, large: true}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	if c.refusal != nil {
@@ -4654,8 +4654,8 @@ func enterReduceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduce(a *frame) int {
-	c := Call{name: "MPI_Ireduce"}
+func enterIreduce(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce", upcall: up}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4666,8 +4666,8 @@ func enterIreduce(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduceC(a *frame) int {
-	c := Call{name: "MPI_Ireduce_c", large: true}
+func enterIreduceC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce_c", upcall: up, large: true}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := Form{request: pointer[Handle](&c, a[7], "request")}
@@ -4678,8 +4678,8 @@ func enterIreduceC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceInit(a *frame) int {
-	c := Call{name: "MPI_Reduce_init"}
+func enterReduceInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_init", upcall: up}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4690,8 +4690,8 @@ func enterReduceInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceInitC(a *frame) int {
-	c := Call{name: "MPI_Reduce_init_c", large: true}
+func enterReduceInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p7 := c.engineComm(Handle(a[6]))
 	p8 := c.persistentForm(Handle(a[7]), pointer[Handle](&c, a[8], "request"))
@@ -4702,8 +4702,8 @@ func enterReduceInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatter(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter"}
+func enterReduceScatter(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4713,8 +4713,8 @@ func enterReduceScatter(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterC(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_c", large: true}
+func enterReduceScatterC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4724,8 +4724,8 @@ func enterReduceScatterC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduceScatter(a *frame) int {
-	c := Call{name: "MPI_Ireduce_scatter"}
+func enterIreduceScatter(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce_scatter", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4736,8 +4736,8 @@ func enterIreduceScatter(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduceScatterC(a *frame) int {
-	c := Call{name: "MPI_Ireduce_scatter_c", large: true}
+func enterIreduceScatterC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce_scatter_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4748,8 +4748,8 @@ func enterIreduceScatterC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterInit(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_init"}
+func enterReduceScatterInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_init", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4760,8 +4760,8 @@ func enterReduceScatterInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterInitC(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_init_c", large: true}
+func enterReduceScatterInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4772,8 +4772,8 @@ func enterReduceScatterInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterBlock(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_block"}
+func enterReduceScatterBlock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_block", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4783,8 +4783,8 @@ func enterReduceScatterBlock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterBlockC(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_block_c", large: true}
+func enterReduceScatterBlockC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_block_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4794,8 +4794,8 @@ func enterReduceScatterBlockC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduceScatterBlock(a *frame) int {
-	c := Call{name: "MPI_Ireduce_scatter_block"}
+func enterIreduceScatterBlock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce_scatter_block", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4806,8 +4806,8 @@ func enterIreduceScatterBlock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIreduceScatterBlockC(a *frame) int {
-	c := Call{name: "MPI_Ireduce_scatter_block_c", large: true}
+func enterIreduceScatterBlockC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Ireduce_scatter_block_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4818,8 +4818,8 @@ func enterIreduceScatterBlockC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterBlockInit(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_block_init"}
+func enterReduceScatterBlockInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_block_init", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4830,8 +4830,8 @@ func enterReduceScatterBlockInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterReduceScatterBlockInitC(a *frame) int {
-	c := Call{name: "MPI_Reduce_scatter_block_init_c", large: true}
+func enterReduceScatterBlockInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Reduce_scatter_block_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4842,8 +4842,8 @@ func enterReduceScatterBlockInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScan(a *frame) int {
-	c := Call{name: "MPI_Scan"}
+func enterScan(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scan", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4853,8 +4853,8 @@ func enterScan(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScanC(a *frame) int {
-	c := Call{name: "MPI_Scan_c", large: true}
+func enterScanC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scan_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	if c.refusal != nil {
@@ -4864,8 +4864,8 @@ func enterScanC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscan(a *frame) int {
-	c := Call{name: "MPI_Iscan"}
+func enterIscan(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscan", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4876,8 +4876,8 @@ func enterIscan(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscanC(a *frame) int {
-	c := Call{name: "MPI_Iscan_c", large: true}
+func enterIscanC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscan_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := Form{request: pointer[Handle](&c, a[6], "request")}
@@ -4888,8 +4888,8 @@ func enterIscanC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScanInit(a *frame) int {
-	c := Call{name: "MPI_Scan_init"}
+func enterScanInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scan_init", upcall: up}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4900,8 +4900,8 @@ func enterScanInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScanInitC(a *frame) int {
-	c := Call{name: "MPI_Scan_init_c", large: true}
+func enterScanInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scan_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p6 := c.engineComm(Handle(a[5]))
 	p7 := c.persistentForm(Handle(a[6]), pointer[Handle](&c, a[7], "request"))
@@ -4912,8 +4912,8 @@ func enterScanInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScatter(a *frame) int {
-	c := Call{name: "MPI_Scatter"}
+func enterScatter(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatter", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4923,8 +4923,8 @@ func enterScatter(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScatterC(a *frame) int {
-	c := Call{name: "MPI_Scatter_c", large: true}
+func enterScatterC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatter_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	if c.refusal != nil {
@@ -4934,8 +4934,8 @@ func enterScatterC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscatter(a *frame) int {
-	c := Call{name: "MPI_Iscatter"}
+func enterIscatter(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscatter", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4946,8 +4946,8 @@ func enterIscatter(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscatterC(a *frame) int {
-	c := Call{name: "MPI_Iscatter_c", large: true}
+func enterIscatterC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscatter_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := Form{request: pointer[Handle](&c, a[8], "request")}
@@ -4958,8 +4958,8 @@ func enterIscatterC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScatterInit(a *frame) int {
-	c := Call{name: "MPI_Scatter_init"}
+func enterScatterInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatter_init", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4970,8 +4970,8 @@ func enterScatterInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScatterInitC(a *frame) int {
-	c := Call{name: "MPI_Scatter_init_c", large: true}
+func enterScatterInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatter_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[7]))
 	p5 := c.persistentForm(Handle(a[8]), pointer[Handle](&c, a[9], "request"))
@@ -4982,8 +4982,8 @@ func enterScatterInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScatterv(a *frame) int {
-	c := Call{name: "MPI_Scatterv"}
+func enterScatterv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatterv", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -4993,8 +4993,8 @@ func enterScatterv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScattervC(a *frame) int {
-	c := Call{name: "MPI_Scatterv_c", large: true}
+func enterScattervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatterv_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	if c.refusal != nil {
@@ -5004,8 +5004,8 @@ func enterScattervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscatterv(a *frame) int {
-	c := Call{name: "MPI_Iscatterv"}
+func enterIscatterv(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscatterv", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -5016,8 +5016,8 @@ func enterIscatterv(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIscattervC(a *frame) int {
-	c := Call{name: "MPI_Iscatterv_c", large: true}
+func enterIscattervC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Iscatterv_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := Form{request: pointer[Handle](&c, a[9], "request")}
@@ -5028,8 +5028,8 @@ func enterIscattervC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScattervInit(a *frame) int {
-	c := Call{name: "MPI_Scatterv_init"}
+func enterScattervInit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatterv_init", upcall: up}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -5040,8 +5040,8 @@ func enterScattervInit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterScattervInitC(a *frame) int {
-	c := Call{name: "MPI_Scatterv_init_c", large: true}
+func enterScattervInitC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Scatterv_init_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.engineComm(Handle(a[8]))
 	p5 := c.persistentForm(Handle(a[9]), pointer[Handle](&c, a[10], "request"))
@@ -5052,8 +5052,8 @@ func enterScattervInitC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupCompare(a *frame) int {
-	c := Call{name: "MPI_Group_compare"}
+func enterGroupCompare(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_compare", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5066,8 +5066,8 @@ func enterGroupCompare(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupDifference(a *frame) int {
-	c := Call{name: "MPI_Group_difference"}
+func enterGroupDifference(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_difference", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5080,8 +5080,8 @@ func enterGroupDifference(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupExcl(a *frame) int {
-	c := Call{name: "MPI_Group_excl"}
+func enterGroupExcl(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_excl", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := c.ints(Ints{Address(a[2]), false, "ranks"}, a[1])
@@ -5094,8 +5094,8 @@ func enterGroupExcl(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupFree(a *frame) int {
-	c := Call{name: "MPI_Group_free"}
+func enterGroupFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "group")
 	if c.refusal != nil {
@@ -5105,8 +5105,8 @@ func enterGroupFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupIncl(a *frame) int {
-	c := Call{name: "MPI_Group_incl"}
+func enterGroupIncl(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_incl", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := c.ints(Ints{Address(a[2]), false, "ranks"}, a[1])
@@ -5119,8 +5119,8 @@ func enterGroupIncl(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupIntersection(a *frame) int {
-	c := Call{name: "MPI_Group_intersection"}
+func enterGroupIntersection(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_intersection", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5133,8 +5133,8 @@ func enterGroupIntersection(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupRangeExcl(a *frame) int {
-	c := Call{name: "MPI_Group_range_excl"}
+func enterGroupRangeExcl(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_range_excl", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := c.triples(Ints{Address(a[2]), false, "ranges"}, a[1])
@@ -5147,8 +5147,8 @@ func enterGroupRangeExcl(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupRangeIncl(a *frame) int {
-	c := Call{name: "MPI_Group_range_incl"}
+func enterGroupRangeIncl(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_range_incl", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := c.triples(Ints{Address(a[2]), false, "ranges"}, a[1])
@@ -5161,8 +5161,8 @@ func enterGroupRangeIncl(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupRank(a *frame) int {
-	c := Call{name: "MPI_Group_rank"}
+func enterGroupRank(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_rank", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	c.require(a[1], "rank")
@@ -5175,8 +5175,8 @@ func enterGroupRank(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupSize(a *frame) int {
-	c := Call{name: "MPI_Group_size"}
+func enterGroupSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_size", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	c.require(a[1], "size")
@@ -5189,8 +5189,8 @@ func enterGroupSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupTranslateRanks(a *frame) int {
-	c := Call{name: "MPI_Group_translate_ranks"}
+func enterGroupTranslateRanks(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_translate_ranks", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := c.ints(Ints{Address(a[2]), false, "ranks1"}, a[1])
@@ -5204,8 +5204,8 @@ func enterGroupTranslateRanks(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGroupUnion(a *frame) int {
-	c := Call{name: "MPI_Group_union"}
+func enterGroupUnion(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Group_union", upcall: up}
 	c.requireStarted()
 	p0 := groups.get(&c, Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5218,8 +5218,8 @@ func enterGroupUnion(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCompare(a *frame) int {
-	c := Call{name: "MPI_Comm_compare"}
+func enterCommCompare(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_compare", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := c.engineComm(Handle(a[1]))
@@ -5232,8 +5232,8 @@ func enterCommCompare(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCreate(a *frame) int {
-	c := Call{name: "MPI_Comm_create"}
+func enterCommCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_create", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5246,8 +5246,8 @@ func enterCommCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCreateFromGroup(a *frame) int {
-	c := Call{name: "MPI_Comm_create_from_group"}
+func enterCommCreateFromGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_create_from_group", upcall: up}
 	c.requireStarted()
 	p1 := groups.get(&c, Handle(a[0]))
 	p2 := c.text(a[1], "stringtag")
@@ -5262,8 +5262,8 @@ func enterCommCreateFromGroup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCreateGroup(a *frame) int {
-	c := Call{name: "MPI_Comm_create_group"}
+func enterCommCreateGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_create_group", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := groups.get(&c, Handle(a[1]))
@@ -5276,8 +5276,8 @@ func enterCommCreateGroup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDup(a *frame) int {
-	c := Call{name: "MPI_Comm_dup"}
+func enterCommDup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_dup", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	c.require(a[1], "newcomm")
@@ -5289,8 +5289,8 @@ func enterCommDup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDupWithInfo(a *frame) int {
-	c := Call{name: "MPI_Comm_dup_with_info"}
+func enterCommDupWithInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_dup_with_info", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	p2 := c.hints(Handle(a[1]))
@@ -5303,8 +5303,8 @@ func enterCommDupWithInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommFree(a *frame) int {
-	c := Call{name: "MPI_Comm_free"}
+func enterCommFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "comm")
 	if c.refusal != nil {
@@ -5314,8 +5314,8 @@ func enterCommFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGetInfo(a *frame) int {
-	c := Call{name: "MPI_Comm_get_info"}
+func enterCommGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_get_info", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "info_used")
@@ -5327,8 +5327,8 @@ func enterCommGetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGroup(a *frame) int {
-	c := Call{name: "MPI_Comm_group"}
+func enterCommGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_group", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "group")
@@ -5340,8 +5340,8 @@ func enterCommGroup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommIdup(a *frame) int {
-	c := Call{name: "MPI_Comm_idup"}
+func enterCommIdup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_idup", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	c.require(a[1], "newcomm")
@@ -5355,8 +5355,8 @@ func enterCommIdup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommIdupWithInfo(a *frame) int {
-	c := Call{name: "MPI_Comm_idup_with_info"}
+func enterCommIdupWithInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_idup_with_info", upcall: up}
 	c.requireStarted()
 	p1 := c.Comm(Handle(a[0]))
 	p2 := c.hints(Handle(a[1]))
@@ -5371,8 +5371,8 @@ func enterCommIdupWithInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommRank(a *frame) int {
-	c := Call{name: "MPI_Comm_rank"}
+func enterCommRank(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_rank", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "rank")
@@ -5385,8 +5385,8 @@ func enterCommRank(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommRemoteGroup(a *frame) int {
-	c := Call{name: "MPI_Comm_remote_group"}
+func enterCommRemoteGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_remote_group", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "group")
@@ -5398,8 +5398,8 @@ func enterCommRemoteGroup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommRemoteSize(a *frame) int {
-	c := Call{name: "MPI_Comm_remote_size"}
+func enterCommRemoteSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_remote_size", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "size")
@@ -5411,8 +5411,8 @@ func enterCommRemoteSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSetInfo(a *frame) int {
-	c := Call{name: "MPI_Comm_set_info"}
+func enterCommSetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_set_info", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := c.hints(Handle(a[1]))
@@ -5423,8 +5423,8 @@ func enterCommSetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSize(a *frame) int {
-	c := Call{name: "MPI_Comm_size"}
+func enterCommSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_size", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "size")
@@ -5437,8 +5437,8 @@ func enterCommSize(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSplit(a *frame) int {
-	c := Call{name: "MPI_Comm_split"}
+func enterCommSplit(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_split", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[3], "newcomm")
@@ -5450,8 +5450,8 @@ func enterCommSplit(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSplitType(a *frame) int {
-	c := Call{name: "MPI_Comm_split_type"}
+func enterCommSplitType(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_split_type", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[4], "newcomm")
@@ -5463,8 +5463,8 @@ func enterCommSplitType(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommTestInter(a *frame) int {
-	c := Call{name: "MPI_Comm_test_inter"}
+func enterCommTestInter(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_test_inter", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "flag")
@@ -5477,8 +5477,8 @@ func enterCommTestInter(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIntercommCreate(a *frame) int {
-	c := Call{name: "MPI_Intercomm_create"}
+func enterIntercommCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Intercomm_create", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[5], "newintercomm")
@@ -5490,8 +5490,8 @@ func enterIntercommCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIntercommCreateFromGroups(a *frame) int {
-	c := Call{name: "MPI_Intercomm_create_from_groups"}
+func enterIntercommCreateFromGroups(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Intercomm_create_from_groups", upcall: up}
 	c.requireStarted()
 	p1 := groups.get(&c, Handle(a[0]))
 	p5 := c.text(a[4], "stringtag")
@@ -5506,8 +5506,8 @@ func enterIntercommCreateFromGroups(a *frame) int {
 	return c.finish(err)
 }
 
-func enterIntercommMerge(a *frame) int {
-	c := Call{name: "MPI_Intercomm_merge"}
+func enterIntercommMerge(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Intercomm_merge", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[2], "newintracomm")
@@ -5519,8 +5519,8 @@ func enterIntercommMerge(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAttrDelete(a *frame) int {
-	c := Call{name: "MPI_Attr_delete"}
+func enterAttrDelete(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Attr_delete", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5530,8 +5530,8 @@ func enterAttrDelete(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAttrGet(a *frame) int {
-	c := Call{name: "MPI_Attr_get"}
+func enterAttrGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Attr_get", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	p2 := pointer[Address](&c, a[2], "attribute_val")
@@ -5544,8 +5544,8 @@ func enterAttrGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAttrPut(a *frame) int {
-	c := Call{name: "MPI_Attr_put"}
+func enterAttrPut(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Attr_put", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5555,8 +5555,8 @@ func enterAttrPut(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommCreateKeyval(a *frame) int {
-	c := Call{name: "MPI_Comm_create_keyval"}
+func enterCommCreateKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_create_keyval", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "comm_keyval")
 	if c.refusal != nil {
@@ -5568,8 +5568,8 @@ func enterCommCreateKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDeleteAttr(a *frame) int {
-	c := Call{name: "MPI_Comm_delete_attr"}
+func enterCommDeleteAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_delete_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5579,8 +5579,8 @@ func enterCommDeleteAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommFreeKeyval(a *frame) int {
-	c := Call{name: "MPI_Comm_free_keyval"}
+func enterCommFreeKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_free_keyval", upcall: up}
 	c.requireStarted()
 	p0 := pointer[int32](&c, a[0], "comm_keyval")
 	if c.refusal != nil {
@@ -5590,8 +5590,8 @@ func enterCommFreeKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGetAttr(a *frame) int {
-	c := Call{name: "MPI_Comm_get_attr"}
+func enterCommGetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_get_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	p2 := pointer[Address](&c, a[2], "attribute_val")
@@ -5604,8 +5604,8 @@ func enterCommGetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGetName(a *frame) int {
-	c := Call{name: "MPI_Comm_get_name"}
+func enterCommGetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_get_name", upcall: up}
 	c.requireStarted()
 	c.requireArray(a[1], MPI_MAX_OBJECT_NAME, "comm_name")
 	c.require(a[2], "resultlen")
@@ -5617,8 +5617,8 @@ func enterCommGetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSetAttr(a *frame) int {
-	c := Call{name: "MPI_Comm_set_attr"}
+func enterCommSetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_set_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5628,8 +5628,8 @@ func enterCommSetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommSetName(a *frame) int {
-	c := Call{name: "MPI_Comm_set_name"}
+func enterCommSetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_set_name", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := c.text(a[1], "comm_name")
@@ -5640,8 +5640,8 @@ func enterCommSetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterKeyvalCreate(a *frame) int {
-	c := Call{name: "MPI_Keyval_create"}
+func enterKeyvalCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Keyval_create", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "keyval")
 	if c.refusal != nil {
@@ -5653,8 +5653,8 @@ func enterKeyvalCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterKeyvalFree(a *frame) int {
-	c := Call{name: "MPI_Keyval_free"}
+func enterKeyvalFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Keyval_free", upcall: up}
 	c.requireStarted()
 	p0 := pointer[int32](&c, a[0], "keyval")
 	if c.refusal != nil {
@@ -5664,8 +5664,8 @@ func enterKeyvalFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeCreateKeyval(a *frame) int {
-	c := Call{name: "MPI_Type_create_keyval"}
+func enterTypeCreateKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_create_keyval", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "type_keyval")
 	if c.refusal != nil {
@@ -5677,8 +5677,8 @@ func enterTypeCreateKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeDeleteAttr(a *frame) int {
-	c := Call{name: "MPI_Type_delete_attr"}
+func enterTypeDeleteAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_delete_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5688,8 +5688,8 @@ func enterTypeDeleteAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeFreeKeyval(a *frame) int {
-	c := Call{name: "MPI_Type_free_keyval"}
+func enterTypeFreeKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_free_keyval", upcall: up}
 	c.requireStarted()
 	p0 := pointer[int32](&c, a[0], "type_keyval")
 	if c.refusal != nil {
@@ -5699,8 +5699,8 @@ func enterTypeFreeKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetAttr(a *frame) int {
-	c := Call{name: "MPI_Type_get_attr"}
+func enterTypeGetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0])).base()
 	p2 := pointer[Address](&c, a[2], "attribute_val")
@@ -5713,8 +5713,8 @@ func enterTypeGetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeGetName(a *frame) int {
-	c := Call{name: "MPI_Type_get_name"}
+func enterTypeGetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_get_name", upcall: up}
 	c.requireStarted()
 	c.requireArray(a[1], MPI_MAX_OBJECT_NAME, "type_name")
 	c.require(a[2], "resultlen")
@@ -5726,8 +5726,8 @@ func enterTypeGetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeSetAttr(a *frame) int {
-	c := Call{name: "MPI_Type_set_attr"}
+func enterTypeSetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_set_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5737,8 +5737,8 @@ func enterTypeSetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeSetName(a *frame) int {
-	c := Call{name: "MPI_Type_set_name"}
+func enterTypeSetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_set_name", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0])).base()
 	p1 := c.text(a[1], "type_name")
@@ -5750,8 +5750,8 @@ func enterTypeSetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCreateKeyval(a *frame) int {
-	c := Call{name: "MPI_Win_create_keyval"}
+func enterWinCreateKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_create_keyval", upcall: up}
 	c.requireStarted()
 	c.require(a[2], "win_keyval")
 	if c.refusal != nil {
@@ -5763,8 +5763,8 @@ func enterWinCreateKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinDeleteAttr(a *frame) int {
-	c := Call{name: "MPI_Win_delete_attr"}
+func enterWinDeleteAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_delete_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5774,8 +5774,8 @@ func enterWinDeleteAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFreeKeyval(a *frame) int {
-	c := Call{name: "MPI_Win_free_keyval"}
+func enterWinFreeKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_free_keyval", upcall: up}
 	c.requireStarted()
 	p0 := pointer[int32](&c, a[0], "win_keyval")
 	if c.refusal != nil {
@@ -5785,8 +5785,8 @@ func enterWinFreeKeyval(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinGetAttr(a *frame) int {
-	c := Call{name: "MPI_Win_get_attr"}
+func enterWinGetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_get_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	p2 := pointer[Address](&c, a[2], "attribute_val")
@@ -5799,8 +5799,8 @@ func enterWinGetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinGetName(a *frame) int {
-	c := Call{name: "MPI_Win_get_name"}
+func enterWinGetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_get_name", upcall: up}
 	c.requireStarted()
 	c.requireArray(a[1], MPI_MAX_OBJECT_NAME, "win_name")
 	c.require(a[2], "resultlen")
@@ -5812,8 +5812,8 @@ func enterWinGetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSetAttr(a *frame) int {
-	c := Call{name: "MPI_Win_set_attr"}
+func enterWinSetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_set_attr", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	if c.refusal != nil {
@@ -5823,8 +5823,8 @@ func enterWinSetAttr(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSetName(a *frame) int {
-	c := Call{name: "MPI_Win_set_name"}
+func enterWinSetName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_set_name", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0])).base()
 	p1 := c.text(a[1], "win_name")
@@ -5836,8 +5836,8 @@ func enterWinSetName(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartCoords(a *frame) int {
-	c := Call{name: "MPI_Cart_coords"}
+func enterCartCoords(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_coords", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.requireArray(a[3], a[2], "coords")
@@ -5849,8 +5849,8 @@ func enterCartCoords(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartCreate(a *frame) int {
-	c := Call{name: "MPI_Cart_create"}
+func enterCartCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_create", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := c.ints(Ints{Address(a[2]), false, "dims"}, a[1])
@@ -5864,8 +5864,8 @@ func enterCartCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartGet(a *frame) int {
-	c := Call{name: "MPI_Cart_get"}
+func enterCartGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_get", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.requireArray(a[2], a[1], "dims")
@@ -5881,8 +5881,8 @@ func enterCartGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartMap(a *frame) int {
-	c := Call{name: "MPI_Cart_map"}
+func enterCartMap(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_map", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	p1 := c.ints(Ints{Address(a[2]), false, "dims"}, a[1])
@@ -5896,8 +5896,8 @@ func enterCartMap(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartRank(a *frame) int {
-	c := Call{name: "MPI_Cart_rank"}
+func enterCartRank(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_rank", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[2], "rank")
@@ -5909,8 +5909,8 @@ func enterCartRank(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartShift(a *frame) int {
-	c := Call{name: "MPI_Cart_shift"}
+func enterCartShift(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_shift", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[3], "rank_source")
@@ -5924,8 +5924,8 @@ func enterCartShift(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartSub(a *frame) int {
-	c := Call{name: "MPI_Cart_sub"}
+func enterCartSub(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cart_sub", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[2], "newcomm")
@@ -5937,8 +5937,8 @@ func enterCartSub(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCartdimGet(a *frame) int {
-	c := Call{name: "MPI_Cartdim_get"}
+func enterCartdimGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Cartdim_get", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "ndims")
@@ -5950,8 +5950,8 @@ func enterCartdimGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterDimsCreate(a *frame) int {
-	c := Call{name: "MPI_Dims_create"}
+func enterDimsCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Dims_create", upcall: up}
 	c.requireStarted()
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -5960,8 +5960,8 @@ func enterDimsCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterDistGraphCreate(a *frame) int {
-	c := Call{name: "MPI_Dist_graph_create"}
+func enterDistGraphCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Dist_graph_create", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := c.ints(Ints{Address(a[2]), false, "sources"}, a[1])
@@ -5976,8 +5976,8 @@ func enterDistGraphCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterDistGraphCreateAdjacent(a *frame) int {
-	c := Call{name: "MPI_Dist_graph_create_adjacent"}
+func enterDistGraphCreateAdjacent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Dist_graph_create_adjacent", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := c.ints(Ints{Address(a[2]), false, "sources"}, a[1])
@@ -5992,8 +5992,8 @@ func enterDistGraphCreateAdjacent(a *frame) int {
 	return c.finish(err)
 }
 
-func enterDistGraphNeighbors(a *frame) int {
-	c := Call{name: "MPI_Dist_graph_neighbors"}
+func enterDistGraphNeighbors(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Dist_graph_neighbors", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	if c.refusal != nil {
@@ -6003,8 +6003,8 @@ func enterDistGraphNeighbors(a *frame) int {
 	return c.finish(err)
 }
 
-func enterDistGraphNeighborsCount(a *frame) int {
-	c := Call{name: "MPI_Dist_graph_neighbors_count"}
+func enterDistGraphNeighborsCount(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Dist_graph_neighbors_count", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "indegree")
@@ -6020,8 +6020,8 @@ func enterDistGraphNeighborsCount(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphCreate(a *frame) int {
-	c := Call{name: "MPI_Graph_create"}
+func enterGraphCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graph_create", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := c.ints(Ints{Address(a[2]), false, "indx"}, a[1])
@@ -6034,8 +6034,8 @@ func enterGraphCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphGet(a *frame) int {
-	c := Call{name: "MPI_Graph_get"}
+func enterGraphGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graph_get", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.requireArray(a[3], a[1], "indx")
@@ -6049,8 +6049,8 @@ func enterGraphGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphMap(a *frame) int {
-	c := Call{name: "MPI_Graph_map"}
+func enterGraphMap(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graph_map", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	p2 := c.ints(Ints{Address(a[2]), false, "indx"}, a[1])
@@ -6063,8 +6063,8 @@ func enterGraphMap(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphNeighbors(a *frame) int {
-	c := Call{name: "MPI_Graph_neighbors"}
+func enterGraphNeighbors(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graph_neighbors", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.requireArray(a[3], a[2], "neighbors")
@@ -6076,8 +6076,8 @@ func enterGraphNeighbors(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphNeighborsCount(a *frame) int {
-	c := Call{name: "MPI_Graph_neighbors_count"}
+func enterGraphNeighborsCount(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graph_neighbors_count", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[2], "nneighbors")
@@ -6089,8 +6089,8 @@ func enterGraphNeighborsCount(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGraphdimsGet(a *frame) int {
-	c := Call{name: "MPI_Graphdims_get"}
+func enterGraphdimsGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Graphdims_get", upcall: up}
 	c.requireStarted()
 	p1 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "nnodes")
@@ -6104,8 +6104,8 @@ func enterGraphdimsGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTopoTest(a *frame) int {
-	c := Call{name: "MPI_Topo_test"}
+func enterTopoTest(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Topo_test", upcall: up}
 	c.requireStarted()
 	p0 := c.engineComm(Handle(a[0]))
 	c.require(a[1], "status")
@@ -6117,8 +6117,8 @@ func enterTopoTest(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommDisconnect(a *frame) int {
-	c := Call{name: "MPI_Comm_disconnect"}
+func enterCommDisconnect(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_disconnect", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "comm")
 	if c.refusal != nil {
@@ -6128,8 +6128,8 @@ func enterCommDisconnect(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCommGetParent(a *frame) int {
-	c := Call{name: "MPI_Comm_get_parent"}
+func enterCommGetParent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_get_parent", upcall: up}
 	c.requireStarted()
 	c.require(a[0], "parent")
 	if c.refusal != nil {
@@ -6141,8 +6141,8 @@ func enterCommGetParent(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAccumulate(a *frame) int {
-	c := Call{name: "MPI_Accumulate"}
+func enterAccumulate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Accumulate", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p7 := c.Win(Handle(a[8]))
@@ -6153,8 +6153,8 @@ func enterAccumulate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAccumulateC(a *frame) int {
-	c := Call{name: "MPI_Accumulate_c", large: true}
+func enterAccumulateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Accumulate_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p7 := c.Win(Handle(a[8]))
@@ -6165,8 +6165,8 @@ func enterAccumulateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterCompareAndSwap(a *frame) int {
-	c := Call{name: "MPI_Compare_and_swap"}
+func enterCompareAndSwap(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Compare_and_swap", upcall: up}
 	c.requireStarted()
 	p7 := c.Win(Handle(a[6]))
 	if c.refusal != nil {
@@ -6176,8 +6176,8 @@ func enterCompareAndSwap(a *frame) int {
 	return c.finish(err)
 }
 
-func enterFetchAndOp(a *frame) int {
-	c := Call{name: "MPI_Fetch_and_op"}
+func enterFetchAndOp(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Fetch_and_op", upcall: up}
 	c.requireStarted()
 	p7 := c.Win(Handle(a[6]))
 	if c.refusal != nil {
@@ -6187,8 +6187,8 @@ func enterFetchAndOp(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGet(a *frame) int {
-	c := Call{name: "MPI_Get"}
+func enterGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6199,8 +6199,8 @@ func enterGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetC(a *frame) int {
-	c := Call{name: "MPI_Get_c", large: true}
+func enterGetC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6211,8 +6211,8 @@ func enterGetC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetAccumulate(a *frame) int {
-	c := Call{name: "MPI_Get_accumulate"}
+func enterGetAccumulate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_accumulate", upcall: up}
 	c.requireStarted()
 	p8 := c.Win(Handle(a[11]))
 	if c.refusal != nil {
@@ -6222,8 +6222,8 @@ func enterGetAccumulate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterGetAccumulateC(a *frame) int {
-	c := Call{name: "MPI_Get_accumulate_c", large: true}
+func enterGetAccumulateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Get_accumulate_c", upcall: up, large: true}
 	c.requireStarted()
 	p8 := c.Win(Handle(a[11]))
 	if c.refusal != nil {
@@ -6233,8 +6233,8 @@ func enterGetAccumulateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPut(a *frame) int {
-	c := Call{name: "MPI_Put"}
+func enterPut(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Put", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6245,8 +6245,8 @@ func enterPut(a *frame) int {
 	return c.finish(err)
 }
 
-func enterPutC(a *frame) int {
-	c := Call{name: "MPI_Put_c", large: true}
+func enterPutC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Put_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6257,8 +6257,8 @@ func enterPutC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRaccumulate(a *frame) int {
-	c := Call{name: "MPI_Raccumulate"}
+func enterRaccumulate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Raccumulate", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p7 := c.Win(Handle(a[8]))
@@ -6270,8 +6270,8 @@ func enterRaccumulate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRaccumulateC(a *frame) int {
-	c := Call{name: "MPI_Raccumulate_c", large: true}
+func enterRaccumulateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Raccumulate_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p7 := c.Win(Handle(a[8]))
@@ -6283,8 +6283,8 @@ func enterRaccumulateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRget(a *frame) int {
-	c := Call{name: "MPI_Rget"}
+func enterRget(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rget", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6296,8 +6296,8 @@ func enterRget(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRgetC(a *frame) int {
-	c := Call{name: "MPI_Rget_c", large: true}
+func enterRgetC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rget_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6309,8 +6309,8 @@ func enterRgetC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRgetAccumulate(a *frame) int {
-	c := Call{name: "MPI_Rget_accumulate"}
+func enterRgetAccumulate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rget_accumulate", upcall: up}
 	c.requireStarted()
 	p8 := c.Win(Handle(a[11]))
 	p9 := Form{request: pointer[Handle](&c, a[12], "request")}
@@ -6321,8 +6321,8 @@ func enterRgetAccumulate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRgetAccumulateC(a *frame) int {
-	c := Call{name: "MPI_Rget_accumulate_c", large: true}
+func enterRgetAccumulateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rget_accumulate_c", upcall: up, large: true}
 	c.requireStarted()
 	p8 := c.Win(Handle(a[11]))
 	p9 := Form{request: pointer[Handle](&c, a[12], "request")}
@@ -6333,8 +6333,8 @@ func enterRgetAccumulateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRput(a *frame) int {
-	c := Call{name: "MPI_Rput"}
+func enterRput(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rput", upcall: up}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6346,8 +6346,8 @@ func enterRput(a *frame) int {
 	return c.finish(err)
 }
 
-func enterRputC(a *frame) int {
-	c := Call{name: "MPI_Rput_c", large: true}
+func enterRputC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Rput_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p6 := c.Win(Handle(a[7]))
@@ -6359,8 +6359,8 @@ func enterRputC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinAllocate(a *frame) int {
-	c := Call{name: "MPI_Win_allocate"}
+func enterWinAllocate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_allocate", upcall: up}
 	c.requireStarted()
 	p3 := c.hints(Handle(a[2]))
 	p4 := c.engineComm(Handle(a[3]))
@@ -6375,8 +6375,8 @@ func enterWinAllocate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinAllocateC(a *frame) int {
-	c := Call{name: "MPI_Win_allocate_c", large: true}
+func enterWinAllocateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_allocate_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.hints(Handle(a[2]))
 	p4 := c.engineComm(Handle(a[3]))
@@ -6391,8 +6391,8 @@ func enterWinAllocateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinAllocateShared(a *frame) int {
-	c := Call{name: "MPI_Win_allocate_shared"}
+func enterWinAllocateShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_allocate_shared", upcall: up}
 	c.requireStarted()
 	p3 := c.hints(Handle(a[2]))
 	p4 := c.engineComm(Handle(a[3]))
@@ -6407,8 +6407,8 @@ func enterWinAllocateShared(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinAllocateSharedC(a *frame) int {
-	c := Call{name: "MPI_Win_allocate_shared_c", large: true}
+func enterWinAllocateSharedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_allocate_shared_c", upcall: up, large: true}
 	c.requireStarted()
 	p3 := c.hints(Handle(a[2]))
 	p4 := c.engineComm(Handle(a[3]))
@@ -6423,8 +6423,8 @@ func enterWinAllocateSharedC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinAttach(a *frame) int {
-	c := Call{name: "MPI_Win_attach"}
+func enterWinAttach(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_attach", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6434,8 +6434,8 @@ func enterWinAttach(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinComplete(a *frame) int {
-	c := Call{name: "MPI_Win_complete"}
+func enterWinComplete(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_complete", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6445,8 +6445,8 @@ func enterWinComplete(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCreate(a *frame) int {
-	c := Call{name: "MPI_Win_create"}
+func enterWinCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_create", upcall: up}
 	c.requireStarted()
 	p4 := c.hints(Handle(a[3]))
 	p5 := c.engineComm(Handle(a[4]))
@@ -6459,8 +6459,8 @@ func enterWinCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCreateC(a *frame) int {
-	c := Call{name: "MPI_Win_create_c", large: true}
+func enterWinCreateC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_create_c", upcall: up, large: true}
 	c.requireStarted()
 	p4 := c.hints(Handle(a[3]))
 	p5 := c.engineComm(Handle(a[4]))
@@ -6473,8 +6473,8 @@ func enterWinCreateC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinCreateDynamic(a *frame) int {
-	c := Call{name: "MPI_Win_create_dynamic"}
+func enterWinCreateDynamic(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_create_dynamic", upcall: up}
 	c.requireStarted()
 	p1 := c.hints(Handle(a[0]))
 	p2 := c.engineComm(Handle(a[1]))
@@ -6487,8 +6487,8 @@ func enterWinCreateDynamic(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinDetach(a *frame) int {
-	c := Call{name: "MPI_Win_detach"}
+func enterWinDetach(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_detach", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6498,8 +6498,8 @@ func enterWinDetach(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFence(a *frame) int {
-	c := Call{name: "MPI_Win_fence"}
+func enterWinFence(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_fence", upcall: up}
 	c.requireStarted()
 	p2 := c.Win(Handle(a[1]))
 	if c.refusal != nil {
@@ -6509,8 +6509,8 @@ func enterWinFence(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFlush(a *frame) int {
-	c := Call{name: "MPI_Win_flush"}
+func enterWinFlush(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_flush", upcall: up}
 	c.requireStarted()
 	p2 := c.Win(Handle(a[1]))
 	if c.refusal != nil {
@@ -6520,8 +6520,8 @@ func enterWinFlush(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFlushAll(a *frame) int {
-	c := Call{name: "MPI_Win_flush_all"}
+func enterWinFlushAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_flush_all", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6531,8 +6531,8 @@ func enterWinFlushAll(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFlushLocal(a *frame) int {
-	c := Call{name: "MPI_Win_flush_local"}
+func enterWinFlushLocal(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_flush_local", upcall: up}
 	c.requireStarted()
 	p2 := c.Win(Handle(a[1]))
 	if c.refusal != nil {
@@ -6542,8 +6542,8 @@ func enterWinFlushLocal(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFlushLocalAll(a *frame) int {
-	c := Call{name: "MPI_Win_flush_local_all"}
+func enterWinFlushLocalAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_flush_local_all", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6553,8 +6553,8 @@ func enterWinFlushLocalAll(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinFree(a *frame) int {
-	c := Call{name: "MPI_Win_free"}
+func enterWinFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_free", upcall: up}
 	c.requireStarted()
 	p1 := pointer[Handle](&c, a[0], "win")
 	if c.refusal != nil {
@@ -6564,8 +6564,8 @@ func enterWinFree(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinGetGroup(a *frame) int {
-	c := Call{name: "MPI_Win_get_group"}
+func enterWinGetGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_get_group", upcall: up}
 	c.requireStarted()
 	p0 := c.Win(Handle(a[0]))
 	c.require(a[1], "group")
@@ -6577,8 +6577,8 @@ func enterWinGetGroup(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinGetInfo(a *frame) int {
-	c := Call{name: "MPI_Win_get_info"}
+func enterWinGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_get_info", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	c.require(a[1], "info_used")
@@ -6590,8 +6590,8 @@ func enterWinGetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinLock(a *frame) int {
-	c := Call{name: "MPI_Win_lock"}
+func enterWinLock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_lock", upcall: up}
 	c.requireStarted()
 	p4 := c.Win(Handle(a[3]))
 	if c.refusal != nil {
@@ -6601,8 +6601,8 @@ func enterWinLock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinLockAll(a *frame) int {
-	c := Call{name: "MPI_Win_lock_all"}
+func enterWinLockAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_lock_all", upcall: up}
 	c.requireStarted()
 	p2 := c.Win(Handle(a[1]))
 	if c.refusal != nil {
@@ -6612,8 +6612,8 @@ func enterWinLockAll(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinPost(a *frame) int {
-	c := Call{name: "MPI_Win_post"}
+func enterWinPost(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_post", upcall: up}
 	c.requireStarted()
 	p1 := groups.get(&c, Handle(a[0]))
 	p3 := c.Win(Handle(a[2]))
@@ -6624,8 +6624,8 @@ func enterWinPost(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSetInfo(a *frame) int {
-	c := Call{name: "MPI_Win_set_info"}
+func enterWinSetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_set_info", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	p2 := c.hints(Handle(a[1]))
@@ -6636,8 +6636,8 @@ func enterWinSetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSharedQuery(a *frame) int {
-	c := Call{name: "MPI_Win_shared_query"}
+func enterWinSharedQuery(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_shared_query", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	c.require(a[2], "size")
@@ -6653,8 +6653,8 @@ func enterWinSharedQuery(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSharedQueryC(a *frame) int {
-	c := Call{name: "MPI_Win_shared_query_c", large: true}
+func enterWinSharedQueryC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_shared_query_c", upcall: up, large: true}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	c.require(a[2], "size")
@@ -6670,8 +6670,8 @@ func enterWinSharedQueryC(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinStart(a *frame) int {
-	c := Call{name: "MPI_Win_start"}
+func enterWinStart(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_start", upcall: up}
 	c.requireStarted()
 	p1 := groups.get(&c, Handle(a[0]))
 	p3 := c.Win(Handle(a[2]))
@@ -6682,8 +6682,8 @@ func enterWinStart(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinSync(a *frame) int {
-	c := Call{name: "MPI_Win_sync"}
+func enterWinSync(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_sync", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6693,8 +6693,8 @@ func enterWinSync(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinTest(a *frame) int {
-	c := Call{name: "MPI_Win_test"}
+func enterWinTest(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_test", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	c.require(a[1], "flag")
@@ -6706,8 +6706,8 @@ func enterWinTest(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinUnlock(a *frame) int {
-	c := Call{name: "MPI_Win_unlock"}
+func enterWinUnlock(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_unlock", upcall: up}
 	c.requireStarted()
 	p2 := c.Win(Handle(a[1]))
 	if c.refusal != nil {
@@ -6717,8 +6717,8 @@ func enterWinUnlock(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinUnlockAll(a *frame) int {
-	c := Call{name: "MPI_Win_unlock_all"}
+func enterWinUnlockAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_unlock_all", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6728,8 +6728,8 @@ func enterWinUnlockAll(a *frame) int {
 	return c.finish(err)
 }
 
-func enterWinWait(a *frame) int {
-	c := Call{name: "MPI_Win_wait"}
+func enterWinWait(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Win_wait", upcall: up}
 	c.requireStarted()
 	p1 := c.Win(Handle(a[0]))
 	if c.refusal != nil {
@@ -6739,8 +6739,8 @@ func enterWinWait(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAbiGetFortranBooleans(a *frame) int {
-	c := Call{name: "MPI_Abi_get_fortran_booleans"}
+func enterAbiGetFortranBooleans(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_get_fortran_booleans", upcall: up}
 	c.require(a[3], "is_set")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -6750,8 +6750,8 @@ func enterAbiGetFortranBooleans(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAbiGetFortranInfo(a *frame) int {
-	c := Call{name: "MPI_Abi_get_fortran_info"}
+func enterAbiGetFortranInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_get_fortran_info", upcall: up}
 	c.require(a[0], "info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -6762,8 +6762,8 @@ func enterAbiGetFortranInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAbiGetInfo(a *frame) int {
-	c := Call{name: "MPI_Abi_get_info"}
+func enterAbiGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_get_info", upcall: up}
 	c.require(a[0], "info")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -6774,8 +6774,8 @@ func enterAbiGetInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAbiGetVersion(a *frame) int {
-	c := Call{name: "MPI_Abi_get_version"}
+func enterAbiGetVersion(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_get_version", upcall: up}
 	c.require(a[0], "abi_major")
 	c.require(a[1], "abi_minor")
 	if c.refusal != nil {
@@ -6788,14 +6788,14 @@ func enterAbiGetVersion(a *frame) int {
 	return c.finish(err)
 }
 
-func enterAbiSetFortranBooleans(a *frame) int {
-	c := Call{name: "MPI_Abi_set_fortran_booleans"}
+func enterAbiSetFortranBooleans(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_set_fortran_booleans", upcall: up}
 	err := AbiSetFortranBooleans(a[0], Address(a[1]), Address(a[2]))
 	return c.finish(err)
 }
 
-func enterAbiSetFortranInfo(a *frame) int {
-	c := Call{name: "MPI_Abi_set_fortran_info"}
+func enterAbiSetFortranInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Abi_set_fortran_info", upcall: up}
 	p0 := c.Info(Handle(a[0]))
 	if c.refusal != nil {
 		return c.finish(c.refusal)
@@ -6804,8 +6804,8 @@ func enterAbiSetFortranInfo(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrhandlerCreate(a *frame) int {
-	c := Call{name: "MPI_Errhandler_create"}
+func enterErrhandlerCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Errhandler_create", upcall: up}
 	c.requireStarted()
 	c.require(a[1], "errhandler")
 	if c.refusal != nil {
@@ -6816,8 +6816,8 @@ func enterErrhandlerCreate(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrhandlerGet(a *frame) int {
-	c := Call{name: "MPI_Errhandler_get"}
+func enterErrhandlerGet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Errhandler_get", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	c.require(a[1], "errhandler")
@@ -6830,8 +6830,8 @@ func enterErrhandlerGet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterErrhandlerSet(a *frame) int {
-	c := Call{name: "MPI_Errhandler_set"}
+func enterErrhandlerSet(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Errhandler_set", upcall: up}
 	c.requireStarted()
 	p0 := c.Comm(Handle(a[0])).base()
 	p1 := c.Errhandler(Handle(a[1]))
@@ -6842,8 +6842,8 @@ func enterErrhandlerSet(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeExtent(a *frame) int {
-	c := Call{name: "MPI_Type_extent"}
+func enterTypeExtent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_extent", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "extent")
@@ -6856,8 +6856,8 @@ func enterTypeExtent(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeHindexed(a *frame) int {
-	c := Call{name: "MPI_Type_hindexed"}
+func enterTypeHindexed(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_hindexed", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -6871,8 +6871,8 @@ func enterTypeHindexed(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeHvector(a *frame) int {
-	c := Call{name: "MPI_Type_hvector"}
+func enterTypeHvector(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_hvector", upcall: up}
 	c.requireStarted()
 	p4 := c.Datatype(Handle(a[3]))
 	c.require(a[4], "newtype")
@@ -6884,8 +6884,8 @@ func enterTypeHvector(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeLb(a *frame) int {
-	c := Call{name: "MPI_Type_lb"}
+func enterTypeLb(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_lb", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "displacement")
@@ -6898,8 +6898,8 @@ func enterTypeLb(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeStruct(a *frame) int {
-	c := Call{name: "MPI_Type_struct"}
+func enterTypeStruct(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_struct", upcall: up}
 	c.requireStarted()
 	p1 := c.ints(Ints{Address(a[1]), false, "blocklengths"}, a[0])
 	p2 := c.ints(Ints{Address(a[2]), true, "displacements"}, a[0])
@@ -6913,8 +6913,8 @@ func enterTypeStruct(a *frame) int {
 	return c.finish(err)
 }
 
-func enterTypeUb(a *frame) int {
-	c := Call{name: "MPI_Type_ub"}
+func enterTypeUb(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Type_ub", upcall: up}
 	c.requireStarted()
 	p0 := c.Datatype(Handle(a[0]))
 	c.require(a[1], "displacement")

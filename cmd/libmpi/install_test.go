@@ -38,6 +38,13 @@ func TestHeaderIsCleanInOldCAndInCxx(t *testing.T) {
 	}
 }
 
+func TestErrorHandlerMayThrow(t *testing.T) {
+	needLibrary(t, "c++")
+	binary := filepath.Join(t.TempDir(), "throw")
+	run(t, installed("bin/mpicxx"), "testdata/throw.cc", "-o", binary)
+	expect(t, run(t, binary), "^caught 6\n$")
+}
+
 func TestShowPrintsTheCommandForAShell(t *testing.T) {
 	needLibrary(t)
 	binary := filepath.Join(t.TempDir(), `it's "$odd"`)

@@ -2,7 +2,6 @@
 
 // The functions that C answers without entering Go. They also work in the child of a fork.
 
-#include <pthread.h>
 #include <time.h>
 
 #include "local.h"
@@ -10,7 +9,7 @@
 int32_t muster_phase;
 
 #define STORE(function, pointer, value) \
-	(pointer ? (*pointer = (value), MPI_SUCCESS) : muster_refuse_null(W(function), W(#pointer)))
+	(pointer ? (*pointer = (value), MPI_SUCCESS) : muster_call_refused(function, #pointer))
 
 static int32_t phase(void) { return __atomic_load_n(&muster_phase, __ATOMIC_ACQUIRE); }
 
@@ -50,25 +49,3 @@ int PMPI_Pcontrol(const int level, ...) {
 	return MPI_SUCCESS;
 }
 PROFILED(MPI_Pcontrol);
-
-struct call {
-	int entry, result;
-	intptr_t frame;
-};
-
-static void *run_call(void *argument) {
-	struct call *call = argument;
-	call->result = muster_enter(call->entry, call->frame);
-	return NULL;
-}
-
-// A thread that a signal has interrupted in Go cannot enter Go again, so another makes the call.
-int muster_enter_aside(int entry, intptr_t frame) {
-	struct call call = {.entry = entry, .frame = frame};
-	pthread_t thread;
-	if (pthread_create(&thread, NULL, run_call, &call) != 0) {
-		return muster_enter(entry, frame);
-	}
-	pthread_join(thread, NULL);
-	return call.result;
-}

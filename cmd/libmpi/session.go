@@ -54,12 +54,10 @@ func SessionFinalize(c *Call, h *Handle) error {
 	if s == nil {
 		return c.refusal
 	}
-	if err := cmp.Or(s.Close(), s.close()); err != nil {
-		return err
-	}
+	err := cmp.Or(s.Close(), s.close())
 	sessions.free(h)
 	openSessions.Add(-1)
-	return nil
+	return err
 }
 
 func SessionGetInfo(s *Session) (info.Info, error) { return s.Scope().Info() }

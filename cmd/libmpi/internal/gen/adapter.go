@@ -40,7 +40,7 @@ func adapters(functions []function, meanings map[string]meaning) (string, error)
 	for _, pkg := range slices.Sorted(maps.Keys(imports)) {
 		t.line("import \"github.com/muster-mpi/muster/internal/%s\"", pkg)
 	}
-	t.line("\nvar entries = [...]func(*frame) int{\n%s}\n%s", list.String(), bodies.String())
+	t.line("\nvar entries = [...]func(*frame, *upcall) int{\n%s}\n%s", list.String(), bodies.String())
 	return t.String(), nil
 }
 
@@ -129,11 +129,11 @@ func (a *adapter) output(code string, params []int) {
 }
 
 func (a *adapter) write(t *text) {
-	t.line("\nfunc enter%s(a *frame) int {", camelCase(a.name))
+	t.line("\nfunc enter%s(a *frame, up *upcall) int {", camelCase(a.name))
 	if a.large {
-		t.line("c := Call{name: %q, large: true}", a.name)
+		t.line("c := Call{name: %q, upcall: up, large: true}", a.name)
 	} else {
-		t.line("c := Call{name: %q}", a.name)
+		t.line("c := Call{name: %q, upcall: up}", a.name)
 	}
 	if !a.anytime {
 		a.before = slices.Insert(a.before, 0, "c.requireStarted()")

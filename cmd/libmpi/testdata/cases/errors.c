@@ -1,3 +1,5 @@
+#include <setjmp.h>
+
 #include "case.h"
 
 static MPI_Comm raised_on;
@@ -89,6 +91,23 @@ CASE(error_of_no_object_goes_to_self_once_that_has_a_handler, 1) {
 	MPI_Comm_set_errhandler(SELF, handler);
 	MPI_Type_size(MPI_DATATYPE_NULL, &size);
 	CHECK(raised_on == SELF);
+}
+
+static jmp_buf escape;
+
+static void jump(MPI_Comm *comm, int *code, ...) { longjmp(escape, *code); }
+
+CASE(handler_need_not_return, 2) {
+	MPI_Errhandler handler;
+	MPI_Comm_create_errhandler(jump, &handler);
+	MPI_Comm_set_errhandler(WORLD, handler);
+	for (volatile int i = 0; i < 1000; i++) {
+		if (setjmp(escape) == 0) {
+			MPI_Send(&rank, 1, MPI_INT, 2, 0, WORLD);
+			CHECK(!"the call returned");
+		}
+	}
+	EQUAL(MPI_Barrier(WORLD), MPI_SUCCESS);
 }
 
 CASE(files_and_sessions_have_handlers_of_their_own_kind, 1) {

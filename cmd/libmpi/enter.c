@@ -1,0 +1,56 @@
+//go:build cgo && linux
+
+// The ways into Go.
+
+#include <pthread.h>
+#include <stddef.h>
+
+#include "local.h"
+
+// An upcall is an error handler that Go leaves for C to call. With no frame of Go's beneath it, the handler may
+// throw or use longjmp.
+struct upcall {
+	intptr_t function, handle, code;
+};
+
+static int finish(int result, const struct upcall *upcall) {
+	if (upcall->function != 0) {
+		// Handles of all kinds are passed alike.
+		MPI_Comm object = (MPI_Comm)upcall->handle;
+		int code = (int)upcall->code;
+		((MPI_Comm_errhandler_function *)upcall->function)(&object, &code);
+	}
+	return result;
+}
+
+int muster_call(int entry, intptr_t *frame) {
+	struct upcall upcall = {0};
+	return finish(muster_enter(entry, W(frame), W(&upcall)), &upcall);
+}
+
+int muster_call_refused(const char *function, const char *null_parameter) {
+	struct upcall upcall = {0};
+	return finish(muster_refuse_null(W(function), W(null_parameter), W(&upcall)), &upcall);
+}
+
+struct call {
+	int entry, result;
+	intptr_t *frame;
+};
+
+static void *run_call(void *argument) {
+	struct call *call = argument;
+	call->result = muster_call(call->entry, call->frame);
+	return NULL;
+}
+
+// A thread that a signal has interrupted in Go cannot enter Go again, so another makes the call.
+int muster_call_aside(int entry, intptr_t *frame) {
+	struct call call = {.entry = entry, .frame = frame};
+	pthread_t thread;
+	if (pthread_create(&thread, NULL, run_call, &call) != 0) {
+		return muster_call(entry, frame);
+	}
+	pthread_join(thread, NULL);
+	return call.result;
+}
