@@ -27,6 +27,8 @@ type Process struct {
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.
 	Abort func(code int)
+	// Files is the state of package file, which the engine's lock guards.
+	Files any
 
 	contexts  uint64 // how many this process has made up
 	exchanges request.Pool[exchange]

@@ -27,6 +27,8 @@ type Scope struct {
 	// Ties holds a hidden communicator for each group of ranks that the session must end together with. One that is
 	// derived from another has no ranks beyond its parent's, and adds none.
 	Ties []*Comm
+	// Files are those that are open.
+	Files []OpenFile
 	// rounds holds the partitioned operations that are active.
 	rounds map[*Partitioned]bool
 

@@ -105,7 +105,7 @@ func (s *Session) Close() error {
 	if again {
 		return s.scope.Wrap(closeOp, errclass.New(errclass.Session, "the session is being closed"))
 	}
-	callbacks := cmp.Or(s.self.DeleteAttrs(), s.world.DeleteAttrs())
+	callbacks := cmp.Or(s.self.DeleteAttrs(), s.world.DeleteAttrs(), s.scope.AbandonFiles(closeOp))
 
 	if err := s.refuseOpenEpoch(); err != nil {
 		return s.scope.Wrap(closeOp, err)

@@ -1,0 +1,312 @@
+package file
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Pointer says where an access starts.
+type Pointer uint8
+
+// The pointers.
+const (
+	Explicit Pointer = iota // none: the access has an Offset
+	Own
+	Shared // in a collective, the ranks follow each other in order
+)
+
+// An Access is a call that reads or writes.
+type Access struct {
+	Op                string
+	Write, Collective bool
+	Pointer           Pointer
+	Offset            int // in etypes
+	Buffer            datatype.Buffer
+	// Problem is what the caller found wrong with its arguments. A collective still takes part, with no data.
+	Problem error
+	// Token is passed on to the representation's functions.
+	Token any
+}
+
+// A transfer is an access on its way.
+type transfer struct {
+	Access
+	file     *File
+	view     *view
+	storage  *storage // nil if nothing is converted
+	size     int      // in the file
+	isAtomic bool
+	asked    *question // for the Offset, if the shared pointer's value is still to come
+}
+
+// Do makes a blocking access, and returns the packed size of the data that it moved.
+func (f *File) Do(a *Access) (int, error) {
+	t := transfer{Access: *a, file: f}
+	if err := t.begin(); err != nil {
+		return 0, f.Wrap(a.Op, err)
+	}
+	if t.Collective {
+		f.inCollective = true
+		defer f.leaveCollective()
+	}
+	err := t.awaitTurn()
+	f.engine.Unlock()
+	n := 0
+	if err == nil {
+		n, err = t.run()
+	}
+	return n, f.Wrap(a.Op, err)
+}
+
+// awaitTurn keeps a blocking access behind the nonblocking ones that were started before it.
+func (t *transfer) awaitTurn() error {
+	switch f := t.file; {
+	case t.Collective:
+		return f.settle(t.Op)
+	case !f.independents.idle():
+		return f.independents.settle(f.comm.Site(t.Op))
+	}
+	return nil
+}
+
+// Start begins a nonblocking access. The pointers have moved when it returns, except that of an ordered access.
+func (f *File) Start(a *Access) request.Handle {
+	t := &transfer{Access: *a, file: f}
+	if err := t.begin(); err != nil {
+		return request.Refused(f.Wrap(a.Op, err))
+	}
+	defer f.engine.Unlock()
+	if t.Problem != nil {
+		refusal := request.Refused(f.Wrap(a.Op, t.Problem))
+		f.collectives.add(func() { _, _ = t.run() }) // Its error is the refusal.
+		return refusal
+	}
+	o := &outcome{file: f, op: a.Op}
+	g, h := request.StartGeneralized(f.engine, f.comm.Site(a.Op), request.Callbacks{Query: o.report, Free: o.forget})
+	line := &f.independents
+	if t.Collective {
+		line = &f.collectives
+	}
+	line.add(func() {
+		if o.err = t.awaitIndependents(); o.err == nil {
+			o.bytes, o.err = t.run()
+		}
+		_ = g.Complete() // It is completed once, and the file is not closed before then.
+	})
+	return h
+}
+
+func (t *transfer) awaitIndependents() error {
+	if !t.Collective {
+		return nil
+	}
+	t.file.engine.Lock()
+	defer t.file.engine.Unlock()
+	return t.file.independents.settle(t.file.comm.Site(t.Op))
+}
+
+// An outcome is that of a request. If the request is freed, a failure passes to the file.
+type outcome struct {
+	file  *File
+	op    string
+	bytes int
+	err   error
+	seen  bool // the engine's lock guards it
+}
+
+func (o *outcome) report(status *request.Status) error {
+	if status.SetBytes(o.bytes); o.err != nil {
+		o.file.engine.Lock()
+		defer o.file.engine.Unlock()
+		o.seen = true
+	}
+	return o.err
+}
+
+func (o *outcome) forget() error {
+	if o.err == nil {
+		return nil
+	}
+	f := o.file
+	f.engine.Lock()
+	defer f.engine.Unlock()
+	switch {
+	case o.seen:
+	case f.closed:
+		return o.err
+	default:
+		f.unseen = cmp.Or(f.unseen, fmt.Errorf("a freed %s request failed: %w", o.op, o.err))
+	}
+	return nil
+}
+
+// begin checks the access and moves its pointer. Unless it fails, it returns with the lock held.
+func (t *transfer) begin() error {
+	f := t.file
+	if f.null() {
+		return errNull
+	}
+	if t.view = f.view.Load(); t.Problem == nil {
+		t.Problem = t.measure()
+	}
+	if err := f.enter(); err != nil {
+		return err
+	}
+	if t.Collective && f.inCollective {
+		f.engine.Unlock()
+		return errCrowded
+	}
+	if t.isAtomic = f.isAtomic; t.Problem == nil {
+		t.Problem = t.claim()
+	}
+	if t.Problem != nil {
+		if t.Buffer, t.storage, t.size, t.Offset = (datatype.Buffer{}), nil, 0, 0; !t.Collective {
+			f.engine.Unlock()
+			return t.Problem
+		}
+	}
+	return nil
+}
+
+// measure finds the access's size in the file.
+func (t *transfer) measure() error {
+	if err := t.file.refuses(t.Write); err != nil {
+		return err
+	}
+	if err := t.file.refusesRandomAccess(); err != nil && t.Pointer != Shared {
+		return err
+	}
+	v := t.view
+	if t.size = t.Buffer.Size(); t.size > 0 && v.Representation.Size != nil {
+		t.storage = v.Representation.newStorage()
+		stored, err := t.storage.translate(t.Buffer.Type)
+		if err != nil {
+			return err
+		}
+		all := stored.Contiguous(t.Buffer.Count)
+		if all.Err() != nil {
+			return all.Err()
+		}
+		t.size = all.Size()
+	}
+	switch {
+	case t.size%v.unit != 0:
+		return errclass.New(errclass.Type, "the buffer's %d bytes are not a whole number of the view's etypes of %d", t.size, v.unit)
+	case t.size > 0 && v.tile.Size() == 0 && t.Write:
+		return errclass.New(errclass.Type, "the view's filetype is empty, so there is nowhere to write %d bytes", t.size)
+	case v.tile.Size() == 0:
+		t.Buffer, t.storage, t.size = datatype.Buffer{}, nil, 0
+	}
+	return nil
+}
+
+// claim takes the access's etypes from its pointer. It needs the lock.
+func (t *transfer) claim() (err error) {
+	switch f := t.file; {
+	case t.Pointer == Own:
+		if _, err = t.view.place(f.own, t.size); err == nil {
+			t.Offset, f.own = f.own, f.own+t.etypes()
+		}
+	case t.Pointer == Explicit:
+		_, err = t.view.place(t.Offset, t.size)
+	case !t.Collective:
+		t.Offset, t.asked = f.advanceShared(t.Op, t.etypes())
+	}
+	return err
+}
+
+func (t *transfer) etypes() int { return t.size / t.view.unit }
+
+// run carries the access out, without the lock.
+func (t *transfer) run() (n int, err error) {
+	if t.asked != nil {
+		t.Offset, err = t.asked.wait()
+	} else if t.Collective && t.Pointer == Shared {
+		t.Offset, err = t.file.claimInOrder(t.Op, t.etypes())
+	}
+	if err != nil {
+		return 0, err
+	}
+	place, err := t.view.place(t.Offset, t.size)
+	if err != nil {
+		t.Problem, t.Buffer, t.storage, t.size = err, datatype.Buffer{}, nil, 0
+	}
+	if t.isAtomic {
+		n, err = t.moveAtomically(place)
+	} else {
+		n, err = t.move(place)
+	}
+	return n, cmp.Or(t.Problem, err)
+}
+
+// moveAtomically has each rank of a collective move its own data, since an aggregator would split it up.
+func (t *transfer) moveAtomically(place int) (int, error) {
+	if t.Collective = false; t.size == 0 {
+		return 0, nil
+	}
+	lo, hi := t.view.span(place, t.size)
+	lock, err := t.file.lockRange(t.Op, lo, hi, t.Write)
+	if err != nil {
+		return 0, err
+	}
+	defer t.file.unlockRange(lock)
+	return t.move(place)
+}
+
+func (t *transfer) move(place int) (int, error) {
+	if t.view.Representation.Size != nil {
+		return t.moveConverted(place)
+	}
+	n, _, err := t.step(t.Buffer, place, false)
+	return n, err
+}
+
+// step moves data that needs no conversion. It is told whether this rank has more, and reports whether any has.
+func (t *transfer) step(buf datatype.Buffer, place int, more bool) (n int, again bool, err error) {
+	s := stretch{t.file.disk, t.view, t.Write, buf, place}
+	if t.Collective {
+		return t.file.moveTogether(t.Op, s, more)
+	}
+	n, err = s.move()
+	return n, more, err
+}
+
+// moveConverted goes a batch at a time. A rank that is finished, or has failed, stays in a collective with no data.
+func (t *transfer) moveConverted(place int) (n int, err error) {
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	r, b := t.view.Representation, Batch{Buffer: t.Buffer, Token: t.Token}
+	for left, again := t.size, true; again; {
+		var stored []byte
+		if left > 0 {
+			t.storage.next(&b, room[:])
+			if stored = b.Stored; t.Write {
+				if err = r.failed(r.Encode(b)); err != nil {
+					stored, left = nil, 0
+				}
+			}
+		}
+		moved, others, stepErr := t.step(datatype.FromBytes(stored), place, left > len(stored))
+		place, left, again, err = place+moved, left-moved, others, cmp.Or(err, stepErr)
+		if moved > 0 && moved < len(stored) {
+			b.To, b.Count = b.From, 0
+			t.storage.next(&b, room[:moved])
+		}
+		if moved > 0 && b.Count > 0 && err == nil {
+			if !t.Write {
+				err = r.failed(r.Decode(b))
+			}
+			if err == nil {
+				n = b.To
+			}
+		}
+		if moved < len(stored) || err != nil {
+			left = 0
+		}
+	}
+	return n, err
+}

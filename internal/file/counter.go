@@ -1,0 +1,56 @@
+package file
+
+import (
+	"os"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+// The shared pointer is a counter at rank 0. The ranks of its host map it if they can, and the others petition.
+
+// A counterName is that of the segment which holds the counter, or zero if there is none.
+type counterName [transport.SegmentNameSize]byte
+
+func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
+	process := f.comm.Process()
+	return peer != process.Table.Self && peer.Host == process.Table.Self.Host &&
+		process.Segments != nil && param.Transport.In(process.Settings) != "tcp"
+}
+
+// makeCounter offers the counter to the other ranks of this host until withdraw is called.
+func (f *File) makeCounter(position int) (name counterName, withdraw func()) {
+	f.shared, withdraw = new(atomic.Int64), func() {}
+	if slices.ContainsFunc(f.comm.Members, f.sharesMemoryWith) {
+		if memory, text, end, err := f.comm.Process().Segments.Create(os.Getpagesize()); err == nil {
+			f.useSegment(memory)
+			name, withdraw = counterName([]byte(text)), end
+		}
+	}
+	f.shared.Store(int64(position))
+	return name, withdraw
+}
+
+func (f *File) mapCounter(name counterName) {
+	if name != (counterName{}) && f.sharesMemoryWith(f.comm.Members[home]) {
+		if memory, err := f.comm.Process().Segments.Open(string(name[:])); err == nil {
+			f.useSegment(memory)
+		}
+	}
+}
+
+func (f *File) useSegment(memory []byte) {
+	f.shared, f.segment = (*atomic.Int64)(unsafe.Pointer(&memory[0])), memory
+}
+
+// dropCounter needs the lock.
+func (f *File) dropCounter() {
+	if f.segment != nil {
+		f.comm.Process().Segments.Release(f.segment)
+	}
+	f.shared, f.segment = nil, nil
+}

@@ -1,0 +1,251 @@
+// Package file is parallel I/O, with the argument checks that the Go and C APIs share.
+//
+// A view turns a file into a stream of bytes, and every access is a stretch of that stream. A blocking call runs on
+// its caller's goroutine, and a nonblocking one on a lane of the file. The file system is never called with the
+// engine's lock held. What the ranks of a file share, its pointer and the locks of atomic mode, lives at its rank 0.
+//
+// Exported methods take the lock themselves, accept a nil file, and name the call in their errors.
+package file
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/progress"
+)
+
+// A File is one rank's handle on a file that the ranks of a communicator opened together.
+type File struct {
+	comm   comm.FileComm
+	engine *progress.Engine
+	name   string
+	mode   Mode
+	disk   *disk
+	view   atomic.Pointer[view]
+	hints  atomic.Pointer[hints]
+	// candidates are the ranks in the order in which they become aggregators: one of each host, then a second.
+	candidates []int
+	hosts      int
+	buffers    aggregatorBuffers // only the running collective uses them
+
+	// The engine's lock guards these.
+	closed       bool
+	isAtomic     bool
+	inCollective bool          // some goroutine is in a blocking collective
+	own          int           // the individual pointer, in etypes
+	shared       *atomic.Int64 // nil unless this rank has the counter in its memory
+	segment      []byte        // holds it, if other ranks have it too
+	questions    int           // asked of rank 0 so far
+	independents lane
+	collectives  lane
+	unseen       error // the failure of a request that was freed
+}
+
+var (
+	errNull    = errclass.New(errclass.File, "the file is nil")
+	errClosed  = errclass.New(errclass.File, "the file has been closed")
+	errCrowded = errclass.New(errclass.Other, "another goroutine is in a collective call on the file")
+)
+
+// Open opens a file on every rank of c, or on none. Problem is what the caller found wrong with its arguments.
+func Open(op string, c *comm.Comm, name string, mode Mode, given info.Info, problem error) (*File, error) {
+	hidden, err := c.ForFile(op)
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	f := &File{comm: hidden, engine: c.Process().Engine, name: name, mode: mode}
+	f.independents.engine, f.collectives.engine = f.engine, f.engine
+	f.candidates, f.hosts = byTurns(hidden.Members)
+	f.view.Store(byteView)
+	h, err := defaultHints(f.hosts).with(given, hidden.Size())
+	f.hints.Store(h)
+	if err = f.agree(op, cmp.Or(problem, err, mode.check()), h.vote(int(mode))...); err == nil {
+		err = f.openEverywhere(op)
+	}
+	if err != nil {
+		_ = f.release() // Nothing was written.
+		return nil, c.Wrap(op, err)
+	}
+	f.engine.Lock()
+	defer f.engine.Unlock()
+	c.Scope().Files = append(c.Scope().Files, f)
+	return f, nil
+}
+
+// openEverywhere lets only rank 0 create the file. A path that leads elsewhere on another host is then an error, and
+// not a second file with part of the data.
+func (f *File) openEverywhere(op string) (err error) {
+	var start struct {
+		End     int
+		Counter counterName
+	}
+	open := func(flags int) {
+		f.disk, err = openDisk(f.name, flags, f.hints.Load().permissions, f.hosts > 1)
+	}
+	if f.isHome() {
+		if open(f.mode.accessFlags() | f.mode.creationFlags()); err == nil && f.mode&Append != 0 {
+			start.End, err = f.disk.size()
+		}
+		var withdraw func()
+		start.Counter, withdraw = f.makeCounter(start.End)
+		defer withdraw()
+		f.becomeHome()
+	}
+	if err := cmp.Or(f.agree(op, err), broadcast(f, op, &start, home)); err != nil {
+		return err
+	}
+	if f.own = start.End; !f.isHome() {
+		open(f.mode.accessFlags())
+		f.mapCounter(start.Counter)
+	}
+	return f.agree(op, err)
+}
+
+// Delete removes a file.
+func Delete(op, name string, given info.Info) error {
+	if err := cmp.Or(checkName(name), given.Check()); err != nil {
+		return errclass.In(op, err)
+	}
+	return errclass.In(op, unlink(name))
+}
+
+func (f *File) null() bool { return f == nil || f.engine == nil }
+
+// Wrap names the call and the rank in err. It returns nil for nil.
+func (f *File) Wrap(op string, err error) error {
+	if f.null() {
+		return errclass.In(op, err)
+	}
+	return f.comm.Wrap(op, err)
+}
+
+// enter takes the lock if the file can be used.
+func (f *File) enter() error {
+	if f.null() {
+		return errNull
+	}
+	f.engine.Lock()
+	err := f.comm.Unusable()
+	if err == nil && f.closed {
+		err = errClosed
+	}
+	if err != nil {
+		f.engine.Unlock()
+	}
+	return err
+}
+
+// query runs a call that concerns this rank alone, without the lock.
+func query[T any](f *File, op string, ask func() (T, error)) (answer T, err error) {
+	if err = f.enter(); err == nil {
+		f.engine.Unlock()
+		answer, err = ask()
+	}
+	return answer, f.Wrap(op, err)
+}
+
+// guarded runs a call that concerns this rank alone, with the lock.
+func guarded[T any](f *File, op string, ask func() (T, error)) (answer T, err error) {
+	if err = f.enter(); err == nil {
+		defer f.engine.Unlock()
+		answer, err = ask()
+	}
+	return answer, f.Wrap(op, err)
+}
+
+// control runs a collective that is not a data access, after the requests that this rank has started.
+func (f *File) control(op string, body func() error) error {
+	if err := f.enter(); err != nil {
+		return f.Wrap(op, err)
+	}
+	if f.inCollective {
+		f.engine.Unlock()
+		return f.Wrap(op, errCrowded)
+	}
+	f.inCollective = true
+	defer f.leaveCollective()
+	err := f.settle(op)
+	f.engine.Unlock()
+	if err == nil {
+		err = body()
+	}
+	return f.Wrap(op, err)
+}
+
+func (f *File) leaveCollective() {
+	f.engine.Lock()
+	defer f.engine.Unlock()
+	f.inCollective = false
+}
+
+// settle waits for the requests that have been started. It needs the lock.
+func (f *File) settle(op string) error {
+	site := f.comm.Site(op)
+	return cmp.Or(f.independents.settle(site), f.collectives.settle(site))
+}
+
+// Sync puts this rank's writes on the storage device. It is collective.
+func (f *File) Sync(op string) error {
+	return f.control(op, func() error { return f.agree(op, f.flush(true)) })
+}
+
+// flush also reports the failure of a freed request, which has no other way out.
+func (f *File) flush(durably bool) (err error) {
+	if durably {
+		err = f.disk.sync()
+	}
+	f.engine.Lock()
+	defer f.engine.Unlock()
+	err, f.unseen = cmp.Or(f.unseen, err), nil
+	return err
+}
+
+// Close finishes the file's requests, syncs it and closes it. It is collective, and closes the file even if it fails.
+func (f *File) Close(op string) error {
+	return f.control(op, func() error {
+		temporary := f.mode&DeleteOnClose != 0
+		// Until all have come, some may still need rank 0.
+		err := cmp.Or(f.agree(op, f.flush(!temporary)), f.agree(op, f.release()))
+		if temporary {
+			err = cmp.Or(err, f.atHome(op, func() error { return unlink(f.disk.absolute) }))
+		}
+		return err
+	})
+}
+
+// Closed reports whether Close has had its effect.
+func (f *File) Closed() bool {
+	f.engine.Lock()
+	defer f.engine.Unlock()
+	return f.closed
+}
+
+// Abandon is the end of a file that was left open. Rank 0 keeps serving, since others may not have finished.
+func (f *File) Abandon(op string) error {
+	f.engine.Lock()
+	err := f.settle(op)
+	f.closed = true
+	if !f.isHome() {
+		f.dropCounter()
+	}
+	f.engine.Unlock()
+	return cmp.Or(err, f.flush(false), f.disk.close())
+}
+
+func (f *File) release() error {
+	f.engine.Lock()
+	f.closed, f.buffers = true, aggregatorBuffers{}
+	f.leaveHome()
+	f.dropCounter()
+	scope := f.comm.Scope()
+	scope.Files = slices.DeleteFunc(scope.Files, func(other comm.OpenFile) bool { return other == f })
+	f.engine.Unlock()
+	if f.disk == nil {
+		return nil
+	}
+	return f.disk.close()
+}

@@ -1,0 +1,89 @@
+package mpiio
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/file"
+	"github.com/muster-mpi/muster/internal/option"
+	"github.com/muster-mpi/muster/mpi"
+)
+
+// A Position says where in the view an access starts. The zero Position is At(0).
+type Position struct {
+	pointer file.Pointer
+	offset  int
+}
+
+// At is an offset in etypes. It moves no pointer.
+func At(offset int) Position { return Position{file.Explicit, offset} }
+
+// Own is the rank's own pointer. A call moves it on by what it asks for, even past the end of the file.
+func Own() Position { return Position{pointer: file.Own} }
+
+// Shared is the pointer that the ranks of the file share, who must then all have the same view. A call takes its
+// stretch of the file in one atomic step, so no two get the same one. In a collective call the ranks follow each
+// other in rank order.
+func Shared() Position { return Position{pointer: file.Shared} }
+
+// Read fills buf from the file, and returns how many whole elements it read, as [mpi.Count] counts them. A read that
+// is cut short by the end of the file returns its count and no error, and leaves the rest of buf as it was.
+func Read[T any](f *File, buf []T, at Position, opts ...mpi.Option) (int, error) {
+	return do(f, file.Access{Op: "Read"}, buf, at, opts)
+}
+
+// Write writes all of buf or fails, and returns how many whole elements it is known to have written.
+func Write[T any](f *File, buf []T, at Position, opts ...mpi.Option) (int, error) {
+	return do(f, file.Access{Op: "Write", Write: true}, buf, at, opts)
+}
+
+// ReadAll is the collective [Read]. Where the ranks' data is interleaved, a few of them read for all in long pieces.
+func ReadAll[T any](f *File, buf []T, at Position, opts ...mpi.Option) (int, error) {
+	return do(f, file.Access{Op: "ReadAll", Collective: true}, buf, at, opts)
+}
+
+// WriteAll is the collective [Write].
+func WriteAll[T any](f *File, buf []T, at Position, opts ...mpi.Option) (int, error) {
+	return do(f, file.Access{Op: "WriteAll", Write: true, Collective: true}, buf, at, opts)
+}
+
+// Iread starts a [Read], which proceeds while the program computes. [mpi.Count] of its status gives the count.
+// A rank's independent accesses to a file take effect in the order of the calls. Cancel has no effect on them.
+func Iread[T any](f *File, buf []T, at Position, opts ...mpi.Option) mpi.Request {
+	return start(f, file.Access{Op: "Iread"}, buf, at, opts)
+}
+
+// Iwrite starts a [Write]. If the request is freed and fails, the next Sync or Close of the file returns its error.
+func Iwrite[T any](f *File, buf []T, at Position, opts ...mpi.Option) mpi.Request {
+	return start(f, file.Access{Op: "Iwrite", Write: true}, buf, at, opts)
+}
+
+// IreadAll starts a [ReadAll]. It is also the standard's split collective. It takes effect after the accesses that
+// were started before it, but later independent ones do not wait for it.
+func IreadAll[T any](f *File, buf []T, at Position, opts ...mpi.Option) mpi.Request {
+	return start(f, file.Access{Op: "IreadAll", Collective: true}, buf, at, opts)
+}
+
+// IwriteAll starts a [WriteAll], as [IreadAll] starts a read.
+func IwriteAll[T any](f *File, buf []T, at Position, opts ...mpi.Option) mpi.Request {
+	return start(f, file.Access{Op: "IwriteAll", Write: true, Collective: true}, buf, at, opts)
+}
+
+func describe[T any](a *file.Access, buf []T, at Position, opts []mpi.Option) {
+	side := option.Recv
+	if a.Write {
+		side = option.Send
+	}
+	a.Pointer, a.Offset = at.pointer, at.offset
+	a.Buffer, a.Problem = option.OnlyBuffer(buf, side, opts)
+}
+
+func do[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) (int, error) {
+	describe(&a, buf, at, opts)
+	bytes, err := f.inner().Do(&a)
+	n, _ := datatype.Of[T]().Count(bytes)
+	return n, err
+}
+
+func start[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) mpi.Request {
+	describe(&a, buf, at, opts)
+	return mpi.Request(f.inner().Start(&a))
+}

@@ -1,0 +1,5 @@
+//go:build !race
+
+package mpiio_test
+
+const raceDetector = false
