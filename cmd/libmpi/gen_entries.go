@@ -500,92 +500,98 @@ var entries = [...]func(*frame, *upcall) int{
 	enterWinUnlock,
 	enterWinUnlockAll,
 	enterWinWait,
-	unsupported("MPI_File_close", -1),
-	unsupported("MPI_File_delete", -1),
-	unsupported("MPI_File_get_amode", -1),
-	unsupported("MPI_File_get_atomicity", -1),
-	unsupported("MPI_File_get_byte_offset", -1),
-	unsupported("MPI_File_get_group", -1),
-	unsupported("MPI_File_get_info", -1),
-	unsupported("MPI_File_get_position", -1),
-	unsupported("MPI_File_get_position_shared", -1),
-	unsupported("MPI_File_get_size", -1),
-	unsupported("MPI_File_get_type_extent", -1),
-	unsupported("MPI_File_get_type_extent_c", -1),
-	unsupported("MPI_File_get_view", -1),
-	unsupported("MPI_File_iread", -1),
-	unsupported("MPI_File_iread_c", -1),
-	unsupported("MPI_File_iread_all", -1),
-	unsupported("MPI_File_iread_all_c", -1),
-	unsupported("MPI_File_iread_at", -1),
-	unsupported("MPI_File_iread_at_c", -1),
-	unsupported("MPI_File_iread_at_all", -1),
-	unsupported("MPI_File_iread_at_all_c", -1),
-	unsupported("MPI_File_iread_shared", -1),
-	unsupported("MPI_File_iread_shared_c", -1),
-	unsupported("MPI_File_iwrite", -1),
-	unsupported("MPI_File_iwrite_c", -1),
-	unsupported("MPI_File_iwrite_all", -1),
-	unsupported("MPI_File_iwrite_all_c", -1),
-	unsupported("MPI_File_iwrite_at", -1),
-	unsupported("MPI_File_iwrite_at_c", -1),
-	unsupported("MPI_File_iwrite_at_all", -1),
-	unsupported("MPI_File_iwrite_at_all_c", -1),
-	unsupported("MPI_File_iwrite_shared", -1),
-	unsupported("MPI_File_iwrite_shared_c", -1),
-	unsupported("MPI_File_open", 0),
-	unsupported("MPI_File_preallocate", -1),
-	unsupported("MPI_File_read", -1),
-	unsupported("MPI_File_read_c", -1),
-	unsupported("MPI_File_read_all", -1),
-	unsupported("MPI_File_read_all_c", -1),
-	unsupported("MPI_File_read_all_begin", -1),
-	unsupported("MPI_File_read_all_begin_c", -1),
-	unsupported("MPI_File_read_all_end", -1),
-	unsupported("MPI_File_read_at", -1),
-	unsupported("MPI_File_read_at_c", -1),
-	unsupported("MPI_File_read_at_all", -1),
-	unsupported("MPI_File_read_at_all_c", -1),
-	unsupported("MPI_File_read_at_all_begin", -1),
-	unsupported("MPI_File_read_at_all_begin_c", -1),
-	unsupported("MPI_File_read_at_all_end", -1),
-	unsupported("MPI_File_read_ordered", -1),
-	unsupported("MPI_File_read_ordered_c", -1),
-	unsupported("MPI_File_read_ordered_begin", -1),
-	unsupported("MPI_File_read_ordered_begin_c", -1),
-	unsupported("MPI_File_read_ordered_end", -1),
-	unsupported("MPI_File_read_shared", -1),
-	unsupported("MPI_File_read_shared_c", -1),
-	unsupported("MPI_File_seek", -1),
-	unsupported("MPI_File_seek_shared", -1),
-	unsupported("MPI_File_set_atomicity", -1),
-	unsupported("MPI_File_set_info", -1),
-	unsupported("MPI_File_set_size", -1),
-	unsupported("MPI_File_set_view", -1),
-	unsupported("MPI_File_sync", -1),
-	unsupported("MPI_File_write", -1),
-	unsupported("MPI_File_write_c", -1),
-	unsupported("MPI_File_write_all", -1),
-	unsupported("MPI_File_write_all_c", -1),
-	unsupported("MPI_File_write_all_begin", -1),
-	unsupported("MPI_File_write_all_begin_c", -1),
-	unsupported("MPI_File_write_all_end", -1),
-	unsupported("MPI_File_write_at", -1),
-	unsupported("MPI_File_write_at_c", -1),
-	unsupported("MPI_File_write_at_all", -1),
-	unsupported("MPI_File_write_at_all_c", -1),
-	unsupported("MPI_File_write_at_all_begin", -1),
-	unsupported("MPI_File_write_at_all_begin_c", -1),
-	unsupported("MPI_File_write_at_all_end", -1),
-	unsupported("MPI_File_write_ordered", -1),
-	unsupported("MPI_File_write_ordered_c", -1),
-	unsupported("MPI_File_write_ordered_begin", -1),
-	unsupported("MPI_File_write_ordered_begin_c", -1),
-	unsupported("MPI_File_write_ordered_end", -1),
-	unsupported("MPI_File_write_shared", -1),
-	unsupported("MPI_File_write_shared_c", -1),
-	unsupported("MPI_Register_datarep", -1),
-	unsupported("MPI_Register_datarep_c", -1),
+	enterFileClose,
+	enterFileDelete,
+	enterFileGetAmode,
+	enterFileGetAtomicity,
+	enterFileGetByteOffset,
+	enterFileGetGroup,
+	enterFileGetInfo,
+	enterFileGetPosition,
+	enterFileGetPositionShared,
+	enterFileGetSize,
+	enterFileGetTypeExtent,
+	enterFileGetTypeExtentC,
+	enterFileGetView,
+	enterFileIread,
+	enterFileIreadC,
+	enterFileIreadAll,
+	enterFileIreadAllC,
+	enterFileIreadAt,
+	enterFileIreadAtC,
+	enterFileIreadAtAll,
+	enterFileIreadAtAllC,
+	enterFileIreadShared,
+	enterFileIreadSharedC,
+	enterFileIwrite,
+	enterFileIwriteC,
+	enterFileIwriteAll,
+	enterFileIwriteAllC,
+	enterFileIwriteAt,
+	enterFileIwriteAtC,
+	enterFileIwriteAtAll,
+	enterFileIwriteAtAllC,
+	enterFileIwriteShared,
+	enterFileIwriteSharedC,
+	enterFileOpen,
+	enterFilePreallocate,
+	enterFileRead,
+	enterFileReadC,
+	enterFileReadAll,
+	enterFileReadAllC,
+	enterFileReadAllBegin,
+	enterFileReadAllBeginC,
+	enterFileReadAllEnd,
+	enterFileReadAllEndC,
+	enterFileReadAt,
+	enterFileReadAtC,
+	enterFileReadAtAll,
+	enterFileReadAtAllC,
+	enterFileReadAtAllBegin,
+	enterFileReadAtAllBeginC,
+	enterFileReadAtAllEnd,
+	enterFileReadAtAllEndC,
+	enterFileReadOrdered,
+	enterFileReadOrderedC,
+	enterFileReadOrderedBegin,
+	enterFileReadOrderedBeginC,
+	enterFileReadOrderedEnd,
+	enterFileReadOrderedEndC,
+	enterFileReadShared,
+	enterFileReadSharedC,
+	enterFileSeek,
+	enterFileSeekShared,
+	enterFileSetAtomicity,
+	enterFileSetInfo,
+	enterFileSetSize,
+	enterFileSetView,
+	enterFileSync,
+	enterFileWrite,
+	enterFileWriteC,
+	enterFileWriteAll,
+	enterFileWriteAllC,
+	enterFileWriteAllBegin,
+	enterFileWriteAllBeginC,
+	enterFileWriteAllEnd,
+	enterFileWriteAllEndC,
+	enterFileWriteAt,
+	enterFileWriteAtC,
+	enterFileWriteAtAll,
+	enterFileWriteAtAllC,
+	enterFileWriteAtAllBegin,
+	enterFileWriteAtAllBeginC,
+	enterFileWriteAtAllEnd,
+	enterFileWriteAtAllEndC,
+	enterFileWriteOrdered,
+	enterFileWriteOrderedC,
+	enterFileWriteOrderedBegin,
+	enterFileWriteOrderedBeginC,
+	enterFileWriteOrderedEnd,
+	enterFileWriteOrderedEndC,
+	enterFileWriteShared,
+	enterFileWriteSharedC,
+	enterRegisterDatarep,
+	enterRegisterDatarepC,
 	unsupported("MPI_T_category_changed", -1),
 	unsupported("MPI_T_category_get_categories", -1),
 	unsupported("MPI_T_category_get_cvars", -1),
@@ -6736,6 +6742,1148 @@ func enterWinWait(a *frame, up *upcall) int {
 		return c.finish(c.refusal)
 	}
 	err := WinWait(&c, p1)
+	return c.finish(err)
+}
+
+func enterFileClose(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_close", upcall: up}
+	c.requireStarted()
+	p1 := pointer[Handle](&c, a[0], "fh")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileClose(&c, p1)
+	return c.finish(err)
+}
+
+func enterFileDelete(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_delete", upcall: up}
+	c.requireStarted()
+	p1 := c.text(a[0], "filename")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileDelete(&c, p1, Handle(a[1]))
+	return c.finish(err)
+}
+
+func enterFileGetAmode(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_amode", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "amode")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetAmode(&c, p1)
+	Ints{Address(a[1]), false, "amode"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetAtomicity(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_atomicity", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "flag")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetAtomicity(&c, p1)
+	Ints{Address(a[1]), false, "flag"}.putBool(r0)
+	return c.finish(err)
+}
+
+func enterFileGetByteOffset(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_byte_offset", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[2], "disp")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetByteOffset(&c, p1, a[1])
+	Ints{Address(a[2]), true, "disp"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetGroup(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_group", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "group")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetGroup(&c, p1)
+	*at[Handle](a[1]) = groupHandle(r0)
+	return c.finish(err)
+}
+
+func enterFileGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_info", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "info_used")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetInfo(&c, p1)
+	*at[Handle](a[1]) = infoHandle(r0)
+	return c.finish(err)
+}
+
+func enterFileGetPosition(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_position", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "offset")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetPosition(&c, p1)
+	Ints{Address(a[1]), true, "offset"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetPositionShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_position_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "offset")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetPositionShared(&c, p1)
+	Ints{Address(a[1]), true, "offset"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_size", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "size")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetSize(&c, p1)
+	Ints{Address(a[1]), true, "size"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetTypeExtent(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_type_extent", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	p2 := c.Datatype(Handle(a[1]))
+	c.require(a[2], "extent")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetTypeExtent(&c, p1, p2)
+	Ints{Address(a[2]), true, "extent"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetTypeExtentC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_type_extent_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	p2 := c.Datatype(Handle(a[1]))
+	c.require(a[2], "extent")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileGetTypeExtent(&c, p1, p2)
+	Ints{Address(a[2]), true, "extent"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFileGetView(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_get_view", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[1], "disp")
+	c.require(a[2], "etype")
+	c.require(a[3], "filetype")
+	c.requireArray(a[4], MPI_MAX_DATAREP_STRING, "datarep")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, r2, r3, err := FileGetView(&c, p1)
+	Ints{Address(a[1]), true, "disp"}.putOrUndefined(r0)
+	*at[Handle](a[2]) = r1
+	*at[Handle](a[3]) = r2
+	putText(Address(a[4]), MPI_MAX_DATAREP_STRING, r3)
+	return c.finish(err)
+}
+
+func enterFileIread(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAt(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_at", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAtC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_at_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAtAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_at_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadAtAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_at_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIreadSharedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iread_shared_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwrite(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAt(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_at", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAtC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_at_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAtAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_at_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteAtAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_at_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[5], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStartAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	err = c.putRequest(at[Handle](a[5]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileIwriteSharedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_iwrite_shared_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	c.require(a[4], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FileStart(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared)
+	err = c.putRequest(at[Handle](a[4]), r0, err)
+	return c.finish(err)
+}
+
+func enterFileOpen(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_open", upcall: up}
+	c.requireStarted()
+	p2 := c.text(a[1], "filename")
+	c.require(a[4], "fh")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileOpen(&c, Handle(a[0]), p2, a[2], Handle(a[3]))
+	*at[Handle](a[4]) = r0
+	return c.finish(err)
+}
+
+func enterFilePreallocate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_preallocate", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FilePreallocate(&c, p1, a[1])
+	return c.finish(err)
+}
+
+func enterFileRead(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAllBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadAllBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadAllEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAllEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_all_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAt(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAtC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAtAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAtAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAtAllBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBeginAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadAtAllBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBeginAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileRead|fileAt|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadAtAllEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileAt|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadAtAllEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_at_all_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileAt|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadOrdered(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadOrderedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadOrderedBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadOrderedBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared|fileAll)
+	return c.finish(err)
+}
+
+func enterFileReadOrderedEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileShared|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadOrderedEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_ordered_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileRead|fileShared|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileReadSharedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_read_shared_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileRead|fileShared)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileSeek(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_seek", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSeek(&c, p1, a[1], a[2])
+	return c.finish(err)
+}
+
+func enterFileSeekShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_seek_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSeekShared(&c, p1, a[1], a[2])
+	return c.finish(err)
+}
+
+func enterFileSetAtomicity(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_set_atomicity", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSetAtomicity(&c, p1, a[1] != 0)
+	return c.finish(err)
+}
+
+func enterFileSetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_set_info", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	p2 := c.hints(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSetInfo(&c, p1, p2)
+	return c.finish(err)
+}
+
+func enterFileSetSize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_set_size", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSetSize(&c, p1, a[1])
+	return c.finish(err)
+}
+
+func enterFileSetView(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_set_view", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	p5 := c.text(a[4], "datarep")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSetView(&c, p1, a[1], Handle(a[2]), Handle(a[3]), p5, Handle(a[5]))
+	return c.finish(err)
+}
+
+func enterFileSync(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_sync", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileSync(&c, p1)
+	return c.finish(err)
+}
+
+func enterFileWrite(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAllBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteAllBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteAllEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAllEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_all_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAt(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAtC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAll(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAllC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMoveAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	at[Status](a[5]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAllBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBeginAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAllBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBeginAt(&c, p1, a[1], Data{Address(a[2]), a[3], Handle(a[4])}, fileWrite|fileAt|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAllEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileAt|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteAtAllEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_at_all_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileAt|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteOrdered(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteOrderedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared|fileAll)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteOrderedBegin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered_begin", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteOrderedBeginC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered_begin_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FileBegin(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared|fileAll)
+	return c.finish(err)
+}
+
+func enterFileWriteOrderedEnd(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered_end", upcall: up}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileShared|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteOrderedEndC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_ordered_end_c", upcall: up, large: true}
+	c.requireStarted()
+	p0 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileEnd(p0, Address(a[1]), fileWrite|fileShared|fileAll)
+	at[Status](a[2]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteShared(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_shared", upcall: up}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterFileWriteSharedC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_File_write_shared_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.File(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FileMove(&c, p1, Data{Address(a[1]), a[2], Handle(a[3])}, fileWrite|fileShared)
+	at[Status](a[4]).put(r0)
+	return c.finish(err)
+}
+
+func enterRegisterDatarep(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Register_datarep", upcall: up}
+	c.requireStarted()
+	p1 := c.text(a[0], "datarep")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := RegisterDatarep(&c, p1, Address(a[1]), Address(a[2]), Address(a[3]), Address(a[4]))
+	return c.finish(err)
+}
+
+func enterRegisterDatarepC(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Register_datarep_c", upcall: up, large: true}
+	c.requireStarted()
+	p1 := c.text(a[0], "datarep")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := RegisterDatarep(&c, p1, Address(a[1]), Address(a[2]), Address(a[3]), Address(a[4]))
 	return c.finish(err)
 }
 

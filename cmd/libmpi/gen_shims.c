@@ -1070,207 +1070,219 @@ int PMPI_File_read_all_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Data
 PROFILED(MPI_File_read_all_begin_c);
 int PMPI_File_read_all_end(MPI_File fh, void *buf, MPI_Status *status) { ENTER(532, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_read_all_end);
-int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(533, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_all_end_c(MPI_File fh, void *buf, MPI_Status *status) { ENTER(533, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_read_all_end_c);
+int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(534, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_at);
-int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(534, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(535, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_at_c);
-int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(535, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(536, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_at_all);
-int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(536, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(537, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_at_all_c);
-int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { ENTER(537, W(fh), W(offset), W(buf), W(count), W(datatype)); }
+int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { ENTER(538, W(fh), W(offset), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_read_at_all_begin);
-int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(538, W(fh), W(offset), W(buf), W(count), W(datatype)); }
+int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(539, W(fh), W(offset), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_read_at_all_begin_c);
-int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { ENTER(539, W(fh), W(buf), W(status)); }
+int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { ENTER(540, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_read_at_all_end);
-int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(540, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_at_all_end_c(MPI_File fh, void *buf, MPI_Status *status) { ENTER(541, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_read_at_all_end_c);
+int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(542, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_ordered);
-int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(541, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(543, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_ordered_c);
-int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { ENTER(542, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { ENTER(544, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_read_ordered_begin);
-int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(543, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(545, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_read_ordered_begin_c);
-int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { ENTER(544, W(fh), W(buf), W(status)); }
+int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { ENTER(546, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_read_ordered_end);
-int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(545, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_ordered_end_c(MPI_File fh, void *buf, MPI_Status *status) { ENTER(547, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_read_ordered_end_c);
+int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(548, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_shared);
-int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(546, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(549, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_read_shared_c);
-int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { ENTER(547, W(fh), W(offset), W(whence)); }
+int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { ENTER(550, W(fh), W(offset), W(whence)); }
 PROFILED(MPI_File_seek);
-int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { ENTER(548, W(fh), W(offset), W(whence)); }
+int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { ENTER(551, W(fh), W(offset), W(whence)); }
 PROFILED(MPI_File_seek_shared);
-int PMPI_File_set_atomicity(MPI_File fh, int flag) { ENTER(549, W(fh), W(flag)); }
+int PMPI_File_set_atomicity(MPI_File fh, int flag) { ENTER(552, W(fh), W(flag)); }
 PROFILED(MPI_File_set_atomicity);
-int PMPI_File_set_info(MPI_File fh, MPI_Info info) { ENTER(550, W(fh), W(info)); }
+int PMPI_File_set_info(MPI_File fh, MPI_Info info) { ENTER(553, W(fh), W(info)); }
 PROFILED(MPI_File_set_info);
-int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { ENTER(551, W(fh), W(size)); }
+int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { ENTER(554, W(fh), W(size)); }
 PROFILED(MPI_File_set_size);
-int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { ENTER(552, W(fh), W(disp), W(etype), W(filetype), W(datarep), W(info)); }
+int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { ENTER(555, W(fh), W(disp), W(etype), W(filetype), W(datarep), W(info)); }
 PROFILED(MPI_File_set_view);
-int PMPI_File_sync(MPI_File fh) { ENTER(553, W(fh)); }
+int PMPI_File_sync(MPI_File fh) { ENTER(556, W(fh)); }
 PROFILED(MPI_File_sync);
-int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(554, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(557, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write);
-int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(555, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(558, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_c);
-int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(556, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(559, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_all);
-int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(557, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(560, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_all_c);
-int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { ENTER(558, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { ENTER(561, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_all_begin);
-int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(559, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(562, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_all_begin_c);
-int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(560, W(fh), W(buf), W(status)); }
+int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(563, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_write_all_end);
-int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(561, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_all_end_c(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(564, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_write_all_end_c);
+int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(565, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_at);
-int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(562, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(566, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_at_c);
-int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(563, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(567, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_at_all);
-int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(564, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(568, W(fh), W(offset), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_at_all_c);
-int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { ENTER(565, W(fh), W(offset), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { ENTER(569, W(fh), W(offset), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_at_all_begin);
-int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(566, W(fh), W(offset), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(570, W(fh), W(offset), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_at_all_begin_c);
-int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(567, W(fh), W(buf), W(status)); }
+int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(571, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_write_at_all_end);
-int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(568, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_at_all_end_c(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(572, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_write_at_all_end_c);
+int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(573, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_ordered);
-int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(569, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(574, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_ordered_c);
-int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { ENTER(570, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { ENTER(575, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_ordered_begin);
-int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(571, W(fh), W(buf), W(count), W(datatype)); }
+int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { ENTER(576, W(fh), W(buf), W(count), W(datatype)); }
 PROFILED(MPI_File_write_ordered_begin_c);
-int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(572, W(fh), W(buf), W(status)); }
+int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(577, W(fh), W(buf), W(status)); }
 PROFILED(MPI_File_write_ordered_end);
-int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(573, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_ordered_end_c(MPI_File fh, const void *buf, MPI_Status *status) { ENTER(578, W(fh), W(buf), W(status)); }
+PROFILED(MPI_File_write_ordered_end_c);
+int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { ENTER(579, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_shared);
-int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(574, W(fh), W(buf), W(count), W(datatype), W(status)); }
+int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { ENTER(580, W(fh), W(buf), W(count), W(datatype), W(status)); }
 PROFILED(MPI_File_write_shared_c);
-int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { ENTER(575, W(datarep), W(read_conversion_fn), W(write_conversion_fn), W(dtype_file_extent_fn), W(extra_state)); }
+int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { ENTER(581, W(datarep), W(read_conversion_fn), W(write_conversion_fn), W(dtype_file_extent_fn), W(extra_state)); }
 PROFILED(MPI_Register_datarep);
-int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { ENTER(576, W(datarep), W(read_conversion_fn), W(write_conversion_fn), W(dtype_file_extent_fn), W(extra_state)); }
+int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { ENTER(582, W(datarep), W(read_conversion_fn), W(write_conversion_fn), W(dtype_file_extent_fn), W(extra_state)); }
 PROFILED(MPI_Register_datarep_c);
-int PMPI_T_category_changed(int *update_number) { ENTER(577, W(update_number)); }
+int PMPI_T_category_changed(int *update_number) { ENTER(583, W(update_number)); }
 PROFILED(MPI_T_category_changed);
-int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { ENTER(578, W(cat_index), W(len), W(indices)); }
+int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { ENTER(584, W(cat_index), W(len), W(indices)); }
 PROFILED(MPI_T_category_get_categories);
-int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { ENTER(579, W(cat_index), W(len), W(indices)); }
+int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { ENTER(585, W(cat_index), W(len), W(indices)); }
 PROFILED(MPI_T_category_get_cvars);
-int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { ENTER(580, W(cat_index), W(len), W(indices)); }
+int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { ENTER(586, W(cat_index), W(len), W(indices)); }
 PROFILED(MPI_T_category_get_events);
-int PMPI_T_category_get_index(const char *name, int *cat_index) { ENTER(581, W(name), W(cat_index)); }
+int PMPI_T_category_get_index(const char *name, int *cat_index) { ENTER(587, W(name), W(cat_index)); }
 PROFILED(MPI_T_category_get_index);
-int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { ENTER(582, W(cat_index), W(name), W(name_len), W(desc), W(desc_len), W(num_cvars), W(num_pvars), W(num_categories)); }
+int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { ENTER(588, W(cat_index), W(name), W(name_len), W(desc), W(desc_len), W(num_cvars), W(num_pvars), W(num_categories)); }
 PROFILED(MPI_T_category_get_info);
-int PMPI_T_category_get_num(int *num_cat) { ENTER(583, W(num_cat)); }
+int PMPI_T_category_get_num(int *num_cat) { ENTER(589, W(num_cat)); }
 PROFILED(MPI_T_category_get_num);
-int PMPI_T_category_get_num_events(int cat_index, int *num_events) { ENTER(584, W(cat_index), W(num_events)); }
+int PMPI_T_category_get_num_events(int cat_index, int *num_events) { ENTER(590, W(cat_index), W(num_events)); }
 PROFILED(MPI_T_category_get_num_events);
-int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { ENTER(585, W(cat_index), W(len), W(indices)); }
+int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { ENTER(591, W(cat_index), W(len), W(indices)); }
 PROFILED(MPI_T_category_get_pvars);
-int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { ENTER(586, W(name), W(cvar_index)); }
+int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { ENTER(592, W(name), W(cvar_index)); }
 PROFILED(MPI_T_cvar_get_index);
-int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { ENTER(587, W(cvar_index), W(name), W(name_len), W(verbosity), W(datatype), W(enumtype), W(desc), W(desc_len), W(bind), W(scope)); }
+int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { ENTER(593, W(cvar_index), W(name), W(name_len), W(verbosity), W(datatype), W(enumtype), W(desc), W(desc_len), W(bind), W(scope)); }
 PROFILED(MPI_T_cvar_get_info);
-int PMPI_T_cvar_get_num(int *num_cvar) { ENTER(588, W(num_cvar)); }
+int PMPI_T_cvar_get_num(int *num_cvar) { ENTER(594, W(num_cvar)); }
 PROFILED(MPI_T_cvar_get_num);
-int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { ENTER(589, W(cvar_index), W(obj_handle), W(handle), W(count)); }
+int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { ENTER(595, W(cvar_index), W(obj_handle), W(handle), W(count)); }
 PROFILED(MPI_T_cvar_handle_alloc);
-int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { ENTER(590, W(handle)); }
+int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { ENTER(596, W(handle)); }
 PROFILED(MPI_T_cvar_handle_free);
-int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { ENTER(591, W(handle), W(buf)); }
+int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { ENTER(597, W(handle), W(buf)); }
 PROFILED(MPI_T_cvar_read);
-int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { ENTER(592, W(handle), W(buf)); }
+int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { ENTER(598, W(handle), W(buf)); }
 PROFILED(MPI_T_cvar_write);
-int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { ENTER(593, W(enumtype), W(num), W(name), W(name_len)); }
+int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { ENTER(599, W(enumtype), W(num), W(name), W(name_len)); }
 PROFILED(MPI_T_enum_get_info);
-int PMPI_T_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len) { ENTER(594, W(enumtype), W(indx), W(value), W(name), W(name_len)); }
+int PMPI_T_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len) { ENTER(600, W(enumtype), W(indx), W(value), W(name), W(name_len)); }
 PROFILED(MPI_T_enum_get_item);
-int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { ENTER(595, W(event_registration), W(cb_safety), W(info_used)); }
+int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { ENTER(601, W(event_registration), W(cb_safety), W(info_used)); }
 PROFILED(MPI_T_event_callback_get_info);
-int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { ENTER(596, W(event_registration), W(cb_safety), W(info)); }
+int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { ENTER(602, W(event_registration), W(cb_safety), W(info)); }
 PROFILED(MPI_T_event_callback_set_info);
-int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { ENTER(597, W(event_instance), W(buffer)); }
+int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { ENTER(603, W(event_instance), W(buffer)); }
 PROFILED(MPI_T_event_copy);
-int PMPI_T_event_get_index(const char *name, int *event_index) { ENTER(598, W(name), W(event_index)); }
+int PMPI_T_event_get_index(const char *name, int *event_index) { ENTER(604, W(name), W(event_index)); }
 PROFILED(MPI_T_event_get_index);
-int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { ENTER(599, W(event_index), W(name), W(name_len), W(verbosity), W(datatypes), W(displacements), W(num_elements), W(enumtype), W(info), W(desc), W(desc_len), W(bind)); }
+int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { ENTER(605, W(event_index), W(name), W(name_len), W(verbosity), W(datatypes), W(displacements), W(num_elements), W(enumtype), W(info), W(desc), W(desc_len), W(bind)); }
 PROFILED(MPI_T_event_get_info);
-int PMPI_T_event_get_num(int *num_events) { ENTER(600, W(num_events)); }
+int PMPI_T_event_get_num(int *num_events) { ENTER(606, W(num_events)); }
 PROFILED(MPI_T_event_get_num);
-int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { ENTER(601, W(event_instance), W(source_index)); }
+int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { ENTER(607, W(event_instance), W(source_index)); }
 PROFILED(MPI_T_event_get_source);
-int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { ENTER(602, W(event_instance), W(event_timestamp)); }
+int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { ENTER(608, W(event_instance), W(event_timestamp)); }
 PROFILED(MPI_T_event_get_timestamp);
-int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { ENTER(603, W(event_index), W(obj_handle), W(info), W(event_registration)); }
+int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { ENTER(609, W(event_index), W(obj_handle), W(info), W(event_registration)); }
 PROFILED(MPI_T_event_handle_alloc);
-int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { ENTER(604, W(event_registration), W(user_data), W(free_cb_function)); }
+int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { ENTER(610, W(event_registration), W(user_data), W(free_cb_function)); }
 PROFILED(MPI_T_event_handle_free);
-int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { ENTER(605, W(event_registration), W(info_used)); }
+int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { ENTER(611, W(event_registration), W(info_used)); }
 PROFILED(MPI_T_event_handle_get_info);
-int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { ENTER(606, W(event_registration), W(info)); }
+int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { ENTER(612, W(event_registration), W(info)); }
 PROFILED(MPI_T_event_handle_set_info);
-int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { ENTER(607, W(event_instance), W(element_index), W(buffer)); }
+int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { ENTER(613, W(event_instance), W(element_index), W(buffer)); }
 PROFILED(MPI_T_event_read);
-int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { ENTER(608, W(event_registration), W(cb_safety), W(info), W(user_data), W(event_cb_function)); }
+int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { ENTER(614, W(event_registration), W(cb_safety), W(info), W(user_data), W(event_cb_function)); }
 PROFILED(MPI_T_event_register_callback);
-int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { ENTER(609, W(event_registration), W(dropped_cb_function)); }
+int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { ENTER(615, W(event_registration), W(dropped_cb_function)); }
 PROFILED(MPI_T_event_set_dropped_handler);
-int PMPI_T_finalize(void) { ENTER(610, 0); }
+int PMPI_T_finalize(void) { ENTER(616, 0); }
 PROFILED(MPI_T_finalize);
-int PMPI_T_init_thread(int required, int *provided) { ENTER(611, W(required), W(provided)); }
+int PMPI_T_init_thread(int required, int *provided) { ENTER(617, W(required), W(provided)); }
 PROFILED(MPI_T_init_thread);
-int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { ENTER(612, W(name), W(var_class), W(pvar_index)); }
+int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { ENTER(618, W(name), W(var_class), W(pvar_index)); }
 PROFILED(MPI_T_pvar_get_index);
-int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { ENTER(613, W(pvar_index), W(name), W(name_len), W(verbosity), W(var_class), W(datatype), W(enumtype), W(desc), W(desc_len), W(bind), W(readonly), W(continuous), W(atomic)); }
+int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { ENTER(619, W(pvar_index), W(name), W(name_len), W(verbosity), W(var_class), W(datatype), W(enumtype), W(desc), W(desc_len), W(bind), W(readonly), W(continuous), W(atomic)); }
 PROFILED(MPI_T_pvar_get_info);
-int PMPI_T_pvar_get_num(int *num_pvar) { ENTER(614, W(num_pvar)); }
+int PMPI_T_pvar_get_num(int *num_pvar) { ENTER(620, W(num_pvar)); }
 PROFILED(MPI_T_pvar_get_num);
-int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { ENTER(615, W(session), W(pvar_index), W(obj_handle), W(handle), W(count)); }
+int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { ENTER(621, W(session), W(pvar_index), W(obj_handle), W(handle), W(count)); }
 PROFILED(MPI_T_pvar_handle_alloc);
-int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { ENTER(616, W(session), W(handle)); }
+int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { ENTER(622, W(session), W(handle)); }
 PROFILED(MPI_T_pvar_handle_free);
-int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { ENTER(617, W(session), W(handle), W(buf)); }
+int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { ENTER(623, W(session), W(handle), W(buf)); }
 PROFILED(MPI_T_pvar_read);
-int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { ENTER(618, W(session), W(handle), W(buf)); }
+int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { ENTER(624, W(session), W(handle), W(buf)); }
 PROFILED(MPI_T_pvar_readreset);
-int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(619, W(session), W(handle)); }
+int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(625, W(session), W(handle)); }
 PROFILED(MPI_T_pvar_reset);
-int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { ENTER(620, W(session)); }
+int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { ENTER(626, W(session)); }
 PROFILED(MPI_T_pvar_session_create);
-int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { ENTER(621, W(session)); }
+int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { ENTER(627, W(session)); }
 PROFILED(MPI_T_pvar_session_free);
-int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(622, W(session), W(handle)); }
+int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(628, W(session), W(handle)); }
 PROFILED(MPI_T_pvar_start);
-int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(623, W(session), W(handle)); }
+int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { ENTER(629, W(session), W(handle)); }
 PROFILED(MPI_T_pvar_stop);
-int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { ENTER(624, W(session), W(handle), W(buf)); }
+int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { ENTER(630, W(session), W(handle), W(buf)); }
 PROFILED(MPI_T_pvar_write);
-int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { ENTER(625, W(source_index), W(name), W(name_len), W(desc), W(desc_len), W(ordering), W(ticks_per_second), W(max_ticks), W(info)); }
+int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { ENTER(631, W(source_index), W(name), W(name_len), W(desc), W(desc_len), W(ordering), W(ticks_per_second), W(max_ticks), W(info)); }
 PROFILED(MPI_T_source_get_info);
-int PMPI_T_source_get_num(int *num_sources) { ENTER(626, W(num_sources)); }
+int PMPI_T_source_get_num(int *num_sources) { ENTER(632, W(num_sources)); }
 PROFILED(MPI_T_source_get_num);
-int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { ENTER(627, W(source_index), W(timestamp)); }
+int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { ENTER(633, W(source_index), W(timestamp)); }
 PROFILED(MPI_T_source_get_timestamp);
-int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { ENTER(628, W(logical_size), W(logical_true), W(logical_false), W(is_set)); }
+int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { ENTER(634, W(logical_size), W(logical_true), W(logical_false), W(is_set)); }
 PROFILED(MPI_Abi_get_fortran_booleans);
-int PMPI_Abi_get_fortran_info(MPI_Info *info) { ENTER(629, W(info)); }
+int PMPI_Abi_get_fortran_info(MPI_Info *info) { ENTER(635, W(info)); }
 PROFILED(MPI_Abi_get_fortran_info);
-int PMPI_Abi_get_info(MPI_Info *info) { ENTER(630, W(info)); }
+int PMPI_Abi_get_info(MPI_Info *info) { ENTER(636, W(info)); }
 PROFILED(MPI_Abi_get_info);
-int PMPI_Abi_get_version(int *abi_major, int *abi_minor) { ENTER(631, W(abi_major), W(abi_minor)); }
+int PMPI_Abi_get_version(int *abi_major, int *abi_minor) { ENTER(637, W(abi_major), W(abi_minor)); }
 PROFILED(MPI_Abi_get_version);
-int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false) { ENTER(632, W(logical_size), W(logical_true), W(logical_false)); }
+int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false) { ENTER(638, W(logical_size), W(logical_true), W(logical_false)); }
 PROFILED(MPI_Abi_set_fortran_booleans);
-int PMPI_Abi_set_fortran_info(MPI_Info info) { ENTER(633, W(info)); }
+int PMPI_Abi_set_fortran_info(MPI_Info info) { ENTER(639, W(info)); }
 PROFILED(MPI_Abi_set_fortran_info);
 MPI_Comm PMPI_Comm_fromint(int comm) { return (MPI_Comm)(intptr_t)comm; }
 PROFILED(MPI_Comm_fromint);
@@ -1316,21 +1328,21 @@ MPI_Win PMPI_Win_fromint(int win) { return (MPI_Win)(intptr_t)win; }
 PROFILED(MPI_Win_fromint);
 int PMPI_Win_toint(MPI_Win win) { return (int)(intptr_t)win; }
 PROFILED(MPI_Win_toint);
-int PMPI_Errhandler_create(MPI_Handler_function *function, MPI_Errhandler *errhandler) { ENTER(634, W(function), W(errhandler)); }
+int PMPI_Errhandler_create(MPI_Handler_function *function, MPI_Errhandler *errhandler) { ENTER(640, W(function), W(errhandler)); }
 PROFILED(MPI_Errhandler_create);
-int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler) { ENTER(635, W(comm), W(errhandler)); }
+int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler) { ENTER(641, W(comm), W(errhandler)); }
 PROFILED(MPI_Errhandler_get);
-int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler) { ENTER(636, W(comm), W(errhandler)); }
+int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler) { ENTER(642, W(comm), W(errhandler)); }
 PROFILED(MPI_Errhandler_set);
-int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent) { ENTER(637, W(datatype), W(extent)); }
+int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent) { ENTER(643, W(datatype), W(extent)); }
 PROFILED(MPI_Type_extent);
-int PMPI_Type_hindexed(int count, const int blocklengths[], const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { ENTER(638, W(count), W(blocklengths), W(displacements), W(oldtype), W(newtype)); }
+int PMPI_Type_hindexed(int count, const int blocklengths[], const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { ENTER(644, W(count), W(blocklengths), W(displacements), W(oldtype), W(newtype)); }
 PROFILED(MPI_Type_hindexed);
-int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { ENTER(639, W(count), W(blocklength), W(stride), W(oldtype), W(newtype)); }
+int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { ENTER(645, W(count), W(blocklength), W(stride), W(oldtype), W(newtype)); }
 PROFILED(MPI_Type_hvector);
-int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement) { ENTER(640, W(datatype), W(displacement)); }
+int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement) { ENTER(646, W(datatype), W(displacement)); }
 PROFILED(MPI_Type_lb);
-int PMPI_Type_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { ENTER(641, W(count), W(blocklengths), W(displacements), W(types), W(newtype)); }
+int PMPI_Type_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { ENTER(647, W(count), W(blocklengths), W(displacements), W(types), W(newtype)); }
 PROFILED(MPI_Type_struct);
-int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { ENTER(642, W(datatype), W(displacement)); }
+int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { ENTER(648, W(datatype), W(displacement)); }
 PROFILED(MPI_Type_ub);

@@ -60,9 +60,6 @@ func nameOf(o *object) string {
 	return o.name
 }
 
-// A File is an open file.
-type File struct{ object }
-
 var (
 	files = newTable[*File]("file", MPI_FILE_NULL, "MPI_FILE_NULL", errclass.File)
 	// nullFile has the handler for errors without a file, which new files inherit.
