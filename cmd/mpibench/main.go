@@ -20,6 +20,7 @@ import (
 const rounds = 5
 
 func main() {
+	workloads = append(workloads, fileWorkloads()...)
 	alloc := flag.Bool("alloc", false, "take the buffers from mpi.Alloc")
 	profile := flag.String("cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
 	flag.Usage = func() {
