@@ -17,33 +17,31 @@ func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](reduce.NoOp) }
 
 // Put writes src to a rank's elements from offset on. src must not change until the access is complete.
 func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
-	if there := w.plain(rank, offset, len(src), opts); there != nil {
-		if len(src) == 1 {
-			there[0] = src[0] // One element is not worth a call.
-		} else {
-			copy(there, src)
+	if w != nil && w.plain && len(opts) == 0 {
+		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(src), len(there)) {
+			if len(src) == 1 {
+				there[offset] = src[0] // One element is not worth a call.
+			} else {
+				window.Copy(bytesOf(there[offset:][:len(src)]), bytesOf(src))
+			}
+			return nil
 		}
-		return nil
 	}
 	return w.do("Put", &call[T]{window.Put, src, nil, rank, offset, nil}, opts)
 }
 
 // Get reads a rank's elements from offset on into dst, which is valid once the access is complete.
 func (w *Win[T]) Get(dst []T, rank, offset int, opts ...Option) error {
-	if there := w.plain(rank, offset, len(dst), opts); there != nil {
-		copy(dst, there)
-		return nil
+	if w != nil && w.plain && len(opts) == 0 {
+		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(dst), len(there)) {
+			window.Copy(bytesOf(dst), bytesOf(there[offset:][:len(dst)]))
+			return nil
+		}
 	}
 	return w.do("Get", &call[T]{window.Get, dst, nil, rank, offset, nil}, opts)
 }
 
-// plain returns the elements of an access that is only a copy, or nil.
-func (w *Win[T]) plain(rank, offset, n int, opts []Option) []T {
-	if w == nil || !w.dense || len(opts) > 0 {
-		return nil
-	}
-	return elementsOf[T](w.window.Plain(rank, offset, n*sizeOf[T]()))
-}
+func within(offset, n, length int) bool { return uint(offset) < uint(length) && n <= length-offset }
 
 // Accumulate combines src into a rank's elements with a predefined operation or [Replace]. Each element is updated
 // atomically with respect to the other accumulating calls, and one rank's updates take effect in their order.

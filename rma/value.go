@@ -14,10 +14,10 @@ import (
 // needs no flush. For mpi.ProcNull that is the zero T.
 func (w *Win[T]) FetchAndOp(value T, rank, offset int, op mpi.Op[T]) (T, error) {
 	inner := opOf(op)
-	if w != nil && w.integer && inner == reduce.Sum {
-		if word := w.window.Word(rank, offset); word != nil {
+	if w != nil && w.counter && inner == reduce.Sum {
+		if words := elementsOf[uint64](w.window.Plain(rank)); within(offset, 1, len(words)) {
 			addend := *(*uint64)(unsafe.Pointer(&value))
-			old := atomic.AddUint64(word, addend) - addend
+			old := atomic.AddUint64(&words[offset], addend) - addend
 			return *(*T)(unsafe.Pointer(&old)), nil
 		}
 	}

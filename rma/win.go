@@ -19,8 +19,8 @@ import (
 type Win[T any] struct {
 	window *window.Window
 	elem   *datatype.Type
-	// dense says that T has no padding, which an access must leave alone. integer says that it is one of 8 bytes.
-	dense, integer bool
+	// plain says that a put or get can be a copy of elements, and counter that a sum can be an atomic add.
+	plain, counter bool
 	attached       atomic.Int64         // the offsets that Attach has given out
 	spare          atomic.Pointer[[3]T] // for the operands of a call on single values
 }
@@ -42,10 +42,8 @@ func bytesOf[T any](s []T) []byte {
 }
 
 func elementsOf[T any](memory []byte) []T {
-	if len(memory) == 0 {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), len(memory)/sizeOf[T]())
+	var element T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), uintptr(len(memory))/max(unsafe.Sizeof(element), 1))
 }
 
 // Allocate makes a window in which this rank has n zeroed elements; see [Win.Local]. Every rank of c calls it, as
@@ -90,7 +88,8 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 		return nil, err
 	}
 	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
-	return &Win[T]{window: made, elem: elem, dense: elem.Dense(), integer: integer}, nil
+	plain := elem.Dense() && made.Uniform()
+	return &Win[T]{window: made, elem: elem, plain: plain, counter: plain && integer && made.Atomic()}, nil
 }
 
 // Free deletes the attributes and ends the window. Every rank calls it. While this rank has an epoch open, the error

@@ -39,6 +39,14 @@ func (c *Call) Win(h Handle) *Win {
 
 func addressOf[T any](p *T) Address { return Address(uintptr(unsafe.Pointer(p))) }
 
+// startOf returns a null pointer for no memory.
+func startOf(memory []byte) Address {
+	if len(memory) == 0 {
+		return 0
+	}
+	return addressOf(&memory[0])
+}
+
 func (w *Win) builtinOfWins(key int) (Address, bool) {
 	switch key {
 	case MPI_WIN_BASE:
@@ -61,7 +69,7 @@ func (c *Call) newWin(on *comm.Comm, base Address, spec window.Spec) (Address, H
 		return 0, MPI_WIN_NULL, err
 	}
 	if spec.Flavor != window.Created {
-		base = addressOf(unsafe.SliceData(made.Local()))
+		base = startOf(made.Local())
 	}
 	w := &Win{Window: made, address: base, size: spec.Size, unit: int32(spec.Unit), flavor: int32(spec.Flavor), model: MPI_WIN_UNIFIED}
 	w.kind, w.builtin = winKind, w.builtinOfWins
@@ -102,7 +110,7 @@ func WinDetach(c *Call, w *Win, base Address) error { return w.Detach(c.name, in
 
 func WinSharedQuery(c *Call, w *Win, rank int) (size, unit int, base Address, err error) {
 	memory, unit, err := w.SharedQuery(c.name, rank)
-	return len(memory), unit, addressOf(unsafe.SliceData(memory)), err
+	return len(memory), unit, startOf(memory), err
 }
 
 // WinFree deletes the attributes only once it knows that no open epoch will keep the window alive.

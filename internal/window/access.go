@@ -38,28 +38,28 @@ type Access struct {
 	kernel  reduce.Kernel
 }
 
-// Plain returns size bytes at a displacement in a rank's memory, if they may be loaded and stored now. Otherwise,
-// and also for a bad argument, it returns nil.
-func (w *Window) Plain(rank, disp, size int) []byte {
-	t := w.target(rank)
-	if t == nil || !t.direct || !w.admits(t) {
-		return nil
+// Plain returns a rank's memory if it may be loaded and stored now, and otherwise nil. It is small enough to be
+// inlined, so it leaves the first access after a fence to Do.
+func (w *Window) Plain(rank int) []byte {
+	if uint(rank) < uint(len(w.targets)) {
+		if t := &w.targets[rank]; t.epoch.Load() >= started || w.fence.Load() == fencedAndUsed {
+			return t.memory
+		}
 	}
-	overflow, at := bits.Mul(uint(disp), uint(t.unit))
-	if overflow != 0 || at > uint(len(t.memory)) || uint(size) > uint(len(t.memory))-at {
-		return nil
-	}
-	return t.memory[at:][:size]
+	return nil
 }
 
-// Word returns the 8-byte integer at a displacement in a rank's memory, if processor atomics are the way to update
-// it now. Otherwise it returns nil.
-func (w *Window) Word(rank, disp int) *uint64 {
-	word := unsafe.Pointer(unsafe.SliceData(w.Plain(rank, disp, 8)))
-	if word == nil || uintptr(word)%8 != 0 || !w.targets[rank].contended {
-		return nil
+// Atomic reports whether aligned words of the memory that Plain returns are updated with processor atomics.
+func (w *Window) Atomic() bool { return w.own.contended }
+
+// Uniform reports whether the memory of every rank is whole steps of the same displacement unit.
+func (w *Window) Uniform() bool {
+	for i := range w.targets {
+		if t := &w.targets[i]; t.unit != w.own.unit || t.size%t.unit != 0 {
+			return false
+		}
 	}
-	return (*uint64)(word)
+	return true
 }
 
 // Do starts an access, which the end of its epoch or a flush completes.
@@ -204,7 +204,11 @@ func (w *Window) accessDirectly(t *target, a *Access) {
 	var cursor datatype.Cursor
 	cursor.ResetShifted(there, a.lo-a.at)
 	memory, contiguous := here.Bytes()
-	switch {
+	switch whole := contiguous && a.contiguous(); {
+	case whole && a.Kind == Put:
+		Copy(t.memory[a.lo:][:a.size], memory)
+	case whole:
+		Copy(memory[:a.size], t.memory[a.lo:][:a.size])
 	case contiguous && a.Kind == Put:
 		cursor.Unpack(memory)
 	case contiguous:

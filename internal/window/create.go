@@ -175,7 +175,7 @@ func layOut(neighbours []*target, cards []card) (starts []int, size int) {
 		starts = append(starts, size)
 		size += t.size
 	}
-	return starts, size + 1 // so that an empty part at the end has an address
+	return starts, size
 }
 
 func createSegment(segments transport.Segments, size int, withdraw *func()) (segment []byte, o offer, err error) {

@@ -3,6 +3,7 @@ package window
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -23,21 +24,29 @@ func (rs regions) search(address int) (int, bool) {
 	return slices.BinarySearchFunc(rs, address, func(r region, a int) int { return cmp.Compare(r.address, a) })
 }
 
-// holding returns the only region that the address can be in.
-func (rs regions) holding(address int) region {
+// holding returns the only region that a run of bytes can start in, joined with those that the run goes on into.
+func (rs regions) holding(address, length int) region {
 	i, found := rs.search(address)
-	switch {
-	case found:
-		return rs[i]
-	case i > 0:
-		return rs[i-1]
+	if !found {
+		i--
 	}
-	return region{}
+	if i < 0 {
+		return region{}
+	}
+	joined := rs[i]
+	for _, r := range rs[i+1:] {
+		if r.address != joined.address+len(joined.memory) || r.address-address >= length {
+			break
+		}
+		joined.memory = unsafe.Slice(unsafe.SliceData(joined.memory), len(joined.memory)+len(r.memory))
+	}
+	return joined
 }
 
 var errNotDynamic = errclass.New(errclass.RMAFlavor, "the window is not a dynamic one")
 
-// Attach opens memory to the other ranks, at the displacements from address on.
+// Attach opens memory to the other ranks, at the displacements from address on. Blocks that touch there must be
+// parts of one array.
 func (w *Window) Attach(op string, memory []byte, address int) error {
 	return w.locked(op, func() error {
 		if w.flavor != Dynamic {

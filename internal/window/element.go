@@ -45,6 +45,9 @@ func isComparable(kind datatype.Kind) bool {
 	return kind >= datatype.RawByte && kind <= datatype.Logical128 && kind != datatype.Packed
 }
 
+// signedChar stands in for C's char. The standard has no arithmetic on that, but programs rely on it.
+var signedChar = datatype.Named("char", datatype.Int8)
+
 func (a *Access) findElement() (err error) {
 	a.element = element{unit: 1}
 	t := a.Type
@@ -57,11 +60,14 @@ func (a *Access) findElement() (err error) {
 		}
 		a.Op = reduce.Replace
 	}
+	if t.Kind() == datatype.Char {
+		t = signedChar
+	}
 	if a.kernel, err = reduce.LookupAccumulate(a.Op, t); err != nil || a.size == 0 {
 		return err
 	}
-	if a.sends() && a.Origin.Type.Kind() != t.Kind() {
-		return errclass.New(errclass.Type, "the origin's %v and the target's %v have different elements", a.Origin.Type, t)
+	if a.sends() && a.Origin.Type.Kind() != a.Type.Kind() {
+		return errclass.New(errclass.Type, "the origin's %v and the target's %v have different elements", a.Origin.Type, a.Type)
 	}
 	if a.element = elementOf(t, uint8(slices.Index(ops, a.Op))); a.size%int(a.element.unit) != 0 {
 		return errclass.New(errclass.Type, "the origin's %d bytes are not whole elements of %v", a.size, t)

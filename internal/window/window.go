@@ -66,7 +66,7 @@ type Window struct {
 // A target is one rank of a window, as an origin sees it.
 type target struct {
 	epoch atomic.Uint32 // an epochState; changed under the engine's lock
-	// direct says that memory is the target's own, and contended that other ranks have it too.
+	// direct says that the target's memory is mapped here, and contended that other ranks have it too.
 	direct, contended bool
 	memory            []byte
 	size, unit        int

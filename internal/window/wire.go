@@ -145,7 +145,7 @@ func (w *Window) resolve(t *target, pieces [][]byte, spans []span, size int) ([]
 		for i := 0; i < s.count && size > 0; i++ {
 			start, length := s.start+i*s.stride, min(s.length, size)
 			if w.flavor == Dynamic {
-				in = w.regions.holding(start)
+				in = w.regions.holding(start, length)
 			}
 			if start < in.address || length <= 0 || length > len(in.memory)-(start-in.address) {
 				return pieces[:0], verdict{start: start, length: max(length, 1)}
