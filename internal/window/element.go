@@ -45,8 +45,8 @@ func isComparable(kind datatype.Kind) bool {
 	return kind >= datatype.RawByte && kind <= datatype.Logical128 && kind != datatype.Packed
 }
 
-// signedChar stands in for C's char. The standard has no arithmetic on that, but programs rely on it.
-var signedChar = datatype.Named("char", datatype.Int8)
+// These stand in for C's char and byte. The standard has no arithmetic on those, but programs rely on it.
+var signedChar, unsignedChar = datatype.Named("char", datatype.Int8), datatype.Named("byte", datatype.Uint8)
 
 func (a *Access) findElement() (err error) {
 	a.element = element{unit: 1}
@@ -60,8 +60,11 @@ func (a *Access) findElement() (err error) {
 		}
 		a.Op = reduce.Replace
 	}
-	if t.Kind() == datatype.Char {
+	switch t.Kind() {
+	case datatype.Char:
 		t = signedChar
+	case datatype.RawByte:
+		t = unsignedChar
 	}
 	if a.kernel, err = reduce.LookupAccumulate(a.Op, t); err != nil || a.size == 0 {
 		return err
