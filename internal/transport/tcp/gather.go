@@ -7,7 +7,7 @@ import "time"
 // that follows a pause. The others leave with the next poll. If the program goes off to compute instead, an alarm
 // sends them.
 const (
-	framesBeforeGathering = 2
+	framesBeforeGathering = 8
 	longestPause          = 5 * time.Microsecond
 	longestGathering      = 50 * time.Microsecond
 )

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +12,7 @@ import (
 const (
 	// mostDirectLinks is the number of sockets that are read in turn, without asking which are ready.
 	mostDirectLinks = 2
-	// napLength is the longest that a frame waits for the bell, after the program has stopped polling.
+	// A frame waits at most two naps for the bell, after the program has stopped polling.
 	napLength = 4 * time.Millisecond
 )
 
@@ -22,6 +23,7 @@ type bell struct {
 	armedAtPoll uint64
 	armWhenIdle bool
 	nap         *time.Timer
+	polled      atomic.Bool // during this nap
 }
 
 // Poll writes what waits and delivers the frames that have come.
@@ -29,7 +31,9 @@ func (t *Transport) Poll() bool {
 	if len(t.connected) == 0 {
 		return false
 	}
-	t.polls++
+	if t.polls++; !t.polled.Load() {
+		t.polled.Store(true)
+	}
 	t.flushGathered()
 	ready := t.connected
 	if len(ready) > mostDirectLinks {
@@ -107,7 +111,14 @@ func (l *link) updateWatch() {
 	l.watchedFor = events
 }
 
-func (t *Transport) endNap() { t.locked(t.arm) }
+// endNap leaves the lock to a program that polls: even asking for it costs that program several thread switches.
+func (t *Transport) endNap() {
+	if t.polled.Swap(false) {
+		t.nap.Reset(napLength)
+	} else {
+		t.locked(t.arm)
+	}
+}
 
 func (t *Transport) answerBell() {
 	for {
