@@ -6,7 +6,7 @@ var (
 		"How ranks exchange bytes: shm, tcp, or auto for shared memory within a host and TCP between hosts.",
 		oneOf("auto", "shm", "tcp"))
 	EagerLimit = declare("MUSTER_EAGER_LIMIT", "16K",
-		"The largest message that is sent before its receive is known to be posted.",
+		"The largest message that is sent before its receive is known to be posted. If this is not set, TCP uses 64K.",
 		bytesBetween(0, 16<<10))
 	UnexpectedLimit = declare("MUSTER_UNEXPECTED_LIMIT", "48M",
 		"The memory a rank spends on messages that nobody has asked for yet, shared evenly among its peers "+
