@@ -66,7 +66,7 @@ func even[T any](f form, kind coll.Kind, c *Comm, send, recv []T, op reduce.Op, 
 		err = evenBlocks(&call.Recv, recv, recvSide, shape.Recv, opts)
 	}
 	if err == nil && len(send) > 0 && len(recv) > 0 {
-		c.findInPlace(&call, shape, len(send) == len(recv))
+		c.findInPlace(&call, shape, len(send) == len(recv), opts)
 	}
 	return c.issue(f, &call, err)
 }
@@ -103,25 +103,33 @@ func evenBlocks[T any](b *coll.Blocks, data []T, which side, n int, opts []Optio
 }
 
 // findInPlace marks a call whose buffers start at the same element, or in which one is this rank's block of the other.
-// Where that does not fit the sizes, it leaves the call to be refused.
-func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool) {
+// Where that does not fit the sizes, it leaves the call to be refused. A buffer starts with the first element that its
+// type touches, so two parts of one slice are not in place.
+func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool, opts []Option) {
 	if shape.Send == coll.Absent || shape.Recv == coll.Absent || c.inner().IsInter() {
 		return
 	}
-	sameStart := call.Send.Base == call.Recv.Base
+	send, recv := call.Send.Buffer, call.Recv.Buffer
+	sameStart, sameType := coll.Start(send) == coll.Start(recv), send.Type == recv.Type
+	// standsForBlock reports whether the buffer for one block is given as all of the other.
+	standsForBlock := func(single side) bool {
+		return sameLength && send.Base == recv.Base &&
+			(!layoutOf(single, opts).typed || layoutOf(sendSide, opts) == layoutOf(recvSide, opts))
+	}
 	switch call.Kind {
 	case coll.Reduce, coll.Allreduce, coll.Scan, coll.Exscan, coll.Alltoall:
-		call.InPlace = sameStart && call.Send.Size() == call.Recv.Size()
+		call.Aliased = sameStart && send.Size() == recv.Size()
+		call.InPlace = call.Aliased && sameType
 	case coll.Gather, coll.Gatherv, coll.Allgather, coll.Allgatherv:
-		call.InPlace = sameStart && sameLength || call.Recv.Holds(c.Rank(), call.Send.Buffer)
-		call.Aliased = sameStart
+		atBlock := call.Recv.Holds(c.Rank(), send)
+		call.InPlace, call.Aliased = standsForBlock(sendSide) || atBlock && sameType, sameStart || atBlock
 	case coll.Scatter, coll.Scatterv:
-		call.InPlace = sameStart && sameLength || call.Send.Holds(c.Rank(), call.Recv.Buffer)
-		call.Aliased = sameStart
+		atBlock := call.Send.Holds(c.Rank(), recv)
+		call.InPlace, call.Aliased = standsForBlock(recvSide) || atBlock && sameType, sameStart || atBlock
 	case coll.ReduceScatter, coll.ReduceScatterBlock:
-		call.Aliased = sameStart || call.Send.Holds(c.Rank(), call.Recv.Buffer)
-		if sameStart && sameLength {
-			if call.Recv.Buffer = call.Send.Buffer; call.Send.Counts != nil {
+		call.Aliased = sameStart || call.Send.Holds(c.Rank(), recv)
+		if standsForBlock(recvSide) {
+			if call.Recv.Buffer, call.Aliased = send, true; call.Send.Counts != nil {
 				call.Recv.Count = call.Send.Counts[c.Rank()]
 			}
 		}

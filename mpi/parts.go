@@ -34,7 +34,10 @@ func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op redu
 	call := coll.Call{Kind: kind, Root: root, Op: op}
 	shape, err := c.inner().Shape(&call)
 	sendVaries, recvVaries := kind.Varying()
-	call.InPlace = kind == coll.Alltoallv && send.isInPlace(recv) && layoutOf(sendSide, opts).origin == layoutOf(recvSide, opts).origin
+	if kind == coll.Alltoallv && send.isInPlace(recv) {
+		from, to := layoutOf(sendSide, opts), layoutOf(recvSide, opts)
+		call.InPlace = from.origin == to.origin && (send.Counts == nil || coll.Offset(from.datatype) == coll.Offset(to.datatype))
+	}
 	if err == nil && !call.InPlace {
 		err = send.describe(&call.Send, sendVaries, sendSide, shape.Send, opts)
 	}
@@ -47,7 +50,7 @@ func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op redu
 		}
 	}
 	if err == nil && len(send.Data) > 0 && len(recv.Data) > 0 {
-		c.findInPlace(&call, shape, len(send.Data) == len(recv.Data))
+		c.findInPlace(&call, shape, len(send.Data) == len(recv.Data), opts)
 	}
 	return c.issue(f, &call, err)
 }
@@ -106,7 +109,7 @@ func (p Parts[T]) hull() (first, end int) {
 func unevenTyped[T any](f form, kind coll.Kind, c *Comm, send, recv TypedParts[T]) outcome {
 	call := coll.Call{Kind: kind}
 	shape, err := c.inner().Shape(&call)
-	call.InPlace = kind == coll.Alltoallw && (send.Counts == nil || slices.Equal(send.Types, recv.Types)) &&
+	call.InPlace = kind == coll.Alltoallw && (send.Counts == nil || slices.EqualFunc(send.Types, recv.Types, startTogether)) &&
 		send.untyped().isInPlace(recv.untyped())
 	if err == nil && !call.InPlace {
 		err = send.describe(&call.Send, sendSide, shape.Send)
@@ -116,6 +119,8 @@ func unevenTyped[T any](f form, kind coll.Kind, c *Comm, send, recv TypedParts[T
 	}
 	return c.issue(f, &call, err)
 }
+
+func startTogether(a, b *Datatype) bool { return coll.Offset(a.inner()) == coll.Offset(b.inner()) }
 
 func (p TypedParts[T]) untyped() Parts[T] { return Parts[T]{p.Data, p.Counts, p.Displs} }
 

@@ -3,6 +3,7 @@ package coll
 import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) allgather(call *Call) {
+	s.untangle(call, 1)
 	t := s.group.byHost()
 	c := s.cutsOf(t, &call.Recv)
 	total := c.at(t.size)

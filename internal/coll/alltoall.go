@@ -4,6 +4,7 @@ import "github.com/muster-mpi/muster/internal/request"
 
 func (s *schedule) alltoall(call *Call) {
 	t := s.group.everyone()
+	s.untangle(call, t.size)
 	// The ranks of a v or w form know only their own sizes, and any two widths work together.
 	choice := s.runner.choices.forced[alltoalls]
 	if call.Kind == Alltoall {

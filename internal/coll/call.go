@@ -25,15 +25,16 @@ type Call struct {
 	// InPlace is MPI_IN_PLACE. It makes the call ignore Recv in a scatter, Send.Base in a reduce-scatter, and Send
 	// in the rest.
 	InPlace bool
-	// Aliased lets Send and Recv start at the same place, or one be this rank's block of the other.
+	// Aliased lets Send and Recv start at the same place, or one at this rank's block of the other. Unlike InPlace, it
+	// leaves each its own layout.
 	Aliased bool
 	// RecvMayOverlap lets the blocks of Recv overlap each other. The standard forbids it, but C programs do it with
 	// data that they do not read.
 	RecvMayOverlap bool
-	Root       int
-	Op         reduce.Op
-	Send, Recv Blocks
-	Neighbours Neighbours
+	Root           int
+	Op             reduce.Op
+	Send, Recv     Blocks
+	Neighbours     Neighbours
 }
 
 // Neighbours are the edges of a topology, in the standard's order and with entries for the null process.
@@ -103,7 +104,19 @@ func displaced(base unsafe.Pointer, disp, count int, t *datatype.Type) datatype.
 	return datatype.Buffer{Base: unsafe.Add(base, disp), Count: count, Type: t}
 }
 
-// Holds reports whether buf is where block i is, and has its size. Blocks with Counts must have passed CheckCounts.
+// Start returns the address of the first byte that buf touches.
+func Start(buf datatype.Buffer) uintptr { return uintptr(buf.Base) + uintptr(Offset(buf.Type)) }
+
+// Offset returns how far the data of t starts from its displacement zero.
+func Offset(t *datatype.Type) int {
+	if t == nil {
+		return 0
+	}
+	lb, _ := t.TrueBounds()
+	return lb
+}
+
+// Holds reports whether buf starts where block i does, and has its size. Blocks with Counts must have passed CheckCounts.
 func (b *Blocks) Holds(i int, buf datatype.Buffer) bool {
 	if buf.Size() == 0 || buf.Size() != b.size(i) {
 		return false
@@ -117,5 +130,5 @@ func (b *Blocks) Holds(i int, buf datatype.Buffer) bool {
 			disp += count
 		}
 	}
-	return uintptr(buf.Base)-uintptr(b.Base) == uintptr(disp*b.Type.Extent())
+	return Start(buf)-Start(b.Buffer) == uintptr(disp*b.Type.Extent())
 }

@@ -6,6 +6,7 @@ import "github.com/muster-mpi/muster/internal/datatype"
 const window = 32
 
 func (s *schedule) gather(call *Call) {
+	s.untangle(call, 1)
 	t, block := s.group.everyone(), call.Send.Size()
 	switch {
 	case call.Kind == Gather && s.choose(gathers, t.size, block) == binomial:
@@ -41,12 +42,15 @@ func (s *schedule) scatter(call *Call) {
 		}
 	case t.me == call.Root:
 		s.withEach(t, sends, &call.Send)
+		if call.InPlace {
+			return
+		}
+		own := call.Send.Block(t.me)
 		if call.Aliased {
+			own = raw(s.aside(own))
 			s.wait()
 		}
-		if !call.InPlace {
-			s.copy(call.Recv.Buffer, call.Send.Block(t.me))
-		}
+		s.copy(call.Recv.Buffer, own)
 	default:
 		s.recv(t, call.Root, call.Recv.Buffer)
 	}

@@ -178,12 +178,25 @@ func raw(p []byte) datatype.Buffer {
 
 // packed returns the data of buf as one run of bytes, to be read only.
 func (s *schedule) packed(buf datatype.Buffer) []byte {
-	data, ok := buf.Bytes()
-	if !ok {
-		data = s.scratch.bytes(buf.Size())
-		s.copy(raw(data), buf)
+	if data, ok := buf.Bytes(); ok {
+		return data
 	}
+	return s.aside(buf)
+}
+
+// aside returns a packed copy of buf.
+func (s *schedule) aside(buf datatype.Buffer) []byte {
+	data := s.scratch.bytes(buf.Size())
+	s.copy(raw(data), buf)
 	return data
+}
+
+// untangle makes a call send from a copy of its n equal blocks, if they overlap the receive buffer and are not in place.
+func (s *schedule) untangle(call *Call, n int) {
+	if call.Aliased && !call.InPlace && call.Send.Counts == nil {
+		data := s.aside(call.Send.run(0, n))
+		call.Send, call.Aliased = One(raw(data[:len(data)/n])), false
+	}
 }
 
 // staging returns where to build the packed contents of buf. unstage puts them in place.
