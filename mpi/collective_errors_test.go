@@ -111,3 +111,18 @@ func TestSecondCollectiveEnteredAtOnceIsRefused(t *testing.T) {
 		must(t, <-results)
 	})
 }
+
+func TestRanksThatDisagreeOnCountsWithOneSumGetAnError(t *testing.T) {
+	mpitest.Run(t, 4, func(t *testing.T, c *mpi.Comm) {
+		counts := []int{1, 1, 2, 1}
+		if c.Rank() == 0 {
+			counts = []int{1, 1, 1, 2}
+		}
+		own, all := make([]int, counts[c.Rank()]), make([]int, 5)
+		wantError(t, mpi.ReduceScatter(c, all, own, counts, mpi.Sum), mpi.ErrNotSame, "ReduceScatter with other counts")
+		// A rank may have all its blocks before it hears of the mistake, but not rank 0.
+		if err := mpi.Allgatherv(c, own, parts{all, counts, nil}); c.Rank() == 0 {
+			wantError(t, err, mpi.ErrNotSame, "Allgatherv with other counts")
+		}
+	})
+}

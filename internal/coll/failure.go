@@ -13,7 +13,8 @@ import (
 )
 
 // A label is what the ranks must agree on, and travels with each message. From the top it holds the kind, the root
-// and the size in bytes: of a block where all are equal, and otherwise of the message.
+// and the size in bytes: of a block where all are equal, and otherwise of the message. Where all ranks give the same
+// counts, their digest takes the place of the root.
 type label uint64
 
 const (
@@ -31,10 +32,25 @@ func (g *Group) labelOf(call *Call) label {
 			root = g.Rank
 		}
 	}
+	if g.Remote == nil && call.Kind == Allgatherv {
+		root = call.Recv.digest()
+	} else if g.Remote == nil && call.Kind == ReduceScatter {
+		root = call.Send.digest()
+	}
 	if (kind.send|kind.recv)&varying == 0 && kind.traits&neighbourly == 0 && g.Remote == nil {
 		size = max(call.Send.Size(), call.Recv.Size())
 	}
 	return label(call.Kind)<<kindShift | label(root&rootMask)<<rootShift | label(size&sizeMask)
+}
+
+// digest mixes the sizes of the blocks, since a message of several shows only their sum.
+func (b *Blocks) digest() int {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	var mixed uint64
+	for i := range b.Counts {
+		mixed = (mixed ^ mixed>>32 + uint64(b.size(i)) + 1) * goldenRatio
+	}
+	return int(mixed >> (64 - (kindShift - rootShift)))
 }
 
 // of returns the label of one message.
@@ -62,8 +78,13 @@ func explain(err error, source int) error {
 	if !ok {
 		return err
 	}
+	got, want := label(mismatch.Got), label(mismatch.Want)
+	what := fmt.Sprintf("%v where %v was expected", got, want)
+	if kind := Kind(got >> kindShift); got>>kindShift == want>>kindShift && !kind.is(rooted) && got>>rootShift != want>>rootShift {
+		what = fmt.Sprintf("%v with other counts", kind)
+	}
 	return &errclass.Error{Class: errclass.NotSame, Peer: source, Err: fmt.Errorf(
-		"mismatched collectives: rank %d called %v where %v was expected", source, label(mismatch.Got), label(mismatch.Want))}
+		"mismatched collectives: rank %d called %s", source, what)}
 }
 
 // The rank that sees a collective fail tells all the others, since it cannot know who waits for it: after a mismatch
