@@ -3,6 +3,7 @@
 package hostlist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -29,8 +30,10 @@ type Host struct {
 
 // Key is equal for two spellings of one host. Every label counts: w.1.x and w.2.x are two hosts.
 func (h Host) Key() string {
-	return strings.ToLower(strings.TrimSuffix(h.Name, ".")) + " " + strconv.Itoa(h.Port)
+	return h.plainName() + " " + strconv.Itoa(h.Port)
 }
+
+func (h Host) plainName() string { return strings.ToLower(strings.TrimSuffix(h.Name, ".")) }
 
 // parseHost reads [USER@]NAME[:SLOTS]. Slots is uncounted if the text has none.
 func parseHost(text string) (h Host, err error) {
@@ -158,7 +161,7 @@ func ParseList(list string, known []Host) ([]Host, error) {
 	hosts, err := t.list(uncounted)
 	file := newDirectory(known)
 	for i, h := range hosts {
-		described, ok := file.find(h.Name)
+		described, ok := file.find(h)
 		if !ok {
 			return nil, fmt.Errorf("%s is not in the hostfile", h.Name)
 		}
@@ -178,12 +181,14 @@ type directory struct {
 func newDirectory(hosts []Host) directory {
 	d := directory{hosts, map[string]Host{}}
 	for _, h := range slices.Backward(hosts) {
-		d.byName[strings.ToLower(h.Name)] = h
+		d.byName[h.plainName()] = h
 	}
 	return d
 }
 
-func (d directory) find(name string) (Host, bool) {
-	h, ok := d.byName[strings.ToLower(name)]
+// find returns a host as the list describes it, but for a user that wanted names.
+func (d directory) find(wanted Host) (Host, bool) {
+	h, ok := d.byName[wanted.plainName()]
+	h.User = cmp.Or(wanted.User, h.User)
 	return h, ok
 }

@@ -206,3 +206,14 @@ func FuzzOtherListsStayWithinTheLimits(f *testing.F) {
 		}
 	})
 }
+
+func TestHostPickedFromAFileKeepsItsUserAndMayEndInADot(t *testing.T) {
+	known := []Host{{Name: "a.x", Slots: 2}, {Name: "b.x.", User: "bob", Slots: 3}}
+	want := []Host{{Name: "a.x", User: "ada", Slots: 2}, known[1]}
+	if got, err := ParseList("ada@a.x.,b.x", known); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("--host gives %v, %v; want %v", got, err, want)
+	}
+	if pins, err := ParseRankfile("rank 0=ada@a.x.", known); err != nil || pins[0].Host != want[0] {
+		t.Errorf("the rankfile gives %v, %v; want %v", pins, err, want[0])
+	}
+}

@@ -92,7 +92,7 @@ func resolve(name string, known directory) (Host, error) {
 		return nth(number, known.hosts)
 	}
 	h, err := parseHost(name)
-	if described, ok := known.find(h.Name); ok {
+	if described, ok := known.find(h); ok {
 		return described, err
 	}
 	h.Slots = 1
