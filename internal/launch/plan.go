@@ -25,6 +25,7 @@ type plan struct {
 
 	local    *localSite
 	known    map[string]*station // by hostlist.Host.Key; this machine is ""
+	users    map[string]string   // by hostlist.Host.Key
 	stations []*station          // those in use, in the order of their first ranks
 }
 
@@ -49,7 +50,30 @@ func newPlan(job Job, settings param.Values) (*plan, error) {
 	if job.Hosts == nil {
 		job.Hosts = []hostlist.Host{{}}
 	}
-	return &plan{Job: job, settings: settings, local: newLocalSite(), known: map[string]*station{}}, nil
+	users, err := job.users()
+	if err != nil {
+		return nil, err
+	}
+	return &plan{Job: job, settings: settings, local: newLocalSite(), known: map[string]*station{}, users: users}, nil
+}
+
+// users returns whom to log in as on each host. A host gets one login, however many lists name it.
+func (j Job) users() (map[string]string, error) {
+	hosts, users := slices.Clone(j.Hosts), map[string]string{}
+	for _, app := range j.Apps {
+		hosts = append(hosts, app.Hosts...)
+	}
+	for _, pin := range j.Mapping.Pins {
+		hosts = append(hosts, pin.Host)
+	}
+	for _, h := range hosts {
+		user := cmp.Or(users[h.Key()], h.User)
+		if h.User != "" && h.User != user {
+			return nil, fmt.Errorf("%s has two users, %s and %s", h.Name, user, h.User)
+		}
+		users[h.Key()] = user
+	}
+	return users, nil
 }
 
 // check refuses an app that cannot start anywhere.
@@ -88,6 +112,7 @@ func (a *App) resolveDir() error {
 
 func (p *plan) station(h hostlist.Host) *station {
 	key := h.Key()
+	h.User = p.users[key]
 	if p.known[key] == nil && (h.Name == "" || h.IsThisMachine()) {
 		key = ""
 	}
