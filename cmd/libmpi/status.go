@@ -28,11 +28,16 @@ func statusesAt(a, length int) []Status {
 func (s *Status) bytes() int     { return int(s.high)<<32 | int(s.low) }
 func (s *Status) setBytes(n int) { s.low, s.high = uint32(n), uint32(n>>32) }
 
-// put leaves MPI_ERROR alone, as the standard asks of calls that return one status. It accepts MPI_STATUS_IGNORE.
+// put accepts MPI_STATUS_IGNORE. The standard has calls that return one status leave MPI_ERROR alone, except in an
+// empty one.
 func (s *Status) put(from request.Status) {
-	if s != nil {
-		s.source, s.tag, s.cancelled = int32(from.Source), int32(from.Tag), int32(oneIf(from.Cancelled))
-		s.setBytes(from.Bytes())
+	if s == nil {
+		return
+	}
+	s.source, s.tag, s.cancelled = int32(from.Source), int32(from.Tag), int32(oneIf(from.Cancelled))
+	s.setBytes(from.Bytes())
+	if from.Source == MPI_ANY_SOURCE && from == request.Empty() {
+		s.error = MPI_SUCCESS
 	}
 }
 

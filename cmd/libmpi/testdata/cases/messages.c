@@ -85,6 +85,7 @@ CASE(inactive_request_gives_an_empty_status_and_stays_valid, 1) {
 	MPI_Wait(&request, &status);
 	EQUAL(status.MPI_SOURCE, MPI_ANY_SOURCE);
 	EQUAL(status.MPI_TAG, MPI_ANY_TAG);
+	EQUAL(status.MPI_ERROR, MPI_SUCCESS);
 	EQUAL(count_of(&status, MPI_INT), 0);
 	CHECK(!cancelled(&status));
 	MPI_Waitany(1, &request, &index, IGNORE);
