@@ -11,7 +11,7 @@ import (
 // buf. A message that is too long fills buf and gives ErrTruncate.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Status, err error) {
 	const op = "Recv"
-	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
 		err = c.inner().RecvStatus(op, wholeSlice(buf, t), source, tag, (*request.Status)(&status))
 		return status, err
 	}
@@ -36,7 +36,7 @@ func RecvContext[T any](ctx context.Context, c *Comm, buf []T, source, tag int, 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) Request {
 	const op = "Irecv"
-	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
 		return Request(c.inner().Irecv(op, wholeSlice(buf, t), source, tag))
 	}
 	b, err := onlyBuffer(buf, recvSide, opts)

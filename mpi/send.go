@@ -8,7 +8,7 @@ import (
 // Send sends buf to rank dest. It returns when buf may be reused, which for a large message, or after many that
 // have not been received yet, is only once dest has posted its receive.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
-	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
 		return c.inner().Send("Send", wholeSlice(buf, t), dest, tag, comm.Standard)
 	}
 	return send("Send", comm.Standard, c, buf, dest, tag, opts)
@@ -32,7 +32,7 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Isend starts a [Send].
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) Request {
-	if t := datatype.Of[T](); len(opts) == 0 && t.Err() == nil {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
 		return Request(c.inner().Isend("Isend", wholeSlice(buf, t), dest, tag, comm.Standard))
 	}
 	return isend("Isend", comm.Standard, c, buf, dest, tag, opts)

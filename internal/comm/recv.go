@@ -62,17 +62,22 @@ func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status req
 
 // RecvStatus is Recv without the cost of returning a status by value. Status may be nil.
 func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
-	if c.enterQuickly(source, tag) {
-		from, envelope := c.incoming(source, tag)
-		if size, ok := c.process.Messenger.TryRecv(from, envelope, buf); ok {
-			c.engine.Leave()
-			c.engine.Unlock()
+	if c.plain(source, tag) {
+		size, received := 0, false
+		if c.engine.Lock(); c.unusable() == nil {
+			from, envelope := c.incoming(source, tag)
+			if size, received = c.process.Messenger.TryRecv(from, envelope, buf); received {
+				c.engine.Leave()
+			}
+		}
+		if c.engine.Unlock(); received {
 			if status != nil {
 				status.Set(source, tag, size)
 			}
 			return nil
 		}
-	} else if err := c.enterRecv(source, tag); err != nil {
+	}
+	if err := c.enterRecv(source, tag); err != nil {
 		if status != nil {
 			*status = request.Empty()
 		}
@@ -87,20 +92,24 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
-	var r *request.Request
-	if c.enterQuickly(source, tag) {
-		from, envelope := c.incoming(source, tag)
-		r = c.process.Messenger.Recv(from, envelope, buf)
-	} else if err := c.enterRecv(source, tag); err == nil {
-		r = c.startRecv(buf, source, tag)
-	} else {
+	if c.plain(source, tag) {
+		if c.engine.Lock(); c.unusable() == nil {
+			from, envelope := c.incoming(source, tag)
+			r := c.process.Messenger.Recv(from, envelope, buf)
+			c.mark(r, op, errclass.From, source, tag)
+			h := r.Handle()
+			c.engine.Leave()
+			c.engine.Unlock()
+			return h
+		}
+		c.engine.Unlock()
+	}
+	if err := c.enterRecv(source, tag); err != nil {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
+	r := c.startRecv(buf, source, tag)
 	c.mark(r, op, errclass.From, source, tag)
-	h := r.Handle()
-	c.engine.Leave()
-	c.engine.Unlock()
-	return h
+	return c.leaveWith(r)
 }
 
 // RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.

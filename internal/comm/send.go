@@ -53,16 +53,9 @@ func (c *Comm) explainPeer(rank, tag int) error {
 	return nil
 }
 
-// enterQuickly takes the lock in the usual case: a real rank and tag, on a communicator that can be used.
-func (c *Comm) enterQuickly(rank, tag int) bool {
-	if c == nil || uint(rank) >= uint(len(c.peers)) || uint(tag) > MaxTag {
-		return false
-	}
-	if c.engine.Lock(); c.unusable() == nil {
-		return true
-	}
-	c.engine.Unlock()
-	return false
+// plain reports whether a call has the usual arguments: a communicator, and a real rank and tag.
+func (c *Comm) plain(rank, tag int) bool {
+	return c != nil && uint(rank) < uint(len(c.peers)) && uint(tag) <= MaxTag
 }
 
 // enterSend takes the lock if the arguments are good.
@@ -95,13 +88,15 @@ func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*reques
 
 // Send is a blocking send.
 func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
-	if !c.enterQuickly(dest, tag) {
-		if err := c.enterSend(dest, tag); err != nil {
-			return c.sendSite(op, dest, tag).Wrap(err)
+	if mode == Standard && c.plain(dest, tag) {
+		c.engine.Lock()
+		sent := c.unusable() == nil && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
+		if c.engine.Unlock(); sent {
+			return nil
 		}
-	} else if mode == Standard && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
-		c.engine.Unlock()
-		return nil
+	}
+	if err := c.enterSend(dest, tag); err != nil {
+		return c.sendSite(op, dest, tag).Wrap(err)
 	}
 	defer c.engine.Unlock()
 	r, err := c.startSend(buf, dest, tag, mode)
@@ -114,10 +109,17 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 
 // Isend starts a send.
 func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) request.Handle {
-	if mode == Standard && c.enterQuickly(dest, tag) {
-		r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
-		c.mark(r, op, errclass.To, dest, tag)
-		return c.leaveWith(r)
+	// The usual case is spelt out, here and in the receives, since every call would add to the time of a message.
+	if mode == Standard && c.plain(dest, tag) {
+		if c.engine.Lock(); c.unusable() == nil {
+			r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
+			c.mark(r, op, errclass.To, dest, tag)
+			h := r.Handle()
+			c.engine.Leave()
+			c.engine.Unlock()
+			return h
+		}
+		c.engine.Unlock()
 	}
 	if err := c.enterSend(dest, tag); err != nil {
 		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))

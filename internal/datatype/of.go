@@ -17,6 +17,7 @@ const cacheBits = 10
 type cacheEntry struct {
 	key  unsafe.Pointer
 	t    *Type
+	good *Type // t, unless that carries an error
 	next *cacheEntry
 }
 
@@ -24,10 +25,25 @@ type cacheEntry struct {
 // extent. If T holds pointers, the type carries an error.
 func Of[T any]() *Type { return lookup((*T)(nil)) }
 
+// Known is Of without a call, for the message path. It returns nil if T is not good, and may do so if it is.
+func Known[T any]() *Type { return newest((*T)(nil)) }
+
+func newest(pointer any) *Type {
+	key := *(*unsafe.Pointer)(unsafe.Pointer(&pointer))
+	if e := bucketOf(key).Load(); e != nil && e.key == key {
+		return e.good
+	}
+	return nil
+}
+
+func bucketOf(key unsafe.Pointer) *atomic.Pointer[cacheEntry] {
+	return &cache[uint64(uintptr(key))*0x9e3779b97f4a7c15>>(64-cacheBits)]
+}
+
 // lookup returns the type of what a nil pointer would point to.
 func lookup(pointer any) *Type {
 	key := *(*unsafe.Pointer)(unsafe.Pointer(&pointer)) // An interface starts with its type.
-	bucket := &cache[uint64(uintptr(key))*0x9e3779b97f4a7c15>>(64-cacheBits)]
+	bucket := bucketOf(key)
 	for e := bucket.Load(); e != nil; e = e.next {
 		if e.key == key {
 			return e.t
@@ -38,6 +54,9 @@ func lookup(pointer any) *Type {
 
 func remember(bucket *atomic.Pointer[cacheEntry], key unsafe.Pointer, pointer any) *Type {
 	e := &cacheEntry{key: key, t: ofGoType(reflect.TypeOf(pointer).Elem())}
+	if e.t.err == nil {
+		e.good = e.t
+	}
 	for {
 		if e.next = bucket.Load(); bucket.CompareAndSwap(e.next, e) {
 			return e.t

@@ -30,8 +30,8 @@ func (e *Engine) Waiter(signals int) *Waiter {
 // Recycle takes back a waiter that nothing will signal any more.
 func (e *Engine) Recycle(w *Waiter) { e.spare = append(e.spare, w) }
 
-// Expect makes the waiter need one more signal.
-func (w *Waiter) Expect() { w.awaited++ }
+// Expect makes the waiter need more signals.
+func (w *Waiter) Expect(signals int) { w.awaited += signals }
 
 // Signal counts one of the events that the waiter waits for.
 func (w *Waiter) Signal() {

@@ -55,7 +55,7 @@ func statusAt(statuses []Status, i int) *Status {
 	return &statuses[i]
 }
 
-// takeAll fills statuses, which may be nil, and joins the errors.
+// takeAll fills statuses, which may be nil, and joins the errors. It waits for the handles that are not ready.
 func takeAll(op string, handles []Handle, statuses []Status, consume bool) error {
 	var errs []error
 	for i := range handles {
@@ -64,7 +64,14 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 			handles[i] = Handle{}
 			r.generation++
 			r.end(dropped)
-		} else if err := handles[i].take(op, consume, statusAt(statuses, i)); err != nil {
+			continue
+		}
+		for !handles[i].ready() {
+			if err := block(handles[i].request.engine, handles[i:], true); err != nil {
+				return errors.Join(append(errs, err)...)
+			}
+		}
+		if err := handles[i].take(op, consume, statusAt(statuses, i)); err != nil {
 			errs = append(errs, err)
 		}
 	}
@@ -74,19 +81,19 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 // block waits until all, or else one, of the handles that are not ready have completed.
 func block(engine *progress.Engine, handles []Handle, all bool) error {
 	var first *Request
-	w := engine.Waiter(0)
+	w, awaited := engine.Waiter(0), 0
 	for _, h := range handles {
-		if h.ready() {
-			continue
-		}
-		h.request.waiter = w
-		if all || first == nil {
-			w.Expect()
-		}
-		if first == nil {
-			first = h.request
+		if !h.ready() {
+			h.request.waiter = w
+			if awaited++; first == nil {
+				first = h.request
+			}
 		}
 	}
+	if !all {
+		awaited = 1
+	}
+	w.Expect(awaited)
 	var err error
 	if first != nil {
 		if err = engine.Wait(w, &first.Site); err != nil {
@@ -127,11 +134,6 @@ func WaitAll(handles []Handle, statuses []Status) error {
 	if engine != nil {
 		engine.Lock()
 		defer engine.Unlock()
-		for !allReady(handles) {
-			if err := block(engine, handles, true); err != nil {
-				return err
-			}
-		}
 	}
 	return takeAll(op, handles, statuses, true)
 }
