@@ -65,6 +65,10 @@ var phase = (*atomic.Int32)(unsafe.Pointer(&C.muster_phase))
 // environment returns the program's variables as they are now. Go's copy dates from when the library was loaded.
 func environment() []string { return textsAt(Address(C.environment())) }
 
+func shareLayout(h Handle, size, extent int) {
+	C.muster_layouts[h] = C.struct_muster_layout{C.int32_t(size), C.int32_t(extent)}
+}
+
 func flushOutput() { C.flush_output() }
 
 func textAt(a Address) string { return C.GoString(at[C.char](int(a))) }

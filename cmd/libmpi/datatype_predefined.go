@@ -108,6 +108,7 @@ func init() {
 }
 
 func predefine(h Handle, t *datatype.Type) {
+	shareLayout(h, t.Size(), t.Extent())
 	datatypes.define(h, &Datatype{
 		Type: t, committed: true, permanent: true, recipe: &recipe{combiner: MPI_COMBINER_NAMED},
 		object: object{kind: typeKind, handle: h, name: t.String()},

@@ -398,9 +398,9 @@ int PMPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_ad
 PROFILED(MPI_Type_get_envelope);
 int PMPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner) { ENTER(196, W(datatype), W(num_integers), W(num_addresses), W(num_large_counts), W(num_datatypes), W(combiner)); }
 PROFILED(MPI_Type_get_envelope_c);
-int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) { ENTER(197, W(datatype), W(lb), W(extent)); }
+int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) { QUICK_TypeGetExtent(datatype, lb, extent); ENTER(197, W(datatype), W(lb), W(extent)); }
 PROFILED(MPI_Type_get_extent);
-int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { ENTER(198, W(datatype), W(lb), W(extent)); }
+int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { QUICK_TypeGetExtent(datatype, lb, extent); ENTER(198, W(datatype), W(lb), W(extent)); }
 PROFILED(MPI_Type_get_extent_c);
 int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { ENTER(199, W(datatype), W(lb), W(extent)); }
 PROFILED(MPI_Type_get_extent_x);
@@ -418,9 +418,9 @@ int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count blocklengths[], const M
 PROFILED(MPI_Type_indexed_c);
 int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype) { ENTER(206, W(typeclass), W(size), W(datatype)); }
 PROFILED(MPI_Type_match_size);
-int PMPI_Type_size(MPI_Datatype datatype, int *size) { ENTER(207, W(datatype), W(size)); }
+int PMPI_Type_size(MPI_Datatype datatype, int *size) { QUICK_TypeSize(datatype, size); ENTER(207, W(datatype), W(size)); }
 PROFILED(MPI_Type_size);
-int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) { ENTER(208, W(datatype), W(size)); }
+int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) { QUICK_TypeSize(datatype, size); ENTER(208, W(datatype), W(size)); }
 PROFILED(MPI_Type_size_c);
 int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) { ENTER(209, W(datatype), W(size)); }
 PROFILED(MPI_Type_size_x);

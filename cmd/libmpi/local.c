@@ -7,6 +7,7 @@
 #include "local.h"
 
 int32_t muster_phase;
+struct muster_layout muster_layouts[MUSTER_PREDEFINED];
 
 #define STORE(function, pointer, value) \
 	(pointer ? (*pointer = (value), MPI_SUCCESS) : muster_call_refused(function, #pointer))

@@ -22,3 +22,20 @@ int muster_refuse_null(intptr_t function, intptr_t parameter, intptr_t upcall);
 // How far MPI_Init and MPI_Finalize have come. Go writes it.
 enum { MUSTER_UNSTARTED, MUSTER_INITIALIZED, MUSTER_FINALIZED };
 extern int32_t muster_phase;
+
+// Programs ask for the size or extent of a predefined type in their inner loops, so C keeps them. Go writes them.
+struct muster_layout {
+	int32_t size, extent;
+};
+enum { MUSTER_PREDEFINED = 1024 };
+extern struct muster_layout muster_layouts[MUSTER_PREDEFINED];
+
+static inline int muster_knows(MPI_Datatype type) {
+	return __atomic_load_n(&muster_phase, __ATOMIC_ACQUIRE) == MUSTER_INITIALIZED &&
+		(uintptr_t)type < MUSTER_PREDEFINED && muster_layouts[W(type)].size != 0;
+}
+
+#define QUICK_TypeSize(type, bytes) \
+	if (bytes && muster_knows(type)) return *bytes = muster_layouts[W(type)].size, MPI_SUCCESS
+#define QUICK_TypeGetExtent(type, lb, length) \
+	if (lb && length && muster_knows(type)) return *lb = 0, *length = muster_layouts[W(type)].extent, MPI_SUCCESS

@@ -93,6 +93,10 @@ func shims(functions []function) string {
 			if f.aside {
 				enter = "ENTER_ASIDE"
 			}
+			if f.quick {
+				names := strings.NewReplacer("W(", "", ")", "").Replace(strings.Join(words, ", "))
+				enter = "QUICK_" + f.binding + "(" + names + "); " + enter
+			}
 			t.line("%s { %s(%d, %s); }", f.prototype("P"), enter, entry, cmp.Or(strings.Join(words, ", "), "0"))
 			entry++
 		}

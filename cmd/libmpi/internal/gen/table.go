@@ -9,11 +9,11 @@ import (
 
 // A function is one C entry point. A row of the table gives one or, with its large-count form, two.
 type function struct {
-	name, result, chapter string
-	params                []param
-	anytime, aside, large bool
-	binding               string // the name of the Go function, or inC or byCast
-	constant              string // its last argument
+	name, result, chapter        string
+	params                       []param
+	anytime, aside, quick, large bool
+	binding                      string // the name of the Go function, or inC or byCast
+	constant                     string // its last argument
 }
 
 // The bindings that do not enter Go.
@@ -31,7 +31,7 @@ type param struct {
 }
 
 var (
-	rowPattern   = regexp.MustCompile(`^(\w+) (MPIX?_\w+)\(([^)]*)\)( anytime)?( aside)?(?: = (\w+)(?:\((.+)\))?)?$`)
+	rowPattern   = regexp.MustCompile(`^(\w+) (MPIX?_\w+)\(([^)]*)\)( anytime)?( aside| quick)?(?: = (\w+)(?:\((.+)\))?)?$`)
 	paramPattern = regexp.MustCompile(`^(const )?(\w+)(?:\|(\w+))? (\**)(\w+)(\[(\w*)\](\[\d+\])?)?$`)
 )
 
@@ -75,7 +75,7 @@ func parseRow(row string, large bool) (function, error) {
 	if m == nil {
 		return function{}, fmt.Errorf("no prototype")
 	}
-	f := function{result: m[1], name: m[2], anytime: m[4] != "", aside: m[5] != "", binding: m[6], constant: m[7], large: large}
+	f := function{result: m[1], name: m[2], anytime: m[4] != "", aside: m[5] == " aside", quick: m[5] == " quick", binding: m[6], constant: m[7], large: large}
 	if f.binding == "" {
 		f.binding = camelCase(f.name)
 	}
