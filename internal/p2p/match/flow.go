@@ -33,9 +33,15 @@ func (p *peer) mayGoEagerly(size int) bool {
 
 // refund returns the cost of an eager message to its sender, in batches.
 func (p *peer) refund(size int) {
-	if p.owed += cost(size); p.owed >= p.m.config.Budget/4 {
+	if p.owe(size) {
 		p.pay()
 	}
+}
+
+// owe adds a message to the batch and reports whether that is due. Unlike refund it is inlined.
+func (p *peer) owe(size int) bool {
+	p.owed += cost(size)
+	return p.owed >= p.m.config.Budget/4
 }
 
 func (p *peer) pay() {

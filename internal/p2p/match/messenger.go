@@ -76,12 +76,12 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 	p.heard++
 	r.Status.Source, r.Status.Tag = int(header.Source), int(header.Tag)
 	r.Status.SetBytes(len(payload))
-	if p.owed += cost(len(payload)); len(payload) == 8 {
+	if len(payload) == 8 {
 		*(*[8]byte)(memory) = [8]byte(payload)
 	} else {
 		copy(memory, payload)
 	}
-	if p.owed >= m.config.Budget/4 {
+	if p.owe(len(payload)) {
 		p.pay()
 	}
 	r.Finish()

@@ -64,7 +64,7 @@ func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype
 	size, ok := p.express.Extract(kindEager, transport.Header(envelope), memory, looks)
 	if ok {
 		p.heard++
-		if p.owed += cost(size); p.owed >= m.config.Budget/4 {
+		if p.owe(size) {
 			p.pay()
 		}
 	}
