@@ -12,7 +12,8 @@ const module = "github.com/muster-mpi/muster/"
 // layers runs from the top down. A package may import those of its own layer and of the layers below.
 var layers = [][]string{
 	{"cmd", "examples", "internal/testenv"},
-	{"mpi", "rma", "mpiio", "mpitest"},
+	{"mpi", "rma", "mpiio", "checkpoint", "mpitest"},
+	{"fabric"},
 	{"internal/session"},
 	{"internal/launch", "internal/pmi"},
 	{"internal/window", "internal/file"},

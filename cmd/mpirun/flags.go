@@ -49,6 +49,7 @@ func flagGroups() []flagGroup {
 		{"Reaching hosts", accessFlags},
 		{"Placement within a host", placementFlags},
 		{"Input and output", streamFlags},
+		{"Failures", failureFlags},
 		{"Accepted, with no effect", ignoredFlags},
 		{"Information", []flag{
 			{"-h --help", "", "print this text", describing(printHelp)},
@@ -69,8 +70,6 @@ var programFlags = []flag{
 		func(c *command, v string) error { c.appFile = v; return nil }},
 	{"--timeout", "SECONDS", "end the job after this long (default: MPIEXEC_TIMEOUT)", (*command).setTimeout},
 	{"-usize", "COUNT|system|infinite", "the universe size (default: system, the number of slots)", (*command).setUniverse},
-	{"-disable-auto-cleanup", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},
-	{"-print-all-exitcodes", "", "print every rank's exit code", setting(func(c *command) { c.job.ReportExits = true })},
 }
 
 var environmentFlags = []flag{

@@ -19,6 +19,7 @@ type command struct {
 	sections []*section
 	shared   section // what every section starts from
 	appFile  string
+	restarts int
 
 	noStdin, mergeStderr bool
 	tag                  tag

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -154,7 +155,7 @@ func (h *helper) start(rank int, hasStdin bool) {
 	}
 	c, err := h.site.start(rank, stdin)
 	if err != nil {
-		for _, kind := range []int{streamStdout, streamStderr, streamPMI} {
+		for _, kind := range []int{streamStdout, streamStderr, streamPMI, streamControl} {
 			stream(kind).end()
 		}
 		h.link.send(message{Kind: kindExited, Rank: rank, Failure: complaintOf(err)})
@@ -162,18 +163,17 @@ func (h *helper) start(rank int, hasStdin bool) {
 	}
 	go stream(streamStdout).pour(c.stdout)
 	go stream(streamStderr).pour(c.stderr)
-	pmi, passedOn := stream(streamPMI), make(chan struct{})
-	go func() {
-		defer close(passedOn)
-		pmi.pour(c.pmi)
-	}()
-	go func() {
-		_, _ = io.Copy(c.pmi, pmi)
-		_, _ = io.Copy(io.Discard, pmi) // Replies to a rank that has gone must not hold up the server.
-	}()
+	var passedOn sync.WaitGroup
+	for far, near := range map[int]io.ReadWriter{streamPMI: c.pmi, streamControl: c.control} {
+		passedOn.Go(func() { stream(far).pour(near) })
+		go func() {
+			_, _ = io.Copy(near, stream(far))
+			_, _ = io.Copy(io.Discard, stream(far)) // Replies to a rank that has gone must not hold up the server.
+		}()
+	}
 	h.running[rank] = func() {
 		c.drainPMI()
-		<-passedOn
+		passedOn.Wait()
 	}
 }
 

@@ -59,8 +59,11 @@ type Job struct {
 	Mapping Mapping
 	Access  Access
 
-	KeepGoing   bool // a rank that fails does not end the others, unless it aborts or they wait for it in PMI
-	ReportExits bool // print the exit code of every rank
+	KeepGoing bool // a rank that fails does not end the others, unless it aborts or they wait for it in PMI
+	// FaultTolerant is KeepGoing, but for the job's result: the death of a rank or a host is only noted, if some
+	// other rank ends well.
+	FaultTolerant bool
+	ReportExits   bool // print the exit code of every rank
 
 	// Stdin goes to StdinRank; the other ranks read nothing. A file is handed over as it is. Any other reader is
 	// copied, and a Read of it may still be pending when Run returns.
@@ -114,6 +117,17 @@ func ExitCode(err error) int {
 		return e.Code
 	}
 	return codeFailed
+}
+
+// A mishap is the failure of a job whose ranks had started, and that nobody told to stop.
+type mishap struct{ error }
+
+func (m mishap) Unwrap() error { return m.error }
+
+// Restartable reports whether err, a result of Run, is one that another run might not have.
+func Restartable(err error) bool {
+	_, is := errors.AsType[mishap](err)
+	return is && ExitCode(err) != 0 && !errors.Is(err, syscall.EPIPE)
 }
 
 // Run runs a job and returns its first failure. Cancelling ctx ends the job. When Run returns, no process or

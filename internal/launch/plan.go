@@ -148,7 +148,7 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 	return forEach(ctx, p.stations, func(ctx context.Context, s *station) error {
 		return s.prepare(ctx, &share{
 			Apps: slices.Clone(p.Apps), Ranks: members[s], Size: size, Universe: p.universe,
-			Placement: p.Placement, Grace: param.KillGrace.In(p.settings),
+			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant,
 		}, programs)
 	})
 }

@@ -27,8 +27,8 @@ type rankSpec struct {
 
 // A process is a started rank, and the leader of its own process group.
 type process struct {
-	stdout, stderr, pmi channel
-	cpus                []int // what it was really bound to
+	stdout, stderr, pmi, control channel
+	cpus                         []int // what it was really bound to
 
 	pid       int
 	exited    atomic.Bool
@@ -75,7 +75,7 @@ func (p *process) connect(stdin io.Reader) ([]*os.File, error) {
 		p.held, inherited = append(p.held, near), append(inherited, far)
 	}
 	ends := p.held[len(p.held)-4:]
-	p.stdout.file, p.stderr.file, p.pmi.file = ends[0], ends[1], ends[2]
+	p.stdout.file, p.stderr.file, p.pmi.file, p.control.file = ends[0], ends[1], ends[2], ends[3]
 	return inherited, nil
 }
 

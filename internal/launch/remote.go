@@ -178,8 +178,8 @@ func (r *remoteSite) start(rank int, stdin io.Reader) (conduits, error) {
 	if stdin != nil {
 		go stream(streamStdin).pour(stdin)
 	}
-	// The helper ends the PMI stream before it reports the exit.
-	return conduits{stream(streamStdout), stream(streamStderr), stream(streamPMI), func() {}}, nil
+	// The helper ends the PMI and control streams before it reports the exit.
+	return conduits{stream(streamStdout), stream(streamStderr), stream(streamPMI), stream(streamControl), func() {}}, nil
 }
 
 func (r *remoteSite) signal(signal syscall.Signal) {

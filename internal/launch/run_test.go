@@ -37,6 +37,11 @@ func TestMain(m *testing.M) {
 			err = client.Finalize()
 		case "hang":
 			time.Sleep(time.Minute)
+		case "listen": // until one rank has died
+			control, heard := pmi.WatchLauncher(4), make(chan string, 8)
+			control.OnDeath(func(rank int, how string) { heard <- fmt.Sprint("heard of ", rank, ": ", how) })
+			err = control.Send(pmi.FrameListening, nil)
+			fmt.Println(<-heard)
 		case "report":
 			fmt.Println("rank", client.Rank(), "of", client.Size(), "app", client.AppNum())
 		case "digest":

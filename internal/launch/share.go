@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
+	"github.com/muster-mpi/muster/internal/param"
 )
 
 // A share is the part of a job that one host runs.
@@ -18,6 +19,7 @@ type share struct {
 	Size, Universe int
 	Placement      Placement
 	Grace          time.Duration
+	FaultTolerant  bool
 	// For another host: mpirun's working folder, and those of its variables that are not about its own machine.
 	Dir     string
 	Environ []string
@@ -90,9 +92,9 @@ func describesThisMachine(pair string) bool {
 	}, func(start string) bool { return strings.HasPrefix(pair, start) })
 }
 
-// rankVariables returns what Open MPI's launcher and Hydra tell a rank.
+// rankVariables returns what a rank is told, mostly under the names of Open MPI's launcher and Hydra.
 func (s *share) rankVariables(i int) []string {
-	var pairs []string
+	pairs := []string{param.FaultTolerant.Name + "=" + strconv.FormatBool(s.FaultTolerant)}
 	set := func(value int, names ...string) {
 		for _, name := range names {
 			pairs = append(pairs, name+"="+strconv.Itoa(value))

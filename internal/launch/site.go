@@ -28,8 +28,8 @@ type site interface {
 // conduits are the launcher's ends of a rank's streams.
 type conduits struct {
 	stdout, stderr feed
-	pmi            io.ReadWriter
-	drainPMI       func() // makes pmi end after what the rank, which has exited, wrote to it
+	pmi, control   io.ReadWriter
+	drainPMI       func() // makes pmi and control end after what the rank, which has exited, wrote to them
 }
 
 // A feed is output of a rank.
@@ -120,5 +120,8 @@ func (l *localSite) start(rank int, stdin io.Reader) (conduits, error) {
 	if l.share.Placement.Report {
 		l.news <- event{started: &binding{rank, p.cpus}}
 	}
-	return conduits{&p.stdout, &p.stderr, &p.pmi, p.pmi.drain}, nil
+	return conduits{&p.stdout, &p.stderr, &p.pmi, &p.control, func() {
+		p.pmi.drain()
+		p.control.drain()
+	}}, nil
 }

@@ -23,6 +23,7 @@ const (
 	streamStderr
 	streamPMI
 	streamProgram
+	streamControl
 )
 
 // A stream is a two-way flow of bytes within a link. It ends with the link.

@@ -21,6 +21,7 @@ type supervisor struct {
 	server  *pmi.Server
 	output  *output
 	copiers sync.WaitGroup
+	board   switchboard
 
 	records []*record
 	running int
@@ -28,6 +29,8 @@ type supervisor struct {
 	nudge   chan struct{}
 
 	tolerated     error // the first failure of a rank that did not end the job
+	firstDeath    error // in a fault-tolerant job
+	anyEndedWell  bool
 	verdict       error
 	losses        []error // of hosts, after the verdict
 	cancelled     <-chan struct{}
@@ -65,11 +68,23 @@ func (s *supervisor) run(ctx context.Context) error {
 		s.fail(s.start(rank))
 		s.handlePending(ctx)
 	}
+	started := len(s.records) == len(s.appOf)
 	for s.running > 0 {
 		s.handleNext(ctx, nil)
 	}
 	together(s.stations, (*station).finish)
 	s.awaitOutput(ctx)
+	err := s.result()
+	if err != nil && started && !s.toldToStop {
+		return mishap{err}
+	}
+	return err
+}
+
+func (s *supervisor) result() error {
+	if s.tolerated == nil && s.verdict == nil && !s.anyEndedWell {
+		return s.firstDeath
+	}
 	if s.tolerated == nil && s.losses == nil {
 		return s.verdict
 	}
@@ -107,6 +122,7 @@ func (s *supervisor) start(rank int) error {
 			_, _ = io.Copy(io.Discard, c.pmi) // A helper passes on all of it before the exit.
 		}
 	}()
+	go s.board.connect(rank, c.control)
 	s.copiers.Go(func() { s.output.copy(c.stdout, stdout) })
 	s.copiers.Go(func() { s.output.copy(c.stderr, stderr) })
 	return nil
@@ -157,7 +173,11 @@ func (s *supervisor) handleEvent(e event) {
 	if e.loss != nil && s.verdict != nil {
 		s.losses = append(s.losses, e.loss) // It may well be what made a rank elsewhere fail.
 	}
-	s.fail(cmp.Or(e.complaint, e.loss))
+	if e.loss != nil && s.FaultTolerant && s.verdict == nil {
+		s.noteDeath(e.loss)
+	} else {
+		s.fail(cmp.Or(e.complaint, e.loss))
+	}
 	if e.started != nil {
 		s.output.note(describeBinding(e.started.rank, s.where(e.started.rank), e.started.cpus))
 	}
@@ -172,12 +192,27 @@ func (s *supervisor) handleExit(e exit) {
 	<-r.served
 	r.exit = &e
 	s.running--
-	if err := r.judgeExit(e.status); s.KeepGoing && s.verdict == nil && r.complaint.Load() == nil {
-		s.tolerated = cmp.Or(s.tolerated, err)
-	} else {
+	err := r.judgeExit(e)
+	switch died := r.initialized.Load(); {
+	case err == nil:
+		s.anyEndedWell = true
+	case !s.KeepGoing && !s.FaultTolerant || s.verdict != nil || r.complaint.Load() != nil:
 		s.fail(err)
+	case s.FaultTolerant && (died || e.unseen || e.status.Signaled()):
+		s.noteDeath(err)
+		s.board.announceDeath(e.rank, err)
+	case died:
+		s.board.announceDeath(e.rank, err)
+		fallthrough
+	default:
+		s.tolerated = cmp.Or(s.tolerated, err)
 	}
 	s.checkAbsence()
+}
+
+func (s *supervisor) noteDeath(err error) {
+	s.firstDeath = cmp.Or(s.firstDeath, err)
+	s.output.note("mpirun: " + err.Error() + "; the job goes on\n")
 }
 
 func (s *supervisor) checkAbsence() {

@@ -60,10 +60,12 @@ func (r *record) failure(code int, format string, args ...any) error {
 }
 
 // judgeExit returns the failure that the rank's exit amounts to, if any.
-func (r *record) judgeExit(status syscall.WaitStatus) error {
-	switch complaint := r.complaint.Load(); {
+func (r *record) judgeExit(e exit) error {
+	switch complaint, status := r.complaint.Load(), e.status; {
 	case complaint != nil:
 		return *complaint
+	case e.unseen:
+		return r.failure(codeFailed, "was lost with its host")
 	case status.Signaled():
 		return r.failure(codeSignalBase+int(status.Signal()), "was ended by %s", describe(status.Signal()))
 	case status.ExitStatus() != 0:

@@ -27,6 +27,8 @@ type Process struct {
 	*Rank
 	// Launcher is nil if the process was started by hand, as a job of one rank.
 	Launcher *pmi.Client
+	// Control is nil unless the launcher is Muster's.
+	Control *pmi.Control
 }
 
 var thisProcess struct {
@@ -52,14 +54,36 @@ func ThisProcess(environ []string) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{Launcher: launcher}
-	if launcher == nil {
-		p.Rank = newRank(proc.NewTable(proc.NewJob("singleton", []string{""}), 0), settings, progress.OwnCore, goHeap{})
-	} else if p.Rank, err = join(launcher, settings, getenv); err != nil {
-		return nil, fmt.Errorf("rank %d cannot join its job: %w", launcher.Rank(), err)
+	if launcher != nil {
+		p.Control = pmi.WatchLauncher(param.ControlFD.In(settings))
 	}
+	switch {
+	case wantsFabric(settings):
+		p.Rank, err = joinFabric(launcher, settings, getenv)
+	case launcher == nil:
+		p.Rank = newRank(proc.NewTable(proc.NewJob("singleton", []string{""}), 0), settings, progress.OwnCore, goHeap{})
+	default:
+		p.Rank, err = join(launcher, settings, getenv)
+	}
+	if err != nil && launcher != nil {
+		err = fmt.Errorf("rank %d cannot join its job: %w", launcher.Rank(), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.presence.launcher, p.presence.resumable = launcher, p.Control != nil
+	p.listen()
 	p.Abort = p.abort
 	thisProcess.Process = p
 	return p, nil
+}
+
+// listen asks the launcher for its notices.
+func (p *Process) listen() {
+	if p.Control != nil {
+		p.hearOfDeaths(p.Control)
+		_ = p.Control.Send(pmi.FrameListening, nil) // If the launcher is gone, this process is about to follow it.
+	}
 }
 
 func (p *Process) abort(code int) {
@@ -70,7 +94,6 @@ func (p *Process) abort(code int) {
 }
 
 func join(launcher *pmi.Client, settings param.Values, getenv func(string) string) (*Rank, error) {
-	ours := pmi.WatchLauncher(param.ControlFD.In(settings))
 	var j job
 	if err := j.meet(launcher, settings, getenv); err != nil {
 		if j.memory != nil {
@@ -102,7 +125,6 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 		j.startNetwork(r)
 	}
 	r.dialOther = j.dial
-	r.presence.launcher, r.presence.resumable = launcher, ours
 	return r, nil
 }
 
