@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/request", "internal/progress"},
 	{"internal/option", "internal/attr", "internal/info"},
 	{"internal/datatype", "internal/reduce"},
-	{"internal/errclass", "internal/param", "internal/host"},
+	{"internal/errclass", "internal/param", "internal/host", "internal/vector"},
 }
 
 func layerOf(path string) int {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/vector"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -22,7 +23,7 @@ func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
 			if len(src) == 1 {
 				there[offset] = src[0] // One element is not worth a call.
 			} else {
-				window.Copy(bytesOf(there[offset:][:len(src)]), bytesOf(src))
+				vector.Copy(bytesOf(there[offset:][:len(src)]), bytesOf(src))
 			}
 			return nil
 		}
@@ -34,7 +35,7 @@ func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
 func (w *Win[T]) Get(dst []T, rank, offset int, opts ...Option) error {
 	if w != nil && w.plain && len(opts) == 0 {
 		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(dst), len(there)) {
-			window.Copy(bytesOf(dst), bytesOf(there[offset:][:len(dst)]))
+			vector.Copy(bytesOf(dst), bytesOf(there[offset:][:len(dst)]))
 			return nil
 		}
 	}

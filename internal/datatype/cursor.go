@@ -1,6 +1,10 @@
 package datatype
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/vector"
+)
 
 // A Cursor copies between a Buffer and its packed form, a piece at a time. Its only state is the
 // packed offset: each call finds its place in the loop tree afresh, by division and bisection.
@@ -190,7 +194,7 @@ func (m mover) run(at int, packed []byte) {
 	if m.unpack {
 		dst, src = src, dst
 	}
-	copy(dst, src)
+	vector.Copy(dst, src)
 }
 
 func (m mover) strided(at, stride int, packed []byte, packedStride, n, size int) {

@@ -10,6 +10,9 @@
 	OP;                           \
 	VMOVDQU Y0, offset(DI)(AX*1)
 
+// The processor's own prefetcher stops at the end of each page.
+#define AHEAD(base) PREFETCHT0 2048(base)(AX*1); PREFETCHT0 2112(base)(AX*1)
+
 #define KERNEL(OP) \
 	MOVQ dst+0(FP), DI;   \
 	MOVQ a+8(FP), SI;     \
@@ -21,6 +24,9 @@
 	JZ   one;             \
 	PCALIGN $32;          \
 four:                     \
+	AHEAD(SI);            \
+	AHEAD(DX);            \
+	AHEAD(DI);            \
 	STEP(OP, 0);          \
 	STEP(OP, 32);         \
 	STEP(OP, 64);         \

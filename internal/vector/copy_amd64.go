@@ -1,0 +1,31 @@
+// Package vector copies memory with the processor's vector instructions.
+package vector
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+// Copy is the built-in copy for two slices of one length. For sizes that stay in the caches the runtime uses
+// REP MOVS, which on AMD's processors takes up to 60% longer than a loop of vectors.
+func Copy(dst, src []byte) {
+	const smallest, largest, block = 2 << 10, 2 << 20, 128
+	size := len(src)
+	to, from := uintptr(unsafe.Pointer(unsafe.SliceData(dst))), uintptr(unsafe.Pointer(unsafe.SliceData(src)))
+	overlap := to-from < uintptr(size) || from-to < uintptr(size)
+	if size < smallest || size >= largest || overlap || !cpu.X86.HasAVX2 {
+		copy(dst, src)
+		return
+	}
+	head := int(-to % 64)
+	body := (size - head) &^ (block - 1)
+	copy(dst[:head], src)
+	copyBlocks(&dst[head], &src[head], body)
+	copy(dst[head+body:size], src[head+body:])
+}
+
+// copyBlocks copies a positive multiple of 128 bytes to an aligned place.
+//
+//go:noescape
+func copyBlocks(dst, src *byte, size int)

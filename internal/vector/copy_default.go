@@ -1,0 +1,7 @@
+// Package vector copies memory with the processor's vector instructions.
+//go:build !amd64
+
+package vector
+
+// Copy is the built-in copy for two slices of one length.
+func Copy(dst, src []byte) { copy(dst, src) }
