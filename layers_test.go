@@ -19,6 +19,7 @@ var layers = [][]string{
 	{"internal/window", "internal/file"},
 	{"internal/comm", "internal/topo"},
 	{"internal/coll"},
+	{"internal/diagnose", "internal/trace"},
 	{"internal/p2p"},
 	{"internal/transport"},
 	{"internal/proc"},
