@@ -1,0 +1,71 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/muster-mpi/muster/checkpoint/internal/store"
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/mpi"
+)
+
+func save(c *mpi.Comm, folder string, items []Item) error {
+	offer, blocks := offerOf(items, c.Rank())
+	text, _ := json.Marshal(offer) // Numbers and strings cannot fail.
+	texts, lengths, err := mpi.GathervAppend(c, text, nil, 0)
+	if err != nil {
+		return err
+	}
+	plan, err := fromFirst(c, func() (*store.Plan, error) { return begin(folder, texts, lengths) })
+	if c.Rank() == 0 && plan != nil {
+		defer plan.Abandon(folder)
+	}
+	if err != nil {
+		return err
+	}
+	if err := agree(c, plan.Write(folder, c.Rank(), blocks)); err != nil {
+		return err
+	}
+	if c.Rank() == 0 {
+		err = plan.Commit(folder)
+	}
+	return agree(c, err)
+}
+
+// offerOf describes a rank's items, and returns the memory of those that it stores.
+func offerOf(items []Item, rank int) (offer store.Offer, blocks []datatype.Buffer) {
+	offer.PageSize = os.Getpagesize()
+	byName := func(a, b Item) int { return strings.Compare(a.entry.Name, b.entry.Name) }
+	for _, item := range slices.SortedFunc(slices.Values(items), byName) {
+		var sum uint32
+		if item.entry.Kind == store.Replicated {
+			sum = store.Sum(item.memory())
+		}
+		offer.Items, offer.Sums = append(offer.Items, item.current()), append(offer.Sums, sum)
+		if item.entry.StoredBy(rank) {
+			blocks = append(blocks, item.memory())
+		}
+	}
+	return offer, blocks
+}
+
+// begin turns the encoded offers of all ranks into a plan with an empty draft.
+func begin(folder string, texts []byte, lengths []int) (*store.Plan, error) {
+	offers := make([]store.Offer, len(lengths))
+	for rank, length := range lengths {
+		if err := json.Unmarshal(texts[:length], &offers[rank]); err != nil {
+			return nil, err
+		}
+		texts = texts[length:]
+	}
+	plan, err := store.NewPlan(offers)
+	if err == nil {
+		err = plan.Begin(folder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
