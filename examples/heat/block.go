@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster-mpi/muster/checkpoint"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -81,6 +82,17 @@ func (b *block) prepareHalo(dim int, line *mpi.Datatype, stride, n int) error {
 func (b *block) exchangeHalo() error {
 	b.requests = mpi.StartAll(b.requests[:0], b.halo...)
 	return mpi.WaitAll(b.requests...)
+}
+
+// item describes the block for a checkpoint. The halo is left out: each step begins by filling it.
+func (b *block) item() checkpoint.Item {
+	return checkpoint.Distributed("plate", b.cells, checkpoint.Block{
+		Shape:       []int{b.size, b.size},
+		Start:       []int{b.top, b.left},
+		Size:        []int{b.rows, b.columns},
+		BufferShape: []int{b.rows + 2, b.width},
+		BufferStart: []int{1, 1},
+	})
 }
 
 // gather returns the whole plate at rank 0. Datatypes take each block out of its halo and put it in its place.

@@ -4,6 +4,10 @@
 //
 // The plate is cut into one block for each rank of a Cartesian grid. Neighbours swap their edges through persistent
 // requests, and an Allreduce decides when to stop. The result has the same bits on any number of ranks.
+//
+// With -checkpoint it saves the plate now and then, and a new job goes on from there, on any number of ranks:
+//
+//	go run ./cmd/mpirun -n 4 --restarts 3 ./examples/heat -checkpoint saved -interval 200
 package main
 
 import (
@@ -13,6 +17,7 @@ import (
 	"log"
 	"os"
 
+	"github.com/muster-mpi/muster/checkpoint"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -21,6 +26,8 @@ type config struct {
 	tolerance float64
 	mostSteps int
 	picture   string
+	folder    string // of the checkpoints; empty for none
+	interval  int
 }
 
 func main() {
@@ -29,6 +36,8 @@ func main() {
 	flag.Float64Var(&c.tolerance, "tolerance", 1e-6, "stop when no cell changes by more than this in a step")
 	flag.IntVar(&c.mostSteps, "steps", 100_000, "give up after this many steps")
 	flag.StringVar(&c.picture, "o", "heat.png", "the picture to write")
+	flag.StringVar(&c.folder, "checkpoint", "", "save checkpoints in this `folder`, and go on from its latest")
+	flag.IntVar(&c.interval, "interval", 100, "steps between checkpoints")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := mpi.Run(func(world *mpi.Comm) error { return run(world, c, os.Stdout) }); err != nil {
@@ -37,6 +46,9 @@ func main() {
 }
 
 func run(world *mpi.Comm, c config, out io.Writer) error {
+	if c.interval < 1 {
+		return fmt.Errorf("-interval is %d, and must be at least 1", c.interval)
+	}
 	b, err := newBlock(world, c.size)
 	if err != nil {
 		return err
@@ -60,7 +72,16 @@ func run(world *mpi.Comm, c config, out io.Writer) error {
 }
 
 func solve(b *block, c config, out io.Writer) error {
-	for step := 1; step <= c.mostSteps; step++ {
+	step := 0
+	state := []checkpoint.Item{checkpoint.Value("step", &step), b.item()}
+	if c.folder != "" {
+		if found, err := checkpoint.Restore(b.grid, c.folder, state...); err != nil {
+			return err
+		} else if found {
+			fmt.Fprintf(out, "restored step %d\n", step)
+		}
+	}
+	for step++; step <= c.mostSteps; step++ {
 		ownChange, err := b.step()
 		if err != nil {
 			return err
@@ -76,6 +97,11 @@ func solve(b *block, c config, out io.Writer) error {
 		}
 		if step%100 == 0 {
 			fmt.Fprintf(out, "step %5d  largest change %.2e\n", step, change)
+		}
+		if c.folder != "" && step%c.interval == 0 {
+			if err := checkpoint.Save(b.grid, c.folder, state...); err != nil {
+				return err
+			}
 		}
 	}
 	return fmt.Errorf("no convergence in %d steps: raise -steps or -tolerance", c.mostSteps)
