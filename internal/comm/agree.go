@@ -73,8 +73,8 @@ func (c *Comm) combine(op string, how reduce.Op, words []uint64) error {
 	return c.Collective(op, &coll.Call{Kind: coll.Allreduce, InPlace: true, Op: how, Recv: coll.One(plainBuffer(words))})
 }
 
-func broadcastOf(words []uint64, root int) *coll.Call {
-	buf := coll.One(plainBuffer(words))
+func broadcastOf[T any](values []T, root int) *coll.Call {
+	buf := coll.One(plainBuffer(values))
 	return &coll.Call{Kind: coll.Bcast, Root: root, Send: buf, Recv: buf}
 }
 
@@ -85,10 +85,15 @@ func digest(values ...any) uint64 {
 	return hash.Sum64()
 }
 
+// jobRanks returns a number for each member: its rank in its job, and a digest of that job's name.
 func jobRanks(members []*proc.Peer) []uint64 {
 	ranks := make([]uint64, len(members))
+	var job uint64
 	for i, p := range members {
-		ranks[i] = uint64(p.Rank)
+		if i == 0 || p.Job != members[i-1].Job {
+			job = digest(p.Job)
+		}
+		ranks[i] = job + uint64(p.Rank)
 	}
 	return ranks
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"math/bits"
+	"slices"
 
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -28,26 +30,50 @@ func (s *Scope) parentlessLine(op string, offset uint64, stringTag string) line 
 	return line{process: s.Process, op: op, context: parentlessContext + offset, tag: int32(digest(stringTag) >> 33)}
 }
 
-func (l line) envelope(from *proc.Peer) p2p.Envelope {
-	return p2p.Envelope{Context: l.context, Label: l.label, Source: int32(from.Rank), Tag: l.tag}
+// envelope keeps apart the senders that have one rank in different jobs.
+func (l line) envelope(from, to *proc.Peer) p2p.Envelope {
+	source := int32(from.Rank)
+	if from.Job != to.Job {
+		source = int32(digest(from.Job, from.Rank) >> 33)
+	}
+	return p2p.Envelope{Context: l.context, Label: l.label, Source: source, Tag: l.tag}
 }
 
-// send returns at once, so words must not change afterwards. It needs the lock.
-func (l line) send(to *proc.Peer, words []uint64) {
-	l.process.Messenger.Send(to, l.envelope(l.process.Table.Self), plainBuffer(words), p2p.Standard).Drop()
+// send returns at once, so buf must not change afterwards. It needs the lock.
+func (l line) send(to *proc.Peer, buf datatype.Buffer) {
+	l.process.Messenger.Send(to, l.envelope(l.process.Table.Self, to), buf, p2p.Standard).Drop()
 	l.process.Engine.Leave()
 }
 
-// recv returns the part of words that the message fills. It needs the lock.
-func (l line) recv(from *proc.Peer, words []uint64) ([]uint64, error) {
-	const wordSize = 8
-	r := l.process.Messenger.Recv(from, l.envelope(from), plainBuffer(words))
+// recv needs the lock.
+func (l line) recv(from *proc.Peer, buf datatype.Buffer) error {
+	r := l.process.Messenger.Recv(from, l.envelope(from, l.process.Table.Self), buf)
 	r.Site = errclass.Site{Op: l.op, Rank: l.process.Table.Self.Rank}
-	status, err := r.Await()
+	_, err := r.Await()
 	if _, differ := errors.AsType[p2p.LabelMismatch](err); differ {
-		err = errclass.New(errclass.NotSame, "rank %d of the job gave another group or tag", from.Rank)
+		err = errclass.New(errclass.NotSame, "%s gave another group or tag", l.process.Table.Describe(from))
 	}
-	return words[:status.Bytes()/wordSize], err
+	return err
+}
+
+// bridgeTo returns the bridge to the leader of another group than local.
+func (l line) bridgeTo(leader *proc.Peer, local []*proc.Peer) (Bridge, error) {
+	if slices.Contains(local, leader) {
+		return nil, errclass.New(errclass.Rank, "the remote leader is in the local group")
+	}
+	return func(own string) (string, error) {
+		l.process.Engine.Lock()
+		defer l.process.Engine.Unlock()
+		l.send(leader, plainBuffer([]int{len(own)}))
+		l.send(leader, plainBuffer([]byte(own)))
+		size := []int{0}
+		if err := l.recv(leader, plainBuffer(size)); err != nil {
+			return "", err
+		}
+		theirs := make([]byte, size[0])
+		err := l.recv(leader, plainBuffer(theirs))
+		return string(theirs), err
+	}, nil
 }
 
 // announce passes a pair of new context ids down a binomial tree over g, and with it whether the session of the
@@ -61,12 +87,12 @@ func (l line) announce(g *Group) (context uint64, tied bool, err error) {
 	if rank == 0 {
 		words[0], words[1] = l.process.newContextPair(), flag(!g.scope.HasWorld)
 		reach = 1 << bits.Len(uint(g.Size()))
-	} else if _, err = l.recv(g.members[rank-reach], words); err != nil {
+	} else if err = l.recv(g.members[rank-reach], plainBuffer(words)); err != nil {
 		words = make([]uint64, 2) // The ranks below must hear that there is no id.
 	}
 	for step := reach / 2; step > 0; step /= 2 {
 		if rank+step < g.Size() {
-			l.send(g.members[rank+step], words)
+			l.send(g.members[rank+step], plainBuffer(words))
 		}
 	}
 	if words[0] == 0 && err == nil {
@@ -115,7 +141,9 @@ func (g *Group) CreateFromGroup(stringTag string, hints info.Info) (*Comm, error
 	if err != nil {
 		return nil, g.wrap(op, err)
 	}
-	if made.hints = known; tied {
+	if made.hints = known; g.scope.spansJobs(g.members) {
+		made.connect()
+	} else if tied {
 		g.scope.tie(New(g.scope, made.context+contextSpan, made.members, made.rank))
 	}
 	return made, nil

@@ -19,7 +19,7 @@ type sides struct {
 // newInter needs a context id from newContextPair.
 func (s *Scope) newInter(context uint64, local, remote []*proc.Peer) *Comm {
 	c := s.newIntra(context, local)
-	if c.peers, c.inter = remote, true; local[0].Rank < remote[0].Rank {
+	if c.peers, c.inter = remote, true; local[0].Name().Compare(remote[0].Name()) < 0 {
 		c.sides = &sides{slices.Concat(local, remote), true}
 	} else {
 		c.sides = &sides{slices.Concat(remote, local), false}
@@ -86,27 +86,18 @@ func (c *Comm) RemoteSize() (int, error) {
 	return len(c.peers), nil
 }
 
-// A bridge is how a group's leader reaches the other group's.
-type bridge struct {
-	line
-	to *proc.Peer
-}
-
 // IntercommCreate joins c's group with another. The two leaders meet through peer, which the others need not give.
 func (c *Comm) IntercommCreate(localLeader int, peer *Comm, remoteLeader, tag int) (*Comm, error) {
 	const op = "IntercommCreate"
-	if err := c.checkIntra(); err != nil {
-		return nil, c.Wrap(op, err)
-	}
-	made, err := c.join(op, localLeader, func() (bridge, error) {
+	made, err := c.Meet(op, localLeader, func() (Bridge, error) {
 		if err := cmp.Or(peer.check(), c.checkTag(tag)); err != nil {
-			return bridge{}, err
+			return nil, err
 		}
 		if err := checkRankIn(peer.peers, remoteLeader); err != nil {
-			return bridge{}, err
+			return nil, err
 		}
 		l := line{process: c.process, op: op, context: peer.context + leaderContext, tag: int32(tag)}
-		return bridge{l, peer.peers[remoteLeader]}, nil
+		return l.bridgeTo(peer.peers[remoteLeader], c.members)
 	})
 	return made, c.Wrap(op, err)
 }
@@ -129,90 +120,20 @@ func (g *Group) IntercommFromGroups(localLeader int, remote *Group, remoteLeader
 	if err != nil {
 		return nil, g.wrap(op, err)
 	}
-	made, err := local.join(op, localLeader, func() (bridge, error) {
+	defer g.scope.comms.Map.Delete(local)
+	made, err := local.Meet(op, localLeader, func() (Bridge, error) {
 		if remote == nil {
-			return bridge{}, errNullGroup
+			return nil, errNullGroup
 		}
 		if err := checkRankIn(remote.members, remoteLeader); err != nil {
-			return bridge{}, err
+			return nil, err
 		}
-		return bridge{g.scope.parentlessLine(op, leaderContext, stringTag), remote.members[remoteLeader]}, nil
+		return g.scope.parentlessLine(op, leaderContext, stringTag).bridgeTo(remote.members[remoteLeader], g.members)
 	})
 	if err != nil {
 		return nil, g.wrap(op, err)
 	}
 	made.hints = known
-	return made, nil
-}
-
-// What a leader tells the other starts with these words. The ranks in the job of its group follow.
-const (
-	offerContext = iota // zero if the call has failed in the sender's group
-	offerTied
-	offerHead
-)
-
-// join makes the intercommunicator between c's group and the one at the far end of the leader's bridge.
-func (c *Comm) join(op string, leader int, findBridge func() (bridge, error)) (*Comm, error) {
-	var b bridge
-	problem := checkRankIn(c.members, leader)
-	if c.rank == leader {
-		if b, problem = findBridge(); slices.Contains(c.members, b.to) {
-			b, problem = bridge{}, errclass.New(errclass.Rank, "the remote leader is in the local group")
-		}
-	}
-	_, err := c.agree(op, problem, leader)
-	// A fault, the length of the other leader's offer, and the offer.
-	news := make([]uint64, 2+offerHead+len(c.process.Table.World))
-	if b.to != nil {
-		var offer []uint64
-		if offer, problem = c.swapOffers(b, err == nil); problem == nil {
-			news[1] = uint64(copy(news[2:], offer))
-		}
-		news[0] = uint64(c.faultOf(problem))
-	}
-	if err == nil {
-		err = c.Collective(op, broadcastOf(news, leader))
-	}
-	if err := cmp.Or(err, fault(news[0]).explain(problem)); err != nil {
-		return nil, err
-	}
-	return c.accept(news[2:][:news[1]])
-}
-
-// swapOffers returns the other leader's offer, with the head that both groups are to use.
-func (c *Comm) swapOffers(b bridge, willing bool) ([]uint64, error) {
-	c.engine.Lock()
-	defer c.engine.Unlock()
-	own := append([]uint64{offerContext: 0, offerTied: flag(!c.scope.HasWorld)}, jobRanks(c.members)...)
-	if willing {
-		own[offerContext] = c.process.newContextPair()
-	}
-	b.send(b.to, own)
-	offer, err := b.recv(b.to, make([]uint64, offerHead+len(c.process.Table.World)))
-	switch {
-	case err != nil:
-		return nil, err
-	case offer[offerContext] == 0:
-		return nil, errclass.New(errclass.Other, "the call failed in the remote group")
-	case own[offerContext] < offer[offerContext]:
-		copy(offer, own[:offerHead])
-	}
-	return offer, nil
-}
-
-func (c *Comm) accept(offer []uint64) (*Comm, error) {
-	remote := make([]*proc.Peer, len(offer)-offerHead)
-	for i, rank := range offer[offerHead:] {
-		remote[i] = c.process.Table.World[rank]
-	}
-	if common := filter(remote, true, c.members); len(common) > 0 {
-		return nil, errclass.New(errclass.Group, "rank %d of the job is in both groups", common[0].Rank)
-	}
-	made := c.scope.newInter(offer[offerContext], c.members, remote)
-	if offer[offerTied] != 0 {
-		c.scope.tie(made.everyone())
-	}
 	return made, nil
 }
 

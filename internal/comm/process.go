@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"math/rand/v2"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/coll"
@@ -23,6 +24,7 @@ type Process struct {
 	Collectives *coll.Runner
 	Segments    transport.Segments // nil where ranks cannot share memory
 	Windows     Windows            // nil until the first is made
+	Doorman     Doorman            // nil where the rank cannot meet other jobs
 	// SendBuffer serves the buffered sends of sessions that have none of their own.
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.
@@ -30,9 +32,10 @@ type Process struct {
 	// Files is the state of package file, which the engine's lock guards.
 	Files any
 
-	contexts  uint64 // how many this process has made up
-	exchanges request.Pool[exchange]
-	parcels   request.Pool[parcel]
+	contexts   uint64 // how many this process has made up
+	sharedBase uint64 // where its ids start once other jobs may use them
+	exchanges  request.Pool[exchange]
+	parcels    request.Pool[parcel]
 }
 
 // A Heap hands out the memory of Alloc. The engine's lock guards it.
@@ -61,10 +64,35 @@ const (
 	predefinedOwner  = 1<<(64-contextRankShift) - 1
 )
 
-// NewContext returns a context id that no other call in the job returns. It needs the lock.
+// sharedContext maps a random number to an id that no rank's number leads to, and that has room to count on from.
+// Jobs know nothing of each other's ids, so the ones that they share are apart by chance: there are 2^58 to start at.
+func sharedContext(random uint64) uint64 { return 1<<63 | random>>3&^(contextSpan-1) }
+
+// NewContext returns a context id that no other call returns, in any job that the rank has met. It needs the lock.
 func (p *Process) NewContext() uint64 {
+	if p.Table.HasGuests() {
+		return p.newSharedContext()
+	}
 	p.contexts++
 	return uint64(p.Table.Self.Rank)<<contextRankShift | p.contexts*contextSpan
+}
+
+func (p *Process) newSharedContext() uint64 {
+	if p.sharedBase == 0 {
+		p.sharedBase = sharedContext(rand.Uint64())
+	}
+	p.contexts++
+	return p.sharedBase + p.contexts*contextSpan
+}
+
+// newMeetingPair is newContextPair for a communicator whose other group is not known yet.
+func (p *Process) newMeetingPair() uint64 {
+	if p.Doorman == nil {
+		return p.newContextPair()
+	}
+	first := p.newSharedContext()
+	p.newSharedContext()
+	return first
 }
 
 // newContextPair is NewContext, but also reserves the next multiple of contextSpan, for a hidden companion.

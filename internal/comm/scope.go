@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
@@ -32,13 +31,17 @@ type Scope struct {
 	// rounds holds the partitioned operations that are active.
 	rounds map[*Partitioned]bool
 
-	comms sync.Map // the set of the user's communicators that have not been freed; needs no lock
+	// connected is set while the session may have bonds with other jobs.
+	connected bool
+
+	comms commSet
 }
 
 // Close refuses further calls, and fails with cause what could otherwise be waited for in vain. Freed receives are
 // left to find their messages until the rank's last scope closes. It needs the lock.
 func (s *Scope) Close(cause error, last bool) {
 	s.Closed, s.Ties = true, nil
+	s.setConnected(false)
 	ours := map[uint64]bool{}
 	for c := range s.comms.Range {
 		ours[c.(*Comm).context+pointToPointContext] = true

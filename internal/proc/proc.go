@@ -15,8 +15,9 @@ type Peer struct {
 type Table struct {
 	Self *Peer
 	// World holds the ranks of Self's job, in order.
-	World []*Peer
-	lost  map[*Peer]error
+	World  []*Peer
+	lost   map[*Peer]error
+	guests guests
 }
 
 // NewJob returns the peers of a job whose rank i runs on hosts[i].

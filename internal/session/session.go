@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/muster-mpi/muster/internal/comm"
@@ -131,7 +132,7 @@ func (s *Session) Close() error {
 func (s *Session) takeLeave() (last bool, err error) {
 	r := s.rank
 	r.Engine.Lock()
-	ties := s.scope.Ties
+	ties := slices.Concat(s.scope.Ties, s.scope.Bonds())
 	if len(ties) == 0 {
 		ties = []*comm.Comm{s.self}
 	}

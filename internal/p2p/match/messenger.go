@@ -54,6 +54,7 @@ type Messenger struct {
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 	m := &Messenger{config: config, engine: engine, table: table, handlers: map[p2p.Service]p2p.Handler{}}
 	m.peers = make([]*peer, len(table.World))
+	table.OnAdmission(func(*proc.Peer) { m.peers = append(m.peers, nil) })
 	engine.Add(m)
 	return m
 }

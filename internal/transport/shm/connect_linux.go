@@ -15,10 +15,10 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// A connection starts with a hello: the greeting, the sender's rank, and the descriptors of its ring and its heap.
+// A connection starts with a hello: the greeting, the sender's job and rank, and the descriptors of its ring and its heap.
 const (
-	greeting  = "muster shm 1"
-	helloSize = len(greeting) + 4
+	greeting  = "muster shm 2"
+	helloSize = len(greeting) + proc.JobNameSize + 4
 
 	largeBulk, smallBulk = 256 << 10, 64 << 10
 	manyNeighbours       = 16
@@ -74,20 +74,22 @@ func (t *Transport) Dial(peer *proc.Peer, address string) (transport.Link, error
 	}
 	ringFD, memory, err := createMemory("muster-ring", controlSize+bulk)
 	if err != nil {
-		return nil, errclass.New(errclass.NoMem, "making the ring to rank %d of the job: %w", peer.Rank, err)
+		return nil, errclass.New(errclass.NoMem, "making the ring to %s: %w", t.Table.Describe(peer), err)
 	}
 	defer unix.Close(ringFD)
 	l := t.link(peer)
 	socket, err := t.sendHello(address, ringFD)
 	switch {
 	case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET):
+		l.mourners++
 		t.watchers.Go(l.mourn)
 	case err != nil:
 		unmap(memory)
-		return nil, fmt.Errorf("connecting to rank %d of the job: %w", peer.Rank, err)
+		return nil, fmt.Errorf("connecting to %s: %w", t.Table.Describe(peer), err)
 	default:
 		file := os.NewFile(uintptr(socket), "shm doorbell")
 		t.sockets[file] = true
+		l.files, l.mourners = append(l.files, file), l.mourners+1
 		t.watchers.Go(func() { l.watch(file, nil) })
 	}
 	l.out.ring, l.outSocket = newRing(memory), socket
@@ -117,7 +119,8 @@ func (t *Transport) sendHello(address string, ringFD int) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	hello := binary.NativeEndian.AppendUint32([]byte(greeting), uint32(t.Table.Self.Rank))
+	self := t.Table.Self.Name()
+	hello := binary.NativeEndian.AppendUint32(append([]byte(greeting), self.Job[:]...), uint32(self.Rank))
 	rights := unix.UnixRights(ringFD, t.fd)
 	err = retry(func() error { return unix.Sendmsg(socket, hello, rights, nil, unix.MSG_NOSIGNAL) })
 	if err == nil {
@@ -236,7 +239,7 @@ func (t *Transport) welcome(socket, pid int) {
 
 // attach reads a hello and starts to poll its ring.
 func (t *Transport) attach(file *os.File, socket, pid int) (*link, error) {
-	rank, ringFD, heapFD, err := readHello(file)
+	name, ringFD, heapFD, err := readHello(file)
 	if err != nil {
 		return nil, err
 	}
@@ -244,8 +247,9 @@ func (t *Transport) attach(file *os.File, socket, pid int) (*link, error) {
 	memory, err := mapWhole(ringFD)
 	t.Engine.Lock()
 	defer t.Engine.Unlock()
+	peer := t.Table.Find(name)
 	if bulk := len(memory) - controlSize; err == nil && (bulk < smallBulk || bits.OnesCount(uint(bulk)) != 1 ||
-		rank >= len(t.Table.World) || t.link(t.Table.World[rank]).in.control != nil) {
+		peer == nil || t.link(peer).in.control != nil) {
 		err = errStranger
 	}
 	if err != nil {
@@ -253,13 +257,14 @@ func (t *Transport) attach(file *os.File, socket, pid int) (*link, error) {
 		unix.Close(heapFD)
 		return nil, err
 	}
-	l := t.link(t.Table.World[rank])
+	l := t.link(peer)
+	l.files, l.mourners = append(l.files, file), l.mourners+1
 	l.in.ring, l.inSocket, l.pid, l.heapFile = newRing(memory), socket, pid, os.NewFile(uintptr(heapFD), "peer heap")
 	t.inbound = append(t.inbound, l)
 	return l, nil
 }
 
-func readHello(file *os.File) (rank, ringFD, heapFD int, err error) {
+func readHello(file *os.File) (name proc.Name, ringFD, heapFD int, err error) {
 	var hello [helloSize]byte
 	var size, rightsSize, flags int
 	rights := make([]byte, unix.CmsgSpace(2*4))
@@ -267,14 +272,15 @@ func readHello(file *os.File) (rank, ringFD, heapFD int, err error) {
 		size, rightsSize, flags, _, err = unix.Recvmsg(fd, hello[:], rights, unix.MSG_CMSG_CLOEXEC)
 		return err
 	}) != nil {
-		return 0, 0, 0, errStranger
+		return name, 0, 0, errStranger
 	}
 	fds := descriptorsIn(rights[:rightsSize])
 	switch {
 	case size != helloSize || string(hello[:len(greeting)]) != greeting:
 		err = errStranger
 	case len(fds) == 2:
-		return int(binary.NativeEndian.Uint32(hello[len(greeting):])), fds[0], fds[1], nil
+		job, rank := hello[len(greeting):][:proc.JobNameSize], hello[len(greeting)+proc.JobNameSize:]
+		return proc.NameOf(string(job), int(binary.NativeEndian.Uint32(rank))), fds[0], fds[1], nil
 	case flags&unix.MSG_CTRUNC != 0:
 		err = unix.EMFILE
 	default:
@@ -283,7 +289,7 @@ func readHello(file *os.File) (rank, ringFD, heapFD int, err error) {
 	for _, fd := range fds {
 		unix.Close(fd)
 	}
-	return 0, 0, 0, err
+	return name, 0, 0, err
 }
 
 func descriptorsIn(rights []byte) (fds []int) {

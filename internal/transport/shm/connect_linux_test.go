@@ -23,7 +23,7 @@ func TestConnectionWithoutAHelloIsDroppedAndHarmsNothing(t *testing.T) {
 	memory.Start(Config{Engine: engine, Table: proc.NewTable(proc.NewJob("test", []string{"", ""}), 0)})
 	engine.Unlock()
 
-	for _, text := range []string{"GET / HTTP/1.1\r\n", greeting + "\x01\x00\x00\x00"} {
+	for _, text := range []string{"GET / HTTP/1.1\r\n", greeting + "test" + string(make([]byte, proc.JobNameSize-4)) + "\x01\x00\x00\x00"} {
 		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		if err != nil {
 			t.Fatal(err)

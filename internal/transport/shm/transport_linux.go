@@ -2,6 +2,7 @@ package shm
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,9 @@ type link struct {
 	out       writer
 	outSocket int
 	isBlocked bool
+
+	files    []*os.File // its sockets
+	mourners int        // the goroutines that will report the peer's death, and have not yet
 
 	remote
 }
@@ -168,8 +172,30 @@ func (l *link) mourn() {
 	for l.in.control != nil && l.in.peek() != nil {
 		l.drain(l.in.peek())
 	}
-	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "rank %d of the job has ended", l.peer.Rank))
+	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
+	if l.mourners--; l.mourners == 0 && t.Table.IsGuest(l.peer) {
+		l.forget()
+	}
 	t.Engine.Wake()
+}
+
+// forget gives back all that the link to a lost peer holds: a rank may outlive any number of other jobs.
+func (l *link) forget() {
+	t := l.t
+	isThis := func(other *link) bool { return other == l }
+	t.inbound, t.blocked = slices.DeleteFunc(t.inbound, isThis), slices.DeleteFunc(t.blocked, isThis)
+	delete(t.links, l.peer)
+	for _, file := range l.files {
+		delete(t.sockets, file)
+		file.Close()
+	}
+	l.unmap()
+}
+
+func (l *link) unmap() {
+	unmap(l.in.memory)
+	unmap(l.out.memory)
+	l.closeHeap()
 }
 
 // Close ends the transport, once its engine has stopped. It must be called without the lock.
@@ -187,9 +213,7 @@ func (t *Transport) Close() {
 	}
 	t.watchers.Wait()
 	for _, l := range t.links {
-		unmap(l.in.memory)
-		unmap(l.out.memory)
-		l.closeHeap()
+		l.unmap()
 	}
 	t.close()
 }

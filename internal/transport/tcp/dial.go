@@ -34,17 +34,7 @@ var (
 func (l *link) dial(ctx context.Context) {
 	t := l.t
 	addresses := inOrderOfPromise(t.Contact(l.peer).Addresses, t.own)
-	failures := make([]error, len(addresses))
-	var attempts sync.WaitGroup
-	for i, address := range addresses {
-		over, end := context.WithCancel(ctx)
-		attempts.Go(func() {
-			defer end()
-			failures[i] = l.try(ctx, address)
-		})
-		sleep(over, min(headStart, t.Timeout/time.Duration(2*len(addresses))))
-	}
-	attempts.Wait()
+	failures := tryInTurn(ctx, addresses, t.Timeout, func(address netip.AddrPort) error { return l.try(ctx, address) })
 	if errors.Is(ctx.Err(), context.Canceled) || !sleep(t.life, t.DeathGrace) {
 		return
 	}
@@ -53,6 +43,22 @@ func (l *link) dial(ctx context.Context) {
 			l.giveUp(addresses, failures)
 		}
 	})
+}
+
+// tryInTurn gives each address a head start on the next, and returns how the attempts ended.
+func tryInTurn(ctx context.Context, addresses []netip.AddrPort, timeout time.Duration, try func(netip.AddrPort) error) []error {
+	failures := make([]error, len(addresses))
+	var attempts sync.WaitGroup
+	for i, address := range addresses {
+		over, end := context.WithCancel(ctx)
+		attempts.Go(func() {
+			defer end()
+			failures[i] = try(address)
+		})
+		sleep(over, min(headStart, timeout/time.Duration(2*len(addresses))))
+	}
+	attempts.Wait()
+	return failures
 }
 
 func (l *link) giveUp(addresses []netip.AddrPort, failures []error) {
@@ -104,7 +110,7 @@ func (l *link) tryOnce(ctx context.Context, address netip.AddrPort) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	meeting, err := l.t.identity.approach(conn, l.peer.Rank)
+	meeting, err := l.t.identity.approach(conn, l.peer.Name())
 	if errors.Is(err, os.ErrDeadlineExceeded) && isConnected(conn) {
 		return errNoGreeting
 	}

@@ -18,7 +18,7 @@ import (
 //	dialler:  its greeting, and its proof
 //	listener: its proof
 //
-// A greeting is the magic, the wire version, the rank, a digest of the job's name and a fresh challenge. A proof is
+// A greeting is the magic, the wire version, the rank, the job's name and a fresh challenge. A proof is
 // the HMAC, under the job's secret, of the prover's role and both greetings. So it is of no use on another
 // connection or in the other direction, and a stranger is never sent one by a listener.
 const (
@@ -29,7 +29,7 @@ const (
 	versionAt    = len(magic)
 	rankAt       = versionAt + 4
 	jobAt        = rankAt + 4
-	challengeAt  = jobAt + 16
+	challengeAt  = jobAt + proc.JobNameSize
 	greetingSize = challengeAt + 16
 	proofSize    = sha256.Size
 
@@ -44,16 +44,25 @@ var (
 
 // An identity is what a rank says and proves about itself.
 type identity struct {
-	job         [challengeAt - jobAt]byte
-	rank, ranks int
+	proc.Name
+	ranks       int
 	secret      []byte
+	guestSecret func(proc.Name) []byte // if set, it stands in for ranks and secret
+}
+
+// secretWith returns nil for a stranger.
+func (id *identity) secretWith(other proc.Name) []byte {
+	switch {
+	case id.guestSecret != nil:
+		return id.guestSecret(other)
+	case other.Job == id.Job && other.Rank < id.ranks:
+		return id.secret
+	}
+	return nil
 }
 
 func newIdentity(table *proc.Table, secret []byte) identity {
-	id := identity{rank: table.Self.Rank, ranks: len(table.World), secret: secret}
-	digest := sha256.Sum256([]byte(table.Self.Job))
-	copy(id.job[:], digest[:])
-	return id
+	return identity{Name: table.Self.Name(), ranks: len(table.World), secret: secret}
 }
 
 type greeting [greetingSize]byte
@@ -61,38 +70,41 @@ type greeting [greetingSize]byte
 func (id *identity) greeting() (g greeting) {
 	copy(g[:], magic)
 	binary.NativeEndian.PutUint32(g[versionAt:], wireVersion)
-	binary.LittleEndian.PutUint32(g[rankAt:], uint32(id.rank))
-	copy(g[jobAt:], id.job[:])
+	binary.LittleEndian.PutUint32(g[rankAt:], uint32(id.Rank))
+	copy(g[jobAt:], id.Job[:])
 	_, _ = rand.Read(g[challengeAt:]) // It never fails.
 	return g
 }
 
-// readGreeting returns the greeting of somebody who claims to be another rank of this job.
-func (id *identity) readGreeting(r io.Reader) (g greeting, rank int, err error) {
-	if _, err := io.ReadFull(r, g[:rankAt]); err != nil {
-		return g, 0, err
-	}
-	if string(g[:versionAt]) != magic {
-		return g, 0, errNotMuster
-	}
-	if version := binary.NativeEndian.Uint32(g[versionAt:]); version != wireVersion {
-		return g, 0, fmt.Errorf("the other end has wire version %d and we have %d: "+
-			"all ranks need one release of Muster and one byte order", version, wireVersion)
-	}
-	if _, err := io.ReadFull(r, g[rankAt:]); err != nil {
-		return g, 0, err
-	}
-	claimed := binary.LittleEndian.Uint32(g[rankAt:])
-	if string(g[jobAt:challengeAt]) != string(id.job[:]) || claimed >= uint32(id.ranks) {
-		return g, 0, errOtherJob
-	}
-	return g, int(claimed), nil
+func (g *greeting) name() proc.Name {
+	return proc.NameOf(string(g[jobAt:challengeAt]), int(binary.LittleEndian.Uint32(g[rankAt:])))
 }
 
 // A meeting is one connection's handshake.
 type meeting struct {
-	*identity
+	secret            []byte
 	listener, dialler greeting
+}
+
+// readGreeting returns the greeting of somebody who claims to be a peer, and the secret that it must then know.
+func (id *identity) readGreeting(r io.Reader) (g greeting, secret []byte, err error) {
+	if _, err := io.ReadFull(r, g[:rankAt]); err != nil {
+		return g, nil, err
+	}
+	if string(g[:versionAt]) != magic {
+		return g, nil, errNotMuster
+	}
+	if version := binary.NativeEndian.Uint32(g[versionAt:]); version != wireVersion {
+		return g, nil, fmt.Errorf("the other end has wire version %d and we have %d: "+
+			"all ranks need one release of Muster and one byte order", version, wireVersion)
+	}
+	if _, err := io.ReadFull(r, g[rankAt:]); err != nil {
+		return g, nil, err
+	}
+	if secret = id.secretWith(g.name()); secret == nil {
+		return g, nil, errOtherJob
+	}
+	return g, secret, nil
 }
 
 func (m *meeting) proof(role string) []byte {
@@ -114,31 +126,33 @@ func (m *meeting) readProof(r io.Reader, role string) error {
 	return nil
 }
 
-// challenge is the listener's part, up to its last message. It returns the proven rank and that message.
-func (id *identity) challenge(conn io.ReadWriter) (rank int, answer []byte, err error) {
-	m := meeting{identity: id, listener: id.greeting()}
+// challenge is the listener's part, up to its last message. It returns the proven name and that message.
+func (id *identity) challenge(conn io.ReadWriter) (name proc.Name, answer []byte, err error) {
+	m := meeting{listener: id.greeting()}
 	if _, err = conn.Write(m.listener[:]); err != nil {
-		return 0, nil, err
+		return name, nil, err
 	}
-	if m.dialler, rank, err = id.readGreeting(conn); err != nil {
-		return 0, nil, err
+	if m.dialler, m.secret, err = id.readGreeting(conn); err != nil {
+		return name, nil, err
 	}
 	if err = m.readProof(conn, roleDialler); err != nil {
-		return 0, nil, err
+		return name, nil, err
 	}
-	return rank, m.proof(roleListener), nil
+	return m.dialler.name(), m.proof(roleListener), nil
 }
 
 // approach is the first half of the dialler's part. It sends nothing, so a wrong listener is left undisturbed.
-func (id *identity) approach(conn io.Reader, want int) (*meeting, error) {
-	listener, rank, err := id.readGreeting(conn)
-	if err != nil {
+func (id *identity) approach(conn io.Reader, want proc.Name) (*meeting, error) {
+	listener, secret, err := id.readGreeting(conn)
+	switch name := listener.name(); {
+	case err != nil:
 		return nil, err
+	case name.Job != want.Job:
+		return nil, errOtherJob
+	case name != want:
+		return nil, fmt.Errorf("rank %d answered", name.Rank)
 	}
-	if rank != want {
-		return nil, fmt.Errorf("rank %d answered", rank)
-	}
-	return &meeting{id, listener, id.greeting()}, nil
+	return &meeting{secret, listener, id.greeting()}, nil
 }
 
 // prove is the second half.

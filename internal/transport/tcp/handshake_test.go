@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -104,16 +105,16 @@ func TestStrangersAreDroppedWithoutHarm(t *testing.T) {
 	}
 	for _, spoil := range []func(*identity){
 		func(id *identity) { id.secret = []byte("a guess") },
-		func(id *identity) { id.job[0]++ },
-		func(id *identity) { id.rank = 0 },
-		func(id *identity) { id.rank = 2 },
-		func(id *identity) { id.rank = -1 },
+		func(id *identity) { id.Job[0]++ },
+		func(id *identity) { id.Rank = 0 },
+		func(id *identity) { id.Rank = 2 },
+		func(id *identity) { id.Rank = -1 },
 	} {
 		id := job[1].identity
 		conn := connectTo(t, job[0])
-		m := must(id.approach(conn, 0))
+		m := must(id.approach(conn, job[0].identity.Name))
 		spoil(&id)
-		m.dialler = id.greeting()
+		m.dialler, m.secret = id.greeting(), id.secret
 		_, _ = conn.Write(slices.Concat(m.dialler[:], m.proof(roleDialler), forged[:]))
 		wantDropped(t, conn, 0)
 	}
@@ -122,7 +123,7 @@ func TestStrangersAreDroppedWithoutHarm(t *testing.T) {
 
 func TestProofIsGoodForOneConnectionAndOneDirection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
-	overheard := must(job[1].identity.approach(connectTo(t, job[0]), 0))
+	overheard := must(job[1].identity.approach(connectTo(t, job[0]), job[0].identity.Name))
 	replay := connectTo(t, job[0])
 	_, _ = replay.Write(append(overheard.dialler[:], overheard.proof(roleDialler)...))
 	wantDropped(t, replay, greetingSize)
@@ -178,7 +179,7 @@ func TestSlowStrangerIsDroppedInTime(t *testing.T) {
 func TestOversizedFrameEndsItsConnection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	conn := connectTo(t, job[0])
-	if err := must(job[1].identity.approach(conn, 0)).prove(conn); err != nil {
+	if err := must(job[1].identity.approach(conn, job[0].identity.Name)).prove(conn); err != nil {
 		t.Fatal(err)
 	}
 	var header [headerSize]byte
@@ -189,9 +190,8 @@ func TestOversizedFrameEndsItsConnection(t *testing.T) {
 }
 
 func FuzzHandshake(f *testing.F) {
-	id := identity{rank: 0, ranks: 2, secret: testSecret}
-	other := meeting{identity: &identity{rank: 1, ranks: 2, secret: testSecret}}
-	other.dialler = other.greeting()
+	id := identity{ranks: 2, secret: testSecret}
+	other := meeting{secret: testSecret, dialler: (&identity{Name: proc.Name{Rank: 1}}).greeting()}
 	f.Add(append(other.dialler[:], other.proof(roleDialler)...))
 	f.Add([]byte(magic))
 	f.Fuzz(func(t *testing.T, input []byte) {

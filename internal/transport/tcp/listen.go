@@ -40,7 +40,28 @@ func Listen(addresses []Address, ports param.PortRange) (*Transport, error) {
 	return t, nil
 }
 
-func (t *Transport) bindInRange(addresses []Address, ports param.PortRange) (err error) {
+// A door is one port of some addresses, and the connections to it that have proved nothing yet.
+type door struct {
+	own       []Address
+	port      uint16
+	listeners []*os.File
+	lobby     lobby
+
+	life       context.Context
+	end        context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// Addresses returns where it listens.
+func (d *door) Addresses() []netip.AddrPort {
+	addresses := make([]netip.AddrPort, len(d.own))
+	for i, own := range d.own {
+		addresses[i] = netip.AddrPortFrom(own.Prefix.Addr(), d.port)
+	}
+	return addresses
+}
+
+func (d *door) bindInRange(addresses []Address, ports param.PortRange) (err error) {
 	count := ports.Last - ports.First + 1
 	tries := count
 	if ports.First == 0 {
@@ -48,7 +69,7 @@ func (t *Transport) bindInRange(addresses []Address, ports param.PortRange) (err
 	}
 	start := rand.IntN(count) // The ranks of a host all search at once.
 	for i := range tries {
-		if err = t.bind(addresses, uint16(ports.First+(start+i)%count)); !errors.Is(err, unix.EADDRINUSE) {
+		if err = d.bind(addresses, uint16(ports.First+(start+i)%count)); !errors.Is(err, unix.EADDRINUSE) {
 			return err
 		}
 	}
@@ -60,27 +81,27 @@ func (t *Transport) bindInRange(addresses []Address, ports param.PortRange) (err
 }
 
 // bind passes over an address that cannot be used, such as one that IPv6 is still checking, if there are others.
-func (t *Transport) bind(addresses []Address, port uint16) (failure error) {
-	t.own, t.listeners, t.port = nil, nil, port
+func (d *door) bind(addresses []Address, port uint16) (failure error) {
+	d.own, d.listeners, d.port = nil, nil, port
 	for _, address := range addresses {
-		where := netip.AddrPortFrom(address.Prefix.Addr(), t.port)
-		listener, err := openSocket(where, t.startListening)
+		where := netip.AddrPortFrom(address.Prefix.Addr(), d.port)
+		listener, err := openSocket(where, d.startListening)
 		if err == nil {
-			t.own, t.listeners = append(t.own, address), append(t.listeners, listener)
+			d.own, d.listeners = append(d.own, address), append(d.listeners, listener)
 			continue
 		}
 		if failure = fmt.Errorf("listening on %v: %w", where, err); errors.Is(err, unix.EADDRINUSE) {
-			closeAll(t.listeners)
+			closeAll(d.listeners)
 			return failure
 		}
 	}
-	if len(t.own) > 0 {
+	if len(d.own) > 0 {
 		return nil
 	}
 	return failure
 }
 
-func (t *Transport) startListening(fd int, name unix.Sockaddr) error {
+func (d *door) startListening(fd int, name unix.Sockaddr) error {
 	// The last job's connections would otherwise hold a small range of ports for a minute.
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	if err := unix.Bind(fd, name); err != nil {
@@ -92,16 +113,16 @@ func (t *Transport) startListening(fd int, name unix.Sockaddr) error {
 	bound, err := unix.Getsockname(fd)
 	switch bound := bound.(type) {
 	case *unix.SockaddrInet4:
-		t.port = uint16(bound.Port)
+		d.port = uint16(bound.Port)
 	case *unix.SockaddrInet6:
-		t.port = uint16(bound.Port)
+		d.port = uint16(bound.Port)
 	}
 	return err
 }
 
-func (t *Transport) acceptAll(listener *os.File) {
+func (d *door) acceptAll(listener *os.File, welcome func(*os.File)) {
 	const afterError = 10 * time.Millisecond // such as running out of descriptors; the dialler's wait is bounded
-	for t.life.Err() == nil {
+	for d.life.Err() == nil {
 		var socket int
 		if err := whenReadable(listener, func(fd int) (err error) {
 			socket, err = prepared(func() (int, error) {
@@ -110,31 +131,45 @@ func (t *Transport) acceptAll(listener *os.File) {
 			})
 			return err
 		}); err != nil {
-			sleep(t.life, afterError)
+			sleep(d.life, afterError)
 			continue
 		}
 		conn := os.NewFile(uintptr(socket), "socket")
-		t.lobby.enter(conn)
-		t.goroutines.Go(func() { t.welcome(conn) })
+		d.lobby.enter(conn)
+		d.goroutines.Go(func() { welcome(conn) })
 	}
 }
 
-// welcome drops without a word whoever cannot prove to be a rank of the job.
+// open starts to call welcome with each connection. So many of them are expected to come at once.
+func (d *door) open(expected int, welcome func(*os.File)) {
+	d.lobby.seats = expected + seatsForStrangers
+	for _, listener := range d.listeners {
+		d.goroutines.Go(func() { d.acceptAll(listener, welcome) })
+	}
+}
+
+// admit challenges a connection, and takes it out of the lobby.
+func (d *door) admit(conn *os.File, id *identity, timeout time.Duration) (name proc.Name, answer []byte, err error) {
+	defer d.lobby.leave(conn)
+	defer context.AfterFunc(d.life, func() { conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	return id.challenge(conn)
+}
+
+// welcome drops without a word whoever cannot prove to be a peer.
 func (t *Transport) welcome(conn *os.File) {
 	defer conn.Close()
-	defer context.AfterFunc(t.life, func() { conn.Close() })()
-	_ = conn.SetDeadline(time.Now().Add(t.Timeout))
-	rank, answer, err := t.identity.challenge(conn)
-	if t.lobby.leave(conn); err != nil || rank == t.identity.rank {
+	name, answer, err := t.admit(conn, &t.identity, t.Timeout)
+	if err != nil || name == t.identity.Name {
 		return
 	}
 	var l *link
-	if t.locked(func() { l = t.link(t.Table.World[rank]) }); l == nil {
+	if t.locked(func() { l = t.link(t.Table.Find(name)) }); l == nil {
 		return
 	}
-	// When both ends dial, the lower rank decides: it awaits the answer to a proof that it has sent, and sends none
+	// When both ends dial, the lower name decides: it awaits the answer to a proof that it has sent, and sends none
 	// once it has answered. The connection that loses is closed unanswered.
-	if t.identity.rank < rank {
+	if t.identity.Compare(name) < 0 {
 		l.turn.Lock()
 		defer l.turn.Unlock()
 	}

@@ -106,7 +106,7 @@ func (l *link) updateWatch() {
 		return
 	}
 	if err := t.poller.watch(l, events); err != nil {
-		t.Engine.Fail(errclass.New(errclass.Other, "watching the connection to rank %d of the job: %w", l.peer.Rank, err))
+		t.Engine.Fail(errclass.New(errclass.Other, "watching the connection to %s: %w", t.Table.Describe(l.peer), err))
 	}
 	l.watchedFor = events
 }

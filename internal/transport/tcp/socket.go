@@ -99,18 +99,22 @@ func detach(file *os.File, timeout time.Duration) (socket int, err error) {
 	if err != nil {
 		return -1, err
 	}
+	if err := tune(socket, timeout); err != nil {
+		unix.Close(socket)
+		return -1, err
+	}
+	return socket, nil
+}
+
+// tune makes a connection send at once, and probe a silent peer.
+func tune(socket int, timeout time.Duration) error {
 	interval := int(max(timeout/(keepAliveProbes+1), time.Second) / time.Second)
-	err = errors.Join(
+	return errors.Join(
 		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
 		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
 		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, interval),
 		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, keepAliveProbes),
 		startProbing(socket, interval))
-	if err != nil {
-		unix.Close(socket)
-		return -1, err
-	}
-	return socket, nil
 }
 
 func closeAll(files []*os.File) {

@@ -11,8 +11,6 @@ import (
 	"context"
 	"iter"
 	"net/netip"
-	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +33,9 @@ type Config struct {
 	Receiver transport.BulkReceiver
 	// Secret is known to the ranks of the job and to nobody else.
 	Secret []byte
+	// GuestSecret, if set, makes this a transport to the processes of other jobs. It returns the secret that the rank
+	// shares with one of them, or nil for a stranger, and needs no lock.
+	GuestSecret func(proc.Name) []byte
 	// Contact needs no lock.
 	Contact func(*proc.Peer) Contact
 	// Watched yields, with the lock held, the peers whose loss must be noticed even if nothing is sent to them.
@@ -50,16 +51,9 @@ type Config struct {
 // A Transport is one rank's end of the TCP links.
 type Transport struct {
 	Config
-	identity  identity
-	own       []Address
-	port      uint16
-	listeners []*os.File
-	lobby     lobby
-	poller    *poller
-
-	life       context.Context
-	end        context.CancelFunc
-	goroutines sync.WaitGroup
+	door
+	identity identity
+	poller   *poller
 
 	// The engine's lock guards these.
 	links     map[*proc.Peer]*link
@@ -71,27 +65,16 @@ type Transport struct {
 	bell
 }
 
-// Addresses returns where the transport listens.
-func (t *Transport) Addresses() []netip.AddrPort {
-	addresses := make([]netip.AddrPort, len(t.own))
-	for i, own := range t.own {
-		addresses[i] = netip.AddrPortFrom(own.Prefix.Addr(), t.port)
-	}
-	return addresses
-}
-
 // Start adds the transport to its engine, whose lock must be held.
 func (t *Transport) Start(config Config) {
 	t.Config = config
 	t.identity = newIdentity(config.Table, config.Secret)
-	t.lobby.seats = len(config.Table.World) + seatsForStrangers
+	t.identity.guestSecret = config.GuestSecret
 	t.inbox = make([]byte, inboxSize)
 	t.epoch = time.Now()
 	t.nap = time.AfterFunc(napLength, t.endNap)
 	t.Engine.Add(t)
-	for _, listener := range t.listeners {
-		t.goroutines.Go(func() { t.acceptAll(listener) })
-	}
+	t.open(len(config.Table.World), t.welcome)
 	t.goroutines.Go(t.answerBell)
 	t.goroutines.Go(t.watchPeers)
 }
