@@ -13,6 +13,10 @@ type switchboard struct {
 	mu     sync.Mutex
 	lines  map[int]*line // by rank: those that listen
 	deaths []frame       // for ranks that listen later
+
+	handlers map[pmi.FrameKind]func(rank int, payload []byte) // the monitors'; fixed before a rank starts
+	failures chan error                                       // holds the first that a monitor has reported
+	serving  sync.WaitGroup
 }
 
 type frame struct {
@@ -26,9 +30,26 @@ type line struct {
 	outbox  []frame // its first frame is being written
 }
 
-// connect serves a rank's control socket until that ends.
+// connect starts to serve a rank's control socket.
 func (b *switchboard) connect(rank int, conn io.ReadWriter) {
+	b.serving.Go(func() { b.serve(rank, conn) })
+}
+
+// drain waits until the frames of the ranks, which have all exited, are handled. It returns a monitor's failure that
+// nobody has taken yet.
+func (b *switchboard) drain() error {
+	b.serving.Wait()
+	if len(b.failures) == 0 {
+		return nil
+	}
+	return <-b.failures
+}
+
+func (b *switchboard) serve(rank int, conn io.ReadWriter) {
 	l := &line{control: pmi.NewControl(conn)}
+	for kind, handler := range b.handlers {
+		l.control.Handle(kind, func(payload []byte) { handler(rank, payload) })
+	}
 	l.control.Handle(pmi.FrameListening, func([]byte) {
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -20,6 +20,11 @@ const (
 	FrameListening FrameKind = 1
 	// FrameDeath tells a rank that another has died: its rank as four bytes, then how it died.
 	FrameDeath FrameKind = 2
+
+	// FrameTrace carries a rank's records of its calls and messages.
+	FrameTrace FrameKind = 16
+	// FrameClock asks mpirun for the time, and answers.
+	FrameClock FrameKind = 17
 )
 
 // MaxFrame is the size limit of a frame's payload.

@@ -1,0 +1,50 @@
+package launch
+
+import "github.com/muster-mpi/muster/internal/pmi"
+
+// A Monitor follows a job through its ranks' control sockets. It is called before the first rank starts, to say which
+// frames it handles. Every frame that a rank has sent is handled before Run returns.
+type Monitor func(*Tap)
+
+// A Tap is a monitor's hold on one job. Any goroutine may use it.
+type Tap struct {
+	Size int // the number of ranks
+
+	board *switchboard
+	note  func(string)
+}
+
+func (s *supervisor) attach(monitors []Monitor) {
+	s.board.handlers, s.board.failures = map[pmi.FrameKind]func(int, []byte){}, make(chan error, 1)
+	for _, monitor := range monitors {
+		monitor(&Tap{len(s.appOf), &s.board, s.output.note})
+	}
+}
+
+// Handle names the one handler of a kind of frame, and may only be called by the Monitor itself. Each rank's frames
+// are handled in order, on a goroutine for that rank. A slow handler holds the rank up, so nothing piles up here.
+func (t *Tap) Handle(kind pmi.FrameKind, handler func(rank int, payload []byte)) {
+	t.board.handlers[kind] = handler
+}
+
+// Send queues a frame for a rank. It reports false if the rank does not listen yet, or has ended.
+func (t *Tap) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
+	t.board.mu.Lock()
+	defer t.board.mu.Unlock()
+	l, listens := t.board.lines[rank]
+	if listens {
+		t.board.post(l, frame{kind, payload})
+	}
+	return listens
+}
+
+// Note prints whole lines among the job's standard error.
+func (t *Tap) Note(text string) { t.note(text) }
+
+// Fail ends the job with err, unless it is already ending.
+func (t *Tap) Fail(err error) {
+	select {
+	case t.board.failures <- err:
+	default:
+	}
+}

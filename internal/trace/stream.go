@@ -1,0 +1,134 @@
+package trace
+
+import (
+	"time"
+
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// frameSize is how many bytes of records a rank holds. When they are full it waits for mpirun to take them.
+const frameSize = 60 << 10
+
+// An Uplink is a rank's way to mpirun.
+type Uplink struct {
+	Table    *proc.Table
+	Host     string
+	Timeline bool // send every call and message, and not only their totals
+	Send     func(frame []byte)
+	// AskTime returns the reading of mpirun's Now, or false if none comes.
+	AskTime func() (int64, bool)
+}
+
+// The recorder's lock guards a stream.
+type stream struct {
+	Uplink
+	frame []byte
+}
+
+func (s *stream) hasTimeline() bool { return s != nil && s.Timeline }
+
+func (s *stream) jobOf(peer *proc.Peer) string {
+	if peer.Job == s.Table.Self.Job {
+		return ""
+	}
+	return peer.Job
+}
+
+func (s *stream) add(record *Record) {
+	if s.frame = record.Append(s.frame); len(s.frame) >= frameSize {
+		s.flush()
+	}
+}
+
+func (s *stream) flush() {
+	s.Send(s.frame)
+	s.frame = s.frame[:0]
+}
+
+// offset compares the clocks, and returns the sharpest of several results.
+func (u *Uplink) offset(tries int) (best Record, ok bool) {
+	for range tries {
+		asked := Now()
+		theirs, answered := u.AskTime()
+		if !answered {
+			break
+		}
+		if margin := (Now()-asked)/2 + 1; !ok || margin < best.Length {
+			best, ok = Record{Kind: Offset, Time: theirs - asked - margin, Length: margin}, true
+		}
+	}
+	return best, ok
+}
+
+// Stream sends what is recorded from now on to mpirun. The caller goes on to call Flush, or KeepFlushing.
+func (r *Recorder) Stream(uplink Uplink) {
+	const tries = 16
+	s, self := &stream{Uplink: uplink}, uplink.Table.Self
+	s.add(&Record{
+		Kind: Started, Time: Now(), Name: self.Job, Rank: int64(self.Rank), Count: int64(len(uplink.Table.World)),
+		Detail: uplink.Host,
+	})
+	if uplink.Timeline {
+		if offset, ok := uplink.offset(tries); ok {
+			s.add(&offset)
+		}
+	}
+	s.flush()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stream = s
+}
+
+// KeepFlushing runs for the life of the process, so that a rank that is killed loses at most a tenth of a second, and
+// less in its first second. It also follows the drift of the clocks.
+func (r *Recorder) KeepFlushing() {
+	const shortest, longest, betweenOffsets = time.Millisecond, 100 * time.Millisecond, time.Second
+	started, compared := time.Now(), time.Now()
+	for {
+		time.Sleep(min(max(time.Since(started)/10, shortest), longest))
+		r.Flush()
+		if !r.stream.Timeline || time.Since(compared) < betweenOffsets {
+			continue
+		}
+		if offset, ok := r.stream.offset(1); ok {
+			r.mu.Lock()
+			r.stream.add(&offset)
+			r.mu.Unlock()
+		}
+		compared = time.Now()
+	}
+}
+
+// Flush tells mpirun, if it listens, all that has happened. Calls that are running count up to now.
+func (r *Recorder) Flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.stream
+	if s == nil {
+		return
+	}
+	now := r.advance()
+	for i := range r.lanes {
+		if l := &r.lanes[i]; l.tally != nil {
+			l.tally.time += now - l.counted
+			l.counted = now
+		}
+	}
+	for name, tally := range r.calls {
+		if *tally != (callTally{}) {
+			s.add(&Record{Kind: CallsMade, Name: name, Count: tally.count, Length: tally.time})
+			*tally = callTally{}
+		}
+	}
+	for peer, tally := range r.peers {
+		if untold := tally.untold; untold != (Volume{}) {
+			s.add(&Record{
+				Kind: SentTo, Name: s.jobOf(peer), Rank: int64(peer.Rank),
+				Count: untold.Messages, Bytes: untold.Bytes, Total: tally.total.Bytes,
+			})
+			tally.untold = Volume{}
+		}
+	}
+	s.add(&Record{Kind: Alive, Time: now, Length: r.counters.Inside})
+	s.flush()
+}
