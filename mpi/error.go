@@ -78,3 +78,14 @@ const (
 	ErrErrhandler           = errclass.Errhandler           // invalid error handler
 	ErrABI                  = errclass.ABI                  // ABI mismatch
 )
+
+// The error classes of fault tolerance. See [Comm.Revoke] and [Comm.Shrink].
+const (
+	// ErrProcFailed says that the call depends on a rank that has died.
+	ErrProcFailed = errclass.ProcFailed
+	// ErrProcFailedPending says that a rank has died which a receive from AnySource might be waiting for. The request
+	// is not used up: cancel it, or wait again after [Comm.AckFailed].
+	ErrProcFailedPending = errclass.ProcFailedPending
+	// ErrRevoked says that some rank has revoked the communicator.
+	ErrRevoked = errclass.Revoked
+)

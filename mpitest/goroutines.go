@@ -26,7 +26,7 @@ func (c *config) runGoroutines(t *testing.T, settings param.Values) {
 			job.Fail(errStopped)
 		}
 		s := rank.Open()
-		ranks.Go(func() { c.runRank(t, s, func() { job.Fail(errStopped) }) })
+		ranks.Go(func() { c.runRank(t, s, func() { job.Fail(errStopped) }, func() { job.Kill(i, errStopped) }) })
 	}
 	done := make(chan struct{})
 	go func() {

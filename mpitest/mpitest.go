@@ -47,6 +47,8 @@ type config struct {
 	hosts      int
 	timeout    time.Duration
 	grace      time.Duration
+
+	faultTolerant bool
 }
 
 // An Option changes how Run runs the ranks.
@@ -85,6 +87,9 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	for _, opt := range opts {
 		opt(&c)
 	}
+	if c.faultTolerant {
+		c.settings = append(c.settings, param.FaultTolerant.Name+"=on")
+	}
 	settings, err := param.Load(append(os.Environ(), c.settings...))
 	switch {
 	case err != nil:
@@ -112,7 +117,8 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 }
 
 // runRank runs the body as a subtest and then shuts down. If the body fails, it calls abort instead.
-func (c *config) runRank(t *testing.T, s *session.Session, abort func()) {
+func (c *config) runRank(t *testing.T, s *session.Session, abort, kill func()) {
+	died := c.mayDie(s.Scope().Process, kill)
 	ran := false
 	passed := t.Run(fmt.Sprintf("rank%d", s.World().Rank()), func(t *testing.T) {
 		ran = true
@@ -125,6 +131,9 @@ func (c *config) runRank(t *testing.T, s *session.Session, abort func()) {
 	})
 	if !ran {
 		t.Errorf("mpitest: -run, -skip or -failfast left out rank %d, but the ranks can only run together", s.World().Rank())
+	}
+	if died() && passed {
+		return
 	}
 	if !passed || !ran {
 		abort()

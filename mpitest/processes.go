@@ -21,6 +21,7 @@ import (
 const (
 	waitMark = "\x1fmpitest-wait " // what it has been waiting for, or nothing
 	doneMark = "\x1fmpitest-done "
+	diedMark = "\x1fmpitest-died "
 )
 
 var calls struct {
@@ -78,7 +79,7 @@ func (c *config) runProcesses(t *testing.T, transport Transport, test, call stri
 	output := &rankOutput{t: t, stop: stop, waits: make([]string, c.ranks)}
 	err = launch.Run(ctx, launch.Job{
 		Apps:    []launch.App{{Argv: argv, Count: c.ranks, Env: env}},
-		Timeout: c.timeout, Stdout: output, Stderr: output,
+		Timeout: c.timeout, Stdout: output, Stderr: output, FaultTolerant: c.faultTolerant,
 	})
 	switch {
 	case ctx.Err() != nil:
@@ -102,7 +103,7 @@ func (o *rankOutput) Write(lines []byte) (int, error) {
 	for line := range strings.Lines(string(lines)) {
 		if _, state, found := strings.Cut(line, waitMark); found {
 			o.noteWait(strings.TrimSpace(state))
-		} else if strings.Contains(line, doneMark) {
+		} else if strings.Contains(line, doneMark) || strings.Contains(line, diedMark) {
 			o.done++
 		} else if !isChatter(line) {
 			fmt.Fprint(o.t.Output(), line)
@@ -147,7 +148,7 @@ func (c *config) beRank(t *testing.T) {
 	c.runRank(t, p.Open(), func() {
 		fmt.Printf("rank %d failed\n", rank)
 		p.Abort(1)
-	})
+	}, func() { killThisProcess(rank) })
 	fmt.Printf("%s%d\n", doneMark, rank)
 	// What follows Run in the test function is for the parent alone; leaving through the test runs its clean-ups.
 	t.SkipNow()

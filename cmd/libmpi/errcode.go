@@ -47,7 +47,7 @@ func codeOf(err error) int {
 func (r *codeRegistry) remember(code int, message string) {
 	r.Lock()
 	defer r.Unlock()
-	if code > MPI_SUCCESS && code <= MPI_ERR_ABI {
+	if code > MPI_SUCCESS && errclass.Class(code).Known() {
 		r.latest[code] = message
 	}
 }

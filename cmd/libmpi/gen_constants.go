@@ -200,6 +200,9 @@ const (
 	MPI_T_ERR_PVAR_NO_STARTSTOP        = 1017
 	MPI_T_ERR_PVAR_NO_ATOMIC           = 1018
 	MPI_ERR_LASTCODE                   = 16383
+	MPIX_ERR_PROC_FAILED               = 75
+	MPIX_ERR_PROC_FAILED_PENDING       = 76
+	MPIX_ERR_REVOKED                   = 77
 	MPI_BOTTOM                         = 0
 	MPI_IN_PLACE                       = 1
 	MPI_BUFFER_AUTOMATIC               = 2

@@ -658,6 +658,16 @@ var entries = [...]func(*frame, *upcall) int{
 	enterTypeLb,
 	enterTypeStruct,
 	enterTypeUb,
+	enterCommAckFailed,
+	enterCommAgree,
+	enterCommFailureAck,
+	enterCommFailureGetAcked,
+	enterCommGetFailed,
+	enterCommIagree,
+	enterCommIsRevoked,
+	enterCommIshrink,
+	enterCommRevoke,
+	enterCommShrink,
 }
 
 func enterAbort(a *frame, up *upcall) int {
@@ -8072,5 +8082,135 @@ func enterTypeUb(a *frame, up *upcall) int {
 	var err error
 	r0 := TypeUb(p0)
 	Ints{Address(a[1]), true, "displacement"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterCommAckFailed(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_ack_failed", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	c.require(a[2], "num_acked")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommAckFailed(&c, p1, a[1])
+	Ints{Address(a[2]), false, "num_acked"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterCommAgree(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_agree", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	p2 := pointer[int32](&c, a[1], "flag")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CommAgree(&c, p1, p2)
+	return c.finish(err)
+}
+
+func enterCommFailureAck(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_failure_ack", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CommFailureAck(&c, p1)
+	return c.finish(err)
+}
+
+func enterCommFailureGetAcked(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_failure_get_acked", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	c.require(a[1], "failedgrp")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommGetFailed(&c, p1, true)
+	*at[Handle](a[1]) = groupHandle(r0)
+	return c.finish(err)
+}
+
+func enterCommGetFailed(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_get_failed", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	c.require(a[1], "failedgrp")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommGetFailed(&c, p1, false)
+	*at[Handle](a[1]) = groupHandle(r0)
+	return c.finish(err)
+}
+
+func enterCommIagree(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_iagree", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	p2 := pointer[int32](&c, a[1], "flag")
+	c.require(a[2], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := CommIagree(&c, p1, p2)
+	err = c.putRequest(at[Handle](a[2]), r0, err)
+	return c.finish(err)
+}
+
+func enterCommIsRevoked(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_is_revoked", upcall: up}
+	c.requireStarted()
+	p0 := c.engineComm(Handle(a[0]))
+	c.require(a[1], "flag")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommIsRevoked(p0)
+	Ints{Address(a[1]), false, "flag"}.putBool(r0)
+	return c.finish(err)
+}
+
+func enterCommIshrink(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_ishrink", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	c.require(a[1], "newcomm")
+	c.require(a[2], "request")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0, r1 := CommIshrink(&c, p1)
+	*at[Handle](a[1]) = c.adopt(r0)
+	err = c.putRequest(at[Handle](a[2]), r1, err)
+	return c.finish(err)
+}
+
+func enterCommRevoke(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_revoke", upcall: up}
+	c.requireStarted()
+	p0 := c.engineComm(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CommRevoke(p0)
+	return c.finish(err)
+}
+
+func enterCommShrink(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Comm_shrink", upcall: up}
+	c.requireStarted()
+	p1 := c.engineComm(Handle(a[0]))
+	c.require(a[1], "newcomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommShrink(&c, p1)
+	*at[Handle](a[1]) = c.adopt(r0)
 	return c.finish(err)
 }

@@ -1346,3 +1346,23 @@ int PMPI_Type_struct(int count, const int blocklengths[], const MPI_Aint displac
 PROFILED(MPI_Type_struct);
 int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { ENTER(648, W(datatype), W(displacement)); }
 PROFILED(MPI_Type_ub);
+int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked) { ENTER(649, W(comm), W(num_to_ack), W(num_acked)); }
+PROFILED(MPIX_Comm_ack_failed);
+int PMPIX_Comm_agree(MPI_Comm comm, int *flag) { ENTER(650, W(comm), W(flag)); }
+PROFILED(MPIX_Comm_agree);
+int PMPIX_Comm_failure_ack(MPI_Comm comm) { ENTER(651, W(comm)); }
+PROFILED(MPIX_Comm_failure_ack);
+int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp) { ENTER(652, W(comm), W(failedgrp)); }
+PROFILED(MPIX_Comm_failure_get_acked);
+int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp) { ENTER(653, W(comm), W(failedgrp)); }
+PROFILED(MPIX_Comm_get_failed);
+int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request) { ENTER(654, W(comm), W(flag), W(request)); }
+PROFILED(MPIX_Comm_iagree);
+int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag) { ENTER(655, W(comm), W(flag)); }
+PROFILED(MPIX_Comm_is_revoked);
+int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) { ENTER(656, W(comm), W(newcomm), W(request)); }
+PROFILED(MPIX_Comm_ishrink);
+int PMPIX_Comm_revoke(MPI_Comm comm) { ENTER(657, W(comm)); }
+PROFILED(MPIX_Comm_revoke);
+int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) { ENTER(658, W(comm), W(newcomm)); }
+PROFILED(MPIX_Comm_shrink);

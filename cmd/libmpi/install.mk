@@ -17,6 +17,7 @@ install-c: build-c
 	install -m 755 "$(BUILD)/mpicc" "$(LIBMPI_ROOT)/bin/mpicc"
 	ln -sf mpicc "$(LIBMPI_ROOT)/bin/mpicxx"
 	install -m 644 cmd/libmpi/include/mpi.h "$(LIBMPI_ROOT)/include/mpi.h"
+	install -m 644 cmd/libmpi/include/mpi-ext.h "$(LIBMPI_ROOT)/include/mpi-ext.h"
 	install -m 755 "$(BUILD)/$(LIBMPI)" "$(LIBMPI_ROOT)/lib/$(LIBMPI)"
 	ln -sf $(LIBMPI) "$(LIBMPI_ROOT)/lib/libmpi_abi.so"
 	install -m 644 cmd/libmpi/muster.pc "$(LIBMPI_ROOT)/lib/pkgconfig/muster.pc"

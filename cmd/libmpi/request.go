@@ -65,6 +65,9 @@ func (r *Request) retire(h *Handle) {
 	*h = MPI_REQUEST_NULL
 }
 
+// isPending recognizes the one outcome that leaves its request active.
+func isPending(err error) bool { return err != nil && errclass.Of(err) == errclass.ProcFailedPending }
+
 func (r *Request) letGo(h Handle) {
 	if r.generalized == nil || r.generalized.holders.Add(-1) == 0 {
 		requests.remove(h)
@@ -80,7 +83,9 @@ func Wait(c *Call, h *Handle) (request.Status, error) {
 		return request.Empty(), c.refusal
 	}
 	status, err := r.active.Wait()
-	r.retire(h)
+	if !isPending(err) {
+		r.retire(h)
+	}
 	return status, err
 }
 

@@ -36,6 +36,25 @@ func (c *Call) newBatch(handles []Handle) *batch {
 	return b
 }
 
+// reported says whether a wait that failed has an outcome for every request.
+func (b *batch) reported() bool {
+	for i, h := range b.active {
+		if !h.Null() && !isPending(b.statuses[i].Err()) {
+			return false
+		}
+	}
+	return true
+}
+
+// concernsStalled lets a request that a death has stalled choose the error handler.
+func (c *Call) concernsStalled(handles []Handle, err error) {
+	for i := 0; i < len(handles) && c.target == nil && isPending(err); i++ {
+		if r := requests.find(handles[i]); r != nil && r.active.Stalled() {
+			c.concerns(r.owner)
+		}
+	}
+}
+
 // take retires a request that the engine has reported on. The first that failed chooses the error handler.
 func (c *Call) take(mode request.Mode, h *Handle, status *request.Status) {
 	r := requests.find(*h)
@@ -45,7 +64,7 @@ func (c *Call) take(mode request.Mode, h *Handle, status *request.Status) {
 	if status.Err() != nil {
 		c.concerns(r.owner)
 	}
-	if mode != request.Peek {
+	if mode != request.Peek && !isPending(status.Err()) {
 		r.retire(h)
 	}
 }
@@ -78,13 +97,14 @@ func Testall(c *Call, handles []Handle, statuses []Status, mode request.Mode) (d
 	switch mode {
 	case request.Wait:
 		err = request.WaitAll(b.active, b.statuses)
-		done = err == nil || !slices.ContainsFunc(b.active, func(h request.Handle) bool { return !h.Null() })
+		done = err == nil || b.reported()
 	case request.Test:
 		done, err = request.TestAll(b.active, b.statuses)
 	case request.Peek:
 		done, err = request.PeekAll(b.active, b.statuses)
 	}
 	if !done {
+		c.concernsStalled(handles, err)
 		return false, err
 	}
 	for i := range handles {

@@ -103,7 +103,7 @@ type notice struct {
 // withdraw calls off the messages of a schedule that has failed.
 func (s *schedule) withdraw() {
 	s.withdrawn = true
-	if !s.told {
+	if !s.told && s.group.obstacle() == nil {
 		s.tellOthers()
 	}
 	for _, r := range s.flying {
@@ -165,4 +165,24 @@ func (s *schedule) abort(cause error) {
 		s.failure = cause
 	}
 	s.told = true
+}
+
+func (g *Group) obstacle() error {
+	if !g.runner.troubled || g.Obstacle == nil {
+		return nil
+	}
+	return g.Obstacle()
+}
+
+// Alarm says that groups may have an Obstacle from now on. Until then none is asked.
+func (r *Runner) Alarm() { r.troubled = true }
+
+// EndObstructed fails the running collectives whose group has an Obstacle.
+func (r *Runner) EndObstructed() {
+	for _, s := range r.running {
+		if cause := s.group.obstacle(); cause != nil {
+			s.abort(cause)
+			s.wake()
+		}
+	}
 }

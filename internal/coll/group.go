@@ -21,6 +21,7 @@ type Runner struct {
 
 	running   []*schedule
 	notices   []notice
+	troubled  bool // a rank has died or a communicator has been revoked
 	schedules request.Pool[schedule]
 	store     store
 	outbox    outbox
@@ -46,6 +47,9 @@ type Ranks struct {
 // A Group runs the collectives of one communicator.
 type Group struct {
 	Ranks
+	// Obstacle, if set, says why no collective of the group can succeed any more. Every rank must come to see one.
+	Obstacle func() error
+
 	runner                      *Runner
 	localContext, remoteContext uint64
 	hosts                       *hosts // nil unless there is work to do within each host first

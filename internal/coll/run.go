@@ -33,6 +33,9 @@ func (s *schedule) enrol() {
 	r := s.runner
 	s.place, s.asleep, s.failure, s.told, s.withdrawn = len(r.running), true, nil, false, false
 	r.running = append(r.running, s)
+	if cause := s.group.obstacle(); cause != nil {
+		s.abort(cause)
+	}
 }
 
 func (s *schedule) retire() {
@@ -46,7 +49,7 @@ func (s *schedule) retire() {
 // block runs the schedule on the calling goroutine.
 func (s *schedule) block() error {
 	engine := s.runner.engine
-	if len(s.runner.notices) == 0 && s.dash() {
+	if len(s.runner.notices) == 0 && s.group.obstacle() == nil && s.dash() {
 		engine.Leave()
 		return nil
 	}

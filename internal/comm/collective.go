@@ -145,6 +145,7 @@ func (c *Comm) collectiveGroup() *coll.Group {
 			local = c.context + localCollectiveContext
 		}
 		c.collectives = c.process.Collectives.NewGroup(c.collectiveRanks(), local, remote)
+		c.collectives.Obstacle = c.obstacle
 	}
 	return c.collectives
 }

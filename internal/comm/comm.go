@@ -36,8 +36,10 @@ type Comm struct {
 	hints      info.Info
 	sendBuffer *SendBuffer
 	unpaired   []*Partitioned
+	health
 
 	collectives *coll.Group // nil until the first one
+	parting     *coll.Group // nil until shut-down
 }
 
 // New returns an intracommunicator in which the caller is members[rank].
@@ -48,9 +50,10 @@ func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
 	}
 }
 
-// Predefine makes a new communicator the world or self of its session, which cannot be freed.
+// Predefine makes a new communicator the world or self of its session, which cannot be freed. It needs the lock.
 func (c *Comm) Predefine(name string) *Comm {
 	c.name, c.predefined = name, true
+	c.process.faults.addScope(c.scope)
 	return c.forUser()
 }
 
@@ -183,7 +186,7 @@ func (c *Comm) Free() error {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	c.freed = true
+	c.freed, c.vetted = true, 0
 	c.scope.comms.Delete(c)
 	if c.sendBuffer == nil {
 		return nil

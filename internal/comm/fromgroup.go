@@ -47,6 +47,9 @@ func (l line) send(to *proc.Peer, buf datatype.Buffer) {
 
 // recv needs the lock.
 func (l line) recv(from *proc.Peer, buf datatype.Buffer) error {
+	if err := l.process.revocation(l.context); err != nil {
+		return err
+	}
 	r := l.process.Messenger.Recv(from, l.envelope(from, l.process.Table.Self), buf)
 	r.Site = errclass.Site{Op: l.op, Rank: l.process.Table.Self.Rank}
 	_, err := r.Await()
@@ -88,7 +91,7 @@ func (l line) announce(g *Group) (context uint64, tied bool, err error) {
 		words[0], words[1] = l.process.newContextPair(), flag(!g.scope.HasWorld)
 		reach = 1 << bits.Len(uint(g.Size()))
 	} else if err = l.recv(g.members[rank-reach], plainBuffer(words)); err != nil {
-		words = make([]uint64, 2) // The ranks below must hear that there is no id.
+		words = []uint64{0, uint64(errclass.Of(err))} // The ranks below must hear that there is no id, and why.
 	}
 	for step := reach / 2; step > 0; step /= 2 {
 		if rank+step < g.Size() {
@@ -96,7 +99,7 @@ func (l line) announce(g *Group) (context uint64, tied bool, err error) {
 		}
 	}
 	if words[0] == 0 && err == nil {
-		err = errclass.New(errclass.NotSame, "the call failed at another member of the group")
+		err = errclass.New(errclass.Class(words[1]), "the call failed at another member of the group")
 	}
 	return words[0], words[1] != 0, err
 }

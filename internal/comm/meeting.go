@@ -119,7 +119,7 @@ func (m meeting) swap(own string) (string, error) {
 
 // classAcross keeps the classes that concern both groups. The others would blame this group's arguments.
 func classAcross(class errclass.Class) errclass.Class {
-	if class == errclass.ProcAborted {
+	if class == errclass.ProcAborted || class == errclass.ProcFailed || class == errclass.Revoked {
 		return class
 	}
 	return errclass.Other

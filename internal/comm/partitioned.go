@@ -37,6 +37,7 @@ type Partitioned struct {
 	proposed bool // the pairing message has been sent, or its receive posted
 	paired   bool
 	failure  error             // of the pairing
+	damage   error             // of the latest round, by a death or a revocation
 	round    *partitionedRound // nil once it has finished
 	spare    *partitionedRound
 }
@@ -84,6 +85,9 @@ func (s *partitionedStarter) Start() (*request.Request, error) {
 	}
 	if p.round != nil {
 		return nil, errclass.New(errclass.Request, "the previous round was freed and has not finished")
+	}
+	if p.damage = p.comm.revocation(); p.damage != nil {
+		return p.comm.failed(p.damage), nil
 	}
 	if p.site.Peer == request.ProcNull {
 		return p.comm.process.Instants.New(request.FromNullProcess()), nil
@@ -145,8 +149,8 @@ func (p *Partitioned) Ready(op string, partitions ...int) error {
 	}
 	c := p.comm
 	defer c.engine.Unlock()
-	if p.site.Peer == request.ProcNull {
-		return nil
+	if cause := c.revocation(); cause != nil || p.site.Peer == request.ProcNull {
+		return c.Wrap(op, cause)
 	}
 	if p.round == nil {
 		return c.Wrap(op, errclass.New(errclass.Request, "the partitioned send has not been started, or is complete"))
@@ -170,12 +174,13 @@ func (p *Partitioned) Arrived(partition int) (bool, error) {
 		engine.Progress()
 		engine.Leave()
 	}
-	arrived := p.round == nil || p.round.arrived(partition)
+	err := p.comm.Wrap(op, p.damage)
+	arrived := err == nil && (p.round == nil || p.round.arrived(partition))
 	engine.Unlock()
 	if !arrived {
 		engine.Relax()
 	}
-	return arrived, nil
+	return arrived, err
 }
 
 // enter takes the lock if p goes the expected way and has the partitions.

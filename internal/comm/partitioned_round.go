@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -35,6 +36,7 @@ func (p *Partitioned) startRound() *request.Request {
 		p.comm.scope.rounds = map[*Partitioned]bool{}
 	}
 	p.comm.scope.rounds[p] = true
+	p.comm.process.Watch(r)
 	switch {
 	case !p.receives:
 		r.cut()
@@ -57,7 +59,31 @@ func (r *partitionedRound) finishIfWhole() {
 	if r.left == 0 {
 		r.of.round = nil
 		delete(r.of.comm.scope.rounds, r.of)
+		r.of.comm.process.Unwatch(r)
+		r.noteDamage()
 		r.Finish()
+	}
+}
+
+// noteDamage keeps Arrived from vouching for partitions that only failed.
+func (r *partitionedRound) noteDamage() {
+	if class := errclass.Of(r.Status.Err()); class == errclass.ProcFailed || class == errclass.Revoked {
+		r.of.damage = r.Status.Err()
+	}
+}
+
+// Troubled carries a revocation over to the pair's own context.
+func (r *partitionedRound) Troubled() {
+	p := r.of
+	cause := p.comm.revocation()
+	if cause == nil {
+		return
+	}
+	if p.paired {
+		p.comm.process.Messenger.Revoke(cause, func(context uint64) bool { return context == p.pairing.context })
+	}
+	if p.round == r {
+		r.abandon(cause)
 	}
 }
 
@@ -109,8 +135,8 @@ func (r *partitionedRound) send(partitions []int) error {
 func (r *partitionedRound) postReceives() {
 	p := r.of
 	r.Status.Source, r.Status.Tag = p.site.Peer, p.site.Tag
-	if p.failure != nil {
-		r.Status.SetErr(p.failure)
+	if err := cmp.Or(p.failure, p.comm.revocation()); err != nil {
+		r.Status.SetErr(err)
 		r.finishIfWhole()
 		return
 	}
@@ -152,6 +178,7 @@ func (p *piece) Released(message *request.Request) {
 	r.Status.SetBytes(r.Status.Bytes() + message.Status.Bytes())
 	if r.Status.Err() == nil {
 		r.Status.SetErr(message.Status.Err())
+		r.noteDamage()
 	}
 	r.left--
 	r.finishIfWhole()

@@ -21,7 +21,7 @@ func (p *persistentMessage) Start() (*request.Request, error) {
 		return nil, err
 	}
 	if p.receives {
-		return p.comm.startRecv(p.buf, p.peer, p.tag), nil
+		return p.comm.startRecv(p.buf, p.peer, p.tag, stall), nil
 	}
 	return p.comm.startSend(p.buf, p.peer, p.tag, p.mode)
 }

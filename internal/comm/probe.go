@@ -35,15 +35,18 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 		m, status, found = c.look(how, source, tag)
 	}
 	// Another goroutine may take the message between its arrival and our look.
-	for !found && err == nil && how&Blocking != 0 {
+	for !found && err == nil {
+		if err = site.Wrap(c.hopeless(source)); err != nil || how&Blocking == 0 {
+			break
+		}
 		r := c.process.Messenger.Arrival(c.incoming(source, tag))
+		if source == request.AnySource {
+			r = c.guard(r, giveUp)
+		}
 		r.Site = site
 		if _, err = r.Await(); err == nil {
 			m, status, found = c.look(how, source, tag)
 		}
-	}
-	if !found && err == nil && source >= 0 {
-		err = site.Wrap(c.process.Table.Lost(c.peers[source]))
 	}
 	c.engine.Leave()
 	c.engine.Unlock()
@@ -53,7 +56,21 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 	return m, status, found, err
 }
 
+// hopeless says why a message that has not come from source may never do so.
+func (c *Comm) hopeless(source int) error {
+	switch cause := c.revocation(); {
+	case cause != nil:
+		return cause
+	case source == request.AnySource:
+		return c.unacknowledged(errclass.ProcFailed)
+	}
+	return c.process.Table.Lost(c.peers[source])
+}
+
 func (c *Comm) look(how Probe, source, tag int) (Message, request.Status, bool) {
+	if c.revocation() != nil {
+		return Message{}, request.Empty(), false
+	}
 	if source == request.ProcNull {
 		return Message{comm: c}, request.FromNullProcess(), true
 	}
@@ -80,6 +97,11 @@ func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
 	}
 	c.engine.Lock()
 	r, err := m.claimed.Live(), c.stopped()
+	if cause := c.revocation(); err == nil && cause != nil && r == nil {
+		r = c.failed(cause) // The revocation has discarded the message.
+		r.Site = c.Site(op)
+		return c.leaveWith(r)
+	}
 	if err == nil && r == nil && !m.NoProc() {
 		err = errclass.New(errclass.Request, "the message has already been received")
 	}

@@ -35,6 +35,7 @@ type Process struct {
 	contexts   uint64 // how many this process has made up
 	sharedBase uint64 // where its ids start once other jobs may use them
 	exchanges  request.Pool[exchange]
+	faults     faults
 	parcels    request.Pool[parcel]
 }
 

@@ -46,12 +46,19 @@ func (c *Comm) incoming(source, tag int) (*proc.Peer, p2p.Envelope) {
 }
 
 // startRecv needs the lock and checked arguments.
-func (c *Comm) startRecv(buf datatype.Buffer, source, tag int) *request.Request {
+func (c *Comm) startRecv(buf datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
+	if cause := c.revocation(); cause != nil {
+		return c.failed(cause)
+	}
 	if source == request.ProcNull {
 		return c.process.Instants.New(request.FromNullProcess())
 	}
 	from, envelope := c.incoming(source, tag)
-	return c.process.Messenger.Recv(from, envelope, buf)
+	r := c.process.Messenger.Recv(from, envelope, buf)
+	if from == nil {
+		return c.guard(r, onFailure)
+	}
+	return r
 }
 
 // Recv is a blocking receive.
@@ -64,7 +71,7 @@ func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status req
 func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
 	if c.plain(source, tag) {
 		size, received := 0, false
-		if c.engine.Lock(); c.unusable() == nil {
+		if c.engine.Lock(); c.clear() {
 			from, envelope := c.incoming(source, tag)
 			if size, received = c.process.Messenger.TryRecv(from, envelope, buf); received {
 				c.engine.Leave()
@@ -83,7 +90,7 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 		}
 		return c.recvSite(op, source, tag).Wrap(err)
 	}
-	r := c.startRecv(buf, source, tag)
+	r := c.startRecv(buf, source, tag, giveUp)
 	c.mark(r, op, errclass.From, source, tag)
 	err := r.AwaitInto(status)
 	c.engine.Unlock()
@@ -93,7 +100,7 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 // Irecv starts a receive.
 func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
 	if c.plain(source, tag) {
-		if c.engine.Lock(); c.unusable() == nil {
+		if c.engine.Lock(); c.clear() {
 			from, envelope := c.incoming(source, tag)
 			r := c.process.Messenger.Recv(from, envelope, buf)
 			c.mark(r, op, errclass.From, source, tag)
@@ -104,10 +111,14 @@ func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Ha
 		}
 		c.engine.Unlock()
 	}
+	return c.irecv(op, buf, source, tag, stall)
+}
+
+func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure wildcardRule) request.Handle {
 	if err := c.enterRecv(source, tag); err != nil {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
-	r := c.startRecv(buf, source, tag)
+	r := c.startRecv(buf, source, tag, onFailure)
 	c.mark(r, op, errclass.From, source, tag)
 	return c.leaveWith(r)
 }
@@ -118,7 +129,7 @@ func (c *Comm) RecvContext(ctx context.Context, buf datatype.Buffer, source, tag
 	if ctx == nil {
 		return request.Empty(), c.Wrap(op, errclass.New(errclass.Arg, "the context is nil"))
 	}
-	h := c.Irecv(op, buf, source, tag)
+	h := c.irecv(op, buf, source, tag, giveUp)
 	// A cancel that comes too late finds the receive matched or the handle stale, and does nothing.
 	defer context.AfterFunc(ctx, func() { _ = h.Cancel() })()
 	status, err := h.Wait()

@@ -76,6 +76,8 @@ func (c *Comm) outgoing(tag int) p2p.Envelope {
 // startSend needs the lock and checked arguments.
 func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
 	switch {
+	case c.revocation() != nil:
+		return c.failed(c.revocation()), nil
 	case dest == request.ProcNull:
 		return c.process.Instants.New(request.FromNullProcess()), nil
 	case mode == Buffered:
@@ -90,7 +92,7 @@ func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*reques
 func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
 	if mode == Standard && c.plain(dest, tag) {
 		c.engine.Lock()
-		sent := c.unusable() == nil && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
+		sent := c.clear() && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
 		if c.engine.Unlock(); sent {
 			return nil
 		}
@@ -111,7 +113,7 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) request.Handle {
 	// The usual case is spelt out, here and in the receives, since every call would add to the time of a message.
 	if mode == Standard && c.plain(dest, tag) {
-		if c.engine.Lock(); c.unusable() == nil {
+		if c.engine.Lock(); c.clear() {
 			r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
 			c.mark(r, op, errclass.To, dest, tag)
 			h := r.Handle()

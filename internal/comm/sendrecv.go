@@ -96,7 +96,7 @@ func (c *Comm) startExchange(op string, send, recv Half) (*request.Request, erro
 		send.Buf = datatype.FromBytes(x.staged)
 	}
 	sending, _ := c.startSend(send.Buf, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
-	receiving := c.startRecv(recv.Buf, recv.Peer, recv.Tag)
+	receiving := c.startRecv(recv.Buf, recv.Peer, recv.Tag, giveUp)
 	x.send, x.recv = sending, receiving
 	for _, half := range [...]*request.Request{sending, receiving} {
 		half.Observe(x)

@@ -38,8 +38,8 @@ func (c *Comm) SendValue(value []byte, t *datatype.Type, dest, tag int) error {
 		return c.sendSite(op, dest, tag).Wrap(err)
 	}
 	defer c.engine.Unlock()
-	if dest == request.ProcNull {
-		return nil
+	if cause := c.revocation(); cause != nil || dest == request.ProcNull {
+		return c.sendSite(op, dest, tag).Wrap(cause)
 	}
 	box, buf := c.process.newParcel(value, t)
 	if messenger := c.process.Messenger; !messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
@@ -62,7 +62,7 @@ func (c *Comm) RecvValue(value []byte, t *datatype.Type, source, tag int) (reque
 	}
 	defer c.engine.Unlock()
 	box, buf := c.process.newParcel(value, t)
-	r := c.startRecv(buf, source, tag)
+	r := c.startRecv(buf, source, tag, giveUp)
 	c.mark(r, op, errclass.From, source, tag)
 	status, err := r.Await()
 	if err != nil {

@@ -74,6 +74,13 @@ const (
 	ABI
 )
 
+// The classes of fault tolerance, which the standard ABI does not have. The numbers are Open MPI's.
+const (
+	ProcFailed Class = 75 + iota
+	ProcFailedPending
+	Revoked
+)
+
 var descriptions = [...]string{
 	Success:              "no error",
 	Buffer:               "invalid buffer",
@@ -138,10 +145,16 @@ var descriptions = [...]string{
 	Session:              "invalid session",
 	Errhandler:           "invalid error handler",
 	ABI:                  "ABI mismatch",
+	ProcFailed:           "a process has failed",
+	ProcFailedPending:    "a process has failed, and the request is still pending",
+	Revoked:              "the communicator has been revoked",
 }
 
+// Known reports whether c is one of the classes above.
+func (c Class) Known() bool { return uint(c) < uint(len(descriptions)) && descriptions[c] != "" }
+
 func (c Class) Error() string {
-	if c < 0 || int(c) >= len(descriptions) {
+	if !c.Known() {
 		return "error class " + strconv.Itoa(int(c))
 	}
 	return descriptions[c]

@@ -61,6 +61,7 @@ func Open(op string, c *comm.Comm, name string, mode Mode, given info.Info, prob
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
 	f.candidates, f.hosts = byTurns(hidden.Members)
 	f.view.Store(byteView)
+	f.watch()
 	h, err := defaultHints(f.hosts).with(given, hidden.Size())
 	f.hints.Store(h)
 	if err = f.agree(op, cmp.Or(problem, err, mode.check()), h.vote(int(mode))...); err == nil {
@@ -229,6 +230,7 @@ func (f *File) Abandon(op string) error {
 	f.engine.Lock()
 	err := f.settle(op)
 	f.closed = true
+	f.comm.Process().Unwatch(f)
 	if !f.isHome() {
 		f.dropCounter()
 	}
@@ -239,6 +241,7 @@ func (f *File) Abandon(op string) error {
 func (f *File) release() error {
 	f.engine.Lock()
 	f.closed, f.buffers = true, aggregatorBuffers{}
+	f.comm.Process().Unwatch(f)
 	f.leaveHome()
 	f.dropCounter()
 	scope := f.comm.Scope()

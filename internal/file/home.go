@@ -133,6 +133,10 @@ func (f *File) ask(op string, p petition) *question {
 	f.questions++
 	p.context, p.rank, p.tag = f.context(), f.comm.Rank(), firstAnswerTag+f.questions%answerTags
 	q := &question{petition: p}
+	if cause := f.comm.Damage(); cause != nil {
+		q.receive = request.Refused(cause)
+		return q
+	}
 	r := f.comm.Process().Messenger.Recv(f.comm.Members[home], f.comm.Envelope(home, p.tag), bufferOf(&q.answer))
 	r.Site, q.receive = f.comm.Site(op), r.Handle()
 	f.petition(&q.petition)

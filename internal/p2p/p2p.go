@@ -94,4 +94,10 @@ type Messenger interface {
 	Flush(cause error) *request.Request
 	// Withdraw fails with cause the receives and arrivals that still wait for a message, and that doomed picks.
 	Withdraw(cause error, doomed func(context uint64, r *request.Request) bool)
+	// Revoke fails with cause the receives, arrivals and sends that have not been matched, in the contexts that doomed
+	// picks, and discards the messages that wait there, claimed or not. A send may end only when its peer has answered.
+	Revoke(cause error, doomed func(context uint64) bool)
+	// Lose fails everything that depends on a peer that is gone, with the cause that the process table returns when it
+	// is told. Nothing more is taken from that peer. It may be said twice.
+	Lose(peer *proc.Peer, cause error)
 }

@@ -15,7 +15,9 @@ type Peer struct {
 type Table struct {
 	Self *Peer
 	// World holds the ranks of Self's job, in order.
-	World  []*Peer
+	World []*Peer
+	// OnLoss is set if the rank outlives its peers. It hears of each loss, and returns the cause to report.
+	OnLoss func(p *Peer, cause error) error
 	lost   map[*Peer]error
 	guests guests
 }
@@ -34,12 +36,16 @@ func NewTable(world []*Peer, rank int) *Table {
 	return &Table{Self: world[rank], World: world}
 }
 
-// MarkLost records why a peer will never answer again.
-func (t *Table) MarkLost(p *Peer, cause error) {
+// MarkLost records why a peer will never answer again, and returns that in the words that the program is to see.
+func (t *Table) MarkLost(p *Peer, cause error) error {
+	if t.OnLoss != nil {
+		cause = t.OnLoss(p, cause)
+	}
 	if t.lost == nil {
 		t.lost = map[*Peer]error{}
 	}
 	t.lost[p] = cause
+	return cause
 }
 
 // Lost returns why a peer is gone, or nil while it is believed alive.

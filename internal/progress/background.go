@@ -35,13 +35,17 @@ func (e *Engine) Wake() {
 	}
 }
 
-// Stop fails the engine with cause, stops polling for good and ends the background goroutine.
-// It must be called once, without the lock.
-func (e *Engine) Stop(cause error) {
-	e.Lock()
+// Halt fails the engine with cause and stops polling for good.
+func (e *Engine) Halt(cause error) {
 	e.Fail(cause)
 	e.sources, e.stopped = nil, true
 	e.timer.Stop()
+}
+
+// Stop is Halt, and also ends the background goroutine. It must be called once, without the lock.
+func (e *Engine) Stop(cause error) {
+	e.Lock()
+	e.Halt(cause)
 	e.Unlock()
 	close(e.quit)
 	<-e.gone

@@ -2,6 +2,7 @@ package request
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/progress"
@@ -27,12 +28,24 @@ func engineOf(op string, handles []Handle) (engine *progress.Engine, refused boo
 // ready reports whether taking h's outcome would not block. That is so for every misused handle.
 func (h Handle) ready() bool {
 	r := h.Live()
-	return r == nil || r.Completed() || r.waiter != nil
+	return r == nil || r.Completed() || r.waiter != nil || r.stall != nil
 }
 
-// take gives the outcome of a ready handle, and with consume also uses it up and makes it null.
+// stalled reports whether h is ready only to say why it may never complete.
+func (h Handle) stalled() bool {
+	r := h.Live()
+	return r != nil && r.stall != nil
+}
+
+func (h Handle) pending() bool { return !h.ready() || h.stalled() }
+
+// take gives the outcome of a ready handle, and with consume also uses it up and makes it null, unless
+// it is stalled.
 func (h *Handle) take(op string, consume bool, status *Status) error {
 	was := *h
+	if was.stalled() {
+		return status.fail(was.request.Site.Wrap(was.request.stall))
+	}
 	if consume {
 		*h = Handle{}
 	}
@@ -65,6 +78,10 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 			r.generation++
 			r.end(dropped)
 			continue
+		}
+		if handles[i].stalled() {
+			handles[i].request.engine.Progress() // Its message may be here all the same.
+			handles[i].request.engine.Leave()
 		}
 		for !handles[i].ready() {
 			if err := block(handles[i].request.engine, handles[i:], true); err != nil {
@@ -111,9 +128,9 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 	return err
 }
 
-func allReady(handles []Handle) bool {
+func allOver(handles []Handle) bool {
 	for _, h := range handles {
-		if !h.ready() {
+		if h.pending() {
 			return false
 		}
 	}
@@ -155,12 +172,15 @@ func checkAll(op string, handles []Handle, statuses []Status, consume bool) (boo
 	}
 	if engine != nil {
 		engine.Lock()
-		if !allReady(handles) {
+		if !allOver(handles) {
 			engine.Progress()
 			engine.Leave()
 		}
-		if !allReady(handles) {
+		if !allOver(handles) {
 			err := engine.Failure()
+			if i := slices.IndexFunc(handles, Handle.stalled); i >= 0 {
+				err = handles[i].request.stall
+			}
 			engine.Unlock()
 			engine.Relax()
 			return false, errclass.In(op, err)

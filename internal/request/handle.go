@@ -99,6 +99,13 @@ func (h Handle) wait(ctx context.Context, status *Status) error {
 func (r *Request) blockUntil(ctx context.Context) error {
 	engine := r.engine
 	for !r.Completed() {
+		if r.stall != nil {
+			engine.Progress() // Its message may be here all the same.
+			engine.Leave()
+			if r.stall != nil || r.Completed() {
+				return r.stall
+			}
+		}
 		w, generation := engine.Waiter(1), r.generation
 		stop := func() bool { return false }
 		if ctx.Done() != nil {
@@ -123,6 +130,16 @@ func (r *Request) blockUntil(ctx context.Context) error {
 	return nil
 }
 
+// Stalled reports whether a wait would return at once and leave the request active.
+func (h Handle) Stalled() bool {
+	if !h.started() {
+		return false
+	}
+	h.request.engine.Lock()
+	defer h.request.engine.Unlock()
+	return h.stalled()
+}
+
 // Test reports whether the request is completed, and if so uses the handle up.
 func (h Handle) Test() (Status, bool, error) { return h.check("Test", true) }
 
@@ -137,11 +154,11 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	engine := h.request.engine
 	engine.Lock()
 	defer func() { leave(engine, done) }()
-	if !h.ready() {
+	if h.pending() {
 		engine.Progress()
 		engine.Leave()
 	}
-	if done = h.ready(); done {
+	if done = !h.pending(); h.ready() {
 		err = h.take(op, consume, &status)
 	} else {
 		err = status.fail(h.request.Site.Wrap(engine.Failure()))

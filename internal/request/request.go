@@ -46,6 +46,7 @@ type Request struct {
 	waiter     *progress.Waiter
 	observer   Observer
 	callbacks  *Callbacks
+	stall      error
 }
 
 // Init binds a newly allocated request to its engine and operation for good.
@@ -106,6 +107,16 @@ func (r *Request) Finish() {
 func (r *Request) Fail(err error) {
 	r.Status.SetErr(err)
 	r.Finish()
+}
+
+// Stall makes every wait and test of a handle return cause at once and leave the request as it is, until it is called
+// with nil. That must happen before the request finishes.
+func (r *Request) Stall(cause error) {
+	r.stall = cause
+	if w := r.waiter; w != nil && cause != nil {
+		r.waiter = nil
+		w.Signal()
+	}
 }
 
 // Reopen takes back the completion and release of a request that the caller still holds, so that a message

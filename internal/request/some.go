@@ -2,6 +2,7 @@ package request
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -29,7 +30,7 @@ func Any(mode Mode, handles []Handle) (index int, status Status, done bool, err 
 	if n != 1 {
 		return Undefined, statuses[0], n == Undefined, err
 	}
-	return indices[0], statuses[0], true, statuses[0].err
+	return indices[0], statuses[0], errclass.Of(statuses[0].err) != errclass.ProcFailedPending, statuses[0].err
 }
 
 // Some takes the outcomes of the completed requests, as many as indices holds, and returns how many it took, or
@@ -53,7 +54,7 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 	engine.Lock()
 	defer func() { leave(engine, n > 0) }()
 	// A caller who asks for several wants all that can be had, so that no request starves.
-	if len(indices) > 1 || !anyReady(handles) {
+	if len(indices) > 1 || !slices.ContainsFunc(handles, Handle.over) {
 		engine.Progress()
 		engine.Leave()
 	}
@@ -68,6 +69,8 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 	}
 	return n, err
 }
+
+func (h Handle) over() bool { return !h.Null() && !h.pending() }
 
 func anyReady(handles []Handle) bool {
 	for _, h := range handles {

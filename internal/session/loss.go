@@ -10,7 +10,9 @@ import (
 func (r *Rank) hearOfDeaths(control *pmi.Control) {
 	control.OnDeath(func(rank int, how string) {
 		if world := r.Table.World; rank < len(world) {
-			r.lose(world[rank], errclass.New(errclass.ProcAborted, "%s", how))
+			r.ReportDeath(world[rank])
+			// Whoever has the lock may be waiting for the next notice.
+			go r.lose(world[rank], errclass.New(errclass.ProcAborted, "%s", how))
 		}
 	})
 }
@@ -20,6 +22,21 @@ func (r *Rank) lose(peer *proc.Peer, cause error) {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	r.Engine.Progress() // What it sent before is not lost.
-	r.messenger.Lose(peer, cause)
+	r.Messenger.Lose(peer, cause)
+	r.Engine.Progress()
 	r.Engine.Wake()
+}
+
+// Kill makes a rank fall silent as a process does that dies, and tells the others. Its calls return cause.
+func (job LocalJob) Kill(rank int, cause error) {
+	dead := job[rank]
+	dead.Engine.Lock()
+	dead.Engine.Halt(cause)
+	dead.Engine.Unlock()
+	for _, r := range job {
+		if r != dead {
+			r.ReportDeath(dead.Table.Self)
+			r.lose(dead.Table.Self, errclass.New(errclass.ProcAborted, "rank %d was killed", rank))
+		}
+	}
 }

@@ -46,6 +46,7 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner, h
 	r.Collectives = coll.NewRunner(engine, r.messenger, heap, settings)
 	r.Instants.Engine, r.Segments = engine, shm.Segments()
 	r.SendBuffer = comm.AutomaticBuffer()
+	r.ServeFaults()
 	return r
 }
 

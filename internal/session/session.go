@@ -142,7 +142,7 @@ func (s *Session) takeLeave() (last bool, err error) {
 	var all sync.WaitGroup
 	for i, tie := range ties {
 		all.Go(func() {
-			err := tie.Barrier(closeOp)
+			err := tie.Converge(closeOp)
 			r.Engine.Lock()
 			if waiting--; waiting == 0 {
 				r.open--
@@ -154,7 +154,7 @@ func (s *Session) takeLeave() (last bool, err error) {
 				err = s.flush(errUnmatched)
 			}
 			if err == nil {
-				err = tie.Barrier(closeOp)
+				err = tie.Converge(closeOp)
 			}
 			errs[i] = err
 		})

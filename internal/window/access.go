@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/vector"
 )
 
 // A Kind is one of the ways to access a window.
@@ -72,7 +73,7 @@ func (w *Window) Do(op string, a *Access) error {
 func (w *Window) Request(op string, a *Access) request.Handle {
 	h, err := w.start(op, a, true)
 	if err == nil && h.Null() {
-		err = w.locked(op, func() error {
+		err = w.communicate(op, func() error {
 			x := w.newWait(op)
 			x.arrive(nil)
 			h = x.Handle()
@@ -105,7 +106,7 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 	}
 	switch {
 	case !w.admits(t):
-		return h, w.locked(op, func() error {
+		return h, w.communicate(op, func() error {
 			return t.refuse(errclass.RMASync, "no epoch allows access to rank %d: call Fence, Start or Lock first", t.rank)
 		})
 	case a.size == 0:
@@ -114,7 +115,7 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 		w.accessDirectly(t, a)
 		return h, nil
 	}
-	err = w.locked(op, func() (err error) {
+	err = w.communicate(op, func() (err error) {
 		if wanted {
 			h, err = w.sendWithRequest(op, t, a)
 			return err
@@ -206,9 +207,9 @@ func (w *Window) accessDirectly(t *target, a *Access) {
 	memory, contiguous := here.Bytes()
 	switch whole := contiguous && a.contiguous(); {
 	case whole && a.Kind == Put:
-		Copy(t.memory[a.lo:][:a.size], memory)
+		vector.Copy(t.memory[a.lo:][:a.size], memory)
 	case whole:
-		Copy(memory[:a.size], t.memory[a.lo:][:a.size])
+		vector.Copy(memory[:a.size], t.memory[a.lo:][:a.size])
 	case contiguous && a.Kind == Put:
 		cursor.Unpack(memory)
 	case contiguous:
@@ -226,7 +227,7 @@ func (w *Window) accessDirectly(t *target, a *Access) {
 func (w *Window) updateDirectly(t *target, a *Access) {
 	s := scratches.Get().(*scratch)
 	defer s.release()
-	s.engine, s.kernel = w.engine, a.kernel
+	s.window, s.kernel = w, a.kernel
 	h := a.header()
 	for done := 0; done < a.size; done += h.size {
 		s.spans, h.size = a.describe(s.spans[:0], done, min(a.size-done, len(s.fetched)), len(s.operands), h.operands())

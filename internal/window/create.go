@@ -113,6 +113,8 @@ func (w *Window) furnish(op string, spec Spec, cards []card) error {
 	}
 	w.engine.Lock()
 	w.hub.windows[w.context] = w
+	w.comm.Process().Watch(w)
+	w.Troubled()
 	w.engine.Unlock()
 	return w.comm.AllSucceed(op, problem)
 }

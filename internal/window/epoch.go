@@ -90,6 +90,9 @@ func (w *Window) openAccess() string {
 
 // openEpoch describes an access or exposure epoch that is open, or returns "".
 func (w *Window) openEpoch() string {
+	if w.comm.Damage() != nil {
+		return ""
+	}
 	if w.exposure != nil {
 		return cmp.Or(w.openAccess(), "Post has not been followed by Wait")
 	}
@@ -121,7 +124,7 @@ func (w *Window) beginAccess() error {
 // Fence completes the accesses of all ranks, and allows new ones.
 func (w *Window) Fence(op string, assert Assert) error {
 	var failure error
-	if err := w.locked(op, func() error {
+	if err := w.communicate(op, func() error {
 		if err := assert.within(NoPrecede | NoPut | NoStore | NoSucceed); err != nil {
 			return err
 		}
@@ -136,6 +139,8 @@ func (w *Window) Fence(op string, assert Assert) error {
 	}
 	// An access that failed is no reason to keep the others waiting.
 	err := w.comm.Barrier(op)
+	w.engine.Lock()
+	defer w.leave()
 	if err != nil || assert&NoSucceed != 0 {
 		w.fence.Store(unfenced)
 	} else {
@@ -167,7 +172,7 @@ func (w *Window) expect(op string, ranks []int, tag int) []request.Handle {
 func (w *Window) Post(op string, origins *comm.Group, assert Assert) error {
 	var ranks []int
 	e := &exposure{}
-	if err := w.locked(op, func() (err error) {
+	if err := w.communicate(op, func() (err error) {
 		ranks, err = w.comm.RanksOf(origins)
 		if err = cmp.Or(err, assert.within(NoCheck|NoPut|NoStore)); err != nil {
 			return err
@@ -194,7 +199,7 @@ func (w *Window) setExposure(e *exposure) {
 // Start waits until a group of targets has posted, and allows access to them.
 func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 	var ranks []int
-	if err := w.locked(op, func() (err error) {
+	if err := w.communicate(op, func() (err error) {
 		ranks, err = w.comm.RanksOf(targets)
 		if err = cmp.Or(err, assert.within(NoCheck)); err != nil {
 			return err
@@ -205,7 +210,7 @@ func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 	}
 	err := request.WaitAll(w.expect(op, ranks, postTag), nil)
 	w.engine.Lock()
-	defer w.engine.Unlock()
+	defer w.leave()
 	if w.access = noAccess; err != nil {
 		return err
 	}
@@ -219,7 +224,7 @@ func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 // Complete ends the epoch of Start, once its accesses are complete at their targets.
 func (w *Window) Complete(op string) error {
 	var ranks []int
-	err := w.locked(op, func() error {
+	err := w.communicate(op, func() error {
 		if w.access != byStart {
 			return errclass.New(errclass.RMASync, "there has been no Start")
 		}
@@ -246,7 +251,7 @@ func (w *Window) Test(op string) (bool, error) {
 
 func (w *Window) endExposure(op string, complete func([]request.Handle) (bool, error)) (bool, error) {
 	var e *exposure
-	if err := w.locked(op, func() error {
+	if err := w.communicate(op, func() error {
 		if e = w.exposure; e == nil {
 			return errclass.New(errclass.RMASync, "there has been no Post")
 		}

@@ -32,7 +32,7 @@ func (w *Window) flushByMessage(op string, rank int, far Depth) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	return w.locked(op, func() error {
+	return w.communicate(op, func() error {
 		if t.epoch.Load() < unchecked {
 			return t.refuse(errclass.RMASync, "rank %d is not locked", rank)
 		}
@@ -42,7 +42,7 @@ func (w *Window) flushByMessage(op string, rank int, far Depth) error {
 
 // FlushAll is Flush for every rank.
 func (w *Window) FlushAll(op string, far Depth) error {
-	err := w.locked(op, func() error {
+	err := w.communicate(op, func() error {
 		if w.locks == 0 && w.access != byLockAll {
 			return errclass.New(errclass.RMASync, "no rank is locked")
 		}
@@ -56,7 +56,7 @@ func (w *Window) FlushAll(op string, far Depth) error {
 
 // Sync orders this rank's loads and stores with the accesses of others.
 func (w *Window) Sync(op string) error {
-	err := w.locked(op, func() error {
+	err := w.communicate(op, func() error {
 		if !w.allDirect {
 			w.engine.Progress()
 		}

@@ -26,7 +26,8 @@ const (
 type control struct {
 	lock atomic.Uint64 // exclusiveBit, claimsBit, and below them the number of shared holders
 	_    [120]byte
-	// guard is held during an update of elements that the processor has no atomics for.
+	// guard is held during an update of elements that the processor has no atomics for. It is the holder's
+	// rank plus one.
 	guard atomic.Uint32
 	_     [124]byte
 }
@@ -93,7 +94,7 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	return w.locked(op, func() error {
+	return w.communicate(op, func() error {
 		if err := assert.within(NoCheck); err != nil {
 			return err
 		}
@@ -178,7 +179,7 @@ func (w *Window) Unlock(op string, rank int) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	return w.locked(op, func() error {
+	return w.communicate(op, func() error {
 		if w.locks == 0 || t.epoch.Load() < unchecked {
 			return t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
 		}
@@ -190,7 +191,7 @@ func (w *Window) Unlock(op string, rank int) error {
 // LockAll takes a shared lock on every rank. It goes in order of rank, so that two such calls cannot each wait
 // behind a claim that waits for the other.
 func (w *Window) LockAll(op string, assert Assert) error {
-	return w.locked(op, func() error {
+	return w.communicate(op, func() error {
 		if err := assert.within(NoCheck); err != nil {
 			return err
 		}
@@ -210,7 +211,7 @@ func (w *Window) LockAll(op string, assert Assert) error {
 
 // UnlockAll completes all accesses and ends the epoch of LockAll.
 func (w *Window) UnlockAll(op string) error {
-	return w.locked(op, func() error {
+	return w.communicate(op, func() error {
 		if w.access != byLockAll {
 			return errclass.New(errclass.RMASync, "there has been no LockAll")
 		}

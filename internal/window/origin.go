@@ -103,6 +103,10 @@ func (w *Window) ship(t *target) {
 		return
 	}
 	t.open, t.flying = nil, append(t.flying, b)
+	if w.damage != nil {
+		b.arrive(w.damage)
+		return
+	}
 	if err := w.hub.messenger.Notify(t.peer, service, b.bytes); err != nil {
 		b.arrive(err)
 		return
@@ -178,7 +182,7 @@ func (w *Window) throttle(op string, t *target) error {
 			w.markBusy(t)
 		}
 	}
-	return nil
+	return w.damage
 }
 
 // sendWithRequest gives the access batches of its own, so that its request reports only its own failure.

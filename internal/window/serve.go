@@ -34,7 +34,6 @@ func hubOf(p *comm.Process) *hub {
 	defer p.Engine.Unlock()
 	if p.Windows == nil {
 		h := &hub{messenger: p.Messenger, windows: map[uint64]*Window{}, kernels: map[element]reduce.Kernel{}}
-		h.scratch.engine = p.Engine
 		p.Messenger.Serve(service, h.serve)
 		p.Windows = h
 	}
@@ -62,9 +61,11 @@ type sender struct {
 func (h *hub) serve(from *proc.Peer, payload []byte) {
 	header := next[batchHeader](&payload)
 	w := h.windows[header.context]
-	if origin := w.target(int(header.origin)); origin != nil && origin.peer == from {
+	if origin := w.target(int(header.origin)); origin != nil && origin.peer == from && w.damage == nil {
+		h.scratch.window = w
 		w.serve(sender{origin, header.serial}, payload)
 		clear(h.scratch.pieces)
+		h.scratch.window = nil
 	}
 }
 
@@ -145,12 +146,22 @@ func (w *Window) serveBulk(from sender, v verb, outside verdict) {
 		memory = datatype.FromBytes(w.hub.scratch.pieces[0])
 	}
 	peer := from.origin.peer
+	w.transfers++
 	if v == verbBulkGet {
-		w.hub.messenger.Send(peer, w.envelope(w.own.rank, from.serial, bulkGetTag), memory, p2p.Standard).Drop()
+		follow(w.hub.messenger.Send(peer, w.envelope(w.own.rank, from.serial, bulkGetTag), memory, p2p.Standard), (*transfer)(w))
 		w.answer(from, nil, outside)
 		return
 	}
 	follow(w.hub.messenger.Recv(peer, w.envelope(from.origin.rank, from.serial, bulkPutTag), memory), &landing{w, from, outside})
+}
+
+// A transfer counts the end of a bulk message at its target.
+type transfer Window
+
+func (t *transfer) Released(*request.Request) {
+	if t.transfers--; t.transfers == 0 && t.vacated != nil {
+		t.vacated.arrive(nil)
+	}
 }
 
 // A landing answers a bulk put when its data is in place.
@@ -160,6 +171,11 @@ type landing struct {
 	outside verdict
 }
 
-func (l *landing) Released(*request.Request) { l.window.engine.Defer(l) }
+func (l *landing) Released(r *request.Request) {
+	(*transfer)(l.window).Released(r)
+	if r.Status.Err() == nil || l.outside.length > 0 {
+		l.window.engine.Defer(l)
+	}
+}
 
 func (l *landing) Run() { l.window.answer(l.from, nil, l.outside) }

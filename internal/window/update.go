@@ -7,13 +7,12 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/reduce"
 )
 
 // A scratch is the memory for carrying out one record.
 type scratch struct {
-	engine *progress.Engine
+	window *Window
 	kernel reduce.Kernel
 	spans  []span
 	pieces [][]byte // of the target's memory
@@ -26,6 +25,7 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scratch) release() {
 	clear(s.pieces)
+	s.window = nil
 	scratches.Put(s)
 }
 
@@ -51,7 +51,7 @@ func (s *scratch) carryOut(t *target, h *recordHeader, operands, old []byte) {
 	case t.contended && h.element.isWord():
 		s.updateWords(t, h, operands, old)
 	default:
-		t.control.hold(s.engine)
+		s.window.hold(t.control)
 		s.gather(old)
 		if updated := s.combine(h, operands, old); updated != nil {
 			s.scatter(updated)
@@ -73,12 +73,16 @@ func (s *scratch) combine(h *recordHeader, operands, old []byte) []byte {
 	return updated
 }
 
-// hold takes the guard. Its holders only work through one record, and wait for nothing.
-func (c *control) hold(engine *progress.Engine) {
-	for spins := 1; c.guard.Load() != 0 || !c.guard.CompareAndSwap(0, 1); spins++ {
-		if spins%256 == 0 {
-			engine.Relax()
+// hold takes the guard. Its holders only work through one record, and wait for nothing, but one may die.
+func (w *Window) hold(c *control) {
+	for spins := 1; c.guard.Load() != 0 || !c.guard.CompareAndSwap(0, uint32(w.own.rank+1)); spins++ {
+		if spins%256 != 0 {
+			continue
 		}
+		if holder := c.guard.Load(); holder != 0 && w.comm.Process().IsDead(w.targets[holder-1].peer) {
+			c.guard.CompareAndSwap(holder, 0)
+		}
+		w.engine.Relax()
 	}
 }
 
@@ -88,7 +92,7 @@ func (s *scratch) updateWords(t *target, h *recordHeader, operands, old []byte) 
 		before := old[:len(piece)]
 		switch first := unsafe.Pointer(&piece[0]); {
 		case uintptr(first)%uintptr(h.element.unit) != 0:
-			t.control.hold(s.engine)
+			s.window.hold(t.control)
 			copy(before, piece)
 			copy(piece, s.combine(h, operands, before))
 			t.control.guard.Store(0)

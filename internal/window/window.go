@@ -53,14 +53,17 @@ type Window struct {
 	flushes atomic.Uint32
 
 	// The engine's lock guards the rest.
-	hints    info.Info
-	access   accessKind
-	locks    int // targets that Lock holds or waits for
-	started  []int
-	exposure *exposure
-	busy     []*target // those that may have batches
-	regions  regions
-	queue    []claim // for this rank's lock, oldest first
+	hints     info.Info
+	access    accessKind
+	locks     int // targets that Lock holds or waits for
+	started   []int
+	exposure  *exposure
+	busy      []*target // those that may have batches
+	regions   regions
+	queue     []claim // for this rank's lock, oldest first
+	transfers int     // bulk messages of other ranks that use this rank's memory
+	vacated   *wait   // for the last of them, once the window is being freed
+	damage    error   // set once a rank has died
 }
 
 // A target is one rank of a window, as an origin sees it.
@@ -104,6 +107,7 @@ func (w *Window) enter() error {
 }
 
 func (w *Window) leave() {
+	w.shutIfDamaged()
 	w.engine.Leave()
 	w.engine.Unlock()
 }
@@ -200,10 +204,11 @@ func (w *Window) Free(op string) error {
 	if err := w.Attributes.Clear(w); err != nil {
 		return w.Wrap(op, err)
 	}
-	if err := w.locked(op, func() error { return w.settle(op, Remotely, w.busy...) }); err != nil {
-		return err
+	err := w.locked(op, func() error { return w.settle(op, Remotely, w.busy...) })
+	if err == nil {
+		err = w.comm.Barrier(op)
 	}
-	if err := w.comm.Barrier(op); err != nil {
+	if err != nil && !w.isDamaged() {
 		return err
 	}
 	if err := w.comm.Free(); err != nil {
@@ -213,10 +218,16 @@ func (w *Window) Free(op string) error {
 	return nil
 }
 
-// discard may run only when no rank will use the window again.
+// discard may run only when no rank will use the window again, or one has died.
 func (w *Window) discard() {
 	w.engine.Lock()
 	delete(w.hub.windows, w.context)
+	w.Troubled()
+	w.comm.Process().Unwatch(w)
+	if w.transfers > 0 {
+		w.vacated = w.newWait("Free")
+		_ = w.vacated.AwaitInto(nil) // Only the engine can fail it.
+	}
 	w.fence.Store(unfenced)
 	w.regions = nil
 	for i := range w.targets {

@@ -46,16 +46,20 @@ func (m *Messenger) judgeCancel(p *peer, envelope p2p.Envelope, ask cancelReques
 	candidates := m.unexpected.search(keyOf(envelope))
 	for a := range candidates.all {
 		if a.peer == p && a.serial == ask.serial {
-			m.unexpected.remove(a)
-			if a.eager {
-				p.refund(len(a.data))
-			}
-			m.recycleArrival(a)
+			m.discard(a)
 			cancelled = true
 			break
 		}
 	}
 	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: asTag(cancelled)}, nil)
+}
+
+func (m *Messenger) discard(a *arrival) {
+	m.unexpected.remove(a)
+	if a.eager {
+		a.peer.refund(len(a.data))
+	}
+	m.recycleArrival(a)
 }
 
 func (s *send) judged(cancelled bool) {

@@ -4,6 +4,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
 // Flush returns a request that finishes when no send, matched receive or frame is in flight. Given a cause, it
@@ -72,10 +73,13 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	if p.lost != nil {
 		return
 	}
+	if link, ok := p.link.(transport.Severable); ok {
+		link.Sever()
+	}
+	cause = m.table.MarkLost(process, cause)
 	backlog := p.backlog
 	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
 	m.anyLost = true
-	m.table.MarkLost(process, cause)
 	for s := range backlog.all {
 		s.abandon(cause)
 	}

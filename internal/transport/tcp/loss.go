@@ -31,12 +31,31 @@ func (t *Transport) watchPeers() {
 	}
 }
 
+// Sever ends the link, even in the middle of a frame.
+func (l *link) Sever() {
+	switch l.state {
+	case ended:
+	case unused, dialling:
+		if l.stopDialling != nil {
+			l.stopDialling()
+		}
+		l.state = ended
+	default:
+		l.disconnect()
+	}
+	l.outbox, l.lent, l.in.place = nil, nil, nil
+}
+
+func (l *link) disconnect() {
+	l.become(ended)
+	unix.Close(l.socket)
+	l.t.connected = slices.DeleteFunc(l.t.connected, func(other *link) bool { return other == l })
+}
+
 // hangUp ends a connection from which nothing more can be read.
 func (l *link) hangUp(cause error) {
 	t := l.t
-	l.become(ended)
-	unix.Close(l.socket)
-	t.connected = slices.DeleteFunc(t.connected, func(other *link) bool { return other == l })
+	l.disconnect()
 	what, fatal := fmt.Sprintf("is lost: %v", cause), true
 	switch {
 	case errors.Is(cause, io.EOF), errors.Is(cause, unix.ECONNRESET), errors.Is(cause, unix.EPIPE):
@@ -53,13 +72,31 @@ func (l *link) hangUp(cause error) {
 
 // lose reports the peer's loss. A launcher sees a process end, but it may never learn of a broken network. That is
 // fatal: it fails all waits of this rank, wildcard receives too, so that the job ends.
+//
+// A rank that outlives its peers must not take a live one for dead, and cannot tell a dead host from a broken network.
+// So it gives the launcher time to say that the peer has died.
 func (l *link) lose(what string, fatal bool) {
 	t := l.t
-	cause := errclass.New(errclass.ProcAborted, "rank %d of the job, on host %s, %s", l.peer.Rank, t.Contact(l.peer).Host, what)
-	l.outbox, l.lent, l.in.place = nil, nil, nil
-	t.Receiver.Lose(l.peer, cause)
-	if fatal {
-		t.Engine.Fail(cause)
+	fatal = fatal && !t.Table.IsGuest(l.peer) // The end of another job is not the end of this one.
+	report := func() {
+		if t.Table.Lost(l.peer) != nil {
+			return
+		}
+		cause := errclass.New(errclass.ProcAborted, "%s, on host %s, %s", t.Table.Describe(l.peer), t.Contact(l.peer).Host, what)
+		l.Sever()
+		t.Receiver.Lose(l.peer, cause)
+		if fatal {
+			t.Engine.Fail(cause)
+		}
+		t.Engine.Wake()
 	}
-	t.Engine.Wake()
+	if !fatal || t.Table.OnLoss == nil {
+		report()
+		return
+	}
+	t.goroutines.Go(func() {
+		if sleep(t.life, t.Timeout) {
+			t.locked(report)
+		}
+	})
 }

@@ -28,17 +28,17 @@ func main() {
 
 // generate returns the text of each generated file, by its path from dir.
 func generate(dir string) (map[string]string, error) {
-	var sources [3]string
-	for i, name := range []string{"functions.txt", "constants.txt", "types.h"} {
+	var sources [4]string
+	for i, name := range []string{"functions.txt", "constants.txt", "types.h", "extensions.txt"} {
 		text, err := os.ReadFile(filepath.Join(dir, "abi", name))
 		if err != nil {
 			return nil, err
 		}
 		sources[i] = string(text)
 	}
-	functions, err := parseFunctions(sources[0])
+	functions, err := parseFunctions(sources[0] + "\n" + sources[3])
 	if err != nil {
-		return nil, fmt.Errorf("functions.txt: %w", err)
+		return nil, fmt.Errorf("functions.txt or extensions.txt: %w", err)
 	}
 	constants, err := parseConstants(sources[1])
 	if err != nil {

@@ -1,0 +1,40 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// Revoke fails with cause what has not been matched in the contexts that doomed picks.
+func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
+	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return doomed(context) })
+	m.revokeSends(cause, doomed)
+	for r := range m.claimed.all {
+		if doomed(r.key.context) {
+			m.RecvClaimed(&r.Request, datatype.Buffer{})
+			r.Drop()
+		}
+	}
+	// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
+	for a := range m.unexpected.order.all {
+		if doomed(a.envelope.Context) && (a.offer.ticket == 0 || a.peer.lost != nil) {
+			m.discard(a)
+		}
+	}
+}
+
+func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
+	for _, p := range m.busy {
+		for s := range p.backlog.all {
+			if doomed(s.envelope.Context) {
+				p.backlog.remove(&s.inQueue)
+				s.abandon(cause)
+			}
+		}
+	}
+	for _, s := range m.sendTickets.holders {
+		if s != nil && s.state == announced && !s.cancelling && doomed(s.envelope.Context) {
+			s.askToCancel(cause)
+		}
+	}
+}
