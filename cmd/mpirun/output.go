@@ -13,18 +13,19 @@ import (
 	"github.com/muster-mpi/muster/internal/launch"
 )
 
-const openMPITag = "[1,%r]<%s>:"
+const openMPITag = "[%j,%r]<%s>:"
 
 var hostname = sync.OnceValue(func() string {
 	name, _ := os.Hostname()
 	return name
 })
 
-// expand fills in one of Hydra's patterns. Its proxy (%p) is the host's number, and its process group (%g) the first.
+// expand fills in one of Hydra's patterns. Its proxy (%p) is the host's number, and its process group (%g) the
+// job's, from 0. Open MPI counts jobs (%j) from 1.
 func expand(pattern string, from launch.Origin) string {
 	return strings.NewReplacer(
 		"%r", strconv.Itoa(from.Rank), "%s", from.Stream, "%h", cmp.Or(from.Host, hostname()),
-		"%p", strconv.Itoa(from.HostIndex), "%g", "0", "%%", "%",
+		"%p", strconv.Itoa(from.HostIndex), "%g", strconv.Itoa(from.Job), "%j", strconv.Itoa(from.Job+1), "%%", "%",
 	).Replace(pattern)
 }
 
@@ -59,7 +60,7 @@ func (o *outputFiles) redirect(from launch.Origin) (file io.Writer, only bool, e
 	case only:
 		name = expand(name, from)
 	case o.folder != "":
-		name = filepath.Join(o.folder, "1", "rank."+strconv.Itoa(from.Rank), from.Stream)
+		name = filepath.Join(o.folder, strconv.Itoa(from.Job+1), "rank."+strconv.Itoa(from.Rank), from.Stream)
 	default:
 		return nil, false, nil
 	}

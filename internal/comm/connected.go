@@ -106,15 +106,14 @@ func (c *Comm) Disconnect() error {
 // awaitFreedMessages polls, since a request that has been freed cannot be waited for.
 func (c *Comm) awaitFreedMessages() {
 	const shortestNap, longestNap = 20 * time.Microsecond, 2 * time.Millisecond
-	messenger, knows := c.process.Messenger.(interface{ HasFreed(context uint64) bool })
 	pending := func() bool {
 		c.engine.Lock()
 		defer c.engine.Unlock()
 		c.engine.Progress()
 		c.engine.Leave()
-		return c.engine.Failure() == nil && messenger.HasFreed(c.context+pointToPointContext)
+		return c.engine.Failure() == nil && c.process.HasFreed(c.context+pointToPointContext)
 	}
-	for nap := shortestNap; knows && pending(); nap = min(2*nap, longestNap) {
+	for nap := shortestNap; c.process.HasFreed != nil && pending(); nap = min(2*nap, longestNap) {
 		time.Sleep(nap)
 	}
 }

@@ -69,6 +69,18 @@ func (c *Comm) Meet(op string, leader int, findBridge func() (Bridge, error)) (*
 	return made, nil
 }
 
+// CheckIntra says why c cannot be one side of a meeting.
+func (c *Comm) CheckIntra() error { return c.checkIntra() }
+
+// AgreeOnRoot is a barrier that fails at every rank if one has a problem, or they do not all name one valid root.
+func (c *Comm) AgreeOnRoot(op string, root int, problem error) error {
+	if uint(root) >= uint(len(c.members)) {
+		problem = errclass.New(errclass.Root, "root %d is no rank: the communicator's ranks are 0 to %d", root, len(c.members)-1)
+	}
+	_, err := c.agree(op, problem, root)
+	return err
+}
+
 // round returns at every rank what swap returns at the leader. If a rank of either group has a problem, all fail.
 func (m meeting) round(problem error, swap func() (string, error)) (string, error) {
 	_, err := m.agree(m.op, problem, m.leader)

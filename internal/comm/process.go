@@ -25,6 +25,8 @@ type Process struct {
 	Segments    transport.Segments // nil where ranks cannot share memory
 	Windows     Windows            // nil until the first is made
 	Doorman     Doorman            // nil where the rank cannot meet other jobs
+	// HasFreed reports whether a context has an unfinished message whose request was freed. It may be nil.
+	HasFreed func(context uint64) bool
 	// SendBuffer serves the buffered sends of sessions that have none of their own.
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.

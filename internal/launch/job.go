@@ -46,6 +46,7 @@ type Origin struct {
 	Stream    string // "stdout" or "stderr"
 	Host      string // as the job names it; empty for this machine in a job without hosts
 	HostIndex int    // among the hosts that have ranks
+	Job       int    // 0 for the first; spawned jobs count on from there
 }
 
 // A Job is the programs that make up one world. Ranks are numbered in the order of Apps.
@@ -76,6 +77,9 @@ type Job struct {
 	Tag func(Origin) string
 	// Redirect, if set, may return a file that gets a rank's stream as well as Stdout or Stderr, or as the only one.
 	Redirect func(Origin) (file io.Writer, only bool, err error)
+
+	// Monitors follow the job through its ranks' control sockets.
+	Monitors []Monitor
 
 	// Signals are passed on to the ranks. INT, TERM, HUP and QUIT also end the job; TSTP also stops this process.
 	Signals <-chan os.Signal
@@ -131,15 +135,25 @@ func Restartable(err error) bool {
 }
 
 // Run runs a job and returns its first failure. Cancelling ctx ends the job. When Run returns, no process or
-// file of the job is left.
+// file of the job is left, nor of those that it has spawned.
 func Run(ctx context.Context, job Job) error {
 	settings, err := param.Load(os.Environ())
 	if err != nil {
 		return err
 	}
+	return launch(ctx, job, settings, nil, func(p *plan) error {
+		return newSupervisor(p, newFamily(p.Job, settings, p.universe)).run(ctx)
+	})
+}
+
+// launch prepares a job, which is spawned unless o is nil, and cleans up after supervise.
+func launch(ctx context.Context, job Job, settings param.Values, o *offspring, supervise func(*plan) error) error {
 	plan, err := newPlan(job, settings)
 	if err != nil {
 		return err
+	}
+	if plan.offspring = o; o != nil {
+		plan.load = o.family.currentLoad()
 	}
 	programs := &programs{apps: job.Apps, compilerOutput: job.Stderr}
 	defer programs.cleanUp()
@@ -151,7 +165,7 @@ func Run(ctx context.Context, job Job) error {
 	if guarding.Wait(); err != nil {
 		return err
 	}
-	return newSupervisor(plan).run(ctx)
+	return supervise(plan)
 }
 
 // interruptibly cancels work at a signal that ends a job, and drops the others.

@@ -57,7 +57,7 @@ func (p *pool) take(m Mapping) (int, error) {
 		for step := range p.vacancies {
 			i := (p.cursor + step) % len(p.vacancies)
 			v := &p.vacancies[i]
-			if v.most > 0 && v.used == v.most {
+			if v.most > 0 && v.used >= v.most {
 				continue
 			}
 			if full = false; v.used < (p.round+1)*v.slots {
@@ -138,6 +138,7 @@ func (p *plan) newPool(hosts []hostlist.Host) *pool {
 	var vacancies []vacancy
 	for _, h := range hosts {
 		v := vacancy{station: p.station(h), slots: h.Slots, most: h.MaxSlots}
+		v.used = p.load[v.station.key]
 		switch {
 		case p.Placement.Slots > 0 && p.Placement.SlotsPer == "":
 			v.slots = p.Placement.Slots

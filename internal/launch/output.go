@@ -29,6 +29,7 @@ type output struct {
 	files     map[io.Writer]*sink
 	broken    chan error // the first write error
 	abandoned atomic.Bool
+	opening   sync.Mutex // guards redirect and files
 	mu        sync.Mutex // one for all sinks, which may be one writer in disguise
 }
 
@@ -63,6 +64,8 @@ func newOutput(job Job) *output {
 
 // open finds where a rank's stream goes.
 func (o *output) open(from Origin) (*source, error) {
+	o.opening.Lock()
+	defer o.opening.Unlock()
 	s := &source{from, []*sink{o.sinks[from.Stream]}}
 	if o.redirect == nil {
 		return s, nil
@@ -143,7 +146,7 @@ func (o *output) write(to *sink, author *source, text []byte) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for to.author != nil && to.author.Rank != author.Rank && time.Now().Before(to.deadline) {
+	for to.author != nil && (to.author.Rank != author.Rank || to.author.Job != author.Job) && time.Now().Before(to.deadline) {
 		finished, wait := to.finished, time.Until(to.deadline)
 		o.mu.Unlock()
 		select {

@@ -22,6 +22,8 @@ type plan struct {
 	appOf     []int      // by rank
 	stationOf []*station // by rank
 	universe  int
+	offspring *offspring     // nil unless the job is spawned
+	load      map[string]int // the ranks of other jobs, by station key
 
 	local    *localSite
 	known    map[string]*station // by hostlist.Host.Key; this machine is ""
@@ -32,6 +34,7 @@ type plan struct {
 // A station is a host of the job.
 type station struct {
 	site
+	key      string // in the plan's known
 	name     string // empty for this machine when nothing names it
 	slots    int    // by its hardware; taken for 1 until it is surveyed
 	surveyed bool
@@ -117,7 +120,7 @@ func (p *plan) station(h hostlist.Host) *station {
 		key = ""
 	}
 	if p.known[key] == nil {
-		p.known[key] = &station{site: p.local, name: h.Name, slots: 1}
+		p.known[key] = &station{site: p.local, key: key, name: h.Name, slots: 1}
 		if key != "" {
 			p.known[key].site = &remoteSite{host: h, access: p.Access, settings: p.settings}
 		}
@@ -148,7 +151,8 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 	return forEach(ctx, p.stations, func(ctx context.Context, s *station) error {
 		return s.prepare(ctx, &share{
 			Apps: slices.Clone(p.Apps), Ranks: members[s], Size: size, Universe: p.universe,
-			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant,
+			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant || p.KeepGoing,
+			Spawned: p.distance(),
 		}, programs)
 	})
 }

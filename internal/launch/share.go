@@ -20,6 +20,7 @@ type share struct {
 	Placement      Placement
 	Grace          time.Duration
 	FaultTolerant  bool
+	Spawned        string // the value of param.Spawned
 	// For another host: mpirun's working folder, and those of its variables that are not about its own machine.
 	Dir     string
 	Environ []string
@@ -80,6 +81,7 @@ func describesOuterJob(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	return slices.Contains([]string{
 		"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED",
+		param.Spawned.Name, param.SpawnedWith.Name,
 	}, name)
 }
 
@@ -95,6 +97,9 @@ func describesThisMachine(pair string) bool {
 // rankVariables returns what a rank is told, mostly under the names of Open MPI's launcher and Hydra.
 func (s *share) rankVariables(i int) []string {
 	pairs := []string{param.FaultTolerant.Name + "=" + strconv.FormatBool(s.FaultTolerant)}
+	if s.Spawned != "" {
+		pairs = append(pairs, param.Spawned.Name+"="+s.Spawned)
+	}
 	set := func(value int, names ...string) {
 		for _, name := range names {
 			pairs = append(pairs, name+"="+strconv.Itoa(value))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -17,6 +18,7 @@ import (
 // A supervisor serves the ranks of a job and decides its fate.
 type supervisor struct {
 	*plan
+	family  *Family
 	grace   time.Duration
 	server  *pmi.Server
 	output  *output
@@ -30,7 +32,6 @@ type supervisor struct {
 
 	tolerated     error // the first failure of a rank that did not end the job
 	firstDeath    error // in a fault-tolerant job
-	anyEndedWell  bool
 	verdict       error
 	losses        []error // of hosts, after the verdict
 	cancelled     <-chan struct{}
@@ -39,19 +40,27 @@ type supervisor struct {
 	killAt        <-chan time.Time
 	toldToStop    bool // by the user or the clock, who will not wait for output that nobody reads
 	lastInterrupt syscall.Signal
+
+	// The first job's supervisor has failures, and the others have the rest.
+	failures <-chan error
+	relayed  <-chan relayed
+	overdue  <-chan time.Time
 }
 
-func newSupervisor(p *plan) *supervisor {
+func newSupervisor(p *plan, family *Family) *supervisor {
 	hostOf := make([]int, len(p.stationOf))
 	for rank, station := range p.stationOf {
 		hostOf[rank] = station.index
 	}
 	s := &supervisor{
-		plan: p, grace: param.KillGrace.In(p.settings),
+		plan: p, family: family, grace: param.KillGrace.In(p.settings),
 		server: pmi.NewServer(hostOf, p.universe),
-		output: newOutput(p.Job),
+		output: family.output,
 		news:   make(chan event, 3*len(hostOf)+len(p.stations)),
 		nudge:  make(chan struct{}, 1),
+	}
+	if s.server.Names, s.failures = &family.Names, family.failures; p.offspring != nil {
+		s.failures, s.relayed, s.overdue = nil, p.offspring.signals, time.After(param.ConnectTimeout.In(p.settings))
 	}
 	for _, station := range p.stations {
 		station.reportTo(s.news)
@@ -60,6 +69,7 @@ func newSupervisor(p *plan) *supervisor {
 }
 
 func (s *supervisor) run(ctx context.Context) error {
+	s.attach(s.Monitors)
 	s.cancelled = ctx.Done()
 	if s.Timeout > 0 {
 		s.timeUp = time.After(s.Timeout)
@@ -72,7 +82,11 @@ func (s *supervisor) run(ctx context.Context) error {
 	for s.running > 0 {
 		s.handleNext(ctx, nil)
 	}
+	if s.offspring == nil {
+		s.awaitOffspring(ctx)
+	}
 	together(s.stations, (*station).finish)
+	s.fail(s.board.drain())
 	s.awaitOutput(ctx)
 	err := s.result()
 	if err != nil && started && !s.toldToStop {
@@ -81,8 +95,16 @@ func (s *supervisor) run(ctx context.Context) error {
 	return err
 }
 
+// awaitOffspring keeps the first job's hosts meanwhile, which may hold copies of the programs.
+func (s *supervisor) awaitOffspring(ctx context.Context) {
+	for gone := s.family.allGone(); !s.handleNext(ctx, gone); {
+	}
+	s.fail(context.Cause(s.family.life))
+	s.tolerated = cmp.Or(s.tolerated, s.family.tolerated)
+}
+
 func (s *supervisor) result() error {
-	if s.tolerated == nil && s.verdict == nil && !s.anyEndedWell {
+	if s.tolerated == nil && s.verdict == nil && !s.family.anyEndedWell.Load() {
 		return s.firstDeath
 	}
 	if s.tolerated == nil && s.losses == nil {
@@ -93,11 +115,15 @@ func (s *supervisor) result() error {
 
 func (s *supervisor) start(rank int) error {
 	station := s.stationOf[rank]
-	stdout, err := s.output.open(Origin{rank, "stdout", station.name, station.index})
+	job, appNum, program := 0, s.appOf[rank], s.Apps[s.appOf[rank]].name()+s.where(rank)
+	if o := s.offspring; o != nil {
+		job, appNum, program = o.number, o.commands[appNum].AppNum, fmt.Sprintf("%s, of spawned job %d", program, o.number)
+	}
+	stdout, err := s.output.open(Origin{rank, "stdout", station.name, station.index, job})
 	if err != nil {
 		return err
 	}
-	stderr, err := s.output.open(Origin{rank, "stderr", station.name, station.index})
+	stderr, err := s.output.open(Origin{rank, "stderr", station.name, station.index, job})
 	if err != nil {
 		return err
 	}
@@ -110,19 +136,20 @@ func (s *supervisor) start(rank int) error {
 		return err
 	}
 	r := &record{
-		rank: rank, program: s.Apps[s.appOf[rank]].name() + s.where(rank), drainPMI: c.drainPMI,
+		rank: rank, program: program, drainPMI: c.drainPMI,
 		news: s.news, nudge: s.nudge, served: make(chan struct{}),
 	}
 	s.records = append(s.records, r)
 	s.running++
+	s.family.occupy(station.key, 1)
 	go func() {
 		defer close(r.served)
-		if err := s.server.Serve(c.pmi, s.appOf[rank], r); err != nil {
+		if err := s.server.Serve(c.pmi, appNum, kinsman{r, s}); err != nil {
 			r.complain(r.failure(codeFailed, "broke the PMI protocol: %v", err))
 			_, _ = io.Copy(io.Discard, c.pmi) // A helper passes on all of it before the exit.
 		}
 	}()
-	go s.board.connect(rank, c.control)
+	s.board.connect(rank, c.control)
 	s.copiers.Go(func() { s.output.copy(c.stdout, stdout) })
 	s.copiers.Go(func() { s.output.copy(c.stderr, stderr) })
 	return nil
@@ -161,6 +188,18 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 	case <-s.timeUp:
 		s.toldToStop = true
 		s.fail(failure(codeTimedOut, "the job timed out after %v", s.Timeout))
+	case err := <-s.board.failures:
+		s.fail(err)
+	case err := <-s.failures:
+		s.fail(err)
+	case r := <-s.relayed:
+		s.signal(r.signal)
+		close(r.sent)
+	case <-s.overdue:
+		err := fmt.Errorf("the processes did not start MPI within %v (%s)", param.ConnectTimeout.In(s.settings), param.ConnectTimeout.Name)
+		if !s.offspring.settle("", err) {
+			s.fail(err)
+		}
 	case <-s.termAt:
 		s.terminate()
 	case <-s.killAt:
@@ -192,19 +231,21 @@ func (s *supervisor) handleExit(e exit) {
 	<-r.served
 	r.exit = &e
 	s.running--
+	s.family.occupy(s.stationOf[e.rank].key, -1)
 	err := r.judgeExit(e)
 	switch died := r.initialized.Load(); {
 	case err == nil:
-		s.anyEndedWell = true
+		s.family.anyEndedWell.Store(true)
+		if s.FaultTolerant || s.KeepGoing {
+			s.board.announceDeath(e.rank, r.failure(0, "has ended"))
+		}
 	case !s.KeepGoing && !s.FaultTolerant || s.verdict != nil || r.complaint.Load() != nil:
 		s.fail(err)
 	case s.FaultTolerant && (died || e.unseen || e.status.Signaled()):
 		s.noteDeath(err)
 		s.board.announceDeath(e.rank, err)
-	case died:
-		s.board.announceDeath(e.rank, err)
-		fallthrough
 	default:
+		s.board.announceDeath(e.rank, err)
 		s.tolerated = cmp.Or(s.tolerated, err)
 	}
 	s.checkAbsence()
@@ -245,7 +286,9 @@ func (s *supervisor) handleSignal(signal syscall.Signal) {
 // fail ends the job, unless err is nil or the job is already ending.
 func (s *supervisor) fail(err error) {
 	if err != nil && s.verdict == nil {
-		s.verdict = err
+		if s.verdict = err; s.offspring != nil {
+			s.offspring.fail(err)
+		}
 		s.terminate()
 	}
 }
@@ -254,13 +297,18 @@ func (s *supervisor) signal(signal syscall.Signal) {
 	for _, station := range s.stations {
 		station.signal(signal)
 	}
+	if s.offspring == nil {
+		s.family.signal(signal)
+	}
 }
 
 func (s *supervisor) terminate() {
 	for _, station := range s.stations {
 		station.terminate()
 	}
-	s.killAt = time.After(s.grace)
+	if s.killAt = time.After(s.grace); s.offspring == nil {
+		s.family.end(s.verdict)
+	}
 }
 
 // awaitOutput waits until all output is written, or for a short while more once the job is told to stop.

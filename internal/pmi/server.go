@@ -22,6 +22,9 @@ type Observer interface {
 
 // A Server holds the published values and the barrier of one job.
 type Server struct {
+	// Names may be replaced before Serve is called, to share it with other jobs.
+	Names *Names
+
 	jobName            string
 	size, universeSize int
 
@@ -34,7 +37,7 @@ type Server struct {
 func NewServer(hostOf []int, universeSize int) *Server {
 	s := &Server{
 		jobName: strings.ToLower(rand.Text()[:12]), size: len(hostOf), universeSize: universeSize,
-		values: map[string]string{}, waiting: map[*connection]bool{},
+		Names: &Names{}, values: map[string]string{}, waiting: map[*connection]bool{},
 	}
 	if mapping := processMapping(hostOf); len(mapping) < maxValue { // Without it, clients work it out themselves.
 		s.values["PMI_process_mapping"] = mapping
@@ -72,6 +75,7 @@ type connection struct {
 	observer Observer
 	appNum   int
 	stored   int
+	spawn    []byte // the pieces so far of a request
 }
 
 // Serve answers one rank until its connection ends. It returns an error only if the rank breaks the protocol.
@@ -127,7 +131,9 @@ func (c *connection) answer(request message) error {
 	case "abort":
 		c.observer.Abort(request.number("exitcode", 1))
 	case "publish_name", "unpublish_name", "lookup_name":
-		c.reply("%s_result rc=-1 msg=not_supported", strings.TrimSuffix(command, "_name"))
+		c.answerAboutName(request)
+	case "muster_spawn_piece", "muster_spawn", "muster_await":
+		return c.answerAboutSpawn(request)
 	default:
 		return fmt.Errorf("unsupported command %.40q", command+request["mcmd"])
 	}

@@ -16,22 +16,23 @@ import (
 // noMemory is the address of a rank that does not use shared memory.
 const noMemory = "-"
 
-// A card is what a rank tells the others about itself at start-up.
-type card struct{ host, address, cpus string }
+// A card is what a rank tells the others about itself at start-up. Rank 0's nonce is the job's name, since the
+// launcher's is the same for two programs that a script runs in turn.
+type card struct{ host, address, cpus, nonce string }
 
 // exchangeCards returns the card of every rank.
 func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
-	lines, err := gatherLines(launcher, "muster-card", own.host+" "+own.address+" "+own.cpus)
+	lines, err := gatherLines(launcher, "muster-card", own.host+" "+own.address+" "+own.cpus+" "+own.nonce)
 	if err != nil {
 		return nil, err
 	}
 	cards := make([]card, len(lines))
 	for rank, line := range lines {
 		fields := strings.Split(line, " ")
-		if len(fields) != 3 {
+		if len(fields) != 4 {
 			return nil, fmt.Errorf("rank %d runs another version of Muster", rank)
 		}
-		cards[rank] = card{fields[0], fields[1], fields[2]}
+		cards[rank] = card{fields[0], fields[1], fields[2], fields[3]}
 	}
 	return cards, nil
 }

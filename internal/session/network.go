@@ -21,9 +21,8 @@ const secretKey, secretSize = "muster-secret", 32
 // A network is a rank's TCP transport, with what the launcher passed round for it.
 type network struct {
 	*tcp.Transport
-	secret []byte
-	// contacts holds a line for each rank: its addresses with commas between them, a space and its host's name.
-	contacts []string
+	secret   []byte
+	contacts []string // by rank, from formatContact
 }
 
 // joinNetwork opens a port. Rank 0 draws the job's secret, which travels only through the launcher.
@@ -51,51 +50,68 @@ func (n *network) exchange(launcher *pmi.Client) (err error) {
 			return err
 		}
 	}
-	var addresses []string
-	for _, address := range n.Addresses() {
-		addresses = append(addresses, address.String())
-	}
-	name, _ := os.Hostname()
-	own := strings.Join(addresses, ",") + " " + strconv.Quote(cmp.Or(name, "unnamed"))
-	if n.contacts, err = gatherLines(launcher, "muster-tcp", own); err != nil {
+	if n.contacts, err = gatherLines(launcher, "muster-tcp", formatContact(n.Addresses())); err != nil {
 		return err
 	}
 	n.secret, err = launcher.Get(secretKey)
 	return err
 }
 
-func (n *network) contact(peer *proc.Peer) (c tcp.Contact) {
-	addresses, name, _ := strings.Cut(n.contacts[peer.Rank], " ")
-	c.Host = strings.Trim(name, `"`)
-	for text := range strings.SplitSeq(addresses, ",") {
-		if address, err := netip.ParseAddrPort(text); err == nil {
-			c.Addresses = append(c.Addresses, address)
-		}
-	}
-	return c
+// formatContact returns this process's addresses, a space and its host's name.
+func formatContact(addresses []netip.AddrPort) string {
+	name, _ := os.Hostname()
+	return formatAddresses(addresses) + " " + strconv.Quote(cmp.Or(name, "unnamed"))
 }
 
-// startNetwork needs the rank's lock.
-func (j *job) startNetwork(r *Rank) {
-	sentinel := sentinelOf(j.table)
+func parseContact(text string) tcp.Contact {
+	addresses, name, _ := strings.Cut(text, " ")
+	return tcp.Contact{Host: strings.Trim(name, `"`), Addresses: parseAddresses(addresses)}
+}
+
+func formatAddresses(addresses []netip.AddrPort) string {
+	texts := make([]string, len(addresses))
+	for i, address := range addresses {
+		texts[i] = address.String()
+	}
+	return strings.Join(texts, ",")
+}
+
+func parseAddresses(list string) (addresses []netip.AddrPort) {
+	for text := range strings.SplitSeq(list, ",") {
+		if address, err := netip.ParseAddrPort(text); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// networkConfig returns what does not depend on whom a transport leads to.
+func (r *Rank) networkConfig() tcp.Config {
 	eagerLimit := transport.MaxNetworkEager
 	if _, given := r.Settings[param.EagerLimit.Name]; given {
 		eagerLimit = param.EagerLimit.In(r.Settings)
 	}
-	j.network.Start(tcp.Config{
-		Engine: r.Engine, Table: j.table, Receiver: r.messenger, Secret: j.network.secret, Contact: j.network.contact,
-		EagerLimit: eagerLimit, Timeout: param.TCPTimeout.In(r.Settings), DeathGrace: deathGrace,
-		Watched: func(yield func(*proc.Peer) bool) {
-			if sentinel != nil && !yield(sentinel) {
+	return tcp.Config{
+		Engine: r.Engine, Table: r.Table, Receiver: r.messenger, EagerLimit: eagerLimit, Timeout: param.TCPTimeout.In(r.Settings),
+	}
+}
+
+// startNetwork needs the rank's lock.
+func (j *job) startNetwork(r *Rank) {
+	sentinel, config := sentinelOf(j.table), r.networkConfig()
+	config.Secret, config.DeathGrace = j.network.secret, r.deathGrace()
+	config.Contact = func(peer *proc.Peer) tcp.Contact { return parseContact(j.network.contacts[peer.Rank]) }
+	config.Watched = func(yield func(*proc.Peer) bool) {
+		if sentinel != nil && !yield(sentinel) {
+			return
+		}
+		for peer := range r.messenger.Awaited {
+			if !j.table.IsGuest(peer) && j.needsNetwork(peer) && !yield(peer) {
 				return
 			}
-			for peer := range r.messenger.Awaited {
-				if j.needsNetwork(peer) && !yield(peer) {
-					return
-				}
-			}
-		},
-	})
+		}
+	}
+	j.network.Start(config)
 }
 
 // sentinelOf returns the rank of the next host that this one watches, or nil if there is one host. The hosts form

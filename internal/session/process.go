@@ -1,16 +1,20 @@
 package session
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/launch"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -29,6 +33,10 @@ type Process struct {
 	Launcher *pmi.Client
 	// Control is nil unless the launcher is Muster's.
 	Control *pmi.Control
+
+	ports, published sync.Map                      // by secret; see nameFolder
+	family           atomic.Pointer[launch.Family] // nil unless this process is a launcher too
+	founding, ending sync.Once
 }
 
 var thisProcess struct {
@@ -61,7 +69,8 @@ func ThisProcess(environ []string) (*Process, error) {
 	case wantsFabric(settings):
 		p.Rank, err = joinFabric(launcher, settings, getenv)
 	case launcher == nil:
-		p.Rank = newRank(proc.NewTable(proc.NewJob("singleton", []string{""}), 0), settings, progress.OwnCore, goHeap{})
+		p.Rank = newRank(proc.NewTable(proc.NewJob(newJobName(), []string{host.Identity()}), 0), settings, progress.OwnCore, goHeap{})
+		p.welcomeGuests(nil, nil)
 	default:
 		p.Rank, err = join(launcher, settings, getenv)
 	}
@@ -74,6 +83,9 @@ func ThisProcess(environ []string) (*Process, error) {
 	p.presence.launcher, p.presence.resumable = launcher, p.Control != nil
 	p.listen()
 	p.Abort = p.abort
+	if err := p.startTools(); err != nil {
+		return nil, err
+	}
 	thisProcess.Process = p
 	return p, nil
 }
@@ -116,16 +128,42 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	if j.memory != nil {
-		j.memory.Start(shm.Config{
-			Engine: r.Engine, Table: j.table, Receiver: r.messenger,
-			Neighbours: share.neighbours, CrossProcessCopy: param.CrossProcessCopy.In(settings), DeathGrace: deathGrace,
-		})
+		r.startMemory(j.memory, share.neighbours)
 	}
 	if j.network != nil {
 		j.startNetwork(r)
 	}
-	r.dialOther = j.dial
+	r.welcomeGuests(j.dial, j.memory)
 	return r, nil
+}
+
+func newJobName() string { return rand.Text()[:proc.JobNameSize] }
+
+func usesMemory(settings param.Values) bool {
+	forced := param.Transport.In(settings)
+	return forced == "shm" || forced == "auto" && runtime.GOOS == "linux"
+}
+
+// startMemory needs the rank's lock.
+func (r *Rank) startMemory(memory *shm.Transport, neighbours int) {
+	memory.Start(shm.Config{
+		Engine: r.Engine, Table: r.Table, Receiver: r.messenger, Neighbours: neighbours,
+		CrossProcessCopy: param.CrossProcessCopy.In(r.Settings), DeathGrace: r.deathGrace(), GuestGrace: deathGrace,
+	})
+}
+
+// deathGrace is longer in a fault-tolerant job, whose launcher tells the survivors itself.
+func (r *Rank) deathGrace() time.Duration {
+	if param.FaultTolerant.In(r.Settings) {
+		return 10 * deathGrace
+	}
+	return deathGrace
+}
+
+// machineOf returns a peer's real host, also where a test pretends that there are several.
+func machineOf(peer *proc.Peer) string {
+	machine, _, _ := strings.Cut(peer.Host, "/")
+	return machine
 }
 
 // A job is what a process has learnt of the other ranks, and its ways to them.
@@ -137,9 +175,11 @@ type job struct {
 }
 
 func (j *job) meet(launcher *pmi.Client, settings param.Values, getenv func(string) string) error {
-	forced := param.Transport.In(settings)
 	own := card{host: host.Identity(), address: noMemory, cpus: host.FormatCPUs(host.AllowedCPUs())}
-	if forced == "shm" || forced == "auto" && runtime.GOOS == "linux" {
+	if launcher.Rank() == 0 {
+		own.nonce = newJobName()
+	}
+	if usesMemory(settings) {
 		if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && param.CrossProcessCopy.In(settings) {
 			shm.AdmitSiblings(fd)
 		}
@@ -160,14 +200,14 @@ func (j *job) meet(launcher *pmi.Client, settings param.Values, getenv func(stri
 			hosts[rank] += "/" + strconv.Itoa(rank%pretended)
 		}
 	}
-	j.table = proc.NewTable(proc.NewJob(launcher.JobName(), hosts), launcher.Rank())
+	j.table = proc.NewTable(proc.NewJob(j.cards[0].nonce, hosts), launcher.Rank())
 
 	// If one pair needs TCP then every rank is in such a pair, so all decide alike.
 	distant := slices.IndexFunc(j.table.World, j.needsNetwork)
 	if distant < 0 {
 		return nil
 	}
-	if forced == "shm" {
+	if param.Transport.In(settings) == "shm" {
 		return fmt.Errorf("%s=shm, but shared memory does not reach rank %d: unset it", param.Transport.Name, distant)
 	}
 	oneHost := !slices.ContainsFunc(j.cards, func(c card) bool { return c.host != own.host })

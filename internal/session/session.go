@@ -16,6 +16,7 @@ type Session struct {
 	scope comm.Scope
 
 	world, self *comm.Comm
+	parent      *comm.Comm
 	closing     bool // the engine's lock guards it
 }
 
@@ -24,14 +25,23 @@ type Session struct {
 func (r *Rank) Open() *Session {
 	s := r.OpenLocal()
 	r.Engine.Lock()
-	defer r.Engine.Unlock()
+	first := r.opened == 0
 	newWorld := func() *comm.Comm {
 		r.opened++
 		return comm.New(&s.scope, comm.PredefinedContext(r.opened), r.Table.World, r.Table.Self.Rank)
 	}
 	s.world = newWorld().Predefine("MPI_COMM_WORLD")
 	s.scope.HasWorld, s.scope.Ties = true, []*comm.Comm{newWorld()}
+	r.Engine.Unlock()
+	if first {
+		s.meetParents()
+	}
 	return s
+}
+
+// Sessionless returns a session for ports and names, which has no communicators and is never closed.
+func (r *Rank) Sessionless() *Session {
+	return &Session{rank: r, scope: comm.Scope{Process: &r.Process}}
 }
 
 // OpenLocal starts one of the standard's sessions. It concerns no other rank until it makes communicators from its
@@ -119,7 +129,11 @@ func (s *Session) Close() error {
 	s.scope.Close(errUnmatched, last && r.open == 0)
 	r.Engine.Unlock()
 	if err == nil && last {
+		r.awaitOwnFamily()
 		err = r.tellLauncher()
+	}
+	if last {
+		r.stopProfile()
 	}
 	return s.scope.Wrap(closeOp, cmp.Or(err, callbacks))
 }

@@ -24,4 +24,6 @@ type Config struct {
 	CrossProcessCopy bool
 	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
 	DeathGrace time.Duration
+	// GuestGrace takes its place for a process of another job.
+	GuestGrace time.Duration
 }

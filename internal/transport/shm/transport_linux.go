@@ -162,10 +162,14 @@ func (l *link) watch(socket *os.File, inbound *control) {
 func (l *link) mourn() {
 	t := l.t
 	l.dead.Store(true)
+	grace := t.DeathGrace
+	if t.Table.IsGuest(l.peer) {
+		grace = t.GuestGrace
+	}
 	select {
 	case <-t.quit:
 		return
-	case <-time.After(t.DeathGrace):
+	case <-time.After(grace):
 	}
 	t.Engine.Lock()
 	defer t.Engine.Unlock()

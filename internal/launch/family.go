@@ -1,0 +1,158 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
+)
+
+// A Family is a first job and those that its ranks, and theirs, have spawned. Each job has a supervisor of its own.
+// They share hosts, output and published names, and the failure of one ends them all.
+type Family struct {
+	// Names are the published ports.
+	Names pmi.Names
+
+	first    Job
+	settings param.Values
+	universe int
+	output   *output
+	life     context.Context // of the spawned jobs
+	end      context.CancelCauseFunc
+	failures chan error // has room for the first of a spawned job
+
+	anyEndedWell atomic.Bool // of the ranks
+
+	mu        sync.Mutex
+	load      map[string]int // running ranks, by station key
+	spawned   int            // jobs so far
+	live      map[*offspring]bool
+	gone      chan struct{} // is closed when none is live
+	tolerated error
+}
+
+func newFamily(first Job, settings param.Values, universe int) *Family {
+	f := &Family{
+		first: first, settings: settings, universe: universe, output: newOutput(first), failures: make(chan error, 1),
+		load: map[string]int{}, live: map[*offspring]bool{}, gone: make(chan struct{}),
+	}
+	f.life, f.end = context.WithCancelCause(context.Background())
+	close(f.gone)
+	return f
+}
+
+// Found makes this process, a rank that no mpirun of ours has started, the launcher of the jobs that it spawns. They
+// run on this host and write to its streams. If one fails, all are ended and then onFailure is called.
+func Found(settings param.Values, onFailure func(error)) *Family {
+	f := newFamily(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
+	f.occupy("", 1)
+	go func() {
+		err := <-f.failures
+		f.end(err)
+		<-f.allGone()
+		onFailure(err)
+	}()
+	return f
+}
+
+// Spawn starts a job for the rank that founded the family.
+func (f *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
+	answered := make(chan struct{})
+	f.spawn(&offspring{commands: commands, answer: func(s pmi.Spawned, e error) {
+		spawned, err = s, e
+		close(answered)
+	}})
+	<-answered
+	return spawned, err
+}
+
+// Wait returns when the spawned jobs have ended, with the first failure among them.
+func (f *Family) Wait() error {
+	<-f.allGone()
+	return context.Cause(f.life)
+}
+
+func (f *Family) allGone() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.gone
+}
+
+func (f *Family) spawn(o *offspring) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.live) == 0 {
+		f.gone = make(chan struct{})
+	}
+	f.spawned++
+	o.family, o.number, o.signals, f.live[o] = f, f.spawned, make(chan relayed, 8), true
+	go func() {
+		tolerated := o.run()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.tolerated = cmp.Or(f.tolerated, tolerated)
+		if delete(f.live, o); len(f.live) == 0 {
+			close(f.gone)
+		}
+	}()
+}
+
+// fail passes on the failure of a spawned job, and then ends the others.
+func (f *Family) fail(err error) {
+	select {
+	case f.failures <- err:
+	default:
+	}
+	f.end(err)
+}
+
+func (f *Family) occupy(station string, ranks int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.load[station] += ranks
+}
+
+func (f *Family) currentLoad() map[string]int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return maps.Clone(f.load)
+}
+
+// A relayed signal is one for the ranks of a spawned job.
+type relayed struct {
+	signal syscall.Signal
+	sent   chan struct{}
+}
+
+// signal reaches the ranks of the spawned jobs.
+func (f *Family) signal(signal syscall.Signal) {
+	const patience = time.Second // A job that is still being prepared has no ranks, and does not answer.
+	f.mu.Lock()
+	jobs := slices.Collect(maps.Keys(f.live))
+	f.mu.Unlock()
+	ctx, stop := context.WithTimeout(context.Background(), patience)
+	defer stop()
+	for _, o := range jobs {
+		r := relayed{signal, make(chan struct{})}
+		select {
+		case o.signals <- r:
+		default:
+			continue
+		}
+		if signal == syscall.SIGTSTP { // This process stops next.
+			select {
+			case <-r.sent:
+			case <-ctx.Done():
+			}
+		}
+	}
+}

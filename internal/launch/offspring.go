@@ -1,0 +1,165 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster-mpi/muster/internal/launch/hostlist"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
+)
+
+// An offspring is a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
+type offspring struct {
+	commands []pmi.Command
+	parent   App    // that of the rank that asked
+	station  string // and the key of its host
+	answer   func(pmi.Spawned, error)
+
+	family  *Family
+	number  int // from 1
+	signals chan relayed
+	counts  []int // by command
+
+	settling sync.Once
+	born     bool // the answer was a port; set by settling
+}
+
+// settle answers the rank that asked, unless that has been done, and reports whether it was told of a new job.
+func (o *offspring) settle(port string, err error) (born bool) {
+	o.settling.Do(func() {
+		o.born = err == nil
+		o.answer(pmi.Spawned{Port: port, Counts: o.counts}, err)
+	})
+	return o.born
+}
+
+func (o *offspring) fail(err error) {
+	if o.settle("", err) {
+		o.family.fail(err)
+	}
+}
+
+// run returns the failure of a rank that did not end the job.
+func (o *offspring) run() (tolerated error) {
+	f := o.family
+	job, err := o.job()
+	if err == nil {
+		err = launch(f.life, job, f.settings, o, func(p *plan) error {
+			s := newSupervisor(p, f)
+			err := s.run(f.life)
+			tolerated = s.tolerated
+			return err
+		})
+	}
+	if !o.settle("", cmp.Or(err, errors.New("the processes exited without initializing MPI"))) {
+		return nil
+	}
+	return tolerated
+}
+
+// job is the first one's, but for its programs. The ranks are not bound, since the cores have been shared out.
+func (o *offspring) job() (Job, error) {
+	job, load := o.family.first, o.family.currentLoad()
+	job.Apps, job.Timeout, job.Stdin, job.StdinRank, job.Signals, job.ReportExits = nil, 0, nil, 0, nil, false
+	job.Mapping.Pins, job.Placement.BindTo = nil, ""
+	if job.Hosts == nil {
+		job.Hosts = o.parent.Hosts
+	}
+	room, size := o.family.universe, 0
+	if room == Unlimited {
+		room = MaxRanks
+	}
+	for _, ranks := range load {
+		room -= ranks
+	}
+	var err error
+	if o.counts, err = chooseCounts(o.commands, room); err != nil {
+		return job, err
+	}
+	for i, c := range o.commands {
+		app := App{
+			Argv: c.Argv, Count: o.counts[i], Env: slices.Concat(o.parent.Env, c.Env), CleanEnv: o.parent.CleanEnv,
+			Dir: c.Dir, Path: slices.Concat(c.Path, o.parent.Path),
+		}
+		if app.Hosts, err = job.hostsNamed(c.Hosts); err != nil {
+			return job, fmt.Errorf("cannot use host %q: %w", c.Hosts, err)
+		}
+		job.Apps, size = append(job.Apps, app), size+app.Count
+	}
+	if job.Universe = o.family.universe; job.Universe != Unlimited {
+		job.Universe = max(job.Universe, size)
+	}
+	return job, nil
+}
+
+// chooseCounts gives each command its smallest count, and then in turn the largest that the room still allows.
+func chooseCounts(commands []pmi.Command, room int) ([]int, error) {
+	counts := make([]int, len(commands))
+	for i, c := range commands {
+		if len(c.Counts) == 0 || c.Counts[0] < 1 {
+			return nil, errors.New("a command has no count of processes")
+		}
+		counts[i], room = c.Counts[0], room-c.Counts[0]
+	}
+	for i, c := range commands {
+		for _, count := range c.Counts {
+			if more := count - counts[i]; more <= room && more > 0 {
+				counts[i], room = count, room-more
+			}
+		}
+	}
+	return counts, nil
+}
+
+// hostsNamed describes hosts as the job does, if it has them all. Others have their cores as slots by default.
+func (j Job) hostsNamed(list string) ([]hostlist.Host, error) {
+	if list == "" {
+		return nil, nil
+	}
+	if hosts, err := hostlist.ParseList(list, j.Hosts); err == nil && j.Hosts != nil {
+		return hosts, nil
+	}
+	hosts, err := hostlist.ParseList(list, nil)
+	for i, h := range hosts {
+		if j.Access.Helper == "" && !h.IsThisMachine() {
+			return nil, errors.New("only a job of Muster's mpirun can spawn on another host")
+		}
+		if !strings.Contains(list, ":") {
+			hosts[i].Slots = 0
+		}
+	}
+	return hosts, err
+}
+
+// distance tells a spawned job's ranks whether their parent can reach the first of them by loopback.
+func (p *plan) distance() string {
+	switch {
+	case p.offspring == nil:
+		return ""
+	case p.stationOf[0].key == p.offspring.station:
+		return param.SpawnedNear
+	}
+	return param.SpawnedFar
+}
+
+// A kinsman is a rank's pmi.Spawner.
+type kinsman struct {
+	*record
+	s *supervisor
+}
+
+func (k kinsman) Spawn(commands []pmi.Command, answer func(pmi.Spawned, error)) {
+	s := k.s
+	s.family.spawn(&offspring{commands: commands, parent: s.Apps[s.appOf[k.rank]], station: s.stationOf[k.rank].key, answer: answer})
+}
+
+func (k kinsman) AwaitsParents(port string) {
+	if o := k.s.offspring; o != nil {
+		o.settle(port, nil)
+	}
+}

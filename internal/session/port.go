@@ -1,0 +1,248 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/host"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/transport/tcp"
+)
+
+// A port's name is "muster/MACHINE/SECRET/ADDRESS,ADDRESS...". It is one word, and safe in a shell's double quotes.
+const portScheme = "muster"
+
+type portName struct {
+	machine, secret string
+	addresses       []netip.AddrPort
+}
+
+func (n portName) String() string {
+	return strings.Join([]string{portScheme, n.machine, n.secret, formatAddresses(n.addresses)}, "/")
+}
+
+func parsePortName(text string) (portName, error) {
+	if parts := strings.Split(strings.TrimSpace(text), "/"); len(parts) == 4 && parts[0] == portScheme {
+		if addresses := parseAddresses(parts[3]); len(addresses) > 0 {
+			return portName{parts[1], parts[2], addresses}, nil
+		}
+	}
+	return portName{}, errclass.New(errclass.Port, "%.20q is not the start of a name that OpenPort returned, or the name is cut short", text)
+}
+
+// meetsOthers returns the process that r is, if it can meet other jobs.
+func (r *Rank) meetsOthers() (*Process, error) {
+	thisProcess.Lock()
+	defer thisProcess.Unlock()
+	switch p := thisProcess.Process; {
+	case p == nil || p.Rank != r:
+		return nil, errclass.New(errclass.UnsupportedOperation, "ranks that are goroutines cannot meet other jobs: run them as processes")
+	case r.Doorman == nil:
+		return nil, errclass.New(errclass.UnsupportedOperation,
+			"jobs cannot meet over the fabric %s: unset %s", param.Transport.In(r.Settings), param.Transport.Name)
+	default:
+		return p, nil
+	}
+}
+
+// process is meetsOthers for a local call that takes hints.
+func (s *Session) process(op string, hints info.Info) (*Process, error) {
+	if err := s.Scope().Check(op); err != nil {
+		return nil, err
+	}
+	p, err := s.rank.meetsOthers()
+	return p, s.scope.Wrap(op, cmp.Or(err, hints.Check()))
+}
+
+// OpenPort returns the name of a new port, which stays open until ClosePort or the end of the process.
+func (s *Session) OpenPort(hints info.Info) (string, error) {
+	const op = "OpenPort"
+	p, err := s.process(op, hints)
+	if err != nil {
+		return "", err
+	}
+	local, err := hints.Bool("local", false)
+	if err != nil {
+		return "", s.scope.Wrap(op, err)
+	}
+	name, err := p.openPort(local)
+	return name, s.scope.Wrap(op, err)
+}
+
+func (p *Process) openPort(local bool) (string, error) {
+	wanted := param.TCPInterfaces.In(p.Settings)
+	addresses, err := tcp.OwnAddresses(wanted, true)
+	if !local {
+		outer, _ := tcp.OwnAddresses(wanted, false) // A host without a network can still serve itself.
+		addresses = append(addresses, outer...)
+	}
+	if len(addresses) == 0 {
+		return "", err
+	}
+	secret := rand.Text()
+	port, err := tcp.OpenPort(addresses, param.TCPPorts.In(p.Settings), []byte(secret), param.TCPTimeout.In(p.Settings))
+	if err != nil {
+		return "", err
+	}
+	p.ports.Store(secret, port)
+	return portName{host.Identity(), secret, port.Addresses()}.String(), nil
+}
+
+// ClosePort fails the calls that wait at a port of this process.
+func (s *Session) ClosePort(name string) error {
+	const op = "ClosePort"
+	p, err := s.process(op, nil)
+	if err != nil {
+		return err
+	}
+	return s.scope.Wrap(op, p.closePort(name))
+}
+
+var errNotOurPort = errclass.New(errclass.Port, "the port has been closed, or is another process's")
+
+func (p *Process) closePort(text string) error {
+	name, err := parsePortName(text)
+	if err != nil {
+		return err
+	}
+	port, open := p.ports.LoadAndDelete(name.secret)
+	if !open {
+		return errNotOurPort
+	}
+	port.(*tcp.Port).Close()
+	return nil
+}
+
+// Accept waits until another group connects to the root's port.
+func Accept(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, error) {
+	return meetBy(c, "Accept", root, func(p *Process) (*os.File, error) {
+		timeout, err := timeoutIn(hints, 0)
+		if err != nil {
+			return nil, err
+		}
+		return p.takeCall(port, timeout)
+	})
+}
+
+// Connect waits until the group at the port that the root names accepts.
+func Connect(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, error) {
+	return meetBy(c, "Connect", root, func(p *Process) (*os.File, error) {
+		timeout, err := timeoutIn(hints, param.ConnectTimeout.In(p.Settings))
+		if err != nil {
+			return nil, err
+		}
+		return p.call(port, timeout)
+	})
+}
+
+// meetBy makes the intercommunicator with the group at the other end of the connection that the root makes.
+func meetBy(c *comm.Comm, op string, root int, connect func(*Process) (*os.File, error)) (*comm.Comm, error) {
+	if err := c.CheckIntra(); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	p, err := Of(c.Scope()).rank.meetsOthers()
+	if err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	defer p.expectGuests()()
+	// No caller is taken, and no port called, until the whole group is there.
+	if err := c.AgreeOnRoot(op, root, nil); err != nil {
+		return nil, c.Wrap(op, err)
+	}
+	var conn *os.File
+	made, err := c.Meet(op, root, func() (_ comm.Bridge, err error) {
+		if conn, err = connect(p); err != nil {
+			return nil, err
+		}
+		return bridgeOver(conn), nil
+	})
+	if conn != nil {
+		conn.Close()
+	}
+	return made, c.Wrap(op, err)
+}
+
+// expectGuests counts the rank as connected outside its world until done is called.
+func (r *Rank) expectGuests() (done func()) {
+	count := func(delta int) {
+		r.Engine.Lock()
+		defer r.Engine.Unlock()
+		r.Table.CountConnections(delta)
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
+// timeoutIn reads the key "timeout": seconds, or a duration with its unit. Zero is no limit.
+func timeoutIn(hints info.Info, otherwise time.Duration) (time.Duration, error) {
+	text := hints.Word("timeout")
+	if err := hints.Check(); err != nil || text == "" {
+		return otherwise, err
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout < 0 {
+		return 0, errclass.New(errclass.InfoValue, `info key "timeout" must be seconds or a duration such as 500ms, not %q`, hints["timeout"])
+	}
+	return timeout, nil
+}
+
+func within(timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), cmp.Or(timeout, math.MaxInt64))
+}
+
+func (p *Process) takeCall(text string, timeout time.Duration) (*os.File, error) {
+	name, err := parsePortName(text)
+	if err != nil {
+		return nil, err
+	}
+	port, open := p.ports.Load(name.secret)
+	if !open {
+		return nil, errNotOurPort
+	}
+	ctx, stop := within(timeout)
+	defer stop()
+	conn, err := port.(*tcp.Port).Take(ctx)
+	return conn, portFailure(err, "nobody connected", timeout)
+}
+
+func (p *Process) call(text string, timeout time.Duration) (*os.File, error) {
+	name, err := parsePortName(text)
+	if err != nil {
+		return nil, err
+	}
+	near := name.machine == host.Identity()
+	addresses := slices.DeleteFunc(name.addresses, func(a netip.AddrPort) bool { return a.Addr().IsLoopback() != near })
+	if len(addresses) == 0 {
+		return nil, errclass.New(errclass.Port, "the port is on another host, and listens only on loopback")
+	}
+	ctx, stop := within(timeout)
+	defer stop()
+	conn, err := tcp.Call(ctx, addresses, []byte(name.secret), param.TCPTimeout.In(p.Settings))
+	return conn, portFailure(err, "the call was not accepted", timeout)
+}
+
+func portFailure(err error, late string, timeout time.Duration) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf(`%s within %v (info key "timeout")`, late, timeout)
+	}
+	if err != nil {
+		return errclass.New(errclass.Port, "%w", err)
+	}
+	return nil
+}
