@@ -140,13 +140,23 @@ func (r *Request) end(ending endings) {
 	}
 }
 
-// Observe reports the request's release to o, at once if it has happened.
+// Observe reports the request's release to o, at once if it has happened. Earlier observers are told first.
 func (r *Request) Observe(o Observer) {
-	if r.Released() {
+	switch {
+	case r.Released():
 		o.Released(r)
-	} else {
+	case r.observer == nil:
 		r.observer = o
+	default:
+		r.observer = observers{r.observer, o}
 	}
+}
+
+type observers [2]Observer
+
+func (both observers) Released(r *Request) {
+	both[0].Released(r)
+	both[1].Released(r)
 }
 
 // Handle returns the caller's reference to this life of the request.
