@@ -1,10 +1,14 @@
 package param
 
+// Fabrics are the values of Transport that name a network which matches messages itself.
+var Fabrics = []string{"ofi", "portals4"}
+
 // The settings of the message path.
 var (
 	Transport = declare("MUSTER_TRANSPORT", "auto",
-		"How ranks exchange bytes: shm, tcp, or auto for shared memory within a host and TCP between hosts.",
-		oneOf("auto", "shm", "tcp"))
+		"How ranks exchange messages: shm, tcp, auto for shared memory within a host and TCP between hosts, "+
+			"or a fabric that is built into the program: ofi or portals4.",
+		oneOf(append([]string{"auto", "shm", "tcp"}, Fabrics...)...))
 	EagerLimit = declare("MUSTER_EAGER_LIMIT", "16K",
 		"The largest message that is sent before its receive is known to be posted. If this is not set, TCP uses 64K.",
 		bytesBetween(0, 16<<10))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -19,10 +20,12 @@ import (
 // session while this rank is between two.
 type Rank struct {
 	comm.Process
+	presence presence
+
+	// These are nil over a fabric.
 	messenger *match.Messenger
 	inbox     *local.Endpoint
 	dialOther transport.Dialer
-	presence  presence
 
 	// The engine's lock guards these.
 	opened, open int
@@ -30,7 +33,6 @@ type Rank struct {
 
 // newRank returns a rank that can only reach itself until dialOther is set.
 func newRank(table *proc.Table, settings param.Values, manner progress.Manner, heap comm.Heap) *Rank {
-	const leastBudget = 256 << 10
 	engine := progress.New(manner, param.Spin.In(settings))
 	engine.Lock()
 	defer engine.Unlock()
@@ -38,16 +40,27 @@ func newRank(table *proc.Table, settings param.Values, manner progress.Manner, h
 	r := &Rank{}
 	r.messenger = match.New(engine, table, match.Config{
 		EagerLimit: param.EagerLimit.In(settings),
-		Budget:     max(param.UnexpectedLimit.In(settings)/max(len(table.World)-1, 1), leastBudget),
+		Budget:     budgetOf(table, settings),
 		Dial:       r.dial,
 	})
 	r.inbox = local.New(table.Self, engine, r.messenger)
-	r.Process = comm.Process{Engine: engine, Messenger: r.messenger, Table: table, Settings: settings, Heap: heap}
-	r.Collectives = coll.NewRunner(engine, r.messenger, heap, settings)
+	r.equip(engine, r.messenger, table, settings, heap)
+	return r
+}
+
+// equip adds the layers above the messenger. It needs the lock.
+func (r *Rank) equip(engine *progress.Engine, messenger p2p.Messenger, table *proc.Table, settings param.Values, heap comm.Heap) {
+	r.Process = comm.Process{Engine: engine, Messenger: messenger, Table: table, Settings: settings, Heap: heap}
+	r.Collectives = coll.NewRunner(engine, messenger, heap, settings)
 	r.Instants.Engine, r.Segments = engine, shm.Segments()
 	r.SendBuffer = comm.AutomaticBuffer()
 	r.ServeFaults()
-	return r
+}
+
+// budgetOf returns how much memory a rank's unreceived messages may take at each peer.
+func budgetOf(table *proc.Table, settings param.Values) int {
+	const least = 256 << 10
+	return max(param.UnexpectedLimit.In(settings)/max(len(table.World)-1, 1), least)
 }
 
 func (r *Rank) dial(peer *proc.Peer) (transport.Link, error) {

@@ -1,0 +1,12 @@
+package offload_test
+
+import (
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/p2p/p2ptest"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+func TestOffloadConforms(t *testing.T) {
+	overEachFake(t, p2ptest.Ranks, func(t *testing.T, r *session.Rank) { p2ptest.Run(t, r.Engine, r.Table, r.Messenger) })
+}

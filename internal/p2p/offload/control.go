@@ -1,0 +1,108 @@
+package offload
+
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// Controls arrive in a ring of standing receives. Those match in the order in which they were posted but may
+// complete in another, so each waits for the ones ahead of it.
+type controls struct {
+	standing       []*slot
+	oldestStanding int
+	standingPosted int
+	handlers       map[p2p.Service]p2p.Handler
+}
+
+func (m *Messenger) postStanding() {
+	for ; m.standingPosted < len(m.standing); m.standingPosted++ {
+		s := m.standing[(m.oldestStanding+m.standingPosted)%len(m.standing)]
+		if s.role = standing; !m.posting(m.fabric.Recv(s.op, Pattern{Bits: m.layout.aside}, s.memory)) {
+			return
+		}
+	}
+}
+
+func (m *Messenger) controlled(s *slot, size int, err error) {
+	if s.ready, s.size = true, size; err != nil {
+		s.size = 0 // Its sender is gone.
+	}
+	for s = m.standing[m.oldestStanding]; s.ready; s = m.standing[m.oldestStanding] {
+		if h, payload, p := m.open(s, s.size); p != nil && p.lost == nil {
+			p.obey(h, payload)
+		}
+		s.ready = false
+		m.oldestStanding = (m.oldestStanding + 1) % len(m.standing)
+		m.standingPosted--
+	}
+}
+
+func (p *peer) obey(h *header, payload []byte) {
+	switch m := p.m; h.kind {
+	case kindAsk:
+		p.heard(h.serial)
+		m.grant(ask{p, h.Context})
+	case kindGrant:
+		p.ids[h.Context] = h.Label
+		p.advance() // before the id can be retired again
+	case kindRetire:
+		delete(p.ids, h.Context)
+		p.tell(header{Envelope: h.Envelope, kind: kindReleased}, nil)
+	case kindPull, kindFinish, kindVerdict:
+		if s := m.awaiting[h.serial]; s != nil && s.peer == p {
+			s.answered(h)
+		}
+	case kindCredit:
+		p.credit += int(h.size)
+	case kindService:
+		p.heard(h.serial)
+		if handler := m.handlers[p2p.Service(h.Tag)]; handler != nil {
+			handler(p.process, payload)
+		}
+	case kindBye:
+		p.touch, p.leftAt = departed, h.serial
+		p.tell(header{kind: kindByeBye}, nil)
+	case kindByeBye:
+		if p.touch == leaving {
+			p.touch = apart
+		}
+	}
+}
+
+func (s *send) answered(h *header) {
+	switch h.kind {
+	case kindPull:
+		s.pulledBy(h)
+	case kindFinish:
+		s.delivered()
+	default:
+		s.judged(h.Tag != 0)
+	}
+}
+
+// open sends a control that is no answer, and so may be the start of a conversation.
+func (p *peer) open(h header, payload []byte) {
+	p.m.serial++
+	if h.serial = p.m.serial; p.touch != departed {
+		p.touch = inTouch
+	}
+	p.tell(h, payload)
+}
+
+// Serve registers the handler of a service.
+func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers[service] = handler }
+
+// Notify sends a service message.
+func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
+	if len(payload) > p2p.MaxServicePayload {
+		return errclass.New(errclass.Intern,
+			"service message of %d bytes is over the limit of %d", len(payload), p2p.MaxServicePayload)
+	}
+	p := m.peer(to)
+	if p == nil {
+		return errOtherJob
+	}
+	p.open(header{Envelope: p2p.Envelope{Tag: int32(service)}, kind: kindService}, payload)
+	return p.lost
+}

@@ -1,0 +1,91 @@
+package offload
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A fabric may still hold packets when the process exits, and does not say when a peer has exited. So a Flush
+// without a cause ends by taking leave of the peers that the rank is in touch with. Their answer shows that they have
+// everything, and they know not to wait for this rank in turn.
+type touch uint8
+
+const (
+	apart touch = iota
+	inTouch
+	leaving  // we wait for its answer
+	departed // it has taken leave, and may have exited
+)
+
+// linger bounds the wait for an answer that was lost in a peer's exit.
+const linger = 5 * time.Second
+
+// heard notes something that the peer sent unasked. A message may be received long after the peer has left.
+func (p *peer) heard(serial uint64) {
+	if serial > p.leftAt && p.touch != leaving {
+		p.touch = inTouch
+	}
+}
+
+// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails with
+// it the sends that turn out to have no receive, and discards the messages that were claimed and never received.
+func (m *Messenger) Flush(cause error) *request.Request {
+	if cause != nil {
+		m.discardClaimed(func(uint64) bool { return true })
+	}
+	w := m.newWatcher()
+	w.cause = cause
+	w.enter(&m.flushes, w)
+	return &w.Request
+}
+
+func (m *Messenger) advanceFlushes() bool {
+	if slices.ContainsFunc(m.busy, func(p *peer) bool { return p.backlog.Len() > 0 }) {
+		return false
+	}
+	worked := false
+	for w := range each[*watcher](&m.flushes) {
+		if w.cause != nil {
+			m.withdrawSends(w)
+		}
+		if len(m.awaiting) == 0 && m.fetching == 0 && (w.cause != nil || m.takeLeave(w)) {
+			w.release(nil)
+			worked = true
+		}
+	}
+	return worked
+}
+
+// withdrawSends asks once about each send. Every message has left by now, so each meets its receive if it has one.
+func (m *Messenger) withdrawSends(w *watcher) {
+	if !w.asked {
+		w.asked = true
+		for _, s := range m.awaiting {
+			s.withdraw(w.cause)
+		}
+	}
+}
+
+// takeLeave reports whether the process may exit.
+func (m *Messenger) takeLeave(w *watcher) bool {
+	if w.deadline.IsZero() {
+		w.deadline = time.Now().Add(linger)
+	}
+	settled := true
+	for _, p := range m.peers {
+		if p == nil || p.broken || p.process == m.table.Self {
+			continue
+		}
+		if p.touch == inTouch {
+			p.touch = leaving
+			p.tell(header{serial: m.serial, kind: kindBye}, nil)
+		}
+		if p.touch == leaving || p.touch == apart && p.inFlight > 0 ||
+			slices.ContainsFunc(p.notes, func(n note) bool { return n.header.kind == kindByeBye }) {
+			settled = false
+		}
+	}
+	return settled || time.Now().After(w.deadline)
+}

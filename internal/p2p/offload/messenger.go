@@ -1,0 +1,161 @@
+// Package offload is messaging over a Fabric, a network that matches messages itself.
+//
+// What the fabric matches is a packet: a header, with the data if the message is short. Long data moves once its
+// header has met a receive. So the fabric never truncates, and needs to know nothing of labels, datatypes or
+// synchronous sends. What it cannot do within its Limits, the layer does by sweeping messages out of it.
+//
+// Everything here runs under the engine's lock.
+package offload
+
+import (
+	"container/list"
+	"fmt"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// Config holds a messenger's limits.
+type Config struct {
+	// EagerLimit is the size of the largest message whose data goes with its header.
+	EagerLimit int
+	// Budget is how much memory this rank's unreceived messages may take at each peer.
+	Budget int
+	// Timeout is how long the fabric may refuse the first packet for a peer.
+	Timeout time.Duration
+	// DeathGrace is the time from a fabric's error to the failure of the calls that depend on that peer.
+	DeathGrace time.Duration
+}
+
+// A Messenger is the p2p.Messenger of a rank whose messages go over a fabric.
+type Messenger struct {
+	config Config
+	engine *progress.Engine
+	table  *proc.Table
+
+	fabric Fabric
+	peeker Peeker // the fabric again, or nil
+	getter Getter // likewise
+	limits Limits
+	layout layout
+	done   func(Op, int, error) // complete, bound once
+
+	slots
+	contexts
+	sweeper
+	controls
+	heartbeat
+
+	peers    []*peer // by rank in the job; nil until first used
+	busy     []*peer // those with queued work
+	serial   uint64
+	awaiting map[uint64]*send // those that have left and expect an answer, by serial number
+
+	fetches  list.List // of the receives whose next piece of long data has not been asked for
+	fetching int       // receives that have matched a long message
+	moving   int       // pieces of long data in the fabric
+	pulls    uint64
+	claimed  list.List // of the receives of matched probes that have no buffer yet
+	flushes  list.List // of watchers
+
+	sends    request.Pool[send]
+	receives request.Pool[receive]
+	cursor   datatype.Cursor
+}
+
+// New returns the messenger of a rank. It prepares the fabric, which must be connected before Start.
+func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
+	limits := fabric.Limits()
+	if min(limits.TagBits, limits.RankBits, limits.ContextBits-2) < 1 || limits.Message < MaxPacket ||
+		limits.Sends < 1 || limits.Receives < leastReceives {
+		return nil, fmt.Errorf("the fabric's limits are too low: %+v", limits)
+	}
+	config.EagerLimit = min(config.EagerLimit, MaxPacket-headerSize)
+	m := &Messenger{
+		config: config, table: table, fabric: fabric, limits: limits, layout: layoutOf(limits),
+		peers: make([]*peer, len(table.World)), awaiting: map[uint64]*send{},
+	}
+	m.peeker, _ = fabric.(Peeker)
+	m.getter, _ = fabric.(Getter)
+	m.done, m.early, m.handlers = m.complete, map[uint64]*list.List{}, map[p2p.Service]p2p.Handler{}
+	m.initContexts()
+	return m, m.initSlots()
+}
+
+// Start adds the messenger to the rank's engine.
+func (m *Messenger) Start(engine *progress.Engine) {
+	m.engine = engine
+	engine.Add(m)
+	m.postStanding()
+	m.startHeartbeat()
+}
+
+// Close frees the fabric. The engine must have been stopped, and its lock must not be held.
+func (m *Messenger) Close() error {
+	m.stopHeartbeat()
+	return m.fabric.Close()
+}
+
+// Poll takes the fabric's completions and advances the work that is queued.
+func (m *Messenger) Poll() bool {
+	worked := m.fabric.Poll(m.done)
+	if m.beat.Load() {
+		m.beat.Store(false)
+		m.sweepIfKept()
+	}
+	if m.standingPosted < len(m.standing) {
+		m.postStanding()
+	}
+	if len(m.busy) > 0 && m.advancePeers() {
+		worked = true
+	}
+	if m.fetches.Len() > 0 && m.advanceFetches() {
+		worked = true
+	}
+	if (m.held.Len() > 0 || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
+		worked = true
+	}
+	return m.flushes.Len() > 0 && m.advanceFlushes() || worked
+}
+
+// Arm leaves it to the heartbeat to wake the rank. Long data only moves while somebody polls, and shows no sign of
+// that until it is through.
+func (m *Messenger) Arm() bool { return !m.Poll() && m.moving == 0 }
+
+// Disarm undoes Arm.
+func (m *Messenger) Disarm() {}
+
+func (m *Messenger) complete(op Op, size int, err error) {
+	switch s := &m.all[op]; s.role {
+	case posted:
+		m.received(s, size, err)
+	case sweeping:
+		m.swept(s, size, err)
+	case standing:
+		m.controlled(s, size, err)
+	case claiming:
+		m.claimArrived(s, size, err)
+	case sendingPacket, sendingPiece:
+		m.sent(s, err)
+	case fetchingPiece:
+		m.fetched(s, err)
+	}
+}
+
+// open returns the header, data and sender of the packet in a slot. The sender is nil if it is no packet of ours.
+func (m *Messenger) open(s *slot, size int) (*header, []byte, *peer) {
+	h := headerOf(s.memory)
+	if size < headerSize || int(h.sender) >= len(m.peers) || int(h.size) < 0 || h.kind.hasData() && int(h.size) != size-headerSize {
+		return nil, nil, nil
+	}
+	return h, s.memory[headerSize:size], m.peerAt(int(h.sender))
+}
+
+var errForeign = errclass.New(errclass.Intern, "the fabric delivered something that is not a packet of this job")
+
+func fabricError(err error) error { return errclass.New(errclass.Other, "the fabric failed: %w", err) }

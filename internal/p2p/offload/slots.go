@@ -1,0 +1,96 @@
+package offload
+
+import "github.com/muster-mpi/muster/internal/request"
+
+// A role is what a slot's operation is for.
+type role uint8
+
+const (
+	idle role = iota
+	posted
+	sweeping
+	standing
+	claiming
+	sendingPacket
+	sendingPiece
+	fetchingPiece
+)
+
+// A slot is an Op with the memory of one packet. The fabric only ever refers to slots, so a slot outlives a request
+// that fails while its peer is gone, and keeps the buffer alive.
+type slot struct {
+	op       Op
+	role     role
+	memory   []byte
+	receive  *receive
+	send     *send
+	peer     *peer
+	piece    []byte
+	staging  *[stagingSize]byte // holds piece, if that is a copy
+	orphaned bool               // its peer is lost, so it may never complete
+
+	// A standing receive waits here for those ahead of it.
+	size  int
+	ready bool
+}
+
+const (
+	mostSends, mostPosted = 256, 1024
+	standingReceives      = 4
+	fetchesAtOnce         = 8
+	reservedReceives      = standingReceives + fetchesAtOnce + 1 // and the sweep
+	leastReceives         = reservedReceives + 1
+)
+
+// Each use has slots of its own, so that none can starve another.
+type slots struct {
+	all                             []slot
+	forSends, forPosted, forFetches stack
+	sendsPerPeer                    int
+	forSweep                        *slot
+	scratch                         []byte // where a packet is put together for Inject
+	stagings                        request.Pool[[stagingSize]byte]
+}
+
+type stack []*slot
+
+// top returns the slot to try, or nil. It is only taken, by pop, if its operation starts.
+func (s stack) top() *slot {
+	if len(s) == 0 {
+		return nil
+	}
+	return s[len(s)-1]
+}
+
+func (s *stack) pop(r role) {
+	s.top().role = r
+	*s = (*s)[:len(*s)-1]
+}
+
+func (s *stack) push(slot *slot) {
+	slot.role, slot.receive, slot.send = idle, nil, nil
+	*s = append(*s, slot)
+}
+
+func (m *Messenger) initSlots() error {
+	sends := min(m.limits.Sends, mostSends)
+	// A posted receive keeps its context's id from being recycled, so some ids must stay free of them.
+	receives := min(m.limits.Receives-reservedReceives, mostPosted, m.mostIDs/2)
+	m.all = make([]slot, sends+receives+reservedReceives)
+	memory, err := m.fabric.Prepare(len(m.all), (len(m.all)+1)*MaxPacket)
+	if err != nil {
+		return err
+	}
+	next := 0
+	take := func(n int) (taken stack) {
+		for ; n > 0; n, next = n-1, next+1 {
+			m.all[next] = slot{op: Op(next), memory: memory[next*MaxPacket:][:MaxPacket:MaxPacket]}
+			taken = append(taken, &m.all[next])
+		}
+		return taken
+	}
+	m.forSends, m.forPosted, m.forFetches = take(sends), take(receives), take(fetchesAtOnce)
+	m.standing, m.forSweep = take(standingReceives), take(1)[0]
+	m.scratch, m.sendsPerPeer = memory[next*MaxPacket:], max(sends/4, 1)
+	return nil
+}
