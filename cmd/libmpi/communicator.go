@@ -100,7 +100,9 @@ func CommIdupWithInfo(c *Call, old *Comm, hints info.Info) (Handle, request.Hand
 	return h, started, err
 }
 
-func CommFree(c *Call, h *Handle) error {
+func CommFree(c *Call, h *Handle) error { return c.freeComm(h, (*comm.Comm).Free) }
+
+func (c *Call) freeComm(h *Handle, free func(*comm.Comm) error) error {
 	m := c.Comm(*h)
 	if comms.forFreeing(c, *h); c.refusal != nil {
 		return c.refusal
@@ -109,18 +111,8 @@ func CommFree(c *Call, h *Handle) error {
 		return err
 	}
 	comms.free(h)
-	return m.Free()
+	return free(m.Comm)
 }
-
-func CommDisconnect(c *Call, h *Handle) error {
-	if m := c.Comm(*h); m != nil && !h.predefined() {
-		c.refuse(m.Barrier(c.name))
-	}
-	return CommFree(c, h)
-}
-
-// CommGetParent has no parent to give, since every process is started by a launcher or by hand.
-func CommGetParent() Handle { return MPI_COMM_NULL }
 
 func CommRank(on *comm.Comm) int                         { return on.Rank() }
 func CommSize(on *comm.Comm) int                         { return on.Size() }

@@ -49,6 +49,9 @@ func describeProcess(args []string) info.Info {
 func describeWorld() {
 	_ = InfoSet(environmentInfo(), "maxprocs", strconv.Itoa(world.session.World().Size())) // Both are short.
 	_ = InfoSet(environmentInfo(), "thread_level", threadLevels[world.level])
+	for key, value := range thisRank.Load().SpawnedWith() {
+		_ = InfoSet(environmentInfo(), key, value) // They come from an info object.
+	}
 }
 
 func InfoCreateEnv(c *Call, argc int, argv Address) (info.Info, error) {

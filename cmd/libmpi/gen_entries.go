@@ -440,18 +440,18 @@ var entries = [...]func(*frame, *upcall) int{
 	enterGraphNeighborsCount,
 	enterGraphdimsGet,
 	enterTopoTest,
-	unsupported("MPI_Close_port", -1),
-	unsupported("MPI_Comm_accept", 3),
-	unsupported("MPI_Comm_connect", 3),
+	enterClosePort,
+	enterCommAccept,
+	enterCommConnect,
 	enterCommDisconnect,
 	enterCommGetParent,
-	unsupported("MPI_Comm_join", -1),
-	unsupported("MPI_Comm_spawn", 5),
-	unsupported("MPI_Comm_spawn_multiple", 6),
-	unsupported("MPI_Lookup_name", -1),
-	unsupported("MPI_Open_port", -1),
-	unsupported("MPI_Publish_name", -1),
-	unsupported("MPI_Unpublish_name", -1),
+	enterCommJoin,
+	enterCommSpawn,
+	enterCommSpawnMultiple,
+	enterLookupName,
+	enterOpenPort,
+	enterPublishName,
+	enterUnpublishName,
 	enterAccumulate,
 	enterAccumulateC,
 	enterCompareAndSwap,
@@ -6133,6 +6133,43 @@ func enterTopoTest(a *frame, up *upcall) int {
 	return c.finish(err)
 }
 
+func enterClosePort(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Close_port", upcall: up}
+	c.requireStarted()
+	p0 := c.text(a[0], "port_name")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := ClosePort(p0)
+	return c.finish(err)
+}
+
+func enterCommAccept(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_accept", upcall: up}
+	c.requireStarted()
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "newcomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommAccept(&c, Address(a[0]), Handle(a[1]), a[2], p4)
+	*at[Handle](a[4]) = c.adopt(r0)
+	return c.finish(err)
+}
+
+func enterCommConnect(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_connect", upcall: up}
+	c.requireStarted()
+	p4 := c.engineComm(Handle(a[3]))
+	c.require(a[4], "newcomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommConnect(&c, Address(a[0]), Handle(a[1]), a[2], p4)
+	*at[Handle](a[4]) = c.adopt(r0)
+	return c.finish(err)
+}
+
 func enterCommDisconnect(a *frame, up *upcall) int {
 	c := Call{name: "MPI_Comm_disconnect", upcall: up}
 	c.requireStarted()
@@ -6154,6 +6191,95 @@ func enterCommGetParent(a *frame, up *upcall) int {
 	var err error
 	r0 := CommGetParent()
 	*at[Handle](a[0]) = r0
+	return c.finish(err)
+}
+
+func enterCommJoin(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_join", upcall: up}
+	c.requireStarted()
+	c.require(a[1], "intercomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := CommJoin(a[0])
+	*at[Handle](a[1]) = c.adopt(r0)
+	return c.finish(err)
+}
+
+func enterCommSpawn(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_spawn", upcall: up}
+	c.requireStarted()
+	p6 := c.engineComm(Handle(a[5]))
+	p7 := pointer[Handle](&c, a[6], "intercomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CommSpawn(&c, Address(a[0]), Address(a[1]), a[2], Handle(a[3]), a[4], p6, p7, Ints{Address(a[7]), false, "errcodes"})
+	return c.finish(err)
+}
+
+func enterCommSpawnMultiple(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Comm_spawn_multiple", upcall: up}
+	c.requireStarted()
+	p7 := c.engineComm(Handle(a[6]))
+	p8 := pointer[Handle](&c, a[7], "intercomm")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := CommSpawnMultiple(&c, a[0], Address(a[1]), Address(a[2]), Ints{Address(a[3]), false, "maxprocs"}, Address(a[4]), a[5], p7, p8, Ints{Address(a[8]), false, "errcodes"})
+	return c.finish(err)
+}
+
+func enterLookupName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Lookup_name", upcall: up}
+	c.requireStarted()
+	p0 := c.text(a[0], "service_name")
+	p1 := c.hints(Handle(a[1]))
+	c.requireArray(a[2], MPI_MAX_PORT_NAME, "port_name")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := LookupName(p0, p1)
+	putText(Address(a[2]), MPI_MAX_PORT_NAME, r0)
+	return c.finish(err)
+}
+
+func enterOpenPort(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Open_port", upcall: up}
+	c.requireStarted()
+	p0 := c.hints(Handle(a[0]))
+	c.requireArray(a[1], MPI_MAX_PORT_NAME, "port_name")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := OpenPort(p0)
+	putText(Address(a[1]), MPI_MAX_PORT_NAME, r0)
+	return c.finish(err)
+}
+
+func enterPublishName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Publish_name", upcall: up}
+	c.requireStarted()
+	p0 := c.text(a[0], "service_name")
+	p1 := c.hints(Handle(a[1]))
+	p2 := c.text(a[2], "port_name")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := PublishName(p0, p1, p2)
+	return c.finish(err)
+}
+
+func enterUnpublishName(a *frame, up *upcall) int {
+	c := Call{name: "MPI_Unpublish_name", upcall: up}
+	c.requireStarted()
+	p0 := c.text(a[0], "service_name")
+	p1 := c.hints(Handle(a[1]))
+	p2 := c.text(a[2], "port_name")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := UnpublishName(p0, p1, p2)
 	return c.finish(err)
 }
 

@@ -109,10 +109,19 @@ func InitThread(_ Ints, _ Address, required int) (int, error) {
 		return MPI_THREAD_SINGLE, err
 	}
 	world.session, world.thread, world.level = r.Open(), syscall.Gettid(), required
+	handler := errorsAreFatal
+	if r.SpawnedWith()["mpi_initial_errhandler"] == "mpi_errors_return" {
+		handler = errorsReturn
+	}
 	for h, predefined := range map[Handle]*comm.Comm{MPI_COMM_WORLD: world.session.World(), MPI_COMM_SELF: world.session.Self()} {
-		m := newComm(predefined, errorsAreFatal)
+		m := newComm(predefined, handler)
 		m.handle = h
 		comms.define(h, m)
+	}
+	if spawner := world.session.Parent(); spawner != nil {
+		m := newComm(spawner, handler)
+		m.handle = comms.add(m)
+		parent.Store(m)
 	}
 	describeWorld()
 	openSessions.Add(1)

@@ -20,6 +20,8 @@ var inputs = []conversion{
 	{"Address", "void*", "Address($0)"},
 	{"Address", "pointer", "Address($0)"},
 	{"Address", "char*", "Address($0)"},
+	{"Address", "string", "Address($0)"},
+	{"Address", "Info[]", "Address($0)"},
 	{"*Address", "void*", "pointer[Address](&c, $0, #0)"},
 	{"*int32", "int*", "pointer[int32](&c, $0, #0)"},
 	{"*Status", "Status*", "pointer[Status](&c, $0, #0)"},

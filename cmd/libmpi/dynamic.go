@@ -1,0 +1,140 @@
+//go:build cgo && linux
+
+package main
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+// parent is nil unless the process was spawned.
+var parent atomic.Pointer[Comm]
+
+func CommGetParent() Handle {
+	if m := parent.Load(); m != nil && m.Usable() {
+		return m.handle
+	}
+	return MPI_COMM_NULL
+}
+
+func CommDisconnect(c *Call, h *Handle) error { return c.freeComm(h, (*comm.Comm).Disconnect) }
+
+func CommSpawn(c *Call, command Address, argv Address, maxProcs int, hints Handle, root int, on *comm.Comm, made *Handle, codes Ints) error {
+	return c.spawn("Spawn", root, on, made, codes, func() []session.Command {
+		return []session.Command{{Program: c.text(int(command), "command"), Args: textsAt(argv), MaxProcs: maxProcs, Info: c.hints(hints)}}
+	})
+}
+
+func CommSpawnMultiple(c *Call, count int, commands, argvs Address, maxProcs Ints, hints Address, root int, on *comm.Comm, made *Handle, codes Ints) error {
+	return c.spawn("SpawnMultiple", root, on, made, codes, func() (all []session.Command) {
+		programs, counts := array[int](c, int(commands), count, "array_of_commands"), c.ints(maxProcs, count)
+		infos := array[Handle](c, int(hints), count, "array_of_info")
+		for i := 0; i < count && c.refusal == nil; i++ {
+			all = append(all, session.Command{Program: c.text(programs[i], "a command"), MaxProcs: counts[i], Info: c.hints(infos[i])})
+			if argvs.real() {
+				all[i].Args = textsAt(array[Address](c, int(argvs), count, "array_of_argv")[i])
+			}
+		}
+		return all
+	})
+}
+
+// spawn reads the commands only at the root, where a bad one fails the call of every rank.
+func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Ints, read func() []session.Command) error {
+	var commands []session.Command
+	if on.Rank() == root {
+		commands = read()
+	}
+	problem := c.refusal
+	children, harvests, err := session.Spawn(on, op, root, func() ([]session.Command, error) { return commands, problem })
+	*made = c.adopt(children)
+	if codes.base.real() {
+		next := 0
+		for _, h := range harvests {
+			for i := range h.Asked {
+				codes.put(next+i, oneIf(i >= h.Started)*MPI_ERR_SPAWN)
+			}
+			next += h.Asked
+		}
+	}
+	return err
+}
+
+func CommAccept(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
+	return session.Accept(on, textAt(port), c.hintsAtRoot(hints, root, on), root)
+}
+
+func CommConnect(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
+	return session.Connect(on, textAt(port), c.hintsAtRoot(hints, root, on), root)
+}
+
+func (c *Call) hintsAtRoot(hints Handle, root int, on *comm.Comm) info.Info {
+	if on.Rank() != root {
+		return nil
+	}
+	return c.hints(hints)
+}
+
+// anySession serves the calls that name no session. Ports and names belong to the process.
+func anySession() *session.Session { return thisRank.Load().Sessionless() }
+
+func OpenPort(hints info.Info) (string, error) { return anySession().OpenPort(hints) }
+func ClosePort(port string) error              { return anySession().ClosePort(port) }
+
+func PublishName(service string, hints info.Info, port string) error {
+	return anySession().PublishName(service, hints, port)
+}
+
+func LookupName(service string, hints info.Info) (string, error) {
+	return anySession().LookupName(service, hints)
+}
+
+func UnpublishName(service string, hints info.Info, port string) error {
+	return anySession().UnpublishName(service, hints, port)
+}
+
+func CommJoin(fd int) (*comm.Comm, error) {
+	if phase.Load() != initialized {
+		return nil, errclass.New(errclass.Other, "MPI_Comm_join needs MPI_Init")
+	}
+	if kind, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); err != nil || kind != unix.SOCK_STREAM {
+		return nil, errclass.New(errclass.Arg, "descriptor %d is not a stream socket", fd)
+	}
+	return world.session.Join(socket(fd))
+}
+
+// A socket is one of the program's, whose flags are left as they are.
+type socket int
+
+func (s socket) Read(p []byte) (int, error) {
+	n, err := s.whenReady(unix.POLLIN, func() (int, error) { return unix.Read(int(s), p) })
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (s socket) Write(p []byte) (written int, err error) {
+	for n := 0; written < len(p) && err == nil; written += n {
+		n, err = s.whenReady(unix.POLLOUT, func() (int, error) { return unix.SendmsgN(int(s), p[written:], nil, nil, unix.MSG_NOSIGNAL) })
+	}
+	return written, err
+}
+
+func (s socket) whenReady(event int16, call func() (int, error)) (int, error) {
+	for {
+		n, err := call()
+		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+			return max(n, 0), err
+		}
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s), Events: event}}, -1) // The call reports what is wrong.
+	}
+}
