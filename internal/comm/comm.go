@@ -187,6 +187,7 @@ func (c *Comm) Free() error {
 	}
 	defer c.engine.Unlock()
 	c.freed, c.vetted = true, 0
+	c.forgetContexts()
 	c.scope.comms.Delete(c)
 	if c.sendBuffer == nil {
 		return nil
