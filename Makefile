@@ -8,9 +8,10 @@ all: commands build-c
 
 include cmd/libmpi/install.mk
 
-# Without cgo the commands are static, so that mpirun can ship itself to other hosts.
+# Without cgo a command is static, so that mpirun can ship itself to other hosts. Only fabrics need it.
 commands:
-	CGO_ENABLED=0 $(GO) build -o "$(BUILD)/" ./cmd/mpirun ./cmd/mpibench
+	CGO_ENABLED=0 $(GO) build -o "$(BUILD)/" ./cmd/mpirun
+	CGO_ENABLED=$(if $(FABRIC_TAGS),1,0) $(GO) build $(FABRIC_TAGS) -o "$(BUILD)/" ./cmd/mpibench
 
 # The C library needs a C compiler; install-commands needs only Go.
 install: install-commands install-c

@@ -6,10 +6,17 @@ LIBMPI = libmpi_abi.so.1
 LIBMPI_LDFLAGS = -Wl,-soname,$(LIBMPI) '-Wl,--version-script=$(CURDIR)/cmd/libmpi/exports.map'
 LIBMPI_ROOT = $(DESTDIR)$(PREFIX)
 
+# FABRICS are built in: by default each whose header the C compiler finds, with the help of CGO_CFLAGS.
+has_header = $(shell $$($(GO) env CC) $(CGO_CPPFLAGS) $(CGO_CFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo $(2))
+ifeq ($(origin FABRICS),undefined)
+FABRICS := $(call has_header,rdma/fabric.h,ofi) $(call has_header,portals4.h,portals4)
+endif
+FABRIC_TAGS = $(if $(strip $(FABRICS)),-tags "$(strip $(FABRICS))")
+
 .PHONY: build-c install-c
 
 build-c:
-	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -ldflags="-extldflags \"$(LIBMPI_LDFLAGS)\"" -o "$(BUILD)/$(LIBMPI)" ./cmd/libmpi
+	CGO_ENABLED=1 $(GO) build $(FABRIC_TAGS) -buildmode=c-shared -ldflags="-extldflags \"$(LIBMPI_LDFLAGS)\"" -o "$(BUILD)/$(LIBMPI)" ./cmd/libmpi
 	$(GO) build -o "$(BUILD)/mpicc" ./cmd/libmpi/mpicc
 
 install-c: build-c

@@ -77,8 +77,8 @@ func newFabricRank(table *proc.Table, messenger *offload.Messenger, settings par
 	engine.Lock()
 	defer engine.Unlock()
 	engine.Rank = table.Self.Rank
-	messenger.Start(engine)
 	r := &Rank{}
+	messenger.Start(engine, func() bool { return r.open > 0 })
 	r.equip(engine, messenger, table, settings, goHeap{})
 	return r
 }

@@ -130,6 +130,9 @@ func (m *Messenger) grant(a ask) {
 
 // idFor returns the peer's id for a context, or asks for it and returns zero.
 func (p *peer) idFor(context uint64) uint64 {
+	if p.m.layout.blind {
+		return 1 // It does not travel.
+	}
 	id, asked := p.ids[context]
 	if !asked {
 		p.ids[context] = 0

@@ -19,6 +19,7 @@ func (p Pattern) Accepts(bits uint64) bool { return (bits^p.Bits)&^p.Ignore == 0
 // Limits are what a fabric can do. The layer stays within them, so that none reaches the user.
 type Limits struct {
 	// The widths of the fields of a message's bits, from the bottom. The layer uses one more bit above them.
+	// All three are zero for a fabric whose wildcards cannot be trusted. The layer then does all the matching.
 	TagBits, RankBits, ContextBits int
 	// Inject is the size of the largest packet for Inject. It may be zero.
 	Inject int

@@ -29,7 +29,9 @@ func cramped() *fake.Network {
 func overEachFake(t *testing.T, ranks int, body func(*testing.T, *session.Rank)) {
 	peeking := cramped()
 	peeking.Capable = true
-	for name, network := range map[string]*fake.Network{"roomy": roomy(), "cramped": cramped(), "peeking": peeking} {
+	blind := cramped()
+	blind.Limits.TagBits, blind.Limits.RankBits, blind.Limits.ContextBits = 0, 0, 0
+	for name, network := range map[string]*fake.Network{"roomy": roomy(), "cramped": cramped(), "peeking": peeking, "blind": blind} {
 		t.Run(name, func(t *testing.T) { run(t, network.Open, ranks, body) })
 	}
 }
@@ -49,6 +51,7 @@ func run(t *testing.T, open offload.Opener, ranks int, body func(*testing.T, *se
 	defer time.AfterFunc(time.Minute, func() { job.Fail(errors.New("the test is stuck")) }).Stop()
 	var all sync.WaitGroup
 	for i, r := range job {
+		r.OpenLocal()
 		all.Go(func() {
 			if !t.Run(fmt.Sprint("rank", i), func(t *testing.T) { body(t, r) }) {
 				job.Fail(errors.New("another rank has failed"))

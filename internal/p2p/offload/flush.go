@@ -42,11 +42,11 @@ func (m *Messenger) Flush(cause error) *request.Request {
 }
 
 func (m *Messenger) advanceFlushes() bool {
-	if slices.ContainsFunc(m.busy, func(p *peer) bool { return p.backlog.Len() > 0 }) {
+	if slices.ContainsFunc(m.busy, func(p *peer) bool { return !p.backlog.empty() }) {
 		return false
 	}
 	worked := false
-	for w := range each[*watcher](&m.flushes) {
+	for w := range m.flushes.all {
 		if w.cause != nil {
 			m.withdrawSends(w)
 		}

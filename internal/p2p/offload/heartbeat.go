@@ -10,6 +10,7 @@ import (
 // nobody else has since its last beat. It slows down while nothing happens.
 type heartbeat struct {
 	beat       atomic.Bool // set by each beat, and cleared by the next poll
+	inUse      func() bool
 	quit, gone chan struct{}
 }
 
@@ -54,7 +55,7 @@ func (m *Messenger) pollUnattended() (worked bool) {
 	defer m.beat.Store(true)
 	for last := time.Now(); ; runtime.Gosched() {
 		m.engine.Lock()
-		busy := m.engine.Failure() == nil && m.Poll()
+		busy := m.engine.Failure() == nil && (m.inUse() || m.engine.Pending()) && m.Poll()
 		m.engine.Unlock()
 		if busy {
 			worked, last = true, time.Now()

@@ -27,7 +27,7 @@ func (r *receive) startFetching(p *peer, offer *header) {
 
 func (m *Messenger) advanceFetches() bool {
 	worked := false
-	for m.fetches.Len() > 0 && m.forFetches.top() != nil && m.fetches.Front().Value.(*receive).fetchPiece() {
+	for !m.fetches.empty() && m.forFetches.top() != nil && m.fetches.first().fetchPiece() {
 		worked = true
 	}
 	return worked

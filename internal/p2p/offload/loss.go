@@ -21,12 +21,12 @@ func (m *Messenger) withdrawWaiting(cause error, doomed func(from *proc.Peer, co
 			r.withdraw(cause)
 		}
 	}
-	for r := range each[*receive](&m.held) {
+	for r := range m.held.all {
 		if doomed(r.from, r.envelope.Context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
-	for w := range each[*watcher](&m.arrivals) {
+	for w := range m.arrivals.all {
 		if doomed(w.from, w.envelope.Context, &w.Request) {
 			w.release(cause)
 		}
@@ -43,7 +43,7 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 			continue
 		}
 		// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
-		for a := range each[*arrival](queue) {
+		for a := range queue.all {
 			if a.header.kind == kindEager || a.peer.lost != nil {
 				m.discard(a)
 			}
@@ -53,7 +53,7 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 
 func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
 	for _, p := range m.busy {
-		for s := range each[*send](&p.backlog) {
+		for s := range p.backlog.all {
 			if doomed(s.envelope.Context) {
 				s.withdraw(cause)
 			}
@@ -97,7 +97,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 		return
 	}
 	p.orphanPieces()
-	for s := range each[*send](&p.backlog) {
+	for s := range p.backlog.all {
 		s.abandon(cause)
 	}
 	for _, s := range m.awaiting {
@@ -105,10 +105,10 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 			s.abandon(cause)
 		}
 	}
-	for r := range each[*receive](&p.stranded) {
+	for r := range p.stranded.all {
 		r.stopFetching(cause)
 	}
-	for r := range each[*receive](&m.fetches) {
+	for r := range m.fetches.all {
 		if r.peer == p {
 			r.stopFetching(cause)
 		}

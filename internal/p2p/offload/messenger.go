@@ -8,7 +8,6 @@
 package offload
 
 import (
-	"container/list"
 	"fmt"
 	"time"
 
@@ -56,12 +55,12 @@ type Messenger struct {
 	serial   uint64
 	awaiting map[uint64]*send // those that have left and expect an answer, by serial number
 
-	fetches  list.List // of the receives whose next piece of long data has not been asked for
-	fetching int       // receives that have matched a long message
-	moving   int       // pieces of long data in the fabric
+	fetches  queue[receive] // of the receives whose next piece of long data has not been asked for
+	fetching int            // receives that have matched a long message
+	moving   int            // pieces of long data in the fabric
 	pulls    uint64
-	claimed  list.List // of the receives of matched probes that have no buffer yet
-	flushes  list.List // of watchers
+	claimed  queue[receive] // of the receives of matched probes that have no buffer yet
+	flushes  queue[watcher] // of watchers
 
 	sends    request.Pool[send]
 	receives request.Pool[receive]
@@ -71,8 +70,8 @@ type Messenger struct {
 // New returns the messenger of a rank. It prepares the fabric, which must be connected before Start.
 func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	limits := fabric.Limits()
-	if min(limits.TagBits, limits.RankBits, limits.ContextBits-2) < 1 || limits.Message < MaxPacket ||
-		limits.Sends < 1 || limits.Receives < leastReceives {
+	if !layoutOf(limits).blind && min(limits.TagBits, limits.RankBits, limits.ContextBits-2) < 1 ||
+		limits.Message < MaxPacket || limits.Sends < 1 || limits.Receives < leastReceives {
 		return nil, fmt.Errorf("the fabric's limits are too low: %+v", limits)
 	}
 	config.EagerLimit = min(config.EagerLimit, MaxPacket-headerSize)
@@ -82,14 +81,15 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
-	m.done, m.early, m.handlers = m.complete, map[uint64]*list.List{}, map[p2p.Service]p2p.Handler{}
+	m.done, m.early, m.handlers = m.complete, map[uint64]*queue[arrival]{}, map[p2p.Service]p2p.Handler{}
 	m.initContexts()
 	return m, m.initSlots()
 }
 
-// Start adds the messenger to the rank's engine.
-func (m *Messenger) Start(engine *progress.Engine) {
-	m.engine = engine
+// Start adds the messenger to the rank's engine. While inUse is false and nothing is pending, the fabric is left
+// alone, so that the process can exit and unload its library.
+func (m *Messenger) Start(engine *progress.Engine, inUse func() bool) {
+	m.engine, m.inUse = engine, inUse
 	engine.Add(m)
 	m.postStanding()
 	m.startHeartbeat()
@@ -103,7 +103,7 @@ func (m *Messenger) Close() error {
 
 // Poll takes the fabric's completions and advances the work that is queued.
 func (m *Messenger) Poll() bool {
-	worked := m.fabric.Poll(m.done)
+	worked := false
 	if m.beat.Load() {
 		m.beat.Store(false)
 		m.sweepIfKept()
@@ -114,13 +114,17 @@ func (m *Messenger) Poll() bool {
 	if len(m.busy) > 0 && m.advancePeers() {
 		worked = true
 	}
-	if m.fetches.Len() > 0 && m.advanceFetches() {
+	if !m.fetches.empty() && m.advanceFetches() {
 		worked = true
 	}
-	if (m.held.Len() > 0 || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
+	if (!m.held.empty() || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
 		worked = true
 	}
-	return m.flushes.Len() > 0 && m.advanceFlushes() || worked
+	// Completions come late, so that nothing stands between one and the call that waits for it.
+	if m.fabric.Poll(m.done) {
+		worked = true
+	}
+	return !m.flushes.empty() && m.advanceFlushes() || worked
 }
 
 // Arm leaves it to the heartbeat to wake the rank. Long data only moves while somebody polls, and shows no sign of

@@ -2,7 +2,6 @@ package offload
 
 import (
 	"bytes"
-	"container/list"
 	"errors"
 	"fmt"
 	"time"
@@ -22,11 +21,11 @@ type peer struct {
 	owed   int // credit that the peer has earned and not been told of
 
 	isBusy   bool
-	notes    []note    // they may overtake messages but not each other
-	backlog  list.List // of the sends that have not left
-	pulled   list.List // of the sends whose next piece has been asked for
-	stranded list.List // of the receives whose piece failed, until the peer is lost
-	inFlight int       // slots
+	notes    []note         // they may overtake messages but not each other
+	backlog  queue[send]    // of the sends that have not left
+	pulled   queue[send]    // of the sends whose next piece has been asked for
+	stranded queue[receive] // of the receives whose piece failed, until the peer is lost
+	inFlight int            // slots
 
 	reached      bool      // the fabric has taken a packet for it
 	refusedSince time.Time // until then
@@ -171,7 +170,7 @@ func (m *Messenger) advancePeers() bool {
 		if p.advance() {
 			worked = true
 		}
-		if len(p.notes) > 0 && !p.broken || p.backlog.Len() > 0 || p.pulled.Len() > 0 {
+		if len(p.notes) > 0 && !p.broken || !p.backlog.empty() || !p.pulled.empty() {
 			i++
 			continue
 		}
@@ -188,10 +187,10 @@ func (p *peer) advance() bool {
 	for len(p.notes) > 0 && p.emitNote(&p.notes[0].header, p.notes[0].payload) {
 		p.notes, worked = p.notes[1:], true
 	}
-	for p.pulled.Len() > 0 && p.pulled.Front().Value.(*send).sendPiece() {
+	for !p.pulled.empty() && p.pulled.first().sendPiece() {
 		worked = true
 	}
-	for p.backlog.Len() > 0 && p.backlog.Front().Value.(*send).announce() {
+	for !p.backlog.empty() && p.backlog.first().announce() {
 		worked = true
 	}
 	return worked
@@ -210,32 +209,5 @@ func (p *peer) refund(size int) {
 	if p.owed += arrivalCost + size; p.owed >= p.m.config.Budget/4 {
 		p.tell(header{kind: kindCredit, size: uint64(p.owed)}, nil)
 		p.owed = 0
-	}
-}
-
-// A place is where a request is in the one queue that it may be in.
-type place struct {
-	queue   *list.List
-	element *list.Element
-}
-
-func (p *place) enter(queue *list.List, value any) { p.queue, p.element = queue, queue.PushBack(value) }
-
-func (p *place) leave() {
-	if p.queue != nil {
-		p.queue.Remove(p.element)
-		p.queue, p.element = nil, nil
-	}
-}
-
-// each yields the values of a queue. The loop may remove the one that it was given.
-func each[T any](queue *list.List) func(yield func(T) bool) {
-	return func(yield func(T) bool) {
-		for e := queue.Front(); e != nil; {
-			value := e.Value.(T)
-			if e = e.Next(); !yield(value) {
-				return
-			}
-		}
 	}
 }

@@ -31,11 +31,11 @@ func (m *Messenger) Probe(envelope p2p.Envelope) (request.Status, bool) {
 // peek looks in the fabric. Where that cannot tell, a sweep will bring the message to a later probe.
 func (m *Messenger) peek(envelope *p2p.Envelope) (status request.Status, bits uint64, found bool) {
 	c := m.byContext[envelope.Context]
-	if c == nil { // Nobody can send without an id.
+	if c == nil && !m.layout.blind { // Nobody can send without an id.
 		return request.Empty(), 0, false
 	}
 	// A sweep or a held receive may have the first claim to what the fabric keeps.
-	if m.peeker != nil && m.sweep == nil && m.held.Len() == 0 && m.layout.fits(envelope) {
+	if m.peeker != nil && m.sweep == nil && m.held.empty() && m.layout.fits(envelope) {
 		bits, size, found := m.peeker.Peek(m.layout.pattern(c.id, envelope))
 		if !found {
 			return request.Empty(), 0, false
@@ -115,7 +115,7 @@ func (r *receive) acceptClaim() {
 }
 
 func (m *Messenger) discardClaimed(doomed func(context uint64) bool) {
-	for r := range each[*receive](&m.claimed) {
+	for r := range m.claimed.all {
 		if doomed(r.envelope.Context) {
 			m.RecvClaimed(&r.Request, datatype.Buffer{})
 			r.Drop()
@@ -138,7 +138,7 @@ func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Req
 // A watcher is a request that waits for a change in the messenger's state.
 type watcher struct {
 	request.Request
-	place
+	place[watcher]
 	from     *proc.Peer
 	envelope p2p.Envelope
 

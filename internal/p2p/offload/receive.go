@@ -12,7 +12,7 @@ import (
 
 type receive struct {
 	request.Request
-	place
+	place[receive]
 	m        *Messenger
 	envelope p2p.Envelope
 	from     *proc.Peer
@@ -72,7 +72,7 @@ func (r *receive) start() {
 		r.accept(a.peer, &a.header, a.data)
 	} else if cause := m.silenced(r.from); cause != nil {
 		r.Fail(cause)
-	} else if m.sweep != nil || m.held.Len() > 0 || !r.post() {
+	} else if m.sweep != nil || !m.held.empty() || !r.post() {
 		r.enter(&m.held, r)
 	}
 }

@@ -13,6 +13,6 @@ func Lookup(name string) (Opener, error) {
 		return open, nil
 	}
 	return nil, errclass.New(errclass.Arg, "MUSTER_TRANSPORT=%[1]s, but that fabric is not built into this program. "+
-		"Install its development files. Then, for a Go program, import _ \"github.com/muster-mpi/muster/fabric/%[1]s\" "+
-		"and build with cgo and -tags %[1]s; for the C library and mpibench, run make install again", name)
+		"Install its development files. Then build a Go program with cgo and -tags %[1]s, which links "+
+		"github.com/muster-mpi/muster/fabric/%[1]s; for the C library and mpibench, run make install again", name)
 }

@@ -18,7 +18,7 @@ const (
 
 type send struct {
 	request.Request
-	place
+	place[send]
 	m        *Messenger
 	peer     *peer
 	envelope p2p.Envelope
@@ -38,10 +38,10 @@ type send struct {
 // TrySend sends a small standard message without a request, or reports false and does nothing.
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peer(to)
-	if p == nil || p.backlog.Len() > 0 || !p.mayGoEagerly(buf.Size()) {
+	if p == nil || !p.backlog.empty() || !p.mayGoEagerly(buf.Size()) {
 		return false
 	}
-	id := p.ids[envelope.Context]
+	id := p.idFor(envelope.Context)
 	return id != 0 && p.emitMessage(kindEager, id, &envelope, buf)
 }
 
@@ -79,7 +79,7 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 		s.abandon(errOtherJob)
 	case p.lost != nil:
 		s.abandon(p.lost)
-	case p.backlog.Len() > 0 || !s.announce():
+	case !p.backlog.empty() || !s.announce():
 		s.enter(&p.backlog, s)
 		p.markBusy()
 	}

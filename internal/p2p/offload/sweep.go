@@ -2,7 +2,6 @@ package offload
 
 import (
 	"bytes"
-	"container/list"
 
 	"github.com/muster-mpi/muster/internal/p2p"
 )
@@ -18,21 +17,21 @@ type sweeper struct {
 	sweepWanted bool  // once
 	sweepPinned bool  // it serves a held receive that cannot be posted, or has been cancelled already
 
-	early    map[uint64]*list.List // of the arrivals that were swept before their receive, by context
-	held     list.List             // of the receives that the fabric does not have
-	arrivals list.List             // of the watchers of blocking probes
-	draining int                   // lost peers that may have messages in the fabric
+	early    map[uint64]*queue[arrival] // of the arrivals that were swept before their receive, by context
+	held     queue[receive]             // of the receives that the fabric does not have
+	arrivals queue[watcher]             // of the watchers of blocking probes
+	draining int                        // lost peers that may have messages in the fabric
 }
 
 // An arrival is a message that has left the fabric before its receive came.
 type arrival struct {
-	place
+	place[arrival]
 	peer   *peer
 	header header
 	data   []byte
 }
 
-func (m *Messenger) mustSweep() bool { return m.arrivals.Len() > 0 || m.retiring > 0 || m.draining > 0 }
+func (m *Messenger) mustSweep() bool { return !m.arrivals.empty() || m.retiring > 0 || m.draining > 0 }
 
 // sweepIfKept is called now and then. Some fabrics stop when they keep too much, and markers must be found.
 func (m *Messenger) sweepIfKept() {
@@ -48,23 +47,23 @@ func (m *Messenger) sweepIfKept() {
 func (m *Messenger) tendSweep() bool {
 	if m.sweep != nil {
 		m.sweepWanted = false
-		if m.held.Len() == 0 || m.sweepPinned || m.mustSweep() {
+		if m.held.empty() || m.sweepPinned || m.mustSweep() || !m.layout.fits(&m.held.first().envelope) {
 			return false
 		}
 		m.sweepPinned = true
 		m.fabric.Cancel(m.sweep.op)
 		return true
 	}
-	for r := range each[*receive](&m.held) {
+	for r := range m.held.all {
 		if !r.post() {
 			break
 		}
 		r.leave()
 	}
 	s := m.forSweep
-	if (m.held.Len() > 0 || m.sweepWanted || m.mustSweep()) && m.posting(m.fabric.Recv(s.op, m.layout.everything(), s.memory)) {
+	if (!m.held.empty() || m.sweepWanted || m.mustSweep()) && m.posting(m.fabric.Recv(s.op, m.layout.everything(), s.memory)) {
 		s.role = sweeping
-		m.sweep, m.sweepWanted, m.sweepPinned = s, false, m.held.Len() > 0
+		m.sweep, m.sweepWanted, m.sweepPinned = s, false, !m.held.empty()
 	}
 	return m.sweep != nil
 }
@@ -79,7 +78,7 @@ func (m *Messenger) swept(s *slot, size int, err error) {
 func (m *Messenger) sort(p *peer, h *header, data []byte) {
 	switch {
 	case h.kind.isMessage():
-		for r := range each[*receive](&m.held) {
+		for r := range m.held.all {
 			if accepts(&r.envelope, &h.Envelope) {
 				r.leave()
 				r.accept(p, h, data)
@@ -98,13 +97,13 @@ func (m *Messenger) sort(p *peer, h *header, data []byte) {
 }
 
 func (m *Messenger) addEarly(a *arrival) {
-	queue := m.early[a.header.Context]
-	if queue == nil {
-		queue = list.New()
-		m.early[a.header.Context] = queue
+	early := m.early[a.header.Context]
+	if early == nil {
+		early = &queue[arrival]{}
+		m.early[a.header.Context] = early
 	}
-	a.enter(queue, a)
-	for w := range each[*watcher](&m.arrivals) {
+	a.enter(early, a)
+	for w := range m.arrivals.all {
 		if accepts(&w.envelope, &a.header.Envelope) {
 			w.release(nil)
 		}
@@ -121,7 +120,7 @@ func (m *Messenger) firstEarly(envelope *p2p.Envelope) *arrival {
 
 func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arrival {
 	if queue := m.early[context]; queue != nil {
-		for a := range each[*arrival](queue) {
+		for a := range queue.all {
 			if wanted(a) {
 				return a
 			}
@@ -131,10 +130,10 @@ func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arriv
 }
 
 func (m *Messenger) removeEarly(a *arrival) {
-	if a.queue.Len() == 1 {
+	early := a.queue
+	if a.leave(); early.empty() {
 		delete(m.early, a.header.Context)
 	}
-	a.leave()
 }
 
 func (m *Messenger) discard(a *arrival) {

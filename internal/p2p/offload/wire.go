@@ -74,12 +74,16 @@ func accepts(receive, message *p2p.Envelope) bool {
 type layout struct {
 	tagMask, rankMask       uint64
 	rankShift, contextShift int
+	blind                   bool   // there are no fields
 	aside                   uint64 // the bit of what is not a message or marker; alone, it is the bits of a control
 }
 
 const markerBits = 0
 
 func layoutOf(l Limits) layout {
+	if l.TagBits|l.RankBits|l.ContextBits == 0 {
+		return layout{blind: true, aside: 1 << 31}
+	}
 	return layout{
 		tagMask: 1<<l.TagBits - 1, rankMask: 1<<l.RankBits - 1,
 		rankShift: l.TagBits, contextShift: l.TagBits + l.RankBits,
@@ -88,12 +92,15 @@ func layoutOf(l Limits) layout {
 }
 
 func (l *layout) bits(id uint64, source, tag int32) uint64 {
+	if l.blind {
+		return markerBits
+	}
 	return id<<l.contextShift | min(uint64(source), l.rankMask)<<l.rankShift | min(uint64(tag), l.tagMask)
 }
 
 // fits reports whether the fabric can match a receive.
 func (l *layout) fits(e *p2p.Envelope) bool {
-	return int64(e.Source) < int64(l.rankMask) && int64(e.Tag) < int64(l.tagMask)
+	return !l.blind && int64(e.Source) < int64(l.rankMask) && int64(e.Tag) < int64(l.tagMask)
 }
 
 func (l *layout) pattern(id uint64, e *p2p.Envelope) Pattern {
@@ -114,7 +121,12 @@ func (l *layout) decode(bits uint64) (source, tag int, exact bool) {
 }
 
 // everything accepts all messages and markers.
-func (l *layout) everything() Pattern { return Pattern{Ignore: l.aside - 1} }
+func (l *layout) everything() Pattern {
+	if l.blind {
+		return Pattern{Bits: markerBits}
+	}
+	return Pattern{Ignore: l.aside - 1}
+}
 
 // bulk returns bits for a piece of long data that hold the low bits of n.
 func (l *layout) bulk(n uint64) uint64 { return l.aside | (n<<1|1)&(l.aside-1) }

@@ -4,7 +4,7 @@
 //	mpitest.Run(t, p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
 //		p := (*comm.Comm)(world).Process()
 //		p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
-//	}, mpitest.Over(mpitest.TCP), mpitest.Setting("MUSTER_TRANSPORT", name))
+//	}, mpitest.Over(name))
 package p2ptest
 
 import (

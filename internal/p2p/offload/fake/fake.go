@@ -130,12 +130,13 @@ func (e *endpoint) transmit(to int, m message) error {
 func (e *endpoint) checkContext(bits uint64) {
 	l := e.Limits()
 	id := bits >> (l.TagBits + l.RankBits)
-	require(id>>l.ContextBits == 1 || e.open[id], "a message has the closed context id %d", id)
+	require(id>>l.ContextBits != 0 || e.open[id], "a message has the closed context id %d", id)
 }
 
 func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	require(pattern.Ignore == 0 || e.Limits().ContextBits > 0, "there are no wildcards")
 	if e.refuses() {
 		return offload.ErrBusy
 	}

@@ -1,0 +1,4 @@
+package main
+
+// Each is empty without its build tag.
+import _ "github.com/muster-mpi/muster/fabric/ofi"

@@ -1,0 +1,95 @@
+//go:build ofi
+
+#include "calls.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <string.h>
+
+// The rest of libfabric's interface is inline functions that call through its objects.
+static struct {
+	__typeof__(fi_dupinfo) *dupinfo;
+	__typeof__(fi_freeinfo) *freeinfo;
+	__typeof__(fi_getinfo) *getinfo;
+	__typeof__(fi_fabric) *fabric;
+	__typeof__(fi_strerror) *strerror;
+} library;
+
+const char *muster_ofi_load(void) {
+	void *handle = dlopen("libfabric.so.1", RTLD_NOW);
+	if (handle && (library.dupinfo = dlsym(handle, "fi_dupinfo")) && (library.freeinfo = dlsym(handle, "fi_freeinfo")) &&
+	    (library.getinfo = dlsym(handle, "fi_getinfo")) && (library.fabric = dlsym(handle, "fi_fabric")) &&
+	    (library.strerror = dlsym(handle, "fi_strerror")))
+		return NULL;
+	return dlerror();
+}
+
+struct fi_info *muster_ofi_allocinfo(void) { return library.dupinfo(NULL); }
+void muster_ofi_freeinfo(struct fi_info *info) { library.freeinfo(info); }
+const char *muster_ofi_strerror(int code) { return library.strerror(code); }
+
+int muster_ofi_getinfo(const struct fi_info *hints, struct fi_info **infos) {
+	return library.getinfo(MUSTER_OFI_VERSION, NULL, NULL, 0, hints, infos);
+}
+
+int muster_ofi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric) {
+	return library.fabric(attr, fabric, NULL);
+}
+
+enum { CLASSIC_SIGNALS = 32 };
+static struct sigaction handlers[CLASSIC_SIGNALS];
+
+void muster_ofi_save_signals(void) {
+	for (int signal = 1; signal < CLASSIC_SIGNALS; signal++)
+		sigaction(signal, NULL, &handlers[signal]);
+}
+
+void muster_ofi_restore_signals(void) {
+	for (int signal = 1; signal < CLASSIC_SIGNALS; signal++) {
+		struct sigaction now;
+		if (sigaction(signal, NULL, &now) == 0 && now.sa_handler != handlers[signal].sa_handler)
+			sigaction(signal, &handlers[signal], NULL);
+	}
+}
+
+ssize_t muster_ofi_inject(struct muster_ofi *o, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size) {
+	if (o->has_words)
+		return fi_tinjectdata(o->ep, (void *)data, size, word, to, bits);
+	return fi_tinject(o->ep, (void *)data, size, to, bits);
+}
+
+ssize_t muster_ofi_send(struct muster_ofi *o, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+                        size_t size, uintptr_t desc) {
+	if (o->has_words)
+		return fi_tsenddata(o->ep, (void *)data, size, (void *)desc, word, to, bits, &o->contexts[op]);
+	return fi_tsend(o->ep, (void *)data, size, (void *)desc, to, bits, &o->contexts[op]);
+}
+
+ssize_t muster_ofi_recv(struct muster_ofi *o, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
+                        uintptr_t desc, uint64_t flags) {
+	if (flags == 0)
+		return fi_trecv(o->ep, (void *)buf, size, (void *)desc, FI_ADDR_UNSPEC, bits, ignore, &o->contexts[op]);
+	struct iovec iov = {(void *)buf, size};
+	void *descs[] = {(void *)desc};
+	struct fi_msg_tagged message = {
+		.msg_iov = &iov, .desc = descs, .iov_count = size > 0, .addr = FI_ADDR_UNSPEC,
+		.tag = bits, .ignore = ignore, .context = &o->contexts[op],
+	};
+	return fi_trecvmsg(o->ep, &message, flags | FI_COMPLETION);
+}
+
+ssize_t muster_ofi_read(struct muster_ofi *o) {
+	ssize_t count = fi_cq_read(o->cq, o->batch, MUSTER_OFI_BATCH);
+	if (count == -FI_EAVAIL) {
+		memset(&o->failure, 0, sizeof o->failure);
+		count = fi_cq_readerr(o->cq, &o->failure, 0);
+		if (count > 0)
+			return -FI_EAVAIL;
+	}
+	return count == -FI_EAGAIN || count == -FI_EINTR ? 0 : count;
+}
+
+int muster_ofi_register(struct fid_domain *domain, uintptr_t buf, size_t size, uint64_t access, uint64_t key,
+                        struct fid_mr **mr) {
+	return fi_mr_reg(domain, (void *)buf, size, access, 0, key, 0, mr, NULL);
+}

@@ -1,0 +1,44 @@
+// What Go cannot call in libfabric, or only at the price of more crossings.
+#include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
+
+// The version of the interface that this package is written to.
+enum { MUSTER_OFI_VERSION = FI_VERSION(1, 9) };
+
+// muster_ofi_load returns NULL, or why the library cannot be loaded. The next five functions need it.
+const char *muster_ofi_load(void);
+struct fi_info *muster_ofi_allocinfo(void);
+void muster_ofi_freeinfo(struct fi_info *info);
+int muster_ofi_getinfo(const struct fi_info *hints, struct fi_info **infos);
+int muster_ofi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric);
+const char *muster_ofi_strerror(int code);
+
+// Providers install signal handlers that cannot run on a goroutine's stack. These put the earlier ones back.
+void muster_ofi_save_signals(void);
+void muster_ofi_restore_signals(void);
+
+enum { MUSTER_OFI_BATCH = 16 };
+
+// Addresses cross as integers, since the provider keeps them. The caller pins what lies on Go's heap.
+struct muster_ofi {
+	struct fid_ep *ep;
+	struct fid_cq *cq;
+	struct fi_context2 *contexts; // by operation
+	int has_words;                // the provider carries 64 bits of completion data
+	struct fi_cq_tagged_entry batch[MUSTER_OFI_BATCH];
+	struct fi_cq_err_entry failure;
+};
+
+ssize_t muster_ofi_inject(struct muster_ofi *o, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size);
+ssize_t muster_ofi_send(struct muster_ofi *o, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+                        size_t size, uintptr_t desc);
+ssize_t muster_ofi_recv(struct muster_ofi *o, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
+                        uintptr_t desc, uint64_t flags);
+// muster_ofi_read returns how many entries of batch it filled, or -FI_EAVAIL after filling failure, or another error.
+ssize_t muster_ofi_read(struct muster_ofi *o);
+int muster_ofi_register(struct fid_domain *domain, uintptr_t buf, size_t size, uint64_t access, uint64_t key,
+                        struct fid_mr **mr);

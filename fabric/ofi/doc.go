@@ -1,0 +1,8 @@
+// Package ofi lets a program send its messages through libfabric, which drives Slingshot, EFA, Omni-Path and other
+// networks that match tags themselves. A blank import links it in:
+//
+//	import _ "github.com/muster-mpi/muster/fabric/ofi"
+//
+// It needs cgo, libfabric's headers and the build tag ofi, with which package mpi makes that import for you. Without
+// the tag the package is empty. Only a run with MUSTER_TRANSPORT=ofi loads the library.
+package ofi

@@ -1,0 +1,117 @@
+//go:build ofi
+
+package ofi
+
+// #cgo nocallback muster_ofi_inject
+// #cgo nocallback muster_ofi_recv
+// #cgo nocallback muster_ofi_read
+// #include "calls.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/p2p/offload"
+)
+
+type completion struct {
+	op         offload.Op
+	size       int
+	bits, word uint64
+	code       C.int // zero, or one of FI_E*
+}
+
+func (e *endpoint) Inject(to int, bits, word uint64, packet []byte) error {
+	return check("fi_tinject",
+		C.muster_ofi_inject(e.c, e.peers[to], C.uint64_t(bits), C.uint64_t(word), addressOf(packet), C.size_t(len(packet))))
+}
+
+func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
+	desc, err := e.borrow(op, data, C.FI_SEND)
+	if err == nil {
+		err = check("fi_tsend", C.muster_ofi_send(e.c, C.uint32_t(op), e.peers[to],
+			C.uint64_t(bits), C.uint64_t(word), addressOf(data), C.size_t(len(data)), desc))
+	}
+	return e.began(op, err)
+}
+
+func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) error {
+	desc, err := e.borrow(op, buf, C.FI_RECV)
+	if err == nil {
+		err = e.post(op, pattern, buf, desc, 0)
+	}
+	return e.began(op, err)
+}
+
+func (e *endpoint) post(op offload.Op, pattern offload.Pattern, buf []byte, desc C.uintptr_t, flags C.uint64_t) error {
+	return check("fi_trecv", C.muster_ofi_recv(e.c, C.uint32_t(op),
+		C.uint64_t(pattern.Bits), C.uint64_t(pattern.Ignore), addressOf(buf), C.size_t(len(buf)), desc, flags))
+}
+
+func (e *endpoint) began(op offload.Op, err error) error {
+	if e.active[op] = err == nil; err != nil {
+		e.loans[op].end()
+	}
+	return err
+}
+
+func (e *endpoint) Cancel(op offload.Op) {
+	// A provider may complain that the receive has matched. Its completion tells.
+	C.fi_cancel(&e.c.ep.fid, unsafe.Add(unsafe.Pointer(e.c.contexts), uintptr(op)*C.sizeof_struct_fi_context2))
+}
+
+// Poll is also what moves data and makes connections, where the provider's progress is manual.
+func (e *endpoint) Poll(done func(op offload.Op, size int, err error)) bool {
+	if e.read(); len(e.deferred) == 0 {
+		return false
+	}
+	for i := range e.deferred {
+		c := &e.deferred[i]
+		if !e.active[c.op] {
+			continue
+		}
+		e.active[c.op] = false
+		if e.loans[c.op].end(); c.code == 0 {
+			done(c.op, c.size, nil)
+		} else {
+			done(c.op, 0, failureOf(c.code))
+		}
+	}
+	e.deferred = e.deferred[:0]
+	return true
+}
+
+func failureOf(code C.int) error {
+	if code == C.FI_ECANCELED {
+		return offload.ErrCancelled
+	}
+	return errorOf("libfabric", code)
+}
+
+// read adds the provider's completions to deferred. If the queue itself fails, so does every operation.
+func (e *endpoint) read() {
+	switch count := C.muster_ofi_read(e.c); {
+	case count >= 0:
+		for i := range count {
+			entry := &e.c.batch[i]
+			e.note(entry.op_context, completion{size: int(entry.len), bits: uint64(entry.tag), word: uint64(entry.data)})
+		}
+	case count == -C.FI_EAVAIL:
+		code := e.c.failure.err
+		e.note(e.c.failure.op_context, completion{code: max(code, -code)}) // Providers differ in the sign.
+	default:
+		for op, active := range e.active {
+			if active {
+				e.deferred = append(e.deferred, completion{op: offload.Op(op), code: C.int(-count)})
+			}
+		}
+	}
+}
+
+// note leaves out the failure of an injected packet, which names neither an operation nor the peer.
+func (e *endpoint) note(context unsafe.Pointer, c completion) {
+	if op := (uintptr(context) - uintptr(unsafe.Pointer(e.c.contexts))) / C.sizeof_struct_fi_context2; op < uintptr(len(e.active)) {
+		c.op = offload.Op(op)
+		e.deferred = append(e.deferred, c)
+	}
+}
