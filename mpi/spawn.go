@@ -40,14 +40,11 @@ func (c *Comm) SpawnMultiple(commands []Command, root int) (children *Comm, star
 }
 
 func (c *Comm) spawn(op string, commands []Command, root int) (children *Comm, started []int, err error) {
-	made, harvests, err := session.Spawn(c.inner(), op, root, func() (inner []session.Command, _ error) {
-		for _, command := range commands {
-			inner = append(inner, session.Command{
-				Program: command.Program, Args: command.Args, MaxProcs: command.MaxProcs, Info: info.Info(command.Info),
-			})
-		}
-		return inner, nil
-	})
+	inner := make([]session.Command, len(commands))
+	for i, command := range commands {
+		inner[i] = session.Command{Program: command.Program, Args: command.Args, MaxProcs: command.MaxProcs, Info: info.Info(command.Info)}
+	}
+	made, harvests, err := session.Spawn(c.inner(), op, root, inner, nil)
 	for _, h := range harvests {
 		started = append(started, h.Started)
 	}
@@ -59,6 +56,6 @@ func (c *Comm) spawn(op string, commands []Command, root int) (children *Comm, s
 func (s *Session) Parent() *Comm { return (*Comm)(s.inner().Parent()) }
 
 // Disconnect is a collective [Comm.Free] that first waits for the messages whose requests were freed. Jobs that
-// share a communicator end together, even if it has been freed; once all are disconnected, each ends alone. The
-// communicator is gone even if the error says that a peer has died.
+// share a communicator end together, even if it has been freed; once all are disconnected, each ends alone. It
+// does not wait for ranks that are known to have died.
 func (c *Comm) Disconnect() error { return c.inner().Disconnect() }

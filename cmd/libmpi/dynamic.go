@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"sync/atomic"
@@ -53,8 +54,7 @@ func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Int
 	if on.Rank() == root {
 		commands = read()
 	}
-	problem := c.refusal
-	children, harvests, err := session.Spawn(on, op, root, func() ([]session.Command, error) { return commands, problem })
+	children, harvests, err := session.Spawn(on, op, root, commands, c.refusal)
 	*made = c.adopt(children)
 	if codes.base.real() {
 		next := 0
@@ -69,18 +69,24 @@ func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Int
 }
 
 func CommAccept(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return session.Accept(on, textAt(port), c.hintsAtRoot(hints, root, on), root)
+	return c.meet(session.Accept, port, hints, root, on)
 }
 
 func CommConnect(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return session.Connect(on, textAt(port), c.hintsAtRoot(hints, root, on), root)
+	return c.meet(session.Connect, port, hints, root, on)
 }
 
-func (c *Call) hintsAtRoot(hints Handle, root int, on *comm.Comm) info.Info {
+// meet reads the port and the hints only at the root.
+func (c *Call) meet(how func(*comm.Comm, string, info.Info, int) (*comm.Comm, error), port Address, h Handle, root int, on *comm.Comm) (*comm.Comm, error) {
 	if on.Rank() != root {
-		return nil
+		return how(on, "", nil, root)
 	}
-	return c.hints(hints)
+	hints := c.hints(h)
+	if c.refusal != nil {
+		port = 0 // The other ranks must fail too.
+	}
+	made, err := how(on, textAt(port), hints, root)
+	return made, cmp.Or(c.refusal, err)
 }
 
 // anySession serves the calls that name no session. Ports and names belong to the process.

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH})
+	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH, "spawner": spawner})
 }
 
 func TestScripts(t *testing.T) {

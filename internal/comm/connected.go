@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
 )
 
 // Processes of different jobs are connected while they share a communicator, and also after it has been freed
@@ -33,14 +34,10 @@ func (s *Scope) spansJobs(groups ...[]*proc.Peer) bool {
 
 // addBond names a bond by its members alone, so all of them find the same ones whatever they have freed.
 func (c *Comm) addBond(bonds map[uint64][]*proc.Peer) map[uint64][]*proc.Peer {
-	if !c.scope.spansJobs(c.members, c.peers) {
+	if !c.scope.spansJobs(c.all()) {
 		return bonds
 	}
-	members := c.members
-	if c.inter {
-		members = c.sides.members
-	}
-	members = slices.SortedFunc(slices.Values(members), func(a, b *proc.Peer) int { return a.Name().Compare(b.Name()) })
+	members := slices.SortedFunc(slices.Values(c.all()), func(a, b *proc.Peer) int { return a.Name().Compare(b.Name()) })
 	if bonds == nil {
 		bonds = map[uint64][]*proc.Peer{}
 	}
@@ -68,7 +65,13 @@ func (c *Comm) connect() {
 	c.engine.Lock()
 	defer c.engine.Unlock()
 	c.scope.setConnected(true)
+	if f := &c.process.faults; f.wildcards == nil {
+		f.wildcards = map[*request.Request]*wildcard{}
+	}
 }
+
+// OutliveGuest treats the loss of a process of another job as a fault-tolerant job would. It is a Table.OnGuestLoss.
+func (p *Process) OutliveGuest(peer *proc.Peer, cause error) error { return p.noteLoss(peer, cause) }
 
 // setConnected needs the lock.
 func (s *Scope) setConnected(connected bool) {
@@ -77,7 +80,7 @@ func (s *Scope) setConnected(connected bool) {
 }
 
 // Disconnect is a collective Free after which the communicator no longer makes its ranks end together. It first
-// waits for the communicator's messages whose requests were freed. It lets go even if a peer has died.
+// waits for the communicator's messages whose requests were freed. It does not wait for peers that have died.
 func (c *Comm) Disconnect() error {
 	const op = "Disconnect"
 	if err := c.check(); err != nil {
@@ -90,7 +93,7 @@ func (c *Comm) Disconnect() error {
 		return c.Wrap(op, err)
 	}
 	c.awaitFreedMessages()
-	met := c.everyone().Barrier(op)
+	met := c.everyone().Converge(op)
 	s := c.scope
 	s.comms.Map.Delete(c)
 	err := c.Free()

@@ -17,7 +17,7 @@ import (
 // faults is a rank's knowledge of trouble. The engine's lock guards it.
 type faults struct {
 	tolerant bool
-	deaths   []*proc.Peer // in the order of the news; empty unless tolerant
+	deaths   []*proc.Peer // in the order of the news; only guests unless tolerant
 	revoked  map[uint64]*revocation
 	// revocations is len(revoked), for the message path.
 	revocations    int

@@ -42,11 +42,16 @@ func (c *Comm) Meet(op string, leader int, findBridge func() (Bridge, error)) (*
 		return nil, err
 	}
 	m := meeting{Comm: c, op: op, leader: leader}
-	problem := checkRankIn(c.members, leader)
+	var noBridge error
 	if c.rank == leader {
-		m.bridge, problem = findBridge()
+		m.bridge, noBridge = findBridge()
 	}
-	offers, err := m.round(problem, m.swapOffers)
+	offers, err := m.round(checkRankIn(c.members, leader), func() (string, error) {
+		if noBridge != nil {
+			return "", noBridge // This way every rank hears the cause, whichever reports it first.
+		}
+		return m.swapOffers()
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +77,9 @@ func (c *Comm) Meet(op string, leader int, findBridge func() (Bridge, error)) (*
 // CheckIntra says why c cannot be one side of a meeting.
 func (c *Comm) CheckIntra() error { return c.checkIntra() }
 
-// AgreeOnRoot is a barrier that fails at every rank if one has a problem, or they do not all name one valid root.
-func (c *Comm) AgreeOnRoot(op string, root int, problem error) error {
+// AgreeOnRoot is a barrier that fails at every rank unless they all name one valid root.
+func (c *Comm) AgreeOnRoot(op string, root int) error {
+	var problem error
 	if uint(root) >= uint(len(c.members)) {
 		problem = errclass.New(errclass.Root, "root %d is no rank: the communicator's ranks are 0 to %d", root, len(c.members)-1)
 	}

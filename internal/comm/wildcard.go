@@ -16,7 +16,7 @@ const (
 	stall  wildcardRule = true  // it stays posted, and waiting for it returns ProcFailedPending
 )
 
-// A wildcard stands in for the messenger's request, in a job that tolerates deaths.
+// A wildcard stands in for the messenger's request, in a rank that tolerates deaths or has met another job.
 type wildcard struct {
 	request.Request
 	comm    *Comm
@@ -28,7 +28,7 @@ type wildcard struct {
 // guard returns the request that the caller is to use in place of a receive or arrival from any source.
 func (c *Comm) guard(r *request.Request, rule wildcardRule) *request.Request {
 	f := &c.process.faults
-	if !f.tolerant || r.Released() {
+	if f.wildcards == nil || r.Released() {
 		return r
 	}
 	w := f.spareWildcards.Get()

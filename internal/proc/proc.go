@@ -18,8 +18,10 @@ type Table struct {
 	World []*Peer
 	// OnLoss is set if the rank outlives its peers. It hears of each loss, and returns the cause to report.
 	OnLoss func(p *Peer, cause error) error
-	lost   map[*Peer]error
-	guests guests
+	// OnGuestLoss stands in for a nil OnLoss when the peer is of another job, which any rank outlives.
+	OnGuestLoss func(p *Peer, cause error) error
+	lost        map[*Peer]error
+	guests      guests
 }
 
 // NewJob returns the peers of a job whose rank i runs on hosts[i].
@@ -40,6 +42,8 @@ func NewTable(world []*Peer, rank int) *Table {
 func (t *Table) MarkLost(p *Peer, cause error) error {
 	if t.OnLoss != nil {
 		cause = t.OnLoss(p, cause)
+	} else if t.IsGuest(p) {
+		cause = t.OnGuestLoss(p, cause)
 	}
 	if t.lost == nil {
 		t.lost = map[*Peer]error{}

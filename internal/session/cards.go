@@ -22,6 +22,9 @@ type card struct{ host, address, cpus, nonce string }
 
 // exchangeCards returns the card of every rank.
 func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
+	if launcher.Rank() == 0 {
+		own.nonce = newJobName()
+	}
 	lines, err := gatherLines(launcher, "muster-card", own.host+" "+own.address+" "+own.cpus+" "+own.nonce)
 	if err != nil {
 		return nil, err

@@ -3,15 +3,12 @@ package session
 import (
 	"crypto/ecdh"
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -30,10 +27,11 @@ const (
 
 // A guest is what a rank knows of a process of another job.
 type guest struct {
-	route   route
-	address string // for shared memory
-	secret  func() []byte
-	contact tcp.Contact
+	route    route
+	address  string // for shared memory
+	secret   func() []byte
+	contact  tcp.Contact
+	tolerant bool // its job outlives its ranks
 }
 
 // A doorman is a rank's comm.Doorman. It opens each route when a guest first needs it, so a job that meets no other
@@ -45,7 +43,7 @@ type doorman struct {
 	memory   *shm.Transport // nil if the rank does not use shared memory, or has had no need to
 	networks [byMemory]*tcp.Transport
 	key      *ecdh.PrivateKey
-	watched  map[*proc.Peer]bool // those to which there is a link; nil before the first
+	lookout  lookout
 
 	mu     sync.Mutex // is taken after the engine's lock
 	guests map[proc.Name]*guest
@@ -53,7 +51,8 @@ type doorman struct {
 
 // welcomeGuests lets the rank meet other jobs. own dials the ranks of its own, and memory is their transport or nil.
 func (r *Rank) welcomeGuests(own transport.Dialer, memory *shm.Transport) {
-	d := &doorman{rank: r, memory: memory}
+	d := &doorman{rank: r, memory: memory, lookout: lookout{rank: r}}
+	r.Table.OnGuestLoss = d.lookout.noteLoss
 	r.Doorman, r.HasFreed = d, r.messenger.HasFreed
 	r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
 		if r.Table.IsGuest(peer) {
@@ -83,7 +82,9 @@ func (d *doorman) dial(peer *proc.Peer) (transport.Link, error) {
 	}
 }
 
-// Card returns the rank's address for shared memory and its public key.
+const cardFormat = "%s %x %t"
+
+// Card returns the rank's address for shared memory, its public key, and whether its job is fault-tolerant.
 func (d *doorman) Card() (card string, err error) {
 	r := d.rank
 	r.Engine.Lock()
@@ -103,7 +104,7 @@ func (d *doorman) Card() (card string, err error) {
 	if d.memory != nil {
 		address = d.memory.Address()
 	}
-	return address + " " + hex.EncodeToString(d.key.PublicKey().Bytes()), nil
+	return fmt.Sprintf(cardFormat, address, d.key.PublicKey().Bytes(), param.FaultTolerant.In(r.Settings)), nil
 }
 
 // Admit returns the rank's contacts by loopback and by the network, with a semicolon after each.
@@ -130,12 +131,13 @@ func (d *doorman) Admit(peers []*proc.Peer, cards []string) (contacts string, er
 func (d *doorman) admit(peer *proc.Peer, card string) error {
 	var address string
 	var key []byte
-	_, _ = fmt.Sscanf(card, "%s %x", &address, &key)
+	var tolerant bool
+	_, _ = fmt.Sscanf(card, cardFormat, &address, &key, &tolerant)
 	public, err := ecdh.X25519().NewPublicKey(key)
 	if err != nil {
 		return errclass.New(errclass.Other, "%s runs another version of Muster", d.rank.Table.Describe(peer))
 	}
-	g := &guest{route: byNetwork, address: address, secret: sync.OnceValue(func() []byte {
+	g := &guest{route: byNetwork, address: address, tolerant: tolerant, secret: sync.OnceValue(func() []byte {
 		secret, _ := d.key.ECDH(public) // A bad key gives nil, as for a stranger.
 		return secret
 	})}
@@ -202,40 +204,11 @@ func (d *doorman) Note(peers []*proc.Peer, contacts []string) {
 		}
 	}
 	d.mu.Unlock()
-	if d.watched == nil {
-		d.watched = map[*proc.Peer]bool{}
-		go d.watchAwaited()
-	}
-	if param.FaultTolerant.In(r.Settings) {
-		d.watch(peers...)
-	} else {
-		d.watch(peers[r.Table.Self.Rank%len(peers)])
-	}
-}
-
-// watchService has no handler. Its messages only open a link.
-const watchService p2p.Service = 'G'
-
-// watch makes the rank notice the death of guests, of which no launcher tells it. It needs the lock.
-func (d *doorman) watch(peers ...*proc.Peer) {
-	for _, peer := range peers {
-		if d.rank.Table.IsGuest(peer) && !d.watched[peer] {
-			d.watched[peer] = true
-			_ = d.rank.messenger.Notify(peer, watchService, nil) // What waits for a lost peer reports it.
+	for i := range peers { // The ranks start at different ones, to spread the links.
+		peer := peers[(i+r.Table.Self.Rank)%len(peers)]
+		if g, known := d.guest(peer.Name()); known {
+			d.lookout.cover(peer, g.tolerant || param.FaultTolerant.In(r.Settings))
 		}
 	}
-	d.rank.Engine.Leave()
-}
-
-// watchAwaited watches the guests that receives name.
-func (d *doorman) watchAwaited() {
-	const interval = time.Second
-	r := d.rank
-	for range time.Tick(interval) {
-		r.Engine.Lock()
-		if r.Table.ConnectedOutside() {
-			d.watch(slices.Collect(r.messenger.Awaited)...)
-		}
-		r.Engine.Unlock()
-	}
+	r.Engine.Leave()
 }

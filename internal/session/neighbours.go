@@ -23,7 +23,7 @@ func tableOf(launcher *pmi.Client, cards []card, settings param.Values) *proc.Ta
 			hosts[rank] += "/" + strconv.Itoa(rank%pretended)
 		}
 	}
-	return proc.NewTable(proc.NewJob(launcher.JobName(), hosts), launcher.Rank())
+	return proc.NewTable(proc.NewJob(cards[0].nonce, hosts), launcher.Rank())
 }
 
 // takeShare finds a rank's part of its host, and fits the Go runtime to it.

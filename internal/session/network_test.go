@@ -28,7 +28,7 @@ func check(t *testing.T, err error) {
 // onHosts runs processes that use shared memory within each pretended host, and TCP between them.
 func onHosts(t *testing.T, ranks, hosts int, body func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
 	t.Helper()
-	if !slices.Contains(mpitest.Transports(), mpitest.SharedMemory) {
+	if !hasSharedMemory() {
 		t.Skip("there is no shared-memory transport on " + runtime.GOOS)
 	}
 	mpitest.Run(t, ranks, body, append(opts, mpitest.Over(mpitest.SharedMemory), mpitest.Hosts(hosts))...)
@@ -226,3 +226,5 @@ func TestMessagesAroundTheLimitsOfTCPArriveWholeInAnyLayout(t *testing.T) {
 		}
 	}, mpitest.Over(mpitest.TCP))
 }
+
+func hasSharedMemory() bool { return slices.Contains(mpitest.Transports(), mpitest.SharedMemory) }

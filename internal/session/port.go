@@ -148,31 +148,39 @@ func Connect(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, 
 	})
 }
 
-// meetBy makes the intercommunicator with the group at the other end of the connection that the root makes.
-func meetBy(c *comm.Comm, op string, root int, connect func(*Process) (*os.File, error)) (*comm.Comm, error) {
+// collectively makes a call of an intracommunicator that may connect it to another job. It starts when the whole
+// group is there, so nothing is started, called or taken for a call that some rank gets wrong.
+func collectively(c *comm.Comm, op string, root int, call func(*Process) error) error {
 	if err := c.CheckIntra(); err != nil {
-		return nil, c.Wrap(op, err)
+		return c.Wrap(op, err)
 	}
 	p, err := Of(c.Scope()).rank.meetsOthers()
 	if err != nil {
-		return nil, c.Wrap(op, err)
+		return c.Wrap(op, err)
 	}
 	defer p.expectGuests()()
-	// No caller is taken, and no port called, until the whole group is there.
-	if err := c.AgreeOnRoot(op, root, nil); err != nil {
-		return nil, c.Wrap(op, err)
+	if err := c.AgreeOnRoot(op, root); err != nil {
+		return c.Wrap(op, err)
 	}
-	var conn *os.File
-	made, err := c.Meet(op, root, func() (_ comm.Bridge, err error) {
-		if conn, err = connect(p); err != nil {
-			return nil, err
+	return c.Wrap(op, call(p))
+}
+
+// meetBy makes the intercommunicator with the group at the other end of the connection that the root makes.
+func meetBy(c *comm.Comm, op string, root int, connect func(*Process) (*os.File, error)) (made *comm.Comm, err error) {
+	err = collectively(c, op, root, func(p *Process) error {
+		var conn *os.File
+		made, err = c.Meet(op, root, func() (_ comm.Bridge, err error) {
+			if conn, err = connect(p); err != nil {
+				return nil, err
+			}
+			return bridgeOver(conn), nil
+		})
+		if conn != nil {
+			conn.Close()
 		}
-		return bridgeOver(conn), nil
+		return err
 	})
-	if conn != nil {
-		conn.Close()
-	}
-	return made, c.Wrap(op, err)
+	return made, err
 }
 
 // expectGuests counts the rank as connected outside its world until done is called.

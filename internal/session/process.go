@@ -113,13 +113,7 @@ func join(launcher *pmi.Client, settings param.Values, getenv func(string) strin
 		}
 		return nil, err
 	}
-	quota, limited := host.CPUQuota()
-	share := shareOf(j.cards[launcher.Rank()], j.cards, quota, limited)
-	if getenv("GOMAXPROCS") == "" {
-		// The second P lets doorbells and timers through while a goroutine spins.
-		runtime.GOMAXPROCS(max(2, min(share.cores, runtime.GOMAXPROCS(0))))
-	}
-
+	share := takeShare(j.cards[launcher.Rank()], j.cards, getenv)
 	var heap comm.Heap = goHeap{}
 	if j.memory != nil {
 		heap = j.memory
@@ -148,7 +142,8 @@ func usesMemory(settings param.Values) bool {
 func (r *Rank) startMemory(memory *shm.Transport, neighbours int) {
 	memory.Start(shm.Config{
 		Engine: r.Engine, Table: r.Table, Receiver: r.messenger, Neighbours: neighbours,
-		CrossProcessCopy: param.CrossProcessCopy.In(r.Settings), DeathGrace: r.deathGrace(), GuestGrace: deathGrace,
+		CrossProcessCopy: param.CrossProcessCopy.In(r.Settings), DeathGrace: r.deathGrace(),
+		GuestGrace: deathGrace, OnGuestDeath: r.ReportDeath,
 	})
 }
 
@@ -175,10 +170,7 @@ type job struct {
 }
 
 func (j *job) meet(launcher *pmi.Client, settings param.Values, getenv func(string) string) error {
-	own := card{host: host.Identity(), address: noMemory, cpus: host.FormatCPUs(host.AllowedCPUs())}
-	if launcher.Rank() == 0 {
-		own.nonce = newJobName()
-	}
+	own := ownCard()
 	if usesMemory(settings) {
 		if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && param.CrossProcessCopy.In(settings) {
 			shm.AdmitSiblings(fd)
@@ -193,14 +185,7 @@ func (j *job) meet(launcher *pmi.Client, settings param.Values, getenv func(stri
 	if j.cards, err = exchangeCards(launcher, own); err != nil {
 		return err
 	}
-	hosts := make([]string, len(j.cards))
-	pretended := param.TestHosts.In(settings)
-	for rank, c := range j.cards {
-		if hosts[rank] = c.host; pretended > 1 {
-			hosts[rank] += "/" + strconv.Itoa(rank%pretended)
-		}
-	}
-	j.table = proc.NewTable(proc.NewJob(j.cards[0].nonce, hosts), launcher.Rank())
+	j.table = tableOf(launcher, j.cards, settings)
 
 	// If one pair needs TCP then every rank is in such a pair, so all decide alike.
 	distant := slices.IndexFunc(j.table.World, j.needsNetwork)

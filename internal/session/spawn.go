@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -20,64 +19,79 @@ type Harvest struct{ Asked, Started int }
 
 const harvestFormat = "%d %d\n"
 
-// Spawn starts the commands that the root's call of ask returns, as one job. Every rank gets a Harvest for each,
-// even if they could not be started, unless the arguments were bad.
-func Spawn(c *comm.Comm, op string, root int, ask func() ([]Command, error)) (*comm.Comm, []Harvest, error) {
-	if err := c.CheckIntra(); err != nil {
-		return nil, nil, c.Wrap(op, err)
-	}
-	p, err := Of(c.Scope()).rank.meetsOthers()
-	if err != nil {
-		return nil, nil, c.Wrap(op, err)
-	}
-	defer p.expectGuests()()
-	var commands []Command
-	var request []pmi.Command
-	var problem error
-	if c.Rank() == root {
-		if commands, problem = ask(); problem == nil {
-			request, problem = forLauncher(commands)
+// Spawn starts the root's commands as one job, unless the root has a problem with its arguments. Every rank gets a
+// Harvest for each command, even if the job could not be started.
+func Spawn(c *comm.Comm, op string, root int, commands []Command, problem error) (made *comm.Comm, harvests []Harvest, err error) {
+	err = collectively(c, op, root, func(p *Process) error {
+		var n newborn
+		if c.Rank() == root && problem == nil {
+			n, problem = p.beget(commands)
 		}
-	}
-	// Nothing is started for a call that some rank gets wrong.
-	if err := c.AgreeOnRoot(op, root, problem); err != nil {
-		return nil, nil, c.Wrap(op, err)
-	}
-	spawned := pmi.Spawned{Counts: make([]int, len(commands))}
-	if c.Rank() == root {
-		if started, err := p.startJob(request); err != nil {
-			problem = errclass.New(errclass.Spawn, "%w", err)
-		} else {
-			spawned = started
+		defer n.dismiss(p)
+		text, err := c.Tell(op, root, n.harvests, problem)
+		if err != nil {
+			return err
 		}
-	}
-	harvests, err := shareHarvests(c, op, root, commands, spawned.Counts)
-	made, met := meetBy(c, op, root, func(p *Process) (*os.File, error) {
-		if problem != nil {
-			return nil, problem
+		made, err = meetBy(c, op, root, n.call)
+		for line := range strings.Lines(text) {
+			var h Harvest
+			_, _ = fmt.Sscanf(line, harvestFormat, &h.Asked, &h.Started) // The root has just printed it.
+			if made == nil {
+				h.Started = 0
+			}
+			harvests = append(harvests, h)
 		}
-		return p.call(spawned.Port, param.ConnectTimeout.In(p.Settings))
+		return err
 	})
-	if made == nil {
-		for i := range harvests {
-			harvests[i].Started = 0
-		}
-	}
-	return made, harvests, c.Wrap(op, cmp.Or(met, err))
+	return made, harvests, err
 }
 
-func shareHarvests(c *comm.Comm, op string, root int, commands []Command, counts []int) (harvests []Harvest, err error) {
-	var own []byte
+// A newborn is a job that the root has asked for.
+type newborn struct {
+	failure  error
+	port     string // until it has been called
+	harvests string
+}
+
+// beget returns an error only for bad commands.
+func (p *Process) beget(commands []Command) (n newborn, err error) {
+	request, err := forLauncher(commands)
+	if err != nil {
+		return n, err
+	}
+	spawned, err := p.startJob(request)
+	if n.port = spawned.Port; err != nil {
+		n.failure, spawned.Counts = errclass.New(errclass.Spawn, "%w", err), make([]int, len(commands))
+	}
+	var text []byte
 	for i, command := range commands {
-		own = fmt.Appendf(own, harvestFormat, command.MaxProcs, counts[i])
+		text = fmt.Appendf(text, harvestFormat, command.MaxProcs, spawned.Counts[i])
 	}
-	text, err := c.Tell(op, root, string(own), nil)
-	for line := range strings.Lines(text) {
-		var h Harvest
-		_, _ = fmt.Sscanf(line, harvestFormat, &h.Asked, &h.Started) // The root has just printed it.
-		harvests = append(harvests, h)
+	n.harvests = string(text)
+	return n, nil
+}
+
+func (n *newborn) call(p *Process) (*os.File, error) {
+	if n.failure != nil {
+		return nil, n.failure
 	}
-	return harvests, err
+	port := n.port
+	n.port = ""
+	conn, err := p.call(port, param.ConnectTimeout.In(p.Settings))
+	if err != nil {
+		return nil, errclass.New(errclass.Spawn, "reaching the new processes: %v", err)
+	}
+	return conn, nil
+}
+
+// dismiss hangs up on a job whose parents have failed meanwhile, so that it does not wait for them.
+func (n *newborn) dismiss(p *Process) {
+	if n.port == "" {
+		return
+	}
+	if conn, err := n.call(p); err == nil {
+		conn.Close()
+	}
 }
 
 func (p *Process) startJob(commands []pmi.Command) (pmi.Spawned, error) {

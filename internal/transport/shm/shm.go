@@ -26,4 +26,6 @@ type Config struct {
 	DeathGrace time.Duration
 	// GuestGrace takes its place for a process of another job.
 	GuestGrace time.Duration
+	// OnGuestDeath hears of such a death first, without the lock: whoever has that may be waiting for the guest.
+	OnGuestDeath func(*proc.Peer)
 }

@@ -162,8 +162,8 @@ func (l *link) watch(socket *os.File, inbound *control) {
 func (l *link) mourn() {
 	t := l.t
 	l.dead.Store(true)
-	grace := t.DeathGrace
-	if t.Table.IsGuest(l.peer) {
+	grace, isGuest := t.DeathGrace, t.Table.IsGuest(l.peer)
+	if isGuest {
 		grace = t.GuestGrace
 	}
 	select {
@@ -171,13 +171,16 @@ func (l *link) mourn() {
 		return
 	case <-time.After(grace):
 	}
+	if isGuest {
+		t.OnGuestDeath(l.peer)
+	}
 	t.Engine.Lock()
 	defer t.Engine.Unlock()
 	for l.in.control != nil && l.in.peek() != nil {
 		l.drain(l.in.peek())
 	}
 	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
-	if l.mourners--; l.mourners == 0 && t.Table.IsGuest(l.peer) {
+	if l.mourners--; l.mourners == 0 && isGuest {
 		l.forget()
 	}
 	t.Engine.Wake()
