@@ -1,9 +1,17 @@
 package mpi
 
-import "github.com/muster-mpi/muster/internal/coll"
+import (
+	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/trace"
+)
 
 // Barrier returns once every rank has called it; on an intercommunicator, every rank of the other side.
-func (c *Comm) Barrier() error { return c.inner().Barrier("Barrier") }
+func (c *Comm) Barrier() error {
+	if trace.On() {
+		defer trace.Begin("Barrier", c).End()
+	}
+	return c.inner().Barrier("Barrier")
+}
 
 // Ibarrier starts a [Comm.Barrier].
 func (c *Comm) Ibarrier() Request {

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // A form is one of the three ways to make a collective call.
@@ -42,6 +43,9 @@ func (o outcome) persistent() (*Persistent, error) { return o.prepared, o.err }
 // issue makes a call, unless err says what is wrong with its arguments.
 func (c *Comm) issue(f form, call *coll.Call, err error) outcome {
 	name := collectiveNames[call.Kind][f]
+	if trace.On() {
+		defer trace.Begin(name, c).End()
+	}
 	switch {
 	case err != nil:
 		err = c.inner().Wrap(name, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // BcastValue returns the root's v at every rank.
@@ -18,6 +19,9 @@ func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 }
 
 func onValue[T any](name string, c *Comm, call *coll.Call, v T) (T, error) {
+	if trace.On() {
+		defer trace.Begin(name, c).End()
+	}
 	t := datatype.Of[T]()
 	if err := t.Err(); err != nil {
 		return v, c.inner().Wrap(name, err)

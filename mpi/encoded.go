@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // encoded wraps a value, since gob panics on a bare nil pointer and forgets that a bare value was an interface.
@@ -45,6 +46,9 @@ func decode[T any](data []byte) (v T, err error) {
 // inside an interface must be registered, and the value must not contain itself.
 func SendEncoded[T any](c *Comm, v T, dest, tag int) error {
 	const op = "SendEncoded"
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	data, err := encode(v)
 	if err != nil {
 		return c.inner().Wrap(op, err)

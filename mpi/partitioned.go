@@ -1,6 +1,9 @@
 package mpi
 
-import "github.com/muster-mpi/muster/internal/comm"
+import (
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/trace"
+)
 
 // A Partitioned is a persistent send or receive whose buffer moves in parts, each as soon as it is ready, so that
 // several goroutines can fill or use one message. A send pairs with one receive, for good, in the order in which
@@ -18,6 +21,9 @@ func PrecvInit[T any](c *Comm, buf []T, partitions, source, tag int, opts ...Opt
 }
 
 func partitionedInit[T any](op string, which side, c *Comm, buf []T, partitions, peer, tag int, opts []Option) (*Partitioned, error) {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	b, err := onlyBuffer(buf, which, opts)
 	if err != nil {
 		return nil, c.inner().Wrap(op, err)
@@ -29,21 +35,34 @@ func partitionedInit[T any](op string, which side, c *Comm, buf []T, partitions,
 func (p *Partitioned) inner() *comm.Partitioned { return (*comm.Partitioned)(p) }
 
 // Start begins a round, which completes when every partition has moved. It cannot be cancelled.
-func (p *Partitioned) Start() Request { return Request(p.inner().Persistent().Start()) }
+func (p *Partitioned) Start() Request { return (*Persistent)(p.inner().Persistent()).Start() }
 
 // Wait completes the active round. Without one it returns an empty status at once.
-func (p *Partitioned) Wait() (Status, error) { return public(p.inner().Persistent().Round().Wait()) }
+func (p *Partitioned) Wait() (Status, error) { return (*Persistent)(p.inner().Persistent()).Wait() }
 
 // Free ends the operation. One that was never started has not taken a partner.
 func (p *Partitioned) Free() error { return p.inner().Persistent().Free() }
 
 // Pready sends partitions of the active round, which must not change until the round completes.
 func (p *Partitioned) Pready(partitions ...int) error {
+	if trace.On() {
+		defer trace.Begin("Pready", nil).End()
+	}
 	return p.inner().Ready("Pready", partitions...)
 }
 
 // PreadyRange is Pready for the partitions from low to high, both included.
-func (p *Partitioned) PreadyRange(low, high int) error { return p.inner().ReadyRange(low, high) }
+func (p *Partitioned) PreadyRange(low, high int) error {
+	if trace.On() {
+		defer trace.Begin("PreadyRange", nil).End()
+	}
+	return p.inner().ReadyRange(low, high)
+}
 
 // Parrived reports whether a partition of the active round has been received. It is true if no round is active.
-func (p *Partitioned) Parrived(partition int) (bool, error) { return p.inner().Arrived(partition) }
+func (p *Partitioned) Parrived(partition int) (bool, error) {
+	if trace.On() {
+		defer trace.Begin("Parrived", nil).End()
+	}
+	return p.inner().Arrived(partition)
+}

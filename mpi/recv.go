@@ -5,15 +5,22 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // Recv waits for a message from rank source, or AnySource, with the tag, or AnyTag, and stores it at the start of
 // buf. A message that is too long fills buf and gives ErrTruncate.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Status, err error) {
-	const op = "Recv"
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
-		err = c.inner().RecvStatus(op, wholeSlice(buf, t), source, tag, (*request.Status)(&status))
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+		err = c.inner().RecvStatus("Recv", wholeSlice(buf, t), source, tag, (*request.Status)(&status))
 		return status, err
+	}
+	return recv("Recv", c, buf, source, tag, opts)
+}
+
+func recv[T any](op string, c *Comm, buf []T, source, tag int, opts []Option) (status Status, err error) {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
 	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
@@ -26,6 +33,9 @@ func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Stat
 // RecvContext is Recv, but if ctx ends before a message has matched, it withdraws the receive and returns ctx's
 // error. A message that has matched is always received.
 func RecvContext[T any](ctx context.Context, c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
+	if trace.On() {
+		defer trace.Begin("RecvContext", c).End()
+	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
 		return Status(request.Empty()), c.inner().Wrap("RecvContext", err)
@@ -35,9 +45,15 @@ func RecvContext[T any](ctx context.Context, c *Comm, buf []T, source, tag int, 
 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) Request {
-	const op = "Irecv"
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
-		return Request(c.inner().Irecv(op, wholeSlice(buf, t), source, tag))
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+		return Request(c.inner().Irecv("Irecv", wholeSlice(buf, t), source, tag))
+	}
+	return irecv("Irecv", c, buf, source, tag, opts)
+}
+
+func irecv[T any](op string, c *Comm, buf []T, source, tag int, opts []Option) Request {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
 	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
@@ -49,6 +65,9 @@ func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) Request {
 // RecvInit prepares a [Recv] that can be started many times.
 func RecvInit[T any](c *Comm, buf []T, source, tag int, opts ...Option) (*Persistent, error) {
 	const op = "RecvInit"
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	b, err := onlyBuffer(buf, recvSide, opts)
 	if err != nil {
 		return nil, c.inner().Wrap(op, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // Reduce sets each recv[i] of the root to the send[i] of all ranks, combined with op. Only the root needs a recv. It
@@ -26,7 +27,7 @@ func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Opti
 // Allreduce is [Reduce] with the result at every rank. All get identical bits, and the same ones again on the same
 // ranks and hosts. On an intercommunicator each side gets the result for the other.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
-	if len(opts) == 0 {
+	if len(opts) == 0 && !trace.On() {
 		from, to, t := unsafe.Pointer(unsafe.SliceData(send)), unsafe.Pointer(unsafe.SliceData(recv)), datatype.Of[T]()
 		signature := coll.Signature{
 			Kind: coll.Allreduce, InPlace: from == to, Op: op.inner(),

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // A Request is an operation in flight. It is a small value, and its zero value is the null request, which is
@@ -12,22 +13,36 @@ import (
 type Request request.Handle
 
 // Wait blocks until the operation is complete.
-func (r Request) Wait() (Status, error) { return public(request.Handle(r).Wait()) }
+func (r Request) Wait() (Status, error) {
+	if trace.On() {
+		defer trace.Begin("Wait", nil).End()
+	}
+	return public(request.Handle(r).Wait())
+}
 
 // WaitContext is Wait, but returns ctx's error if ctx ends first. That ends the wait only: the request lives on
 // and still owns its buffer.
 func (r Request) WaitContext(ctx context.Context) (Status, error) {
+	if trace.On() {
+		defer trace.Begin("WaitContext", nil).End()
+	}
 	return public(request.Handle(r).WaitContext(ctx))
 }
 
 // Test is Wait, but reports false instead of blocking.
 func (r Request) Test() (Status, bool, error) {
+	if trace.On() {
+		defer trace.Begin("Test", nil).End()
+	}
 	status, done, err := request.Handle(r).Test()
 	return Status(status), done, err
 }
 
 // GetStatus is Test, but leaves a complete request to be waited for again.
 func (r Request) GetStatus() (Status, bool, error) {
+	if trace.On() {
+		defer trace.Begin("GetStatus", nil).End()
+	}
 	status, done, err := request.Handle(r).Peek()
 	return Status(status), done, err
 }
@@ -35,7 +50,12 @@ func (r Request) GetStatus() (Status, bool, error) {
 // Cancel tries to withdraw a send or receive that has not been matched. The request must still be completed or
 // freed, which then does not depend on the peer's calls, unless a matched probe there has set the message
 // aside. Status.Cancelled tells whether it was withdrawn.
-func (r Request) Cancel() error { return request.Handle(r).Cancel() }
+func (r Request) Cancel() error {
+	if trace.On() {
+		defer trace.Begin("Cancel", nil).End()
+	}
+	return request.Handle(r).Cancel()
+}
 
 // Free uses the request up and lets the operation run on, at the latest until shut-down. It never cancels.
 func (r Request) Free() error { return request.Handle(r).Free() }
@@ -44,10 +64,15 @@ func (r Request) Free() error { return request.Handle(r).Free() }
 type Persistent request.Persistent
 
 // Start begins a round. The previous round must have been completed or freed.
-func (p *Persistent) Start() Request { return Request((*request.Persistent)(p).Start()) }
+func (p *Persistent) Start() Request {
+	if trace.On() {
+		defer trace.Begin("Start", nil).End()
+	}
+	return Request((*request.Persistent)(p).Start())
+}
 
 // Wait completes the active round. Without one it returns an empty status at once.
-func (p *Persistent) Wait() (Status, error) { return public((*request.Persistent)(p).Round().Wait()) }
+func (p *Persistent) Wait() (Status, error) { return Request((*request.Persistent)(p).Round()).Wait() }
 
 // Free ends the persistent operation. An active round runs on, and its Request can still be completed.
 func (p *Persistent) Free() error { return (*request.Persistent)(p).Free() }

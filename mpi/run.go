@@ -22,8 +22,8 @@ func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if err != nil {
 		return errclass.In("Run", err)
 	}
-	s := p.Open()
-	if err = callMain(main, (*Comm)(s.World())); err == nil {
+	s := (*Session)(p.Open())
+	if err = callMain(main, s.World()); err == nil {
 		return s.Close()
 	}
 	if prefix := fmt.Sprintf("rank %d: ", s.World().Rank()); !strings.HasPrefix(err.Error(), prefix) {

@@ -3,12 +3,13 @@ package mpi
 import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // Send sends buf to rank dest. It returns when buf may be reused, which for a large message, or after many that
 // have not been received yet, is only once dest has posted its receive.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
 		return c.inner().Send("Send", wholeSlice(buf, t), dest, tag, comm.Standard)
 	}
 	return send("Send", comm.Standard, c, buf, dest, tag, opts)
@@ -32,7 +33,7 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Isend starts a [Send].
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) Request {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 {
+	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
 		return Request(c.inner().Isend("Isend", wholeSlice(buf, t), dest, tag, comm.Standard))
 	}
 	return isend("Isend", comm.Standard, c, buf, dest, tag, opts)
@@ -74,6 +75,9 @@ func RsendInit[T any](c *Comm, buf []T, dest, tag int, opts ...Option) (*Persist
 }
 
 func send[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, opts []Option) error {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	b, err := onlyBuffer(buf, sendSide, opts)
 	if err != nil {
 		return c.inner().Wrap(op, err)
@@ -82,6 +86,9 @@ func send[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, opt
 }
 
 func isend[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, opts []Option) Request {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	b, err := onlyBuffer(buf, sendSide, opts)
 	if err != nil {
 		return c.refuse(op, err)
@@ -90,6 +97,9 @@ func isend[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, op
 }
 
 func sendInit[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, opts []Option) (*Persistent, error) {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	b, err := onlyBuffer(buf, sendSide, opts)
 	if err != nil {
 		return nil, c.inner().Wrap(op, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // Sendrecv sends and receives at once, so that ranks which all call it cannot wait for each other in a circle.
@@ -34,6 +35,9 @@ func halfOf[T any](buf []T, which side, peer, tag int, opts []Option) (comm.Half
 }
 
 func sendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) (Status, error) {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
 	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
 	if outErr != nil || inErr != nil {
@@ -43,6 +47,9 @@ func sendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []
 }
 
 func isendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) Request {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
 	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
 	if outErr != nil || inErr != nil {

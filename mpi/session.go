@@ -6,6 +6,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // An InitOption changes how MPI starts.
@@ -72,7 +73,13 @@ func (s *Session) Self() *Comm { return (*Comm)(s.inner().Self()) }
 // Close ends the session. It is collective over the ranks of the session's communicators, freed ones too, and so
 // over all ranks if there is a world. It first deletes the attributes of Self and World. The process's last Close
 // finishes the operations whose requests were freed. Later calls on the session's communicators fail.
-func (s *Session) Close() error { return s.inner().Close() }
+func (s *Session) Close() error {
+	if trace.On() {
+		defer trace.Process().Flush() // The process may be about to exit.
+		defer trace.Begin("Close", nil).End()
+	}
+	return s.inner().Close()
+}
 
 // The process sets.
 const (
@@ -107,10 +114,18 @@ func (s *Session) UniverseSize() (n int, known bool) { return s.inner().Rank().U
 func (s *Session) AttachBuffer(size int) error { return s.inner().AttachBuffer(size) }
 
 // DetachBuffer waits until the messages in the session's buffer have left, lifts the limit and returns what it was.
-func (s *Session) DetachBuffer() (size int, err error) { return s.inner().DetachBuffer() }
+func (s *Session) DetachBuffer() (size int, err error) {
+	if trace.On() {
+		defer trace.Begin("DetachBuffer", nil).End()
+	}
+	return s.inner().DetachBuffer()
+}
 
 // FlushBuffer waits until the messages that are now in the session's buffer have left.
 func (s *Session) FlushBuffer() error {
+	if trace.On() {
+		defer trace.Begin("FlushBuffer", nil).End()
+	}
 	_, err := s.inner().IflushBuffer("FlushBuffer").Wait()
 	return err
 }

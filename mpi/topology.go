@@ -7,6 +7,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/topo"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // A Topology is a kind of arrangement of a communicator's ranks.
@@ -37,6 +38,9 @@ func DimsCreate(size int, dims []int) error {
 //
 // reorder allows the ranks to be renumbered, so use the new communicator's. At present they never are.
 func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("CartCreate", c).End()
+	}
 	return publicComm(c.inner().CartCreate(dims, periods))
 }
 
@@ -70,11 +74,19 @@ func (c *Comm) CartShift(dim, disp int) (source, dest int, err error) {
 
 // CartSub cuts the grid into grids of the kept dimensions, such as its rows, and returns the caller's. Every rank
 // calls it.
-func (c *Comm) CartSub(keep []bool) (*Comm, error) { return publicComm(c.inner().CartSub(keep)) }
+func (c *Comm) CartSub(keep []bool) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("CartSub", c).End()
+	}
+	return publicComm(c.inner().CartSub(keep))
+}
 
 // GraphCreate returns a graph of c's first len(index) ranks, or nil for those left over. Every rank of c gives the
 // whole graph: the neighbours of rank i are edges[index[i-1]:index[i]]. reorder is as in [Comm.CartCreate].
 func (c *Comm) GraphCreate(index, edges []int, reorder bool) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("GraphCreate", c).End()
+	}
 	return publicComm(c.inner().GraphCreate(index, edges))
 }
 
@@ -102,6 +114,9 @@ type Neighbors struct {
 // DistGraphCreateAdjacent returns a distributed graph for which every rank of c gives its own edges, so that each
 // edge is given at both its ends. reorder is as in [Comm.CartCreate].
 func (c *Comm) DistGraphCreateAdjacent(own Neighbors, hints Info, reorder bool) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("DistGraphCreateAdjacent", c).End()
+	}
 	return publicComm(c.inner().DistGraphCreateAdjacent((*topo.Adjacency)(&own), info.Info(hints)))
 }
 
@@ -109,6 +124,9 @@ func (c *Comm) DistGraphCreateAdjacent(own Neighbors, hints Info, reorder bool) 
 // degrees[i] of the destinations. Every rank of c calls it. weights has one for each destination, or is nil on all
 // ranks. reorder is as in [Comm.CartCreate].
 func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hints Info, reorder bool) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("DistGraphCreate", c).End()
+	}
 	return publicComm(c.inner().DistGraphCreate(sources, degrees, destinations, weights, info.Info(hints)))
 }
 

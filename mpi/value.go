@@ -8,12 +8,16 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 func memoryOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
 
 // SendValue is [Send] for one element. It allocates nothing.
 func SendValue[T any](c *Comm, v T, dest, tag int) error {
+	if trace.On() {
+		defer trace.Begin("SendValue", c).End()
+	}
 	t := datatype.Of[T]()
 	if err := t.Err(); err != nil {
 		return c.inner().Wrap("SendValue", err)
@@ -24,6 +28,9 @@ func SendValue[T any](c *Comm, v T, dest, tag int) error {
 // RecvValue is [Recv] for exactly one element: a longer message gives ErrTruncate, and a shorter one ErrCount.
 // From ProcNull it returns the zero value. It allocates nothing.
 func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
+	if trace.On() {
+		defer trace.Begin("RecvValue", c).End()
+	}
 	var v T
 	t := datatype.Of[T]()
 	if err := t.Err(); err != nil {
@@ -40,6 +47,9 @@ func RecvAppend[T any](c *Comm, buf []T, source, tag int) ([]T, Status, error) {
 }
 
 func recvAppend[T any](op string, c *Comm, buf []T, source, tag int) ([]T, Status, error) {
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
 	t := datatype.Of[T]()
 	if err := t.Err(); err != nil {
 		return buf, Status(request.Empty()), c.inner().Wrap(op, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 func handles(reqs []Request) []request.Handle {
@@ -28,10 +29,18 @@ func checkRoom(op, name string, room int, reqs []Request) error {
 
 // WaitAll waits for every request, sets each entry to the null request and returns the errors joined.
 // If an entry failed to start, it first cancels the others, so that it does not wait for what can never happen.
-func WaitAll(reqs ...Request) error { return request.WaitAll(handles(reqs), nil) }
+func WaitAll(reqs ...Request) error {
+	if trace.On() {
+		defer trace.Begin("WaitAll", nil).End()
+	}
+	return request.WaitAll(handles(reqs), nil)
+}
 
 // WaitAllStatuses is WaitAll, and stores the outcome of reqs[i] in statuses[i].
 func WaitAllStatuses(statuses []Status, reqs ...Request) error {
+	if trace.On() {
+		defer trace.Begin("WaitAllStatuses", nil).End()
+	}
 	inner, err := innerStatuses("WaitAllStatuses", statuses, reqs)
 	if err != nil {
 		return err
@@ -40,10 +49,18 @@ func WaitAllStatuses(statuses []Status, reqs ...Request) error {
 }
 
 // TestAll is WaitAll if every request is complete. Otherwise it reports false and changes nothing.
-func TestAll(reqs ...Request) (bool, error) { return request.TestAll(handles(reqs), nil) }
+func TestAll(reqs ...Request) (bool, error) {
+	if trace.On() {
+		defer trace.Begin("TestAll", nil).End()
+	}
+	return request.TestAll(handles(reqs), nil)
+}
 
 // TestAllStatuses is TestAll, and stores the outcome of reqs[i] in statuses[i].
 func TestAllStatuses(statuses []Status, reqs ...Request) (bool, error) {
+	if trace.On() {
+		defer trace.Begin("TestAllStatuses", nil).End()
+	}
 	inner, err := innerStatuses("TestAllStatuses", statuses, reqs)
 	if err != nil {
 		return false, err
@@ -53,6 +70,9 @@ func TestAllStatuses(statuses []Status, reqs ...Request) (bool, error) {
 
 // GetStatusAll is TestAllStatuses, but leaves the requests to be waited for again. Statuses may be nil.
 func GetStatusAll(statuses []Status, reqs ...Request) (bool, error) {
+	if trace.On() {
+		defer trace.Begin("GetStatusAll", nil).End()
+	}
 	inner, err := innerStatuses("GetStatusAll", statuses, reqs)
 	if err != nil {
 		return false, err
@@ -63,17 +83,22 @@ func GetStatusAll(statuses []Status, reqs ...Request) (bool, error) {
 // WaitAny waits for one request, sets its entry to the null request and returns its index.
 // If all entries are null, the index is Undefined.
 func WaitAny(reqs ...Request) (int, Status, error) {
-	index, status, _, err := one(request.Wait, reqs)
+	index, status, _, err := one("WaitAny", request.Wait, reqs)
 	return index, status, err
 }
 
 // TestAny is WaitAny, but reports Undefined and false instead of blocking.
-func TestAny(reqs ...Request) (int, Status, bool, error) { return one(request.Test, reqs) }
+func TestAny(reqs ...Request) (int, Status, bool, error) { return one("TestAny", request.Test, reqs) }
 
 // GetStatusAny is TestAny, but leaves the request to be waited for again.
-func GetStatusAny(reqs ...Request) (int, Status, bool, error) { return one(request.Peek, reqs) }
+func GetStatusAny(reqs ...Request) (int, Status, bool, error) {
+	return one("GetStatusAny", request.Peek, reqs)
+}
 
-func one(mode request.Mode, reqs []Request) (int, Status, bool, error) {
+func one(op string, mode request.Mode, reqs []Request) (int, Status, bool, error) {
+	if trace.On() {
+		defer trace.Begin(op, nil).End()
+	}
 	index, status, done, err := request.Any(mode, handles(reqs))
 	return index, Status(status), done, err
 }
@@ -96,6 +121,9 @@ func GetStatusSome(indices []int, statuses []Status, reqs ...Request) (int, erro
 }
 
 func several(op string, mode request.Mode, indices []int, statuses []Status, reqs []Request) (int, error) {
+	if trace.On() {
+		defer trace.Begin(op, nil).End()
+	}
 	inner, err := innerStatuses(op, statuses, reqs)
 	if err == nil {
 		err = checkRoom(op, "indices", len(indices), reqs)

@@ -4,6 +4,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/file"
 	"github.com/muster-mpi/muster/internal/option"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -77,6 +78,9 @@ func describe[T any](a *file.Access, buf []T, at Position, opts []mpi.Option) {
 }
 
 func do[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) (int, error) {
+	if trace.On() {
+		defer trace.Begin("mpiio."+a.Op, nil).End()
+	}
 	describe(&a, buf, at, opts)
 	bytes, err := f.inner().Do(&a)
 	n, _ := datatype.Of[T]().Count(bytes)
@@ -84,6 +88,9 @@ func do[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) 
 }
 
 func start[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) mpi.Request {
+	if trace.On() {
+		defer trace.Begin("mpiio."+a.Op, nil).End()
+	}
 	describe(&a, buf, at, opts)
 	return mpi.Request(f.inner().Start(&a))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/file"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -52,6 +53,9 @@ func hintsOf(opts []Option) info.Info {
 // Open opens a file on every rank of c, or fails on all. It is collective. The name must lead to the same file on
 // every rank.
 func Open(c *mpi.Comm, name string, mode Mode, opts ...Option) (*File, error) {
+	if trace.On() {
+		defer trace.Begin("mpiio.Open", c).End()
+	}
 	f, err := file.Open("Open", (*comm.Comm)(c), name, file.Mode(mode), hintsOf(opts), nil)
 	return (*File)(f), err
 }
@@ -60,20 +64,40 @@ func Open(c *mpi.Comm, name string, mode Mode, opts ...Option) (*File, error) {
 func Delete(name string, opts ...Option) error { return file.Delete("Delete", name, hintsOf(opts)) }
 
 // Close waits for the file's requests, syncs it and closes it. It is collective, and closes the file even if it fails.
-func (f *File) Close() error { return f.inner().Close("Close") }
+func (f *File) Close() error {
+	if trace.On() {
+		defer trace.Begin("mpiio.Close", nil).End()
+	}
+	return f.inner().Close("Close")
+}
 
 // Sync waits for the file's requests and puts what has been written on the storage device. It is collective.
 // Like Close, it also returns the failure of a request that was freed.
-func (f *File) Sync() error { return f.inner().Sync("Sync") }
+func (f *File) Sync() error {
+	if trace.On() {
+		defer trace.Begin("mpiio.Sync", nil).End()
+	}
+	return f.inner().Sync("Sync")
+}
 
 // Size returns the length of the file in bytes.
 func (f *File) Size() (int, error) { return f.inner().Size("Size") }
 
 // SetSize cuts the file short or extends it with zeros. It is collective, and moves no pointer.
-func (f *File) SetSize(size int) error { return f.inner().SetSize("SetSize", size) }
+func (f *File) SetSize(size int) error {
+	if trace.On() {
+		defer trace.Begin("mpiio.SetSize", nil).End()
+	}
+	return f.inner().SetSize("SetSize", size)
+}
 
 // Preallocate reserves storage for the first size bytes, and extends a shorter file. It is collective.
-func (f *File) Preallocate(size int) error { return f.inner().Preallocate("Preallocate", size) }
+func (f *File) Preallocate(size int) error {
+	if trace.On() {
+		defer trace.Begin("mpiio.Preallocate", nil).End()
+	}
+	return f.inner().Preallocate("Preallocate", size)
+}
 
 // Mode returns the mode that the file was opened with.
 func (f *File) Mode() (Mode, error) {
@@ -98,7 +122,12 @@ func (f *File) Info() (mpi.Info, error) {
 
 // SetAtomicity turns atomic mode on or off. In it, the accesses of all ranks happen as if one after another, so that
 // nobody sees part of a write. It is collective.
-func (f *File) SetAtomicity(on bool) error { return f.inner().SetAtomicity("SetAtomicity", on) }
+func (f *File) SetAtomicity(on bool) error {
+	if trace.On() {
+		defer trace.Begin("mpiio.SetAtomicity", nil).End()
+	}
+	return f.inner().SetAtomicity("SetAtomicity", on)
+}
 
 // Atomicity reports whether atomic mode is on.
 func (f *File) Atomicity() (bool, error) { return f.inner().Atomicity("Atomicity") }
@@ -111,8 +140,16 @@ func (f *File) Position() (int, error) { return f.inner().Position("Position") }
 
 // SeekShared is Seek for the shared pointer. It is collective.
 func (f *File) SeekShared(offset, whence int) error {
+	if trace.On() {
+		defer trace.Begin("mpiio.SeekShared", nil).End()
+	}
 	return f.inner().SeekShared("SeekShared", offset, whence)
 }
 
 // PositionShared returns the shared pointer, in etypes. It is not collective.
-func (f *File) PositionShared() (int, error) { return f.inner().PositionShared("PositionShared") }
+func (f *File) PositionShared() (int, error) {
+	if trace.On() {
+		defer trace.Begin("mpiio.PositionShared", nil).End()
+	}
+	return f.inner().PositionShared("PositionShared")
+}

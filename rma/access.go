@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/vector"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
@@ -93,6 +94,9 @@ func opOf[T any](op mpi.Op[T]) reduce.Op {
 }
 
 func (w *Win[T]) do(name string, c *call[T], opts []Option) error {
+	if trace.On() {
+		defer trace.Begin("rma."+name, w).End()
+	}
 	var a window.Access
 	if err := w.describe(name, &a, c, opts); err != nil {
 		return err
@@ -101,6 +105,9 @@ func (w *Win[T]) do(name string, c *call[T], opts []Option) error {
 }
 
 func (w *Win[T]) start(name string, c *call[T], opts []Option) mpi.Request {
+	if trace.On() {
+		defer trace.Begin("rma."+name, w).End()
+	}
 	var a window.Access
 	if err := w.describe(name, &a, c, opts); err != nil {
 		return mpi.Request(request.Refused(err))

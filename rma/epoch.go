@@ -2,6 +2,7 @@ package rma
 
 import (
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -28,57 +29,122 @@ const (
 )
 
 // Fence completes the accesses that all ranks have made since the last Fence, and allows new ones. Every rank calls it.
-func (w *Win[T]) Fence(assert Assert) error { return w.inner().Fence("Fence", window.Assert(assert)) }
+func (w *Win[T]) Fence(assert Assert) error {
+	if trace.On() {
+		defer trace.Begin("rma.Fence", w).End()
+	}
+	return w.inner().Fence("Fence", window.Assert(assert))
+}
 
 // Post lets a group of origins access this rank, until Wait. It does not wait for them.
 func (w *Win[T]) Post(origins *mpi.Group, assert Assert) error {
+	if trace.On() {
+		defer trace.Begin("rma.Post", w).End()
+	}
 	return w.inner().Post("Post", (*comm.Group)(origins), window.Assert(assert))
 }
 
 // Start waits until each of a group of targets has called Post, and allows access to them until Complete.
 func (w *Win[T]) Start(targets *mpi.Group, assert Assert) error {
+	if trace.On() {
+		defer trace.Begin("rma.Start", w).End()
+	}
 	return w.inner().Start("Start", (*comm.Group)(targets), window.Assert(assert))
 }
 
 // Complete completes the accesses since Start, and tells the targets.
-func (w *Win[T]) Complete() error { return w.inner().Complete("Complete") }
+func (w *Win[T]) Complete() error {
+	if trace.On() {
+		defer trace.Begin("rma.Complete", w).End()
+	}
+	return w.inner().Complete("Complete")
+}
 
 // Wait ends the epoch of Post once every origin has called Complete.
-func (w *Win[T]) Wait() error { return w.inner().Wait("Wait") }
+func (w *Win[T]) Wait() error {
+	if trace.On() {
+		defer trace.Begin("rma.Wait", w).End()
+	}
+	return w.inner().Wait("Wait")
+}
 
 // Test is Wait, but reports false instead of blocking.
-func (w *Win[T]) Test() (bool, error) { return w.inner().Test("Test") }
+func (w *Win[T]) Test() (bool, error) {
+	if trace.On() {
+		defer trace.Begin("rma.Test", w).End()
+	}
+	return w.inner().Test("Test")
+}
 
 // Lock waits for the lock on a rank's memory, and allows access to it until Unlock. Those who wait are served in
 // order. A rank may hold the locks of several others, but of each only once.
 func (w *Win[T]) Lock(kind LockType, rank int, assert Assert) error {
+	if trace.On() {
+		defer trace.Begin("rma.Lock", w).End()
+	}
 	return w.inner().Lock("Lock", window.LockType(kind), rank, window.Assert(assert))
 }
 
 // Unlock completes the accesses to a rank and releases its lock. It does so even if it reports a failed access.
-func (w *Win[T]) Unlock(rank int) error { return w.inner().Unlock("Unlock", rank) }
+func (w *Win[T]) Unlock(rank int) error {
+	if trace.On() {
+		defer trace.Begin("rma.Unlock", w).End()
+	}
+	return w.inner().Unlock("Unlock", rank)
+}
 
 // LockAll takes a shared lock on every rank, until UnlockAll. The others do not call it with this one.
 func (w *Win[T]) LockAll(assert Assert) error {
+	if trace.On() {
+		defer trace.Begin("rma.LockAll", w).End()
+	}
 	return w.inner().LockAll("LockAll", window.Assert(assert))
 }
 
 // UnlockAll completes all accesses and releases the locks of LockAll.
-func (w *Win[T]) UnlockAll() error { return w.inner().UnlockAll("UnlockAll") }
+func (w *Win[T]) UnlockAll() error {
+	if trace.On() {
+		defer trace.Begin("rma.UnlockAll", w).End()
+	}
+	return w.inner().UnlockAll("UnlockAll")
+}
 
 // Flush completes the accesses to a locked rank, here and there.
-func (w *Win[T]) Flush(rank int) error { return w.inner().Flush("Flush", rank, window.Remotely) }
+func (w *Win[T]) Flush(rank int) error {
+	if trace.On() {
+		defer trace.Begin("rma.Flush", w).End()
+	}
+	return w.inner().Flush("Flush", rank, window.Remotely)
+}
 
 // FlushAll is Flush for every locked rank.
-func (w *Win[T]) FlushAll() error { return w.inner().FlushAll("FlushAll", window.Remotely) }
+func (w *Win[T]) FlushAll() error {
+	if trace.On() {
+		defer trace.Begin("rma.FlushAll", w).End()
+	}
+	return w.inner().FlushAll("FlushAll", window.Remotely)
+}
 
 // FlushLocal waits only until the buffers of the accesses to a locked rank are free, and hold their results.
 func (w *Win[T]) FlushLocal(rank int) error {
+	if trace.On() {
+		defer trace.Begin("rma.FlushLocal", w).End()
+	}
 	return w.inner().Flush("FlushLocal", rank, window.Locally)
 }
 
 // FlushLocalAll is FlushLocal for every locked rank.
-func (w *Win[T]) FlushLocalAll() error { return w.inner().FlushAll("FlushLocalAll", window.Locally) }
+func (w *Win[T]) FlushLocalAll() error {
+	if trace.On() {
+		defer trace.Begin("rma.FlushLocalAll", w).End()
+	}
+	return w.inner().FlushAll("FlushLocalAll", window.Locally)
+}
 
 // Sync is a memory barrier between this rank's loads and stores and the accesses of others. It ends no epoch.
-func (w *Win[T]) Sync() error { return w.inner().Sync("Sync") }
+func (w *Win[T]) Sync() error {
+	if trace.On() {
+		defer trace.Begin("rma.Sync", w).End()
+	}
+	return w.inner().Sync("Sync")
+}

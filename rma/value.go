@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -32,6 +33,9 @@ func (w *Win[T]) CompareAndSwap(value, compare T, rank, offset int) (T, error) {
 
 // update copies the values to memory that is used again, since a buffer must be on the heap.
 func (w *Win[T]) update(name string, a *window.Access, value, compare T) (old T, err error) {
+	if trace.On() {
+		defer trace.Begin("rma."+name, w).End()
+	}
 	if w.inner() == nil {
 		return old, w.inner().Check(name)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -70,6 +71,9 @@ func CreateDynamic[T any](c *mpi.Comm, opts ...Option) (*Win[T], error) {
 }
 
 func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Pointer, n int, opts []Option) (*Win[T], error) {
+	if trace.On() {
+		defer trace.Begin("rma."+op, c).End()
+	}
 	elem, unit := datatype.Of[T](), sizeOf[T]()
 	hints, problem := hintsOf(opts)
 	switch {
@@ -88,14 +92,19 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 		return nil, err
 	}
 	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
-	plain := elem.Dense() && made.Uniform()
+	plain := elem.Dense() && made.Uniform() && !trace.On() // The short cuts record nothing.
 	return &Win[T]{window: made, elem: elem, plain: plain, counter: plain && integer && made.Atomic()}, nil
 }
 
 // Free deletes the attributes and ends the window. Every rank calls it. While this rank has an epoch open, the error
 // is mpi.ErrRMASync and the window stays. Memory that the window allocated goes with it: touching that afterwards can
 // crash the program.
-func (w *Win[T]) Free() error { return w.inner().Free("Free") }
+func (w *Win[T]) Free() error {
+	if trace.On() {
+		defer trace.Begin("rma.Free", w).End()
+	}
+	return w.inner().Free("Free")
+}
 
 // Local returns this rank's elements. It is empty for a dynamic window, and after Free.
 func (w *Win[T]) Local() []T { return elementsOf[T](w.inner().Local()) }

@@ -50,6 +50,7 @@ func flagGroups() []flagGroup {
 		{"Placement within a host", placementFlags},
 		{"Input and output", streamFlags},
 		{"Failures", failureFlags},
+		{"Profiling", profilingFlags},
 		{"Accepted, with no effect", ignoredFlags},
 		{"Information", []flag{
 			{"-h --help", "", "print this text", describing(printHelp)},

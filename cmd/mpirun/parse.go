@@ -21,6 +21,9 @@ type command struct {
 	appFile  string
 	restarts int
 
+	timeline   string // the file of --trace
+	statistics bool
+
 	noStdin, mergeStderr bool
 	tag                  tag
 	files                outputFiles

@@ -32,7 +32,7 @@ func (p *Process) startTools() error {
 		host, _ := os.Hostname()
 		recorder := trace.Start()
 		recorder.Stream(trace.Uplink{
-			Table: p.Table, Host: host, Timeline: timeline, AskTime: clockOf(p.Control),
+			Self: p.Table.Self, Host: host, Timeline: timeline, AskTime: clockOf(p.Control),
 			Send: func(frame []byte) { _ = p.Control.Send(pmi.FrameTrace, frame) }, // Without mpirun, this process ends.
 		})
 		go recorder.KeepFlushing()

@@ -10,7 +10,7 @@ type Kind uint8
 
 // The kinds. The Name of a peer is its job's, and empty for the rank's own.
 const (
-	Started   Kind = iota // Time, the job's Name, the Rank, the Count of ranks, the host in Detail
+	Started   Kind = iota // Time, the job's Name, the host in Detail
 	Offset                // mpirun's clock is ahead of the rank's by Time, give or take Length
 	CallBegun             // Time, Lane, the call's Name, the communicator's in Detail
 	CallEnded             // Time, Lane

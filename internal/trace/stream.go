@@ -11,7 +11,7 @@ const frameSize = 60 << 10
 
 // An Uplink is a rank's way to mpirun.
 type Uplink struct {
-	Table    *proc.Table
+	Self     *proc.Peer
 	Host     string
 	Timeline bool // send every call and message, and not only their totals
 	Send     func(frame []byte)
@@ -28,7 +28,7 @@ type stream struct {
 func (s *stream) hasTimeline() bool { return s != nil && s.Timeline }
 
 func (s *stream) jobOf(peer *proc.Peer) string {
-	if peer.Job == s.Table.Self.Job {
+	if peer.Job == s.Self.Job {
 		return ""
 	}
 	return peer.Job
@@ -63,11 +63,8 @@ func (u *Uplink) offset(tries int) (best Record, ok bool) {
 // Stream sends what is recorded from now on to mpirun. The caller goes on to call Flush, or KeepFlushing.
 func (r *Recorder) Stream(uplink Uplink) {
 	const tries = 16
-	s, self := &stream{Uplink: uplink}, uplink.Table.Self
-	s.add(&Record{
-		Kind: Started, Time: Now(), Name: self.Job, Rank: int64(self.Rank), Count: int64(len(uplink.Table.World)),
-		Detail: uplink.Host,
-	})
+	s := &stream{Uplink: uplink}
+	s.add(&Record{Kind: Started, Time: Now(), Name: uplink.Self.Job, Detail: uplink.Host})
 	if uplink.Timeline {
 		if offset, ok := uplink.offset(tries); ok {
 			s.add(&offset)

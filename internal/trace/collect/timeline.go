@@ -1,0 +1,147 @@
+package collect
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/trace"
+)
+
+// A timeline shows each rank as a process, and each of its lanes as a thread.
+type timeline struct {
+	file   *file
+	origin int64
+	tracks int64
+	arrows arrows
+	cut    bool // at the limit of its size
+}
+
+// A place is a row of the timeline. The ids of threads are unique in the file, as they are in a system.
+type place struct{ process, thread int64 }
+
+// A track is the rows of one rank.
+type track struct {
+	process int64
+	lanes   []lane
+	running int
+	aside   place // for messages that belong to no one call; zero until there is one
+	latest  int64
+}
+
+type lane struct {
+	place
+	call, communicator string
+	begun              int64
+	busy               bool
+}
+
+func newTimeline(out io.Writer, limit int64) *timeline {
+	return &timeline{file: newFile(out, limit), origin: trace.Now(), arrows: arrows{waiting: map[route][]end{}}}
+}
+
+func (t *timeline) newID() int64 {
+	t.tracks++
+	return t.tracks
+}
+
+func (t *timeline) addTrack(r *rank) {
+	r.track.process = t.newID()
+	at := place{process: r.track.process}
+	t.file.open("M", "process_name", at).raw(`,"args":{"name":`).text(fmt.Sprintf("%v on %s", r.address, r.host)).raw("}}")
+	t.file.open("M", "process_sort_index", at).raw(`,"args":{"sort_index":`).number(int64(r.job)<<20 + int64(r.rank)).raw("}}")
+}
+
+func (t *timeline) addRow(r *rank, name string) place {
+	at := place{r.track.process, t.newID()}
+	t.file.open("M", "thread_name", at).raw(`,"args":{"name":`).text(name).raw("}}")
+	return at
+}
+
+func (t *timeline) timeOf(r *rank, reading int64) int64 { return reading + r.offset - t.origin }
+
+// next is timeOf for the ends of calls, which must stay in order when the offset changes.
+func (t *timeline) next(r *rank, reading int64) int64 {
+	r.track.latest = max(t.timeOf(r, reading), r.track.latest+1)
+	return r.track.latest
+}
+
+// take reports false for a record that makes no sense.
+func (t *timeline) take(r *rank, receiver address, record *trace.Record) bool {
+	if t.cut = t.cut || t.file.full(); t.cut {
+		return true
+	}
+	track := &r.track
+	if record.Kind == trace.Sent || record.Kind == trace.Received {
+		t.message(
+			route{receiver, record.Context, record.Source, record.Tag, record.Bytes},
+			end{t.rowOfMessage(r), t.timeOf(r, record.Time), r.address, record.Kind == trace.Sent})
+		return true
+	}
+	if record.Lane == int64(len(track.lanes)) {
+		track.lanes = append(track.lanes, lane{place: t.addRow(r, laneName(len(track.lanes)))})
+	}
+	if uint64(record.Lane) >= uint64(len(track.lanes)) {
+		return false
+	}
+	switch l := &track.lanes[record.Lane]; {
+	case record.Kind == trace.CallBegun && !l.busy:
+		*l = lane{l.place, record.Name, record.Detail, t.next(r, record.Time), true}
+		track.running++
+	case record.Kind == trace.CallEnded && l.busy:
+		t.call(l, t.next(r, record.Time), "")
+		track.running--
+	default:
+		return false
+	}
+	return true
+}
+
+func laneName(lane int) string {
+	if lane == 0 {
+		return "calls"
+	}
+	return "concurrent calls"
+}
+
+// rowOfMessage is that of the call in which a message starts or ends, if there is no doubt.
+func (t *timeline) rowOfMessage(r *rank) place {
+	track := &r.track
+	for i := 0; track.running == 1; i++ {
+		if track.lanes[i].busy {
+			return track.lanes[i].place
+		}
+	}
+	if track.aside == (place{}) {
+		track.aside = t.addRow(r, "messages")
+	}
+	return track.aside
+}
+
+func (t *timeline) call(l *lane, ended int64, remark string) {
+	f := t.file.open("X", l.call+remark, l.place).raw(`,"ts":`).time(l.begun).raw(`,"dur":`).time(ended - l.begun)
+	if l.communicator != "" {
+		f.raw(`,"args":{"communicator":`).text(l.communicator).raw("}")
+	}
+	f.raw("}")
+	l.busy = false
+}
+
+// endTrack shows the calls that never returned, up to the rank's last sign of life.
+func (t *timeline) endTrack(r *rank) {
+	for i := range r.track.lanes {
+		if l := &r.track.lanes[i]; l.busy && !t.cut {
+			t.call(l, t.next(r, r.alive), " (unfinished)")
+		}
+	}
+}
+
+func (t *timeline) finish() (remarks []string, err error) {
+	if t.arrows.abandoned {
+		remarks = append(remarks, fmt.Sprintf("the timeline has no arrows after %d messages were waiting at once", mostWaiting))
+	}
+	if t.abandonArrows(); t.cut {
+		remarks = append(remarks, "the timeline ends early, at the size that "+param.TraceLimit.Name+" allows")
+	}
+	return remarks, t.file.end()
+}
