@@ -53,10 +53,10 @@ func (c *Call) finish(err error) int {
 
 func (c *Call) raise(err error) int {
 	code, message := codeOf(err), c.describe(err)
-	codes.remember(code, message)
-	if strings.HasPrefix(c.name, "MPI_T_") { // The tool interface has no handlers.
-		return code
+	if strings.HasPrefix(c.name, "MPI_T_") {
+		return toolResult(code, message)
 	}
+	codes.remember(code, message)
 	c.invokeErrhandler(code, message)
 	return code
 }

@@ -62,8 +62,8 @@ const (
 // phase lives in C, which answers MPI_Initialized and MPI_Finalized from it.
 var phase = (*atomic.Int32)(unsafe.Pointer(&C.muster_phase))
 
-// environment returns the program's variables as they are now. Go's copy dates from when the library was loaded.
-func environment() []string { return textsAt(Address(C.environment())) }
+// variables returns the program's environment as it is now. Go's copy dates from when the library was loaded.
+func variables() []string { return textsAt(Address(C.environment())) }
 
 func shareLayout(h Handle, size, extent int) {
 	C.muster_layouts[h] = C.struct_muster_layout{C.int32_t(size), C.int32_t(extent)}

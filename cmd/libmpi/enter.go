@@ -7,8 +7,13 @@ package main
 // #include "local.h"
 import "C"
 
+import "github.com/muster-mpi/muster/internal/trace"
+
 //export muster_enter
 func muster_enter(entry C.int, words, up C.intptr_t) C.int {
+	if trace.On() {
+		return C.int(enterRecorded(int(entry), at[frame](int(words)), at[upcall](int(up))))
+	}
 	return C.int(entries[entry](at[frame](int(words)), at[upcall](int(up))))
 }
 

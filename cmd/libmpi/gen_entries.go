@@ -592,57 +592,57 @@ var entries = [...]func(*frame, *upcall) int{
 	enterFileWriteSharedC,
 	enterRegisterDatarep,
 	enterRegisterDatarepC,
-	unsupported("MPI_T_category_changed", -1),
-	unsupported("MPI_T_category_get_categories", -1),
-	unsupported("MPI_T_category_get_cvars", -1),
-	unsupported("MPI_T_category_get_events", -1),
-	unsupported("MPI_T_category_get_index", -1),
-	unsupported("MPI_T_category_get_info", -1),
-	unsupported("MPI_T_category_get_num", -1),
-	unsupported("MPI_T_category_get_num_events", -1),
-	unsupported("MPI_T_category_get_pvars", -1),
-	unsupported("MPI_T_cvar_get_index", -1),
-	unsupported("MPI_T_cvar_get_info", -1),
-	unsupported("MPI_T_cvar_get_num", -1),
-	unsupported("MPI_T_cvar_handle_alloc", -1),
-	unsupported("MPI_T_cvar_handle_free", -1),
-	unsupported("MPI_T_cvar_read", -1),
-	unsupported("MPI_T_cvar_write", -1),
-	unsupported("MPI_T_enum_get_info", -1),
-	unsupported("MPI_T_enum_get_item", -1),
-	unsupported("MPI_T_event_callback_get_info", -1),
-	unsupported("MPI_T_event_callback_set_info", -1),
-	unsupported("MPI_T_event_copy", -1),
-	unsupported("MPI_T_event_get_index", -1),
-	unsupported("MPI_T_event_get_info", -1),
-	unsupported("MPI_T_event_get_num", -1),
-	unsupported("MPI_T_event_get_source", -1),
-	unsupported("MPI_T_event_get_timestamp", -1),
-	unsupported("MPI_T_event_handle_alloc", -1),
-	unsupported("MPI_T_event_handle_free", -1),
-	unsupported("MPI_T_event_handle_get_info", -1),
-	unsupported("MPI_T_event_handle_set_info", -1),
-	unsupported("MPI_T_event_read", -1),
-	unsupported("MPI_T_event_register_callback", -1),
-	unsupported("MPI_T_event_set_dropped_handler", -1),
-	unsupported("MPI_T_finalize", -1),
-	unsupported("MPI_T_init_thread", -1),
-	unsupported("MPI_T_pvar_get_index", -1),
-	unsupported("MPI_T_pvar_get_info", -1),
-	unsupported("MPI_T_pvar_get_num", -1),
-	unsupported("MPI_T_pvar_handle_alloc", -1),
-	unsupported("MPI_T_pvar_handle_free", -1),
-	unsupported("MPI_T_pvar_read", -1),
-	unsupported("MPI_T_pvar_readreset", -1),
-	unsupported("MPI_T_pvar_reset", -1),
-	unsupported("MPI_T_pvar_session_create", -1),
-	unsupported("MPI_T_pvar_session_free", -1),
-	unsupported("MPI_T_pvar_start", -1),
-	unsupported("MPI_T_pvar_stop", -1),
-	unsupported("MPI_T_pvar_write", -1),
-	unsupported("MPI_T_source_get_info", -1),
-	unsupported("MPI_T_source_get_num", -1),
-	unsupported("MPI_T_source_get_timestamp", -1),
+	enterTCategoryChanged,
+	enterTCategoryGetCategories,
+	enterTCategoryGetCvars,
+	enterTCategoryGetEvents,
+	enterTCategoryGetIndex,
+	enterTCategoryGetInfo,
+	enterTCategoryGetNum,
+	enterTCategoryGetNumEvents,
+	enterTCategoryGetPvars,
+	enterTCvarGetIndex,
+	enterTCvarGetInfo,
+	enterTCvarGetNum,
+	enterTCvarHandleAlloc,
+	enterTCvarHandleFree,
+	enterTCvarRead,
+	enterTCvarWrite,
+	enterTEnumGetInfo,
+	enterTEnumGetItem,
+	enterTEventCallbackGetInfo,
+	enterTEventCallbackSetInfo,
+	enterTEventCopy,
+	enterTEventGetIndex,
+	enterTEventGetInfo,
+	enterTEventGetNum,
+	enterTEventGetSource,
+	enterTEventGetTimestamp,
+	enterTEventHandleAlloc,
+	enterTEventHandleFree,
+	enterTEventHandleGetInfo,
+	enterTEventHandleSetInfo,
+	enterTEventRead,
+	enterTEventRegisterCallback,
+	enterTEventSetDroppedHandler,
+	enterTFinalize,
+	enterTInitThread,
+	enterTPvarGetIndex,
+	enterTPvarGetInfo,
+	enterTPvarGetNum,
+	enterTPvarHandleAlloc,
+	enterTPvarHandleFree,
+	enterTPvarRead,
+	enterTPvarReadreset,
+	enterTPvarReset,
+	enterTPvarSessionCreate,
+	enterTPvarSessionFree,
+	enterTPvarStart,
+	enterTPvarStop,
+	enterTPvarWrite,
+	enterTSourceGetInfo,
+	enterTSourceGetNum,
+	enterTSourceGetTimestamp,
 	enterAbiGetFortranBooleans,
 	enterAbiGetFortranInfo,
 	enterAbiGetInfo,
@@ -668,6 +668,668 @@ var entries = [...]func(*frame, *upcall) int{
 	enterCommIshrink,
 	enterCommRevoke,
 	enterCommShrink,
+}
+
+var recordedCalls = [...]recordedCall{
+	{},
+	{"MPI_Alloc_mem", -1},
+	{"MPI_Finalize", -1},
+	{"MPI_Free_mem", -1},
+	{"MPI_Get_hw_resource_info", -1},
+	{"MPI_Get_library_version", -1},
+	{"MPI_Get_processor_name", -1},
+	{"MPI_Get_version", -1},
+	{"MPI_Init", -1},
+	{"MPI_Init_thread", -1},
+	{"MPI_Is_thread_main", -1},
+	{"MPI_Query_thread", -1},
+	{"MPI_Group_from_session_pset", -1},
+	{"MPI_Session_finalize", -1},
+	{"MPI_Session_get_info", -1},
+	{"MPI_Session_get_nth_pset", -1},
+	{"MPI_Session_get_num_psets", -1},
+	{"MPI_Session_get_pset_info", -1},
+	{"MPI_Session_init", -1},
+	{"MPI_Add_error_class", -1},
+	{"MPI_Add_error_code", -1},
+	{"MPI_Add_error_string", -1},
+	{"MPI_Comm_call_errhandler", 0},
+	{"MPI_Comm_create_errhandler", -1},
+	{"MPI_Comm_get_errhandler", 0},
+	{"MPI_Comm_set_errhandler", 0},
+	{"MPI_Errhandler_free", -1},
+	{"MPI_Error_class", -1},
+	{"MPI_Error_string", -1},
+	{"MPI_File_call_errhandler", -1},
+	{"MPI_File_create_errhandler", -1},
+	{"MPI_File_get_errhandler", -1},
+	{"MPI_File_set_errhandler", -1},
+	{"MPI_Remove_error_class", -1},
+	{"MPI_Remove_error_code", -1},
+	{"MPI_Remove_error_string", -1},
+	{"MPI_Session_call_errhandler", -1},
+	{"MPI_Session_create_errhandler", -1},
+	{"MPI_Session_get_errhandler", -1},
+	{"MPI_Session_set_errhandler", -1},
+	{"MPI_Win_call_errhandler", -1},
+	{"MPI_Win_create_errhandler", -1},
+	{"MPI_Win_get_errhandler", -1},
+	{"MPI_Win_set_errhandler", -1},
+	{"MPI_Info_create", -1},
+	{"MPI_Info_create_env", -1},
+	{"MPI_Info_delete", -1},
+	{"MPI_Info_dup", -1},
+	{"MPI_Info_free", -1},
+	{"MPI_Info_get", -1},
+	{"MPI_Info_get_nkeys", -1},
+	{"MPI_Info_get_nthkey", -1},
+	{"MPI_Info_get_string", -1},
+	{"MPI_Info_get_valuelen", -1},
+	{"MPI_Info_set", -1},
+	{"MPI_Bsend", 5},
+	{"MPI_Bsend_c", 5},
+	{"MPI_Bsend_init", 5},
+	{"MPI_Bsend_init_c", 5},
+	{"MPI_Ibsend", 5},
+	{"MPI_Ibsend_c", 5},
+	{"MPI_Improbe", 2},
+	{"MPI_Imrecv", -1},
+	{"MPI_Imrecv_c", -1},
+	{"MPI_Iprobe", 2},
+	{"MPI_Irecv", 5},
+	{"MPI_Irecv_c", 5},
+	{"MPI_Irsend", 5},
+	{"MPI_Irsend_c", 5},
+	{"MPI_Isend", 5},
+	{"MPI_Isend_c", 5},
+	{"MPI_Isendrecv", 10},
+	{"MPI_Isendrecv_c", 10},
+	{"MPI_Isendrecv_replace", 7},
+	{"MPI_Isendrecv_replace_c", 7},
+	{"MPI_Issend", 5},
+	{"MPI_Issend_c", 5},
+	{"MPI_Mprobe", 2},
+	{"MPI_Mrecv", -1},
+	{"MPI_Mrecv_c", -1},
+	{"MPI_Probe", 2},
+	{"MPI_Recv", 5},
+	{"MPI_Recv_c", 5},
+	{"MPI_Recv_init", 5},
+	{"MPI_Recv_init_c", 5},
+	{"MPI_Rsend", 5},
+	{"MPI_Rsend_c", 5},
+	{"MPI_Rsend_init", 5},
+	{"MPI_Rsend_init_c", 5},
+	{"MPI_Send", 5},
+	{"MPI_Send_c", 5},
+	{"MPI_Send_init", 5},
+	{"MPI_Send_init_c", 5},
+	{"MPI_Sendrecv", 10},
+	{"MPI_Sendrecv_c", 10},
+	{"MPI_Sendrecv_replace", 7},
+	{"MPI_Sendrecv_replace_c", 7},
+	{"MPI_Ssend", 5},
+	{"MPI_Ssend_c", 5},
+	{"MPI_Ssend_init", 5},
+	{"MPI_Ssend_init_c", 5},
+	{"MPI_Buffer_attach", -1},
+	{"MPI_Buffer_attach_c", -1},
+	{"MPI_Buffer_detach", -1},
+	{"MPI_Buffer_detach_c", -1},
+	{"MPI_Buffer_flush", -1},
+	{"MPI_Buffer_iflush", -1},
+	{"MPI_Comm_attach_buffer", 0},
+	{"MPI_Comm_attach_buffer_c", 0},
+	{"MPI_Comm_detach_buffer", 0},
+	{"MPI_Comm_detach_buffer_c", 0},
+	{"MPI_Comm_flush_buffer", 0},
+	{"MPI_Comm_iflush_buffer", 0},
+	{"MPI_Session_attach_buffer", -1},
+	{"MPI_Session_attach_buffer_c", -1},
+	{"MPI_Session_detach_buffer", -1},
+	{"MPI_Session_detach_buffer_c", -1},
+	{"MPI_Session_flush_buffer", -1},
+	{"MPI_Session_iflush_buffer", -1},
+	{"MPI_Parrived", -1},
+	{"MPI_Pready", -1},
+	{"MPI_Pready_list", -1},
+	{"MPI_Pready_range", -1},
+	{"MPI_Precv_init", 6},
+	{"MPI_Precv_init_c", 6},
+	{"MPI_Psend_init", 6},
+	{"MPI_Psend_init_c", 6},
+	{"MPI_Cancel", -1},
+	{"MPI_Grequest_complete", -1},
+	{"MPI_Grequest_start", -1},
+	{"MPI_Request_free", -1},
+	{"MPI_Request_get_status", -1},
+	{"MPI_Request_get_status_all", -1},
+	{"MPI_Request_get_status_any", -1},
+	{"MPI_Request_get_status_some", -1},
+	{"MPI_Start", -1},
+	{"MPI_Startall", -1},
+	{"MPI_Test", -1},
+	{"MPI_Testall", -1},
+	{"MPI_Testany", -1},
+	{"MPI_Testsome", -1},
+	{"MPI_Wait", -1},
+	{"MPI_Waitall", -1},
+	{"MPI_Waitany", -1},
+	{"MPI_Waitsome", -1},
+	{"MPI_Get_count", -1},
+	{"MPI_Get_count_c", -1},
+	{"MPI_Get_elements", -1},
+	{"MPI_Get_elements_c", -1},
+	{"MPI_Get_elements_x", -1},
+	{"MPI_Status_get_error", -1},
+	{"MPI_Status_get_source", -1},
+	{"MPI_Status_get_tag", -1},
+	{"MPI_Status_set_cancelled", -1},
+	{"MPI_Status_set_elements", -1},
+	{"MPI_Status_set_elements_c", -1},
+	{"MPI_Status_set_elements_x", -1},
+	{"MPI_Status_set_error", -1},
+	{"MPI_Status_set_source", -1},
+	{"MPI_Status_set_tag", -1},
+	{"MPI_Test_cancelled", -1},
+	{"MPI_Pack", 6},
+	{"MPI_Pack_c", 6},
+	{"MPI_Pack_external", -1},
+	{"MPI_Pack_external_c", -1},
+	{"MPI_Pack_external_size", -1},
+	{"MPI_Pack_external_size_c", -1},
+	{"MPI_Pack_size", 2},
+	{"MPI_Pack_size_c", 2},
+	{"MPI_Type_commit", -1},
+	{"MPI_Type_contiguous", -1},
+	{"MPI_Type_contiguous_c", -1},
+	{"MPI_Type_create_darray", -1},
+	{"MPI_Type_create_darray_c", -1},
+	{"MPI_Type_create_f90_complex", -1},
+	{"MPI_Type_create_f90_integer", -1},
+	{"MPI_Type_create_f90_real", -1},
+	{"MPI_Type_create_hindexed", -1},
+	{"MPI_Type_create_hindexed_c", -1},
+	{"MPI_Type_create_hindexed_block", -1},
+	{"MPI_Type_create_hindexed_block_c", -1},
+	{"MPI_Type_create_hvector", -1},
+	{"MPI_Type_create_hvector_c", -1},
+	{"MPI_Type_create_indexed_block", -1},
+	{"MPI_Type_create_indexed_block_c", -1},
+	{"MPI_Type_create_resized", -1},
+	{"MPI_Type_create_resized_c", -1},
+	{"MPI_Type_create_struct", -1},
+	{"MPI_Type_create_struct_c", -1},
+	{"MPI_Type_create_subarray", -1},
+	{"MPI_Type_create_subarray_c", -1},
+	{"MPI_Type_dup", -1},
+	{"MPI_Type_free", -1},
+	{"MPI_Type_get_contents", -1},
+	{"MPI_Type_get_contents_c", -1},
+	{"MPI_Type_get_envelope", -1},
+	{"MPI_Type_get_envelope_c", -1},
+	{"MPI_Type_get_extent", -1},
+	{"MPI_Type_get_extent_c", -1},
+	{"MPI_Type_get_extent_x", -1},
+	{"MPI_Type_get_true_extent", -1},
+	{"MPI_Type_get_true_extent_c", -1},
+	{"MPI_Type_get_true_extent_x", -1},
+	{"MPI_Type_get_value_index", -1},
+	{"MPI_Type_indexed", -1},
+	{"MPI_Type_indexed_c", -1},
+	{"MPI_Type_match_size", -1},
+	{"MPI_Type_size", -1},
+	{"MPI_Type_size_c", -1},
+	{"MPI_Type_size_x", -1},
+	{"MPI_Type_vector", -1},
+	{"MPI_Type_vector_c", -1},
+	{"MPI_Unpack", 6},
+	{"MPI_Unpack_c", 6},
+	{"MPI_Unpack_external", -1},
+	{"MPI_Unpack_external_c", -1},
+	{"MPI_Op_commutative", -1},
+	{"MPI_Op_create", -1},
+	{"MPI_Op_create_c", -1},
+	{"MPI_Op_free", -1},
+	{"MPI_Reduce_local", -1},
+	{"MPI_Reduce_local_c", -1},
+	{"MPI_Allgather", 6},
+	{"MPI_Allgather_c", 6},
+	{"MPI_Iallgather", 6},
+	{"MPI_Iallgather_c", 6},
+	{"MPI_Allgather_init", 6},
+	{"MPI_Allgather_init_c", 6},
+	{"MPI_Allgatherv", 7},
+	{"MPI_Allgatherv_c", 7},
+	{"MPI_Iallgatherv", 7},
+	{"MPI_Iallgatherv_c", 7},
+	{"MPI_Allgatherv_init", 7},
+	{"MPI_Allgatherv_init_c", 7},
+	{"MPI_Allreduce", 5},
+	{"MPI_Allreduce_c", 5},
+	{"MPI_Iallreduce", 5},
+	{"MPI_Iallreduce_c", 5},
+	{"MPI_Allreduce_init", 5},
+	{"MPI_Allreduce_init_c", 5},
+	{"MPI_Alltoall", 6},
+	{"MPI_Alltoall_c", 6},
+	{"MPI_Ialltoall", 6},
+	{"MPI_Ialltoall_c", 6},
+	{"MPI_Alltoall_init", 6},
+	{"MPI_Alltoall_init_c", 6},
+	{"MPI_Alltoallv", 8},
+	{"MPI_Alltoallv_c", 8},
+	{"MPI_Ialltoallv", 8},
+	{"MPI_Ialltoallv_c", 8},
+	{"MPI_Alltoallv_init", 8},
+	{"MPI_Alltoallv_init_c", 8},
+	{"MPI_Alltoallw", 8},
+	{"MPI_Alltoallw_c", 8},
+	{"MPI_Ialltoallw", 8},
+	{"MPI_Ialltoallw_c", 8},
+	{"MPI_Alltoallw_init", 8},
+	{"MPI_Alltoallw_init_c", 8},
+	{"MPI_Barrier", 0},
+	{"MPI_Ibarrier", 0},
+	{"MPI_Barrier_init", 0},
+	{"MPI_Bcast", 4},
+	{"MPI_Bcast_c", 4},
+	{"MPI_Ibcast", 4},
+	{"MPI_Ibcast_c", 4},
+	{"MPI_Bcast_init", 4},
+	{"MPI_Bcast_init_c", 4},
+	{"MPI_Exscan", 5},
+	{"MPI_Exscan_c", 5},
+	{"MPI_Iexscan", 5},
+	{"MPI_Iexscan_c", 5},
+	{"MPI_Exscan_init", 5},
+	{"MPI_Exscan_init_c", 5},
+	{"MPI_Gather", 7},
+	{"MPI_Gather_c", 7},
+	{"MPI_Igather", 7},
+	{"MPI_Igather_c", 7},
+	{"MPI_Gather_init", 7},
+	{"MPI_Gather_init_c", 7},
+	{"MPI_Gatherv", 8},
+	{"MPI_Gatherv_c", 8},
+	{"MPI_Igatherv", 8},
+	{"MPI_Igatherv_c", 8},
+	{"MPI_Gatherv_init", 8},
+	{"MPI_Gatherv_init_c", 8},
+	{"MPI_Neighbor_allgather", 6},
+	{"MPI_Neighbor_allgather_c", 6},
+	{"MPI_Ineighbor_allgather", 6},
+	{"MPI_Ineighbor_allgather_c", 6},
+	{"MPI_Neighbor_allgather_init", 6},
+	{"MPI_Neighbor_allgather_init_c", 6},
+	{"MPI_Neighbor_allgatherv", 7},
+	{"MPI_Neighbor_allgatherv_c", 7},
+	{"MPI_Ineighbor_allgatherv", 7},
+	{"MPI_Ineighbor_allgatherv_c", 7},
+	{"MPI_Neighbor_allgatherv_init", 7},
+	{"MPI_Neighbor_allgatherv_init_c", 7},
+	{"MPI_Neighbor_alltoall", 6},
+	{"MPI_Neighbor_alltoall_c", 6},
+	{"MPI_Ineighbor_alltoall", 6},
+	{"MPI_Ineighbor_alltoall_c", 6},
+	{"MPI_Neighbor_alltoall_init", 6},
+	{"MPI_Neighbor_alltoall_init_c", 6},
+	{"MPI_Neighbor_alltoallv", 8},
+	{"MPI_Neighbor_alltoallv_c", 8},
+	{"MPI_Ineighbor_alltoallv", 8},
+	{"MPI_Ineighbor_alltoallv_c", 8},
+	{"MPI_Neighbor_alltoallv_init", 8},
+	{"MPI_Neighbor_alltoallv_init_c", 8},
+	{"MPI_Neighbor_alltoallw", 8},
+	{"MPI_Neighbor_alltoallw_c", 8},
+	{"MPI_Ineighbor_alltoallw", 8},
+	{"MPI_Ineighbor_alltoallw_c", 8},
+	{"MPI_Neighbor_alltoallw_init", 8},
+	{"MPI_Neighbor_alltoallw_init_c", 8},
+	{"MPI_Reduce", 6},
+	{"MPI_Reduce_c", 6},
+	{"MPI_Ireduce", 6},
+	{"MPI_Ireduce_c", 6},
+	{"MPI_Reduce_init", 6},
+	{"MPI_Reduce_init_c", 6},
+	{"MPI_Reduce_scatter", 5},
+	{"MPI_Reduce_scatter_c", 5},
+	{"MPI_Ireduce_scatter", 5},
+	{"MPI_Ireduce_scatter_c", 5},
+	{"MPI_Reduce_scatter_init", 5},
+	{"MPI_Reduce_scatter_init_c", 5},
+	{"MPI_Reduce_scatter_block", 5},
+	{"MPI_Reduce_scatter_block_c", 5},
+	{"MPI_Ireduce_scatter_block", 5},
+	{"MPI_Ireduce_scatter_block_c", 5},
+	{"MPI_Reduce_scatter_block_init", 5},
+	{"MPI_Reduce_scatter_block_init_c", 5},
+	{"MPI_Scan", 5},
+	{"MPI_Scan_c", 5},
+	{"MPI_Iscan", 5},
+	{"MPI_Iscan_c", 5},
+	{"MPI_Scan_init", 5},
+	{"MPI_Scan_init_c", 5},
+	{"MPI_Scatter", 7},
+	{"MPI_Scatter_c", 7},
+	{"MPI_Iscatter", 7},
+	{"MPI_Iscatter_c", 7},
+	{"MPI_Scatter_init", 7},
+	{"MPI_Scatter_init_c", 7},
+	{"MPI_Scatterv", 8},
+	{"MPI_Scatterv_c", 8},
+	{"MPI_Iscatterv", 8},
+	{"MPI_Iscatterv_c", 8},
+	{"MPI_Scatterv_init", 8},
+	{"MPI_Scatterv_init_c", 8},
+	{"MPI_Group_compare", -1},
+	{"MPI_Group_difference", -1},
+	{"MPI_Group_excl", -1},
+	{"MPI_Group_free", -1},
+	{"MPI_Group_incl", -1},
+	{"MPI_Group_intersection", -1},
+	{"MPI_Group_range_excl", -1},
+	{"MPI_Group_range_incl", -1},
+	{"MPI_Group_rank", -1},
+	{"MPI_Group_size", -1},
+	{"MPI_Group_translate_ranks", -1},
+	{"MPI_Group_union", -1},
+	{"MPI_Comm_compare", 0},
+	{"MPI_Comm_create", 0},
+	{"MPI_Comm_create_from_group", -1},
+	{"MPI_Comm_create_group", 0},
+	{"MPI_Comm_dup", 0},
+	{"MPI_Comm_dup_with_info", 0},
+	{"MPI_Comm_free", -1},
+	{"MPI_Comm_get_info", 0},
+	{"MPI_Comm_group", 0},
+	{"MPI_Comm_idup", 0},
+	{"MPI_Comm_idup_with_info", 0},
+	{"MPI_Comm_rank", 0},
+	{"MPI_Comm_remote_group", 0},
+	{"MPI_Comm_remote_size", 0},
+	{"MPI_Comm_set_info", 0},
+	{"MPI_Comm_size", 0},
+	{"MPI_Comm_split", 0},
+	{"MPI_Comm_split_type", 0},
+	{"MPI_Comm_test_inter", 0},
+	{"MPI_Intercomm_create", 0},
+	{"MPI_Intercomm_create_from_groups", -1},
+	{"MPI_Intercomm_merge", 0},
+	{"MPI_Attr_delete", 0},
+	{"MPI_Attr_get", 0},
+	{"MPI_Attr_put", 0},
+	{"MPI_Comm_create_keyval", -1},
+	{"MPI_Comm_delete_attr", 0},
+	{"MPI_Comm_free_keyval", -1},
+	{"MPI_Comm_get_attr", 0},
+	{"MPI_Comm_get_name", 0},
+	{"MPI_Comm_set_attr", 0},
+	{"MPI_Comm_set_name", 0},
+	{"MPI_Keyval_create", -1},
+	{"MPI_Keyval_free", -1},
+	{"MPI_Type_create_keyval", -1},
+	{"MPI_Type_delete_attr", -1},
+	{"MPI_Type_free_keyval", -1},
+	{"MPI_Type_get_attr", -1},
+	{"MPI_Type_get_name", -1},
+	{"MPI_Type_set_attr", -1},
+	{"MPI_Type_set_name", -1},
+	{"MPI_Win_create_keyval", -1},
+	{"MPI_Win_delete_attr", -1},
+	{"MPI_Win_free_keyval", -1},
+	{"MPI_Win_get_attr", -1},
+	{"MPI_Win_get_name", -1},
+	{"MPI_Win_set_attr", -1},
+	{"MPI_Win_set_name", -1},
+	{"MPI_Cart_coords", 0},
+	{"MPI_Cart_create", 0},
+	{"MPI_Cart_get", 0},
+	{"MPI_Cart_map", 0},
+	{"MPI_Cart_rank", 0},
+	{"MPI_Cart_shift", 0},
+	{"MPI_Cart_sub", 0},
+	{"MPI_Cartdim_get", 0},
+	{"MPI_Dims_create", -1},
+	{"MPI_Dist_graph_create", 0},
+	{"MPI_Dist_graph_create_adjacent", 0},
+	{"MPI_Dist_graph_neighbors", 0},
+	{"MPI_Dist_graph_neighbors_count", 0},
+	{"MPI_Graph_create", 0},
+	{"MPI_Graph_get", 0},
+	{"MPI_Graph_map", 0},
+	{"MPI_Graph_neighbors", 0},
+	{"MPI_Graph_neighbors_count", 0},
+	{"MPI_Graphdims_get", 0},
+	{"MPI_Topo_test", 0},
+	{"MPI_Close_port", -1},
+	{"MPI_Comm_accept", 3},
+	{"MPI_Comm_connect", 3},
+	{"MPI_Comm_disconnect", -1},
+	{"MPI_Comm_get_parent", -1},
+	{"MPI_Comm_join", -1},
+	{"MPI_Comm_spawn", 5},
+	{"MPI_Comm_spawn_multiple", 6},
+	{"MPI_Lookup_name", -1},
+	{"MPI_Open_port", -1},
+	{"MPI_Publish_name", -1},
+	{"MPI_Unpublish_name", -1},
+	{"MPI_Accumulate", -1},
+	{"MPI_Accumulate_c", -1},
+	{"MPI_Compare_and_swap", -1},
+	{"MPI_Fetch_and_op", -1},
+	{"MPI_Get", -1},
+	{"MPI_Get_c", -1},
+	{"MPI_Get_accumulate", -1},
+	{"MPI_Get_accumulate_c", -1},
+	{"MPI_Put", -1},
+	{"MPI_Put_c", -1},
+	{"MPI_Raccumulate", -1},
+	{"MPI_Raccumulate_c", -1},
+	{"MPI_Rget", -1},
+	{"MPI_Rget_c", -1},
+	{"MPI_Rget_accumulate", -1},
+	{"MPI_Rget_accumulate_c", -1},
+	{"MPI_Rput", -1},
+	{"MPI_Rput_c", -1},
+	{"MPI_Win_allocate", 3},
+	{"MPI_Win_allocate_c", 3},
+	{"MPI_Win_allocate_shared", 3},
+	{"MPI_Win_allocate_shared_c", 3},
+	{"MPI_Win_attach", -1},
+	{"MPI_Win_complete", -1},
+	{"MPI_Win_create", 4},
+	{"MPI_Win_create_c", 4},
+	{"MPI_Win_create_dynamic", 1},
+	{"MPI_Win_detach", -1},
+	{"MPI_Win_fence", -1},
+	{"MPI_Win_flush", -1},
+	{"MPI_Win_flush_all", -1},
+	{"MPI_Win_flush_local", -1},
+	{"MPI_Win_flush_local_all", -1},
+	{"MPI_Win_free", -1},
+	{"MPI_Win_get_group", -1},
+	{"MPI_Win_get_info", -1},
+	{"MPI_Win_lock", -1},
+	{"MPI_Win_lock_all", -1},
+	{"MPI_Win_post", -1},
+	{"MPI_Win_set_info", -1},
+	{"MPI_Win_shared_query", -1},
+	{"MPI_Win_shared_query_c", -1},
+	{"MPI_Win_start", -1},
+	{"MPI_Win_sync", -1},
+	{"MPI_Win_test", -1},
+	{"MPI_Win_unlock", -1},
+	{"MPI_Win_unlock_all", -1},
+	{"MPI_Win_wait", -1},
+	{"MPI_File_close", -1},
+	{"MPI_File_delete", -1},
+	{"MPI_File_get_amode", -1},
+	{"MPI_File_get_atomicity", -1},
+	{"MPI_File_get_byte_offset", -1},
+	{"MPI_File_get_group", -1},
+	{"MPI_File_get_info", -1},
+	{"MPI_File_get_position", -1},
+	{"MPI_File_get_position_shared", -1},
+	{"MPI_File_get_size", -1},
+	{"MPI_File_get_type_extent", -1},
+	{"MPI_File_get_type_extent_c", -1},
+	{"MPI_File_get_view", -1},
+	{"MPI_File_iread", -1},
+	{"MPI_File_iread_c", -1},
+	{"MPI_File_iread_all", -1},
+	{"MPI_File_iread_all_c", -1},
+	{"MPI_File_iread_at", -1},
+	{"MPI_File_iread_at_c", -1},
+	{"MPI_File_iread_at_all", -1},
+	{"MPI_File_iread_at_all_c", -1},
+	{"MPI_File_iread_shared", -1},
+	{"MPI_File_iread_shared_c", -1},
+	{"MPI_File_iwrite", -1},
+	{"MPI_File_iwrite_c", -1},
+	{"MPI_File_iwrite_all", -1},
+	{"MPI_File_iwrite_all_c", -1},
+	{"MPI_File_iwrite_at", -1},
+	{"MPI_File_iwrite_at_c", -1},
+	{"MPI_File_iwrite_at_all", -1},
+	{"MPI_File_iwrite_at_all_c", -1},
+	{"MPI_File_iwrite_shared", -1},
+	{"MPI_File_iwrite_shared_c", -1},
+	{"MPI_File_open", 0},
+	{"MPI_File_preallocate", -1},
+	{"MPI_File_read", -1},
+	{"MPI_File_read_c", -1},
+	{"MPI_File_read_all", -1},
+	{"MPI_File_read_all_c", -1},
+	{"MPI_File_read_all_begin", -1},
+	{"MPI_File_read_all_begin_c", -1},
+	{"MPI_File_read_all_end", -1},
+	{"MPI_File_read_all_end_c", -1},
+	{"MPI_File_read_at", -1},
+	{"MPI_File_read_at_c", -1},
+	{"MPI_File_read_at_all", -1},
+	{"MPI_File_read_at_all_c", -1},
+	{"MPI_File_read_at_all_begin", -1},
+	{"MPI_File_read_at_all_begin_c", -1},
+	{"MPI_File_read_at_all_end", -1},
+	{"MPI_File_read_at_all_end_c", -1},
+	{"MPI_File_read_ordered", -1},
+	{"MPI_File_read_ordered_c", -1},
+	{"MPI_File_read_ordered_begin", -1},
+	{"MPI_File_read_ordered_begin_c", -1},
+	{"MPI_File_read_ordered_end", -1},
+	{"MPI_File_read_ordered_end_c", -1},
+	{"MPI_File_read_shared", -1},
+	{"MPI_File_read_shared_c", -1},
+	{"MPI_File_seek", -1},
+	{"MPI_File_seek_shared", -1},
+	{"MPI_File_set_atomicity", -1},
+	{"MPI_File_set_info", -1},
+	{"MPI_File_set_size", -1},
+	{"MPI_File_set_view", -1},
+	{"MPI_File_sync", -1},
+	{"MPI_File_write", -1},
+	{"MPI_File_write_c", -1},
+	{"MPI_File_write_all", -1},
+	{"MPI_File_write_all_c", -1},
+	{"MPI_File_write_all_begin", -1},
+	{"MPI_File_write_all_begin_c", -1},
+	{"MPI_File_write_all_end", -1},
+	{"MPI_File_write_all_end_c", -1},
+	{"MPI_File_write_at", -1},
+	{"MPI_File_write_at_c", -1},
+	{"MPI_File_write_at_all", -1},
+	{"MPI_File_write_at_all_c", -1},
+	{"MPI_File_write_at_all_begin", -1},
+	{"MPI_File_write_at_all_begin_c", -1},
+	{"MPI_File_write_at_all_end", -1},
+	{"MPI_File_write_at_all_end_c", -1},
+	{"MPI_File_write_ordered", -1},
+	{"MPI_File_write_ordered_c", -1},
+	{"MPI_File_write_ordered_begin", -1},
+	{"MPI_File_write_ordered_begin_c", -1},
+	{"MPI_File_write_ordered_end", -1},
+	{"MPI_File_write_ordered_end_c", -1},
+	{"MPI_File_write_shared", -1},
+	{"MPI_File_write_shared_c", -1},
+	{"MPI_Register_datarep", -1},
+	{"MPI_Register_datarep_c", -1},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{},
+	{"MPI_Abi_get_fortran_booleans", -1},
+	{"MPI_Abi_get_fortran_info", -1},
+	{"MPI_Abi_get_info", -1},
+	{"MPI_Abi_get_version", -1},
+	{"MPI_Abi_set_fortran_booleans", -1},
+	{"MPI_Abi_set_fortran_info", -1},
+	{"MPI_Errhandler_create", -1},
+	{"MPI_Errhandler_get", 0},
+	{"MPI_Errhandler_set", 0},
+	{"MPI_Type_extent", -1},
+	{"MPI_Type_hindexed", -1},
+	{"MPI_Type_hvector", -1},
+	{"MPI_Type_lb", -1},
+	{"MPI_Type_struct", -1},
+	{"MPI_Type_ub", -1},
+	{"MPIX_Comm_ack_failed", 0},
+	{"MPIX_Comm_agree", 0},
+	{"MPIX_Comm_failure_ack", 0},
+	{"MPIX_Comm_failure_get_acked", 0},
+	{"MPIX_Comm_get_failed", 0},
+	{"MPIX_Comm_iagree", 0},
+	{"MPIX_Comm_is_revoked", 0},
+	{"MPIX_Comm_ishrink", 0},
+	{"MPIX_Comm_revoke", 0},
+	{"MPIX_Comm_shrink", 0},
 }
 
 func enterAbort(a *frame, up *upcall) int {
@@ -8020,6 +8682,662 @@ func enterRegisterDatarepC(a *frame, up *upcall) int {
 		return c.finish(c.refusal)
 	}
 	err := RegisterDatarep(&c, p1, Address(a[1]), Address(a[2]), Address(a[3]), Address(a[4]))
+	return c.finish(err)
+}
+
+func enterTCategoryChanged(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_changed", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "update_number")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TCategoryChanged()
+	Ints{Address(a[0]), false, "update_number"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCategoryGetCategories(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_categories", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCategoryGetCategories(a[0], a[1], Ints{Address(a[2]), false, "indices"})
+	return c.finish(err)
+}
+
+func enterTCategoryGetCvars(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_cvars", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCategoryGetCvars(a[0], a[1], Ints{Address(a[2]), false, "indices"})
+	return c.finish(err)
+}
+
+func enterTCategoryGetEvents(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_events", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCategoryGetEvents(a[0], a[1], Ints{Address(a[2]), false, "indices"})
+	return c.finish(err)
+}
+
+func enterTCategoryGetIndex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_index", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := c.text(a[0], "name")
+	c.require(a[1], "cat_index")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TCategoryGetIndex(p0)
+	Ints{Address(a[1]), false, "cat_index"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCategoryGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCategoryGetInfo(a[0], OptionalText{Address(a[1]), at[int32](a[2])}, OptionalText{Address(a[3]), at[int32](a[4])}, Optional(Ints{Address(a[5]), false, "num_cvars"}), Optional(Ints{Address(a[6]), false, "num_pvars"}), Optional(Ints{Address(a[7]), false, "num_categories"}))
+	return c.finish(err)
+}
+
+func enterTCategoryGetNum(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_num", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "num_cat")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TCategoryGetNum()
+	Ints{Address(a[0]), false, "num_cat"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCategoryGetNumEvents(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_num_events", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[1], "num_events")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TCategoryGetNumEvents(a[0])
+	Ints{Address(a[1]), false, "num_events"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCategoryGetPvars(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_category_get_pvars", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCategoryGetPvars(a[0], a[1], Ints{Address(a[2]), false, "indices"})
+	return c.finish(err)
+}
+
+func enterTCvarGetIndex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_get_index", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := c.text(a[0], "name")
+	c.require(a[1], "cvar_index")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TCvarGetIndex(p0)
+	Ints{Address(a[1]), false, "cvar_index"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCvarGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCvarGetInfo(a[0], OptionalText{Address(a[1]), at[int32](a[2])}, Optional(Ints{Address(a[3]), false, "verbosity"}), Optional(Ints{Address(a[4]), true, "datatype"}), Optional(Ints{Address(a[5]), true, "enumtype"}), OptionalText{Address(a[6]), at[int32](a[7])}, Optional(Ints{Address(a[8]), false, "bind"}), Optional(Ints{Address(a[9]), false, "scope"}))
+	return c.finish(err)
+}
+
+func enterTCvarGetNum(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_get_num", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "num_cvar")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TCvarGetNum()
+	Ints{Address(a[0]), false, "num_cvar"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTCvarHandleAlloc(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_handle_alloc", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[2], "handle")
+	c.require(a[3], "count")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := TCvarHandleAlloc(a[0], Address(a[1]))
+	*at[Handle](a[2]) = r0
+	Ints{Address(a[3]), false, "count"}.putOrUndefined(r1)
+	return c.finish(err)
+}
+
+func enterTCvarHandleFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_handle_free", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p1 := pointer[Handle](&c, a[0], "handle")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCvarHandleFree(&c, p1)
+	return c.finish(err)
+}
+
+func enterTCvarRead(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_read", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := cvarHandles.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCvarRead(p0, Address(a[1]))
+	return c.finish(err)
+}
+
+func enterTCvarWrite(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_cvar_write", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := cvarHandles.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TCvarWrite(p0, Address(a[1]))
+	return c.finish(err)
+}
+
+func enterTEnumGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_enum_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := enumerations.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	TEnumGetInfo(p0, Optional(Ints{Address(a[1]), false, "num"}), OptionalText{Address(a[2]), at[int32](a[3])})
+	return c.finish(err)
+}
+
+func enterTEnumGetItem(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_enum_get_item", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := enumerations.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEnumGetItem(p0, a[1], Optional(Ints{Address(a[2]), false, "value"}), OptionalText{Address(a[3]), at[int32](a[4])})
+	return c.finish(err)
+}
+
+func enterTEventCallbackGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_callback_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	c.require(a[2], "info_used")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TEventCallbackGetInfo(p0, a[1])
+	*at[Handle](a[2]) = r0
+	return c.finish(err)
+}
+
+func enterTEventCallbackSetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_callback_set_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	p2 := c.hints(Handle(a[2]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEventCallbackSetInfo(p0, a[1], p2)
+	return c.finish(err)
+}
+
+func enterTEventCopy(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_copy", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := eventInstances.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEventCopy(p0, Address(a[1]))
+	return c.finish(err)
+}
+
+func enterTEventGetIndex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_get_index", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := c.text(a[0], "name")
+	c.require(a[1], "event_index")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TEventGetIndex(p0)
+	Ints{Address(a[1]), false, "event_index"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTEventGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEventGetInfo(a[0], OptionalText{Address(a[1]), at[int32](a[2])}, Optional(Ints{Address(a[3]), false, "verbosity"}), Optional(Ints{Address(a[4]), true, "datatypes"}), Optional(Ints{Address(a[5]), true, "displacements"}), Optional(Ints{Address(a[6]), false, "num_elements"}), Optional(Ints{Address(a[7]), true, "enumtype"}), Optional(Ints{Address(a[8]), true, "info"}), OptionalText{Address(a[9]), at[int32](a[10])}, Optional(Ints{Address(a[11]), false, "bind"}))
+	return c.finish(err)
+}
+
+func enterTEventGetNum(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_get_num", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "num_events")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TEventGetNum()
+	Ints{Address(a[0]), false, "num_events"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTEventGetSource(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_get_source", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := eventInstances.get(&c, Handle(a[0]))
+	c.require(a[1], "source_index")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TEventGetSource(p0)
+	Ints{Address(a[1]), false, "source_index"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTEventGetTimestamp(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_get_timestamp", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := eventInstances.get(&c, Handle(a[0]))
+	c.require(a[1], "event_timestamp")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TEventGetTimestamp(p0)
+	Ints{Address(a[1]), true, "event_timestamp"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTEventHandleAlloc(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_handle_alloc", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p2 := c.hints(Handle(a[2]))
+	c.require(a[3], "event_registration")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TEventHandleAlloc(a[0], Address(a[1]), p2)
+	*at[Handle](a[3]) = r0
+	return c.finish(err)
+}
+
+func enterTEventHandleFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_handle_free", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	TEventHandleFree(p0, Address(a[1]), Address(a[2]))
+	return c.finish(err)
+}
+
+func enterTEventHandleGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_handle_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	c.require(a[1], "info_used")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TEventHandleGetInfo(p0)
+	*at[Handle](a[1]) = infoHandle(r0)
+	return c.finish(err)
+}
+
+func enterTEventHandleSetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_handle_set_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	p1 := c.hints(Handle(a[1]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	TEventHandleSetInfo(p0, p1)
+	return c.finish(err)
+}
+
+func enterTEventRead(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_read", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := eventInstances.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEventRead(p0, a[1], Address(a[2]))
+	return c.finish(err)
+}
+
+func enterTEventRegisterCallback(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_register_callback", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	p2 := c.hints(Handle(a[2]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TEventRegisterCallback(p0, a[1], p2, Address(a[3]), Address(a[4]))
+	return c.finish(err)
+}
+
+func enterTEventSetDroppedHandler(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_event_set_dropped_handler", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := registrations.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	TEventSetDroppedHandler(p0, Address(a[1]))
+	return c.finish(err)
+}
+
+func enterTFinalize(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_finalize", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	TFinalize()
+	return c.finish(err)
+}
+
+func enterTInitThread(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_init_thread", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[1], "provided")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TInitThread(a[0])
+	Ints{Address(a[1]), false, "provided"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTPvarGetIndex(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_get_index", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := c.text(a[0], "name")
+	c.require(a[2], "pvar_index")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TPvarGetIndex(p0, a[1])
+	Ints{Address(a[2]), false, "pvar_index"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTPvarGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarGetInfo(a[0], OptionalText{Address(a[1]), at[int32](a[2])}, Optional(Ints{Address(a[3]), false, "verbosity"}), Optional(Ints{Address(a[4]), false, "var_class"}), Optional(Ints{Address(a[5]), true, "datatype"}), Optional(Ints{Address(a[6]), true, "enumtype"}), OptionalText{Address(a[7]), at[int32](a[8])}, Optional(Ints{Address(a[9]), false, "bind"}), Optional(Ints{Address(a[10]), false, "readonly"}), Optional(Ints{Address(a[11]), false, "continuous"}), Optional(Ints{Address(a[12]), false, "atomic"}))
+	return c.finish(err)
+}
+
+func enterTPvarGetNum(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_get_num", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "num_pvar")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TPvarGetNum()
+	Ints{Address(a[0]), false, "num_pvar"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTPvarHandleAlloc(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_handle_alloc", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	c.require(a[3], "handle")
+	c.require(a[4], "count")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := TPvarHandleAlloc(p0, a[1], Address(a[2]))
+	*at[Handle](a[3]) = r0
+	Ints{Address(a[4]), false, "count"}.putOrUndefined(r1)
+	return c.finish(err)
+}
+
+func enterTPvarHandleFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_handle_free", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	p1 := pointer[Handle](&c, a[1], "handle")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarHandleFree(p0, p1)
+	return c.finish(err)
+}
+
+func enterTPvarRead(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_read", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarRead(p0, Handle(a[1]), Address(a[2]))
+	return c.finish(err)
+}
+
+func enterTPvarReadreset(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_readreset", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarReadreset(p0, Handle(a[1]), Address(a[2]))
+	return c.finish(err)
+}
+
+func enterTPvarReset(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_reset", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarReset(p0, Handle(a[1]))
+	return c.finish(err)
+}
+
+func enterTPvarSessionCreate(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_session_create", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "session")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TPvarSessionCreate()
+	*at[Handle](a[0]) = r0
+	return c.finish(err)
+}
+
+func enterTPvarSessionFree(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_session_free", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p1 := pointer[Handle](&c, a[0], "session")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarSessionFree(&c, p1)
+	return c.finish(err)
+}
+
+func enterTPvarStart(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_start", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarStart(p0, Handle(a[1]))
+	return c.finish(err)
+}
+
+func enterTPvarStop(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_stop", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarStop(p0, Handle(a[1]))
+	return c.finish(err)
+}
+
+func enterTPvarWrite(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_pvar_write", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	p0 := pvarSessions.get(&c, Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TPvarWrite(p0, Handle(a[1]), Address(a[2]))
+	return c.finish(err)
+}
+
+func enterTSourceGetInfo(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_source_get_info", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := TSourceGetInfo(a[0], OptionalText{Address(a[1]), at[int32](a[2])}, OptionalText{Address(a[3]), at[int32](a[4])}, Optional(Ints{Address(a[5]), true, "ordering"}), Optional(Ints{Address(a[6]), true, "ticks_per_second"}), Optional(Ints{Address(a[7]), true, "max_ticks"}), Optional(Ints{Address(a[8]), true, "info"}))
+	return c.finish(err)
+}
+
+func enterTSourceGetNum(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_source_get_num", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[0], "num_sources")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := TSourceGetNum()
+	Ints{Address(a[0]), false, "num_sources"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterTSourceGetTimestamp(a *frame, up *upcall) int {
+	c := Call{name: "MPI_T_source_get_timestamp", upcall: up}
+	c.enterTools()
+	defer leaveTools()
+	c.require(a[1], "timestamp")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := TSourceGetTimestamp(a[0])
+	Ints{Address(a[1]), true, "timestamp"}.putOrUndefined(r0)
 	return c.finish(err)
 }
 

@@ -102,11 +102,15 @@ func (r *Rank) saveWhatIsRecorded() {
 	}
 }
 
-func (r *Rank) startProfile(folder string) error {
+func (p *Process) startProfile(folder string) error {
+	name := fmt.Sprintf("rank.%d.pprof", p.Table.Self.Rank)
+	if p.spawned() != "" {
+		name = "job." + p.Table.Self.Job + "." + name
+	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
-	file, err := os.Create(filepath.Join(folder, fmt.Sprintf("rank.%d.pprof", r.Table.Self.Rank)))
+	file, err := os.Create(filepath.Join(folder, name))
 	if err != nil {
 		return err
 	}
@@ -115,7 +119,7 @@ func (r *Rank) startProfile(folder string) error {
 	}
 	tools.profiling.Lock()
 	defer tools.profiling.Unlock()
-	tools.profiled, tools.profile = r, file
+	tools.profiled, tools.profile = p.Rank, file
 	return nil
 }
 

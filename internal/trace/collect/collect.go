@@ -32,6 +32,8 @@ type job struct {
 	number  int
 	ranks   []*rank // nil for one that has not been heard of
 	traffic traffic
+
+	firstProcess int64 // in the timeline
 }
 
 // A rank is what is known of one process.
@@ -127,7 +129,7 @@ func (f *Feed) start(from int, record *trace.Record) {
 		started: record.Time, alive: record.Time, calls: map[string]usage{},
 	}
 	if f.ranks[from] = r; c.timeline != nil {
-		c.timeline.addTrack(r)
+		c.timeline.addTrack(j, r)
 	}
 }
 

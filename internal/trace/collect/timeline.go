@@ -12,7 +12,7 @@ import (
 type timeline struct {
 	file   *file
 	origin int64
-	tracks int64
+	ids    int64
 	arrows arrows
 	cut    bool // at the limit of its size
 }
@@ -40,20 +40,24 @@ func newTimeline(out io.Writer, limit int64) *timeline {
 	return &timeline{file: newFile(out, limit), origin: trace.Now(), arrows: arrows{waiting: map[route][]end{}}}
 }
 
-func (t *timeline) newID() int64 {
-	t.tracks++
-	return t.tracks
+// newIDs returns the first of so many.
+func (t *timeline) newIDs(count int) int64 {
+	t.ids += int64(count)
+	return t.ids - int64(count) + 1
 }
 
-func (t *timeline) addTrack(r *rank) {
-	r.track.process = t.newID()
+// addTrack numbers a job's processes in the order of their ranks, since viewers sort by that number.
+func (t *timeline) addTrack(j *job, r *rank) {
+	if j.firstProcess == 0 {
+		j.firstProcess = t.newIDs(len(j.ranks))
+	}
+	r.track.process = j.firstProcess + int64(r.rank)
 	at := place{process: r.track.process}
 	t.file.open("M", "process_name", at).raw(`,"args":{"name":`).text(fmt.Sprintf("%v on %s", r.address, r.host)).raw("}}")
-	t.file.open("M", "process_sort_index", at).raw(`,"args":{"sort_index":`).number(int64(r.job)<<20 + int64(r.rank)).raw("}}")
 }
 
 func (t *timeline) addRow(r *rank, name string) place {
-	at := place{r.track.process, t.newID()}
+	at := place{r.track.process, t.newIDs(1)}
 	t.file.open("M", "thread_name", at).raw(`,"args":{"name":`).text(name).raw("}}")
 	return at
 }

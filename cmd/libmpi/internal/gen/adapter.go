@@ -40,13 +40,12 @@ func adapters(functions []function, meanings map[string]meaning) (string, error)
 	for _, pkg := range slices.Sorted(maps.Keys(imports)) {
 		t.line("import \"github.com/muster-mpi/muster/internal/%s\"", pkg)
 	}
-	t.line("\nvar entries = [...]func(*frame, *upcall) int{\n%s}\n%s", list.String(), bodies.String())
+	t.line("\nvar entries = [...]func(*frame, *upcall) int{\n%s}\n\n%s%s", list.String(), recordedCalls(functions), bodies.String())
 	return t.String(), nil
 }
 
 func (f function) unsupported() string {
-	i := slices.IndexFunc(f.params, func(p param) bool { return p.shape() == "Comm" })
-	return fmt.Sprintf("unsupported(%q, %d)", f.name, i)
+	return fmt.Sprintf("unsupported(%q, %d)", f.name, f.commPlace())
 }
 
 // An adapter is the code round one call of a meaning.
@@ -137,6 +136,9 @@ func (a *adapter) write(t *text) {
 	}
 	if !a.anytime {
 		a.before = slices.Insert(a.before, 0, "c.requireStarted()")
+	}
+	if a.isTool() {
+		a.before = slices.Insert(a.before, 0, "c.enterTools()", "defer leaveTools()")
 	}
 	if len(a.before) > 0 {
 		t.line("%s\nif c.refusal != nil {\nreturn c.finish(c.refusal)\n}", strings.Join(a.before, "\n"))
