@@ -1,18 +1,23 @@
 package session
 
 import (
+	"time"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
 )
+
+// lastWords is how long a rank waits before it acts on a death. The news can overtake the dead rank's last frames, and
+// a collective that the dead rank had finished should be able to finish here too.
+const lastWords = 100 * time.Millisecond
 
 // hearOfDeaths makes the rank act on the launcher's notices.
 func (r *Rank) hearOfDeaths(control *pmi.Control) {
 	control.OnDeath(func(rank int, how string) {
 		if world := r.Table.World; rank < len(world) {
 			r.ReportDeath(world[rank])
-			// Whoever has the lock may be waiting for the next notice.
-			go r.lose(world[rank], errclass.New(errclass.ProcAborted, "%s", how))
+			time.AfterFunc(lastWords, func() { r.lose(world[rank], errclass.New(errclass.ProcAborted, "%s", how)) })
 		}
 	})
 }
@@ -33,6 +38,7 @@ func (job LocalJob) Kill(rank int, cause error) {
 	dead.Engine.Lock()
 	dead.Engine.Halt(cause)
 	dead.Engine.Unlock()
+	time.Sleep(lastWords)
 	for _, r := range job {
 		if r != dead {
 			r.ReportDeath(dead.Table.Self)

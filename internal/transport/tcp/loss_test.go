@@ -1,0 +1,64 @@
+package tcp
+
+import (
+	"bytes"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
+)
+
+func TestSeveredLinkWritesNoMoreOfAFrameIntoItsPlace(t *testing.T) {
+	job := start(newJob(t, "job", 2)...)
+	half := bytes.Repeat([]byte{1}, 64)
+	write := func(data []byte) {
+		l := job[0].to(1)
+		l.outbox = append(l.outbox, data...)
+		l.flush()
+	}
+	job[0].locked(func() {
+		job[0].to(1).putHeader(frameHeader{2 * len(half), formBulk, 2, transport.Header{Label: 1}})
+		write(half)
+	})
+	job[1].await(t, "half a frame", func() bool { return bytes.HasPrefix(job[1].place, half) })
+	job[1].locked(job[1].links[job[1].Table.World[0]].Sever)
+	job[0].locked(func() { write(half) })
+	job[0].wantLoss(t, "has ended")
+	job[1].locked(func() {
+		if rest := job[1].place[len(half):]; bytes.Contains(rest, half[:1]) {
+			t.Errorf("the rest of the place holds %v", rest)
+		}
+	})
+}
+
+func TestUnreachablePeerIsFatalToATolerantRankUnlessItIsDeclaredDead(t *testing.T) {
+	for _, declared := range []bool{false, true} {
+		job := newJob(t, "job", 2)
+		r := job[0]
+		r.Timeout, r.contacts[1] = 200*time.Millisecond, []netip.AddrPort{deafAddress(t)}
+		r.Table.OnLoss = func(_ *proc.Peer, cause error) error { return cause }
+		start(r)
+		r.locked(func() {
+			trySend(r.to(1), 0, nil)
+			if declared {
+				_ = r.Table.MarkLost(r.Table.World[1], errclass.ProcAborted)
+			}
+		})
+		if !declared {
+			if !r.wantLoss(t, "cannot be reached") {
+				t.Error("the rank goes on without a peer that may be alive")
+			}
+			continue
+		}
+		r.await(t, "the dialling to end", func() bool { return r.to(1).state == ended })
+		time.Sleep(2 * r.Timeout)
+		r.locked(func() {
+			if failure := r.Engine.Failure(); failure != nil {
+				t.Error(failure)
+			}
+		})
+	}
+}
