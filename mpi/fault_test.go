@@ -2,11 +2,15 @@ package mpi_test
 
 import (
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
+	"github.com/muster-mpi/muster/rma"
 )
 
 const beyondEager = 1 << 17 // bytes
@@ -219,5 +223,37 @@ func TestConstructorsWithoutAParentCollectiveReportADeath(t *testing.T) {
 		wantError(t, failure(world.CreateGroup(all, 0)), mpi.ErrProcFailed)
 		wantError(t, failure(mpi.CreateFromGroup(all, "tag", nil)), mpi.ErrProcFailed)
 		wantError(t, failure(half.IntercommCreate(1, world, 3-world.Rank()&2, 0)), mpi.ErrProcFailed)
+	})
+}
+
+func TestConstructorsOfSeveralStepsEndWhenTheirParentIsRevoked(t *testing.T) {
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		next := []int{(world.Rank() + 1) % world.Size()}
+		for round := range 300 {
+			c := succeeded(world.Dup())(t)
+			var watchdog sync.WaitGroup
+			if world.Rank() == round%world.Size() {
+				watchdog.Go(func() {
+					for range round / 3 % 16 {
+						runtime.Gosched()
+					}
+					_ = c.Revoke() // The constructor's error shows it.
+				})
+			}
+			var err error
+			switch round % 3 {
+			case 0:
+				_, err = c.DistGraphCreate([]int{world.Rank()}, []int{1}, next, nil, nil, false)
+			case 1:
+				_, err = rma.Create(c, next)
+			case 2:
+				if _, err = mpiio.Open(c, "no such file", mpiio.ReadOnly); errors.Is(err, mpi.ErrNoSuchFile) {
+					err = nil
+				}
+			}
+			if watchdog.Wait(); err != nil {
+				wantError(t, err, mpi.ErrRevoked)
+			}
+		}
 	})
 }

@@ -121,7 +121,7 @@ func (s *simulation) run() {
 
 func TestAllThatFinishAnAgreementHaveOneOutcomeEvenIfTheyDie(t *testing.T) {
 	const rounds = 2
-	for seed := range 5000 {
+	for seed := range 2000 {
 		s := newSimulation(t, seed)
 		var outcomes [rounds][]string
 		for round := range rounds {

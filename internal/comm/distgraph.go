@@ -40,8 +40,9 @@ func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hi
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	made := c.withTopology(context, c.members, nil, known)
-	if made.topology, err = made.dealEdges(op, edges, weights != nil); err != nil {
+	made := c.withTopology(context, c.members, nil, known).bornOf(c)
+	made.topology, err = made.dealEdges(op, edges, weights != nil)
+	if err := made.Establish(err); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	return made, nil

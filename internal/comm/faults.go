@@ -1,7 +1,7 @@
 package comm
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"sync"
 
@@ -107,6 +107,7 @@ type health struct {
 	dead         []*proc.Peer // of both groups, in the order of the news
 	acknowledged int          // the first so many of dead
 	agreements   uint64       // started so far
+	parent       *Comm        // of a newborn
 }
 
 // clear reports, at the least cost, that a message may start. If not, the general path finds out why.
@@ -138,7 +139,7 @@ func (c *Comm) blame(class errclass.Class, dead *proc.Peer) error {
 	if rank < 0 {
 		rank = errclass.NoPeer
 	}
-	return &errclass.Error{Class: class, Peer: rank, Err: fmt.Errorf("%v", c.process.Table.Lost(dead))}
+	return &errclass.Error{Class: class, Peer: rank, Err: errors.New(c.process.Table.Lost(dead).Error())}
 }
 
 // Damage returns an error if a rank of the communicator is known to have died. It needs the lock.

@@ -16,6 +16,7 @@ type FileComm struct {
 }
 
 // ForFile returns a communicator of the same ranks that has none of c's attributes and hints. It is collective.
+// The caller must Establish it.
 func (c *Comm) ForFile(op string) (FileComm, error) {
 	if !c.null() && c.inter {
 		return FileComm{}, errclass.New(errclass.Comm, "a file cannot be opened on an intercommunicator")
@@ -24,7 +25,7 @@ func (c *Comm) ForFile(op string) (FileComm, error) {
 	if err != nil {
 		return FileComm{}, err
 	}
-	return FileComm{New(c.scope, context, c.members, c.rank), c.members}, nil
+	return FileComm{New(c.scope, context, c.members, c.rank).bornOf(c), c.members}, nil
 }
 
 // Envelope returns that of a point-to-point message from a rank.

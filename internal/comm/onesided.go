@@ -13,7 +13,7 @@ type Windows interface {
 }
 
 // ForWindow returns a communicator of c's ranks that only a window will use, and what each rank gave as own. If a
-// rank has a problem, all fail.
+// rank has a problem, all fail. Otherwise the caller must Establish the communicator.
 func ForWindow[T any](c *Comm, op string, own T, problem error) (*Comm, []T, error) {
 	if !c.null() && c.inter {
 		return nil, nil, errclass.New(errclass.Comm, "an intercommunicator cannot have a window")
@@ -22,9 +22,12 @@ func ForWindow[T any](c *Comm, op string, own T, problem error) (*Comm, []T, err
 	if err != nil {
 		return nil, nil, err
 	}
-	private := New(c.scope, context, c.members, c.rank)
+	private := New(c.scope, context, c.members, c.rank).bornOf(c)
 	all, err := Exchange(private, op, own)
-	return private, all, err
+	if err != nil {
+		return nil, nil, private.Establish(err)
+	}
+	return private, all, nil
 }
 
 // Exchange returns the values of all ranks. T must hold no pointers.

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -136,10 +137,39 @@ func (c *Comm) IsRevoked() (bool, error) {
 // of its ranks, it revokes the communicator here and returns why; every other rank does so for itself. It needs the
 // lock, and must not be called from a transport.
 func (c *Comm) Collapse() error {
-	cause := c.Damage()
+	return c.revokeHere(c.Damage())
+}
+
+// revokeHere does nothing for nil, and returns its argument.
+func (c *Comm) revokeHere(cause error) error {
 	if cause != nil && c.revocation() == nil {
 		c.process.noteRevocation(c.context, false, cause, nil)
 		c.process.Messenger.Revoke(cause, func(context uint64) bool { return context-context%contextSpan == c.context })
 	}
 	return cause
+}
+
+// A newborn is a communicator on which its own constructor still works. It shares the revocation of its parent, since
+// that may have kept some ranks from getting as far.
+type newborn Comm
+
+func (n *newborn) Troubled() { _ = (*Comm)(n).revokeHere(n.parent.revocation()) }
+
+// bornOf makes c a newborn until Establish. It takes the lock.
+func (c *Comm) bornOf(parent *Comm) *Comm {
+	c.engine.Lock()
+	defer c.engine.Unlock()
+	c.parent = parent
+	c.process.Watch((*newborn)(c))
+	(*newborn)(c).Troubled()
+	return c
+}
+
+// Establish ends a constructor that has worked on c itself, and returns its outcome. It takes the lock.
+func (c *Comm) Establish(err error) error {
+	c.engine.Lock()
+	defer c.engine.Unlock()
+	c.process.Unwatch((*newborn)(c))
+	c.parent = nil
+	return cmp.Or(err, c.revocation())
 }

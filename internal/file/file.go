@@ -67,7 +67,7 @@ func Open(op string, c *comm.Comm, name string, mode Mode, given info.Info, prob
 	if err = f.agree(op, cmp.Or(problem, err, mode.check()), h.vote(int(mode))...); err == nil {
 		err = f.openEverywhere(op)
 	}
-	if err != nil {
+	if err = hidden.Establish(err); err != nil {
 		_ = f.release() // Nothing was written.
 		return nil, c.Wrap(op, err)
 	}

@@ -45,7 +45,7 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 		return nil, c.Wrap(op, err)
 	}
 	w := newWindow(private, cards, hints)
-	if err := w.furnish(op, spec, cards); err != nil {
+	if err := private.Establish(w.furnish(op, spec, cards)); err != nil {
 		w.discard()
 		return nil, c.Wrap(op, err)
 	}
