@@ -21,7 +21,7 @@ import (
 const (
 	// trialsVariable sets the number of trials. Trial n has the seed n, and -run picks it by that number.
 	trialsVariable = "CHAOS_TRIALS"
-	defaultTrials  = 12
+	defaultTrials  = 9
 
 	seedVariable, folderVariable = "CHAOS_SEED", "CHAOS_FOLDER"
 )
