@@ -13,7 +13,8 @@ import (
 // Run starts MPI, calls main with the communicator of all ranks, and shuts down.
 //
 // Under a launcher, an error or a panic in main ends the whole job with a message that names the rank, and Run
-// does not return. Without one the world has one rank, and Run returns that message as its error.
+// does not return. Without one the world has one rank, and Run returns that message as its error, unless the
+// process has met another job: then it exits too.
 func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if main == nil {
 		return errclass.In("Run", errclass.New(errclass.Arg, "main is nil"))
@@ -29,7 +30,7 @@ func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if prefix := fmt.Sprintf("rank %d: ", s.World().Rank()); !strings.HasPrefix(err.Error(), prefix) {
 		err = fmt.Errorf("%s%w", prefix, err)
 	}
-	if p.Launcher != nil {
+	if p.HasCompany() {
 		fmt.Fprintln(os.Stderr, err)
 		p.Abort(1)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"os"
@@ -57,7 +58,21 @@ func (c *command) mca(names ...string) string {
 	return cmp.Or(flagged, ambient)
 }
 
+// platformOf returns "" for an executable that Go did not build.
+func platformOf(path string) string {
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	settings := map[string]string{}
+	for _, s := range info.Settings {
+		settings[s.Key] = s.Value
+	}
+	return settings["GOOS"] + "/" + settings["GOARCH"]
+}
+
 func (c *command) completeAccess() (err error) {
+	c.job.Access.PlatformOf = platformOf
 	if inKubeflow() {
 		c.job.Access.Retry = workerStartTime
 	}

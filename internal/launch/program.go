@@ -3,7 +3,6 @@ package launch
 import (
 	"cmp"
 	"context"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io"
@@ -86,18 +85,10 @@ func (p *programs) isSource(app int) bool {
 	return isSource
 }
 
-// isGoFor reports whether an app is an executable that Go built for a platform.
-func (p *programs) isGoFor(app int, platform string) bool {
+// isBuiltFor reports whether platformOf finds an app to be an executable for a platform.
+func (p *programs) isBuiltFor(app int, platform string, platformOf func(path string) string) bool {
 	path, _, _ := p.locate(app)
-	info, err := buildinfo.ReadFile(path)
-	if err != nil {
-		return false
-	}
-	settings := map[string]string{}
-	for _, s := range info.Settings {
-		settings[s.Key] = s.Value
-	}
-	return settings["GOOS"]+"/"+settings["GOARCH"] == platform
+	return platformOf != nil && platformOf(path) == platform
 }
 
 // find returns an app's executable, which it builds for a platform if the app is Go source.

@@ -86,7 +86,7 @@ func (r *remoteSite) prepare(ctx context.Context, s *share, programs *programs) 
 	}
 	for _, app := range s.appsInUse() {
 		lack := reply.Lacking[app]
-		if r.access.Preload || programs.isSource(app) || lack != nil && programs.isGoFor(app, r.platform) {
+		if r.access.Preload || programs.isSource(app) || lack != nil && programs.isBuiltFor(app, r.platform, r.access.PlatformOf) {
 			err = r.install(ctx, app, programs)
 		} else if err = r.failure(lack); err != nil && programs.isHere(app) {
 			err = fmt.Errorf("%w (--preload-binary copies it there)", err)

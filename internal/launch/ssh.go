@@ -28,6 +28,9 @@ type Access struct {
 	// Shell is ssh and its options, or any command that takes a host and a program to run there. Without it, every
 	// host is played by this machine.
 	Shell []string
+	// PlatformOf, if set, returns GOOS/GOARCH for a Go executable. It is left to mpirun because every rank links this
+	// package, and the readers of executables would slow its start.
+	PlatformOf func(path string) string
 	// Preload copies every program to the hosts, and not only the Go programs that they lack.
 	Preload bool
 	// Retry is for how long a host that ssh cannot reach is tried again.

@@ -43,7 +43,7 @@ func parsePortName(text string) (portName, error) {
 	return portName{}, errclass.New(errclass.Port, "%.20q is not the start of a name that OpenPort returned, or the name is cut short", text)
 }
 
-// meetsOthers returns the process that r is, if it can meet other jobs.
+// meetsOthers returns the process that r is, if any, and an error unless it can meet other jobs.
 func (r *Rank) meetsOthers() (*Process, error) {
 	thisProcess.Lock()
 	defer thisProcess.Unlock()
@@ -51,7 +51,7 @@ func (r *Rank) meetsOthers() (*Process, error) {
 	case p == nil || p.Rank != r:
 		return nil, errclass.New(errclass.UnsupportedOperation, "ranks that are goroutines cannot meet other jobs: run them as processes")
 	case r.Doorman == nil:
-		return nil, errclass.New(errclass.UnsupportedOperation,
+		return p, errclass.New(errclass.UnsupportedOperation,
 			"jobs cannot meet over the fabric %s: unset %s", param.Transport.In(r.Settings), param.Transport.Name)
 	default:
 		return p, nil

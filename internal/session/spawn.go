@@ -127,6 +127,13 @@ func (r *Rank) awaitOwnFamily() {
 	}
 }
 
+// HasCompany reports whether other processes may be waiting for this one.
+func (p *Process) HasCompany() bool {
+	p.Engine.Lock()
+	defer p.Engine.Unlock()
+	return p.Launcher != nil || p.Table.HasGuests()
+}
+
 // spawned is the value of param.Spawned, unless the process has only inherited it from a rank that started it.
 func (p *Process) spawned() string {
 	if p.Control == nil {
@@ -137,10 +144,11 @@ func (p *Process) spawned() string {
 
 // meetParents connects the first world of a spawned job. A job that its parents do not reach has no use, and ends.
 func (s *Session) meetParents() {
-	p, err := s.rank.meetsOthers()
-	if err != nil || p.spawned() == "" {
+	p, _ := s.rank.meetsOthers() // meetBy reports it.
+	if p == nil || p.spawned() == "" {
 		return
 	}
+	var err error
 	s.parent, err = meetBy(s.world, "Init", 0, func(p *Process) (*os.File, error) {
 		port, err := p.openPort(p.spawned() == param.SpawnedNear)
 		if err != nil {

@@ -195,6 +195,16 @@ func TestFailureOfParentOrChildEndsAllAndLeavesNoProcess(t *testing.T) {
 	}
 }
 
+var quitter = define("quitter", func(world *mpi.Comm, _ []string) {
+	spawn(world, 2, doomedChild, "nobody")
+	panic("no more")
+})
+
+func TestParentWithoutALauncherDoesNotWaitForItsChildrenWhenItFails(t *testing.T) {
+	t.Parallel()
+	alone(t, nil, quitter).says(t, "panic: no more", "exit status 1$")
+}
+
 // The survivors of a death spawn a rank in its place, which dies too and is replaced in turn.
 var (
 	veteran = define("veteran", func(world *mpi.Comm, args []string) { replaceLast(world, 2, args[0]) })
