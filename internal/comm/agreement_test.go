@@ -75,6 +75,9 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		r.Engine.Stop(nil) // Only the simulation polls.
 		r.ServeFaults()
 		r.world = New(&Scope{Process: &r.Process}, PredefinedContext(1), s.world, rank).Predefine("")
+		if err := r.world.check(); err != nil {
+			t.Fatal(err)
+		}
 		s.ranks = append(s.ranks, r)
 	}
 	return s

@@ -50,10 +50,9 @@ func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
 	}
 }
 
-// Predefine makes a new communicator the world or self of its session, which cannot be freed. It needs the lock.
+// Predefine makes a new communicator the world or self of its session, which cannot be freed.
 func (c *Comm) Predefine(name string) *Comm {
 	c.name, c.predefined = name, true
-	c.process.faults.addScope(c.scope)
 	return c.forUser()
 }
 
@@ -108,6 +107,8 @@ func (c *Comm) enter() error {
 	err := c.unusable()
 	if err != nil {
 		c.engine.Unlock()
+	} else if !c.enrolled {
+		c.enrol()
 	}
 	return err
 }
@@ -187,6 +188,7 @@ func (c *Comm) Free() error {
 	}
 	defer c.engine.Unlock()
 	c.freed, c.vetted = true, 0
+	delete(c.process.faults.used, c.context)
 	c.forgetContexts()
 	c.scope.comms.Delete(c)
 	if c.sendBuffer == nil {

@@ -2,6 +2,7 @@ package comm
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -21,7 +22,7 @@ type faults struct {
 	revoked  map[uint64]*revocation
 	// revocations is len(revoked), for the message path.
 	revocations    int
-	scopes         []*Scope // with some that are closed
+	used           map[uint64]*Comm // the program's communicators that it has used and not freed
 	watchers       map[Watcher]bool
 	wildcards      map[*request.Request]*wildcard // by the messenger's request
 	spareWildcards request.Pool[wildcard]
@@ -38,7 +39,7 @@ type Watcher interface{ Troubled() }
 // ServeFaults makes the rank take part in revocations and agreements. It needs the lock.
 func (p *Process) ServeFaults() {
 	f := &p.faults
-	f.revoked, f.watchers = map[uint64]*revocation{}, map[Watcher]bool{}
+	f.revoked, f.watchers, f.used = map[uint64]*revocation{}, map[Watcher]bool{}, map[uint64]*Comm{}
 	f.agreements, f.early = map[agreementID]*agreement{}, map[agreementID][]motion{}
 	p.Messenger.Serve(revocationService, p.hearRevocation)
 	p.Messenger.Serve(agreementService, p.hearMotion)
@@ -48,8 +49,16 @@ func (p *Process) ServeFaults() {
 	}
 }
 
-func (f *faults) addScope(s *Scope) {
-	f.scopes = append(slices.DeleteFunc(f.scopes, func(old *Scope) bool { return old.Closed || old == s }), s)
+// enrol lets a revocation find the communicator. That waits for its first use, since a constructor fills it in without
+// the lock.
+func (c *Comm) enrol() {
+	f := &c.process.faults
+	if c.enrolled = true; c.predefined { // There is a new session, so older ones may have closed.
+		maps.DeleteFunc(f.used, func(_ uint64, old *Comm) bool { return old.scope.Closed })
+	}
+	if c.Usable() {
+		f.used[c.context] = c
+	}
 }
 
 // Watch has w told of trouble until Unwatch. Both need the lock.
@@ -103,6 +112,7 @@ func (t *troubleTask) Run() {
 type health struct {
 	// vetted exceeds the number of revocations if the communicator was fit for messages after the last of them.
 	vetted       int
+	enrolled     bool
 	deathsSeen   int
 	dead         []*proc.Peer // of both groups, in the order of the news
 	acknowledged int          // the first so many of dead

@@ -92,12 +92,10 @@ func (p *Process) noteRevocation(context uint64, inter bool, cause error, inform
 
 // relayRevocations keeps the promise to those whom a dead informant may not have reached.
 func (p *Process) relayRevocations() {
-	for _, s := range p.faults.scopes {
-		for c := range s.comms.Range {
-			_ = c.(*Comm).revocation() // It lends its ranks.
-		}
-	}
 	for context, r := range p.faults.revoked {
+		if c := p.faults.used[context]; c != nil {
+			_ = c.revocation() // It lends its ranks.
+		}
 		r.passOn(p, context)
 	}
 }
