@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // OpenPort returns the name of a new port, at which this process can [Comm.Accept] other jobs. The name is one word
@@ -18,6 +19,9 @@ func (s *Session) ClosePort(port string) error { return s.inner().ClosePort(port
 // to it. It is collective, and only the root's port and hints count. The hint "timeout", in seconds or as a duration
 // such as "500ms", bounds the wait; then the error is ErrPort.
 func (c *Comm) Accept(port string, hints Info, root int) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("Accept", c).End()
+	}
 	made, err := session.Accept(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }
@@ -25,6 +29,9 @@ func (c *Comm) Accept(port string, hints Info, root int) (*Comm, error) {
 // Connect is the other end of [Comm.Accept]. Callers wait in line. Without the hint "timeout" they give up after
 // MUSTER_CONNECT_TIMEOUT; "0" is no limit.
 func (c *Comm) Connect(port string, hints Info, root int) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("Connect", c).End()
+	}
 	made, err := session.Connect(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }
@@ -33,6 +40,9 @@ func (c *Comm) Connect(port string, hints Info, root int) (*Comm, error) {
 // usually a socket. conn must be idle. It carries only the introduction, and after a Join that succeeds it is idle
 // again.
 func (s *Session) Join(conn io.ReadWriter) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("Join", nil).End()
+	}
 	made, err := s.inner().Join(conn)
 	return (*Comm)(made), err
 }

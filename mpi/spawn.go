@@ -3,6 +3,7 @@ package mpi
 import (
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // A Command is one program of a job that [Comm.SpawnMultiple] starts.
@@ -29,6 +30,9 @@ type Command struct {
 // see [Command]. The error is ErrSpawn if the processes cannot be started, or end before they start MPI. Any later
 // failure of theirs ends the caller's job too.
 func (c *Comm) Spawn(command string, args []string, maxProcs int, hints Info, root int) (*Comm, error) {
+	if trace.On() {
+		defer trace.Begin("Spawn", c).End()
+	}
 	children, _, err := c.spawn("Spawn", []Command{{command, args, maxProcs, hints}}, root)
 	return children, err
 }
@@ -36,6 +40,9 @@ func (c *Comm) Spawn(command string, args []string, maxProcs int, hints Info, ro
 // SpawnMultiple is [Comm.Spawn] for several programs that share one world, in the order of the commands. It also
 // returns how many processes of each were started.
 func (c *Comm) SpawnMultiple(commands []Command, root int) (children *Comm, started []int, err error) {
+	if trace.On() {
+		defer trace.Begin("SpawnMultiple", c).End()
+	}
 	return c.spawn("SpawnMultiple", commands, root)
 }
 
@@ -58,4 +65,9 @@ func (s *Session) Parent() *Comm { return (*Comm)(s.inner().Parent()) }
 // Disconnect is a collective [Comm.Free] that first waits for the messages whose requests were freed. Jobs that
 // share a communicator end together, even if it has been freed; once all are disconnected, each ends alone. It
 // does not wait for ranks that are known to have died.
-func (c *Comm) Disconnect() error { return c.inner().Disconnect() }
+func (c *Comm) Disconnect() error {
+	if trace.On() {
+		defer trace.Begin("Disconnect", c).End()
+	}
+	return c.inner().Disconnect()
+}

@@ -70,15 +70,15 @@ func (o *offspring) job() (Job, error) {
 	if job.Hosts == nil {
 		job.Hosts = o.parent.Hosts
 	}
-	room, size := o.family.universe, 0
+	room, running := o.family.universe, 0
 	if room == Unlimited {
 		room = MaxRanks
 	}
 	for _, ranks := range load {
-		room -= ranks
+		running += ranks
 	}
 	var err error
-	if o.counts, err = chooseCounts(o.commands, room); err != nil {
+	if o.counts, err = chooseCounts(o.commands, room-running); err != nil {
 		return job, err
 	}
 	for i, c := range o.commands {
@@ -89,10 +89,10 @@ func (o *offspring) job() (Job, error) {
 		if app.Hosts, err = job.hostsNamed(c.Hosts); err != nil {
 			return job, fmt.Errorf("cannot use host %q: %w", c.Hosts, err)
 		}
-		job.Apps, size = append(job.Apps, app), size+app.Count
+		job.Apps, running = append(job.Apps, app), running+app.Count
 	}
 	if job.Universe = o.family.universe; job.Universe != Unlimited {
-		job.Universe = max(job.Universe, size)
+		job.Universe = max(job.Universe, running)
 	}
 	return job, nil
 }

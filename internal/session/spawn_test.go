@@ -127,6 +127,13 @@ func TestSpawnedProcessesGetTheRootsArgumentsAndKeys(t *testing.T) {
 		`2 of 3: app 1 of 7 in `+filepath.Base(dir)+` with \[\], red, 0 ports`)
 }
 
+var crowder = define("crowder", func(world *mpi.Comm, _ []string) { ok(spawn(world, 2, describer).Disconnect()) })
+
+func TestUniverseOfSpawnedJobHoldsItsParentsToo(t *testing.T) {
+	t.Parallel()
+	launched(t, launch.Job{Universe: 2}, 1, nil, crowder).succeeds(t, "app 0 of 3")
+}
+
 var clumsy = define("clumsy", func(world *mpi.Comm, _ []string) {
 	refused(mpi.ErrSpawn, "cannot run no-such-program")(world.Spawn("no-such-program", nil, 1, nil, 0))
 	refused(mpi.ErrSpawn, "without initializing MPI")(world.Spawn("true", nil, 2, nil, 0))
