@@ -102,6 +102,7 @@ func (p *programs) find(ctx context.Context, app int, platform string) (string, 
 		goos, goarch, _ := strings.Cut(platform, "/")
 		env = []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=" + cmp.Or(os.Getenv("CGO_ENABLED"), "0")}
 	}
+	env = append(env, p.apps[app].fabricEnv(ctx)...)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.build(ctx, path, env, p.compilerOutput)
