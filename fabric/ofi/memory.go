@@ -24,6 +24,8 @@ type memory struct {
 	keys         C.uint64_t
 }
 
+const modeLocal = C.FI_MR_LOCAL
+
 type region struct {
 	mr   *C.struct_fid_mr
 	desc C.uintptr_t
@@ -47,7 +49,7 @@ func (e *endpoint) mapPackets(bytes int) (packets []byte, err error) {
 }
 
 func (e *endpoint) register(buf []byte, access C.uint64_t) (region, error) {
-	if e.mode&C.FI_MR_LOCAL == 0 {
+	if e.mode&modeLocal == 0 {
 		return region{}, nil
 	}
 	var mr *C.struct_fid_mr

@@ -3,10 +3,21 @@
 package ofi_test
 
 import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/muster-mpi/muster/fabric/ofi"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/p2p/p2ptest"
+	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -31,3 +42,72 @@ func conform(t *testing.T, world *mpi.Comm) {
 }
 
 func TestLibfabricConforms(t *testing.T) { overEachProvider(t, p2ptest.Ranks, conform) }
+
+func TestLibfabricConformsWithRegisteredMemory(t *testing.T) {
+	registrations := ofi.RegisterAllMemory(t)
+	over(t, "tcp;ofi_rxm", p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
+		if conform(t, world); registrations() < 2 {
+			t.Error("only the packets were registered")
+		}
+	})
+}
+
+func TestProviderLeavesTheProcessAsItFoundIt(t *testing.T) {
+	over(t, "shm", 2, func(t *testing.T, _ *mpi.Comm) {
+		if files, _ := filepath.Glob(fmt.Sprintf("/dev/shm/%d:*", os.Getpid())); len(files) > 0 {
+			t.Errorf("a rank that is killed would leave %v", files)
+		}
+		defer func() {
+			if _, ok := recover().(runtime.Error); !ok {
+				t.Error("a nil pointer did not panic")
+			}
+		}()
+		t.Log(*nowhere) // The provider's handler of SIGSEGV would end the process.
+	})
+}
+
+var nowhere *int
+
+func TestOnlyAJobThatChoosesTheFabricLoadsTheLibrary(t *testing.T) {
+	loaded := func(want bool) func(*testing.T, *mpi.Comm) {
+		return func(t *testing.T, _ *mpi.Comm) {
+			if maps, err := os.ReadFile("/proc/self/maps"); err != nil || bytes.Contains(maps, []byte("libfabric")) != want {
+				t.Errorf("want loaded %v; error %v", want, err)
+			}
+		}
+	}
+	mpitest.Run(t, 2, loaded(false), mpitest.Over(mpitest.SharedMemory))
+	over(t, "shm", 1, loaded(true))
+}
+
+func TestSmallMessagesAllocateNothing(t *testing.T) {
+	overEachProvider(t, 2, func(t *testing.T, world *mpi.Comm) {
+		out, in, other := make([]int, 1), make([]int, 1), 1-world.Rank()
+		if allocations := testing.AllocsPerRun(200, func() {
+			if _, err := mpi.Sendrecv(world, out, other, 0, in, other, 0); err != nil {
+				t.Fatal(err)
+			}
+		}); allocations > 0 {
+			t.Errorf("%v allocations for each exchange", allocations)
+		}
+	})
+}
+
+func TestBadChoiceOfProviderOrDomainIsNamed(t *testing.T) {
+	for _, setting := range []string{"MUSTER_OFI_PROVIDER", "MUSTER_OFI_DOMAIN"} {
+		_, err := session.ThisProcess([]string{"MUSTER_TRANSPORT=ofi", "MUSTER_OFI_PROVIDER=shm", setting + "=pigeon"})
+		if err == nil || !strings.Contains(err.Error(), setting+`="pigeon"`) {
+			t.Errorf("the error is %v", err)
+		}
+	}
+}
+
+func TestMpirunLinksTheFabricIntoGoSource(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	mpirun := exec.CommandContext(ctx, "go", "run", "../../cmd/mpirun", "-n", "2",
+		"-x", "MUSTER_TRANSPORT=ofi", "-x", "MUSTER_OFI_PROVIDER=shm", "../../examples/cg")
+	if output, err := mpirun.CombinedOutput(); err != nil || !bytes.HasPrefix(output, []byte("converged")) {
+		t.Errorf("%v\n%s", err, output)
+	}
+}

@@ -8,5 +8,8 @@ import (
 )
 
 func TestOffloadConforms(t *testing.T) {
-	overEachFake(t, p2ptest.Ranks, func(t *testing.T, r *session.Rank) { p2ptest.Run(t, r.Engine, r.Table, r.Messenger) })
+	overEachFake(t, p2ptest.Ranks, func(t *testing.T, r *session.Rank) {
+		r.OpenLocal() // Without a session an idle rank leaves its fabric alone.
+		p2ptest.Run(t, r.Engine, r.Table, r.Messenger)
+	})
 }

@@ -60,6 +60,8 @@ func (p *peer) obey(h *header, payload []byte) {
 		if handler := m.handlers[p2p.Service(h.Tag)]; handler != nil {
 			handler(p.process, payload)
 		}
+	case kindConfirmed:
+		p.confirmed = h.serial
 	case kindBye:
 		p.touch, p.leftAt = departed, h.serial
 		p.tell(header{kind: kindByeBye}, nil)

@@ -38,7 +38,11 @@ func overEachFake(t *testing.T, ranks int, body func(*testing.T, *session.Rank))
 
 // run calls body for every rank at once. If one fails, the calls of the others fail too.
 func run(t *testing.T, open offload.Opener, ranks int, body func(*testing.T, *session.Rank)) {
-	job, err := session.NewLocalFabricJob(ranks, open, param.Values{param.UnexpectedLimit.Name: 0})
+	runWith(t, open, ranks, param.Values{param.UnexpectedLimit.Name: 0}, body)
+}
+
+func runWith(t *testing.T, open offload.Opener, ranks int, settings param.Values, body func(*testing.T, *session.Rank)) {
+	job, err := session.NewLocalFabricJob(ranks, open, settings)
 	defer func() {
 		job.Stop()
 		for _, r := range job {
@@ -51,7 +55,6 @@ func run(t *testing.T, open offload.Opener, ranks int, body func(*testing.T, *se
 	defer time.AfterFunc(time.Minute, func() { job.Fail(errors.New("the test is stuck")) }).Stop()
 	var all sync.WaitGroup
 	for i, r := range job {
-		r.OpenLocal()
 		all.Go(func() {
 			if !t.Run(fmt.Sprint("rank", i), func(t *testing.T) { body(t, r) }) {
 				job.Fail(errors.New("another rank has failed"))

@@ -50,7 +50,7 @@ func (m *Messenger) advanceFlushes() bool {
 		if w.cause != nil {
 			m.withdrawSends(w)
 		}
-		if len(m.awaiting) == 0 && m.fetching == 0 && (w.cause != nil || m.takeLeave(w)) {
+		if len(m.awaiting) == 0 && m.fetching == 0 && m.settled(w) {
 			w.release(nil)
 			worked = true
 		}
@@ -68,24 +68,43 @@ func (m *Messenger) withdrawSends(w *watcher) {
 	}
 }
 
-// takeLeave reports whether the process may exit.
-func (m *Messenger) takeLeave(w *watcher) bool {
+func (m *Messenger) settled(w *watcher) bool {
 	if w.deadline.IsZero() {
 		w.deadline = time.Now().Add(linger)
 	}
-	settled := true
+	settle, all := (*peer).takeLeave, true
+	if w.cause != nil {
+		settle = (*peer).confirm
+	}
 	for _, p := range m.peers {
-		if p == nil || p.broken || p.process == m.table.Self {
-			continue
-		}
-		if p.touch == inTouch {
-			p.touch = leaving
-			p.tell(header{serial: m.serial, kind: kindBye}, nil)
-		}
-		if p.touch == leaving || p.touch == apart && p.inFlight > 0 ||
-			slices.ContainsFunc(p.notes, func(n note) bool { return n.header.kind == kindByeBye }) {
-			settled = false
+		if p != nil && !p.broken && !settle(p) {
+			all = false
 		}
 	}
-	return settled || time.Now().After(w.deadline)
+	return all || time.Now().After(w.deadline)
+}
+
+// confirm reports whether our messages have met the peer's receives, which it may be about to withdraw.
+func (p *peer) confirm() bool {
+	if p.touch == departed {
+		return true
+	}
+	if p.asked < p.lastSent {
+		p.asked = p.lastSent
+		p.tell(header{serial: p.asked, kind: kindConfirm}, nil)
+	}
+	return p.confirmed == p.asked
+}
+
+// takeLeave reports whether the process may exit, as far as this peer is concerned.
+func (p *peer) takeLeave() bool {
+	if p.process == p.m.table.Self {
+		return true
+	}
+	if p.touch == inTouch {
+		p.touch = leaving
+		p.tell(header{serial: p.m.serial, kind: kindBye}, nil)
+	}
+	return (p.touch == departed || p.touch == apart && p.inFlight == 0) &&
+		!slices.ContainsFunc(p.notes, func(n note) bool { return n.header.kind == kindByeBye })
 }

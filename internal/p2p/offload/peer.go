@@ -33,6 +33,9 @@ type peer struct {
 	lost         error
 	drained      bool // lost, and none of its messages is left in the fabric
 
+	// Serial numbers: of our last message, and of the last that we have asked about and that it has confirmed.
+	lastSent, asked, confirmed uint64
+
 	touch  touch
 	leftAt uint64 // the serial number of its last kindBye
 }

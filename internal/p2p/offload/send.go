@@ -58,7 +58,7 @@ func (p *peer) emitMessage(k kind, id uint64, envelope *p2p.Envelope, buf dataty
 	}
 	m.serial++
 	p.credit -= price
-	p.touch = inTouch
+	p.touch, p.lastSent = inTouch, m.serial
 	return true
 }
 

@@ -31,7 +31,9 @@ type arrival struct {
 	data   []byte
 }
 
-func (m *Messenger) mustSweep() bool { return !m.arrivals.empty() || m.retiring > 0 || m.draining > 0 }
+func (m *Messenger) mustSweep() bool {
+	return !m.arrivals.empty() || !m.flushes.empty() || m.retiring > 0 || m.draining > 0
+}
 
 // sweepIfKept is called now and then. Some fabrics stop when they keep too much, and markers must be found.
 func (m *Messenger) sweepIfKept() {
@@ -88,6 +90,8 @@ func (m *Messenger) sort(p *peer, h *header, data []byte) {
 		m.addEarly(&arrival{peer: p, header: *h, data: bytes.Clone(data)})
 	case h.kind == kindCancel:
 		m.judgeCancel(p, h)
+	case h.kind == kindConfirm:
+		p.tell(header{serial: h.serial, kind: kindConfirmed}, nil)
 	case h.kind == kindReleased:
 		m.released(m.byContext[h.Context], p)
 	case h.kind == kindDrained && uint(h.Source) < uint(len(m.peers)):

@@ -150,6 +150,19 @@ func withdrawFailsOnlyWhatItPicks(r *rank) {
 	r.wait(spared)
 }
 
+func revokeFailsWhatHasNotMatched(r *rank) {
+	next, previous := (r.self+1)%Ranks, (r.self+Ranks-1)%Ranks
+	doomed := []*request.Request{r.isend(next, 0, pattern(0, long)), r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
+	revoked := r.context
+	r.context++
+	spared := []*request.Request{r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
+	r.Revoke(errCause, func(context uint64) bool { return context == revoked })
+	r.failsWithCause(doomed...)
+	r.expect(previous, 0, nil)
+	r.send(next, 1, nil)
+	r.wait(spared...)
+}
+
 func flushFailsSendsThatHaveNoReceive(r *rank) {
 	next, previous := (r.self+1)%Ranks, (r.self+Ranks-1)%Ranks
 	buf := make([]byte, long)

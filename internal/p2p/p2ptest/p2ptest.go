@@ -51,6 +51,7 @@ var rules = []func(*rank){
 	serviceMessagesReachAnIdleRankInOrder,
 	droppedRequestsRunOn,
 	withdrawFailsOnlyWhatItPicks,
+	revokeFailsWhatHasNotMatched,
 	flushFailsSendsThatHaveNoReceive,
 }
 

@@ -1,0 +1,97 @@
+package offload_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/offload"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+const long = 100_000
+
+func buffer(size int) datatype.Buffer { return datatype.FromBytes(make([]byte, size)) }
+
+func await(r *request.Request) error {
+	_, err := r.Await()
+	return err
+}
+
+func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
+	cause := errors.New("gone")
+	from := func(tag int32) p2p.Envelope { return p2p.Envelope{Context: 8, Source: 1, Tag: tag} }
+	overEachFake(t, 2, func(t *testing.T, r *session.Rank) {
+		m, world := r.Messenger, r.Table.World
+		r.OpenLocal() // so that rank 1 goes on answering
+		r.Engine.Lock()
+		defer r.Engine.Unlock()
+		if r.Table.Self == world[1] {
+			m.Send(world[0], from(0), buffer(8), p2p.Standard).Drop()
+			m.Send(world[0], from(1), buffer(long), p2p.Standard).Drop()
+			must(t, await(m.Send(world[0], from(2), buffer(0), p2p.Standard)))
+			return
+		}
+		lost := world[1]
+		must(t, await(m.Recv(lost, from(2), buffer(0))))
+		doomed := []*request.Request{
+			m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9)),
+			m.Send(lost, from(0), buffer(8), p2p.Synchronous), m.Send(lost, from(0), buffer(long), p2p.Standard),
+		}
+		wildcard := m.Recv(nil, p2p.Envelope{Context: 16, Source: request.AnySource}, buffer(0))
+		m.Lose(lost, cause)
+		must(t, await(m.Recv(lost, from(0), buffer(8))))
+		doomed = append(doomed, m.Recv(lost, from(1), buffer(long)), m.Recv(lost, from(9), buffer(8)),
+			m.Send(lost, from(0), buffer(8), p2p.Standard))
+		for i, each := range doomed {
+			if err := await(each); !errors.Is(err, cause) {
+				t.Errorf("request %d: error %v", i, err)
+			}
+		}
+		m.Send(world[0], p2p.Envelope{Context: 16}, buffer(0), p2p.Standard).Drop()
+		must(t, await(wildcard), await(m.Flush(nil)))
+	})
+}
+
+// A deaf fabric answers every packet for rank 1 with an error.
+type deaf struct {
+	offload.Fabric
+	err error
+}
+
+func (d deaf) Inject(to int, bits, word uint64, packet []byte) error {
+	if to == 1 {
+		return d.err
+	}
+	return d.Fabric.Inject(to, bits, word, packet)
+}
+
+func TestUnreachablePeerFailsTheSendAndIsNamed(t *testing.T) {
+	for why, err := range map[string]error{"cable is cut": errors.New("cable is cut"), "no connection after 10ms": offload.ErrBusy} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel() // Each waits for the launcher's word.
+			network := roomy()
+			open := func(job offload.Job) (offload.Fabric, error) {
+				fabric, _ := network.Open(job)
+				return deaf{fabric, err}, nil
+			}
+			runWith(t, open, 2, param.Values{param.TCPTimeout.Name: 10 * time.Millisecond}, func(t *testing.T, r *session.Rank) {
+				r.Engine.Lock()
+				defer r.Engine.Unlock()
+				if r.Table.Self.Rank != 0 {
+					return
+				}
+				err := await(r.Messenger.Send(r.Table.World[1], p2p.Envelope{}, buffer(8), p2p.Standard))
+				if !errors.Is(err, errclass.ProcAborted) || !strings.Contains(err.Error(), "cannot reach rank 1: "+why) {
+					t.Errorf("the error is %v", err)
+				}
+			})
+		})
+	}
+}

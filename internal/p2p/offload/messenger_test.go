@@ -1,0 +1,76 @@
+package offload_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/offload"
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/session"
+)
+
+// alone runs body on a rank that only talks to itself, with the lock held.
+func alone(t *testing.T, body func(t *testing.T, m p2p.Messenger, send, recv func(size int) *request.Request)) {
+	overEachFake(t, 1, func(t *testing.T, r *session.Rank) {
+		m, self := r.Messenger, r.Table.Self
+		r.Engine.Lock()
+		defer r.Engine.Unlock()
+		body(t, m,
+			func(size int) *request.Request { return m.Send(self, p2p.Envelope{}, buffer(size), p2p.Standard) },
+			func(size int) *request.Request { return m.Recv(self, p2p.Envelope{}, buffer(size)) })
+	})
+}
+
+func TestFreedRequestReturnsToThePoolOnlyWhenTheFabricIsDone(t *testing.T) {
+	alone(t, func(t *testing.T, m p2p.Messenger, send, recv func(int) *request.Request) {
+		freed := send(long)
+		freed.Drop()
+		held := send(long)
+		if held == freed {
+			t.Fatal("reused while the fabric holds it")
+		}
+		must(t, await(recv(long)), await(recv(long)), await(m.Flush(nil)))
+		if send(long) != freed || send(long) == held {
+			t.Error("the freed request must be reused now, and the held one not")
+		}
+	})
+}
+
+func TestSenderPastItsBudgetWaitsUntilItIsRefunded(t *testing.T) {
+	const size, budget, count = 8 << 10, 256 << 10, 60
+	alone(t, func(t *testing.T, m p2p.Messenger, send, recv func(int) *request.Request) {
+		var sends []*request.Request
+		for range count {
+			sends = append(sends, send(size))
+		}
+		must(t, await(send(0))) // The others have left before it.
+		gone := slices.IndexFunc(sends, func(r *request.Request) bool { return !r.Completed() })
+		if gone < budget/size-2 || gone > budget/size {
+			t.Errorf("%d messages went eagerly", gone)
+		}
+		for range count + 1 {
+			must(t, await(recv(size)))
+		}
+		must(t, await(m.Flush(nil)), await(send(size)))
+	})
+}
+
+func TestMissingFabricIsAnErrorThatSaysHowToGetIt(t *testing.T) {
+	if _, err := offload.Lookup("ofi"); err == nil {
+		t.Skip("it is built in")
+	}
+	_, err := session.ThisProcess([]string{"MUSTER_TRANSPORT=OFI"})
+	if err == nil || !strings.Contains(err.Error(), "-tags ofi") || !strings.Contains(err.Error(), "make install") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestFabricWithTooLittleRoomIsRefused(t *testing.T) {
+	network := cramped()
+	network.Limits.Receives = 3
+	if _, err := session.NewLocalFabricJob(1, network.Open, nil); err == nil || !strings.Contains(err.Error(), "Receives:3") {
+		t.Errorf("the error is %v", err)
+	}
+}
