@@ -110,12 +110,7 @@ func (w *Win[T]) UnlockAll() error {
 }
 
 // Flush completes the accesses to a locked rank, here and there.
-func (w *Win[T]) Flush(rank int) error {
-	if trace.On() {
-		defer trace.Begin("rma.Flush", w).End()
-	}
-	return w.inner().Flush("Flush", rank, window.Remotely)
-}
+func (w *Win[T]) Flush(rank int) error { return w.inner().RecordedFlush(rank) }
 
 // FlushAll is Flush for every locked rank.
 func (w *Win[T]) FlushAll() error {

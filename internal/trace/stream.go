@@ -45,9 +45,9 @@ func (s *stream) flush() {
 	s.frame = s.frame[:0]
 }
 
-// offset compares the clocks, and returns the sharpest of several results.
+// offset compares the clocks, and returns the sharpest of several results. Only a timeline needs that.
 func (u *Uplink) offset(tries int) (best Record, ok bool) {
-	for range tries {
+	for try := 0; u.Timeline && try < tries; try++ {
 		asked := Now()
 		theirs, answered := u.AskTime()
 		if !answered {
@@ -64,11 +64,9 @@ func (u *Uplink) offset(tries int) (best Record, ok bool) {
 func (r *Recorder) Stream(uplink Uplink) {
 	const tries = 16
 	s := &stream{Uplink: uplink}
-	s.add(&Record{Kind: Started, Time: Now(), Name: uplink.Self.Job, Detail: uplink.Host})
-	if uplink.Timeline {
-		if offset, ok := uplink.offset(tries); ok {
-			s.add(&offset)
-		}
+	offset, compared := uplink.offset(tries)
+	if s.add(&Record{Kind: Started, Time: Now(), Name: uplink.Self.Job, Detail: uplink.Host}); compared {
+		s.add(&offset)
 	}
 	s.flush()
 	r.mu.Lock()
@@ -84,7 +82,7 @@ func (r *Recorder) KeepFlushing() {
 	for {
 		time.Sleep(min(max(time.Since(started)/10, shortest), longest))
 		r.Flush()
-		if !r.stream.Timeline || time.Since(compared) < betweenOffsets {
+		if time.Since(compared) < betweenOffsets {
 			continue
 		}
 		if offset, ok := r.stream.offset(1); ok {
