@@ -21,8 +21,8 @@ import (
 //   - What does not fit the socket's buffer is lost, and nobody is told. Nor is a peer's exit noticed.
 const (
 	longestInline, shortestAttached = 768, 2048 // with a margin on either side of the sizes that are garbled
-	garbledSize                     = 1200
-	largestDatagram                 = 20 << 10 // so that a few from each peer fit the socket's buffer
+	garbledSize                     = 1000      // At more, the library reads past its header.
+	largestDatagram                 = 20 << 10  // so that a few from each peer fit the socket's buffer
 )
 
 // garblesMessages sends a message to this rank. It also shows that the interface works at all.
