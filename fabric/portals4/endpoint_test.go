@@ -1,6 +1,6 @@
 //go:build portals4 && cgo
 
-package portals4
+package portals4_test
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/fabric/portals4"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/mpi"
@@ -34,7 +35,7 @@ func pattern(seed, size int) []byte {
 // A loop is an endpoint that sends to itself, with no layer above it.
 type loop struct {
 	*testing.T
-	*endpoint
+	*portals4.Endpoint
 	completed map[offload.Op]completion
 }
 
@@ -48,7 +49,7 @@ func looped(t *testing.T, body func(*testing.T, *loop)) {
 func newLoop(t *testing.T) *loop {
 	settings, err := param.Load([]string{"MUSTER_PORTALS4_OVERFLOW=256K"})
 	must(t, err)
-	e, err := open(offload.Job{Size: 1, Settings: settings})
+	e, err := portals4.Open(offload.Job{Size: 1, Settings: settings})
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })
 	_, err = e.Prepare(3, offload.MaxPacket)
@@ -65,7 +66,7 @@ func (l *loop) pollUntil(done func() bool) {
 			}
 			l.completed[op] = completion{op, size, err}
 		})
-		if must(l.T, l.failure); time.Now().After(deadline) {
+		if must(l.T, l.Failure()); time.Now().After(deadline) {
 			l.Fatal("nothing happened for a minute")
 		}
 	}
@@ -105,7 +106,7 @@ var anything = offload.Pattern{Ignore: 1<<64 - 1}
 
 func TestSizesAroundThePaddingArriveWhole(t *testing.T) {
 	looped(t, func(t *testing.T, l *loop) {
-		for _, size := range []int{1, longestInline, longestInline + 1, garbledSize, shortestAttached - 1, shortestAttached, offload.MaxPacket} {
+		for _, size := range []int{1, portals4.LongestInline, portals4.LongestInline + 1, portals4.GarbledSize, portals4.ShortestAttached - 1, portals4.ShortestAttached, offload.MaxPacket} {
 			data, exact := pattern(size, size), make([]byte, size)
 			l.send(1, data)
 			l.receive(anything, data)
@@ -119,11 +120,11 @@ func TestSizesAroundThePaddingArriveWhole(t *testing.T) {
 func TestPeekLeavesAMessageAndClaimTakesIt(t *testing.T) {
 	looped(t, func(t *testing.T, l *loop) {
 		for round := range 40 { // enough to use every block again
-			first, second, buf := pattern(round, garbledSize), pattern(round, 15_000), make([]byte, offload.MaxPacket)
+			first, second, buf := pattern(round, portals4.GarbledSize), pattern(round, 15_000), make([]byte, offload.MaxPacket)
 			l.send(0x11, first)
 			l.send(0x12, second)
 			for range 2 {
-				if bits, word, found := l.Peek(offload.Pattern{Bits: 0x10, Ignore: 3}); !found || bits != 0x11 || word != garbledSize {
+				if bits, word, found := l.Peek(offload.Pattern{Bits: 0x10, Ignore: 3}); !found || bits != 0x11 || word != portals4.GarbledSize {
 					t.Fatalf("Peek returned %#x, %d, %v", bits, word, found)
 				}
 			}
@@ -173,7 +174,7 @@ func TestAMessageThatRacesWithCancelIsReceivedOnce(t *testing.T) {
 func (l *loop) fill(size int) int {
 	for kept := 0; ; kept++ {
 		must(l.T, l.Send(sendOp, 0, uint64(kept), 0, pattern(kept, size)))
-		if l.pollUntil(func() bool { return l.has(sendOp) || l.links[0].pause > 0 }); !l.has(sendOp) {
+		if l.pollUntil(func() bool { return l.has(sendOp) || l.Pause() > 0 }); !l.has(sendOp) {
 			return kept
 		}
 		must(l.T, l.await(sendOp).err)
@@ -189,7 +190,7 @@ func TestARefusedMessageFollowsTheKeptOnes(t *testing.T) {
 					if err := l.Send(otherOp, 0, 1, 0, []byte{0}); !errors.Is(err, offload.ErrBusy) {
 						t.Fatalf("a send behind a refused one returned %v", err)
 					}
-					l.pollUntil(func() bool { return l.links[0].pause == longestPause })
+					l.pollUntil(func() bool { return l.Pause() == portals4.LongestPause })
 					for i := range kept + 1 {
 						l.receive(anything, pattern(i, size))
 					}
@@ -209,15 +210,15 @@ func TestARefusedMessageGetsInOnceItHasAReceive(t *testing.T) {
 
 func TestGetReadsTheStartOfExposedDataUntilItIsConcealed(t *testing.T) {
 	looped(t, func(t *testing.T, l *loop) {
-		data := pattern(7, largestDatagram)
+		data := pattern(7, portals4.LargestDatagram)
 		must(t, errors.Join(l.Expose(1, pattern(8, len(data))), l.Expose(2, data)))
-		for _, size := range []int{1, garbledSize, shortestAttached, len(data)} {
+		for _, size := range []int{1, portals4.GarbledSize, portals4.ShortestAttached, len(data)} {
 			buf := make([]byte, size)
 			must(t, l.Get(recvOp, 0, 2, 0, buf))
 			l.expect(recvOp, buf, data[:size])
 		}
 		l.Conceal(2)
-		l.pollUntil(func() bool { return len(l.lingering) == 0 })
+		l.pollUntil(func() bool { return l.Lingering() == 0 })
 		must(t, l.Get(recvOp, 0, 2, 0, make([]byte, 8)))
 		if l.await(recvOp).err == nil {
 			t.Fatal("a get of concealed data succeeded")
@@ -227,13 +228,10 @@ func TestGetReadsTheStartOfExposedDataUntilItIsConcealed(t *testing.T) {
 
 func TestAPutThatIsNeverAnsweredOverUDPFails(t *testing.T) {
 	looped(t, func(t *testing.T, l *loop) {
-		if !l.overUDP {
+		if !l.OverUDP() {
 			t.Skip("this interface reports lost messages itself")
 		}
-		l.timeout = 0
-		o := l.begin(sendOp, putting, []byte{0}) // as if its datagram had been lost
-		o.link = &l.links[0]
-		l.startClock(o)
+		l.LoseAPut(sendOp)
 		if err := l.await(sendOp).err; err == nil || !strings.Contains(err.Error(), "no answer") {
 			t.Fatalf("the put ended with %v", err)
 		}

@@ -1,6 +1,6 @@
 //go:build portals4 && cgo
 
-package portals4
+package portals4_test
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"math"
 	"os"
 	"testing"
-	"time"
 
+	"github.com/muster-mpi/muster/fabric/portals4"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/p2p/p2ptest"
@@ -18,11 +18,11 @@ import (
 )
 
 // opened is the endpoint of this process's rank.
-var opened *endpoint
+var opened *portals4.Endpoint
 
 func TestMain(m *testing.M) {
 	offload.Register("portals4", func(job offload.Job) (_ offload.Fabric, err error) {
-		opened, err = open(job)
+		opened, err = portals4.Open(job)
 		return opened, err
 	})
 	os.Setenv("PTL_IFACE_NAME", "lo") // The reference implementation would take the first Ethernet interface.
@@ -93,7 +93,5 @@ func stallUntilRefusal(world *mpi.Comm) {
 	engine := (*comm.Comm)(world).Process().Engine
 	engine.Lock()
 	defer engine.Unlock()
-	for before := opened.drops; opened.drops == before; opened.noticeDrops() {
-		time.Sleep(time.Millisecond)
-	}
+	opened.AwaitRefusal()
 }
