@@ -39,6 +39,11 @@ type loop struct {
 	completed map[offload.Op]completion
 }
 
+type completion struct {
+	size int
+	err  error
+}
+
 const sendOp, recvOp, otherOp = 0, 1, 2
 
 // looped runs a test in a process of its own, since the reference implementation starts only once in each.
@@ -64,7 +69,7 @@ func (l *loop) pollUntil(done func() bool) {
 			if l.has(op) {
 				l.Fatalf("operation %d completed twice", op)
 			}
-			l.completed[op] = completion{op, size, err}
+			l.completed[op] = completion{size, err}
 		})
 		if must(l.T, l.Failure()); time.Now().After(deadline) {
 			l.Fatal("nothing happened for a minute")
