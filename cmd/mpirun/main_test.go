@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH, "spawner": spawner})
+	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH, "recorded": recordedRank, "spawner": spawner})
 }
 
 func TestScripts(t *testing.T) {
@@ -29,7 +29,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "gone": gone, "layout": layout},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"await": await, "gone": gone, "layout": layout, "timeline": timeline,
+		},
 		Condition: func(name string) (bool, error) {
 			if name != "numa" {
 				return false, fmt.Errorf("unknown condition %s", name)

@@ -7,11 +7,9 @@ import (
 	"log"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,32 +17,6 @@ import (
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/rma"
 )
-
-// The scripts start this program as a rank, through a link of this name.
-const recordedName = "recorded"
-
-func init() {
-	if filepath.Base(os.Args[0]) == recordedName {
-		recordedRank()
-		os.Exit(0)
-	}
-}
-
-func TestProfiling(t *testing.T) {
-	self, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	testscript.Run(t, testscript.Params{
-		Dir:      "testdata/profiling",
-		Deadline: time.Now().Add(2 * time.Minute),
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return os.Symlink(self, filepath.Join(env.WorkDir, recordedName))
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"timeline": timeline},
-	})
-}
 
 // recordedRank is one of the two ranks of the scenario that its argument names.
 func recordedRank() {
