@@ -13,6 +13,8 @@ type Callbacks struct {
 	Query  func(*Status) error
 	Free   func() error
 	Cancel func(completed bool) error
+
+	inspection *inspection // in place of the others, on a request that is not generalized
 }
 
 // A Generalized request is work that the user carries out.
@@ -63,6 +65,9 @@ func (r *Request) unlocked(callback func() error) error {
 }
 
 func (r *Request) query() *Status {
+	if r.inspect() {
+		return &r.Status
+	}
 	status := Empty()
 	if r.callbacks.Query != nil {
 		status.err = r.unlocked(func() error { return r.callbacks.Query(&status) })
@@ -71,13 +76,16 @@ func (r *Request) query() *Status {
 }
 
 func (r *Request) freeGeneralized() error {
-	if r.callbacks.Free == nil {
+	if r.inspect() || r.callbacks.Free == nil {
 		return nil
 	}
 	return r.Site.Wrap(r.unlocked(r.callbacks.Free))
 }
 
 func (r *Request) collectGeneralized(status *Status) error {
+	if r.inspect() {
+		return r.collect(status)
+	}
 	r.Drop()
 	err := cmp.Or(r.outcome(status), r.freeGeneralized())
 	if status != nil {

@@ -172,14 +172,20 @@ func (r *receive) accept(p *peer, envelope p2p.Envelope, o offer, data []byte, e
 
 // reject records why a message cannot be received whole, and returns how much of it to take.
 func (r *receive) reject(label uint64, size int) int {
-	if label != r.label {
+	if label != r.label && !p2p.IsNote(label) {
 		r.Status.SetErr(p2p.LabelMismatch{Got: label, Want: r.label})
 		return 0
+	}
+	if r.label = label; size <= r.capacity {
+		return size
 	}
 	r.Status.SetErr(errclass.New(errclass.Truncate,
 		"message of %d bytes does not fit the %d-byte buffer", size, r.capacity))
 	return r.capacity
 }
+
+// Label returns the note of the message that has matched, or else the receive's own label.
+func (r *receive) Label() uint64 { return r.label }
 
 func (r *receive) unpack(data []byte) {
 	if r.sink != nil {
