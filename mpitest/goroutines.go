@@ -1,6 +1,7 @@
 package mpitest
 
 import (
+	"context"
 	"fmt"
 	"runtime/pprof"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/diagnose"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
 )
@@ -28,18 +30,18 @@ func (c *config) runGoroutines(t *testing.T, settings param.Values) {
 		s := rank.Open()
 		ranks.Go(func() { c.runRank(t, s, func() { job.Fail(errStopped) }, func() { job.Kill(i, errStopped) }) })
 	}
-	done := make(chan struct{})
+	running, finished := context.WithCancel(context.Background())
 	go func() {
 		ranks.Wait()
-		close(done)
+		finished()
 	}()
 
-	if trouble := c.supervise(job, done); trouble != "" {
+	if trouble := c.supervise(running, t, job); trouble != nil {
 		t.Error(trouble)
 		job.Fail(errStopped)
 	}
 	select {
-	case <-done:
+	case <-running.Done():
 	case <-time.After(c.timeout):
 		// A goroutine cannot be killed, and a test cannot end before its subtests.
 		_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1)
@@ -47,28 +49,13 @@ func (c *config) runGoroutines(t *testing.T, settings param.Values) {
 	}
 }
 
-// supervise returns when the ranks are done, or with the reason why they never will be.
-func (c *config) supervise(job session.LocalJob, done <-chan struct{}) string {
-	ranks := make([]stillness, len(job))
-	for i, rank := range job {
-		ranks[i].engine = rank.Engine
+// supervise returns nil when the ranks are done, or the reason why they never will be.
+func (c *config) supervise(running context.Context, t *testing.T, job session.LocalJob) error {
+	ctx, stop := context.WithTimeout(running, c.timeout)
+	defer stop()
+	watch := diagnose.Watch{Members: job.Members, Testing: true, Warn: func(report string) { t.Log(report) }}
+	if err := watch.Run(ctx); err != nil || running.Err() != nil {
+		return err
 	}
-	waits := make([]string, len(job))
-	sampler, timeout := c.sampler(), time.After(c.timeout)
-	defer sampler.Stop()
-	for {
-		select {
-		case <-done:
-			return ""
-		case <-timeout:
-			return fmt.Sprintf("the ranks did not finish within %v", c.timeout)
-		case <-sampler.C:
-			for i := range ranks {
-				waits[i] = ranks[i].sample()
-			}
-			if report := deadlock(waits); report != "" {
-				return report
-			}
-		}
-	}
+	return fmt.Errorf("the ranks did not finish within %v%s", c.timeout, diagnose.Status(running, job.Members()))
 }

@@ -46,7 +46,6 @@ type config struct {
 	settings   []string
 	hosts      int
 	timeout    time.Duration
-	grace      time.Duration
 
 	faultTolerant bool
 }
@@ -74,7 +73,12 @@ func Timeout(d time.Duration) Option { return func(c *config) { c.timeout = d } 
 
 // DeadlockAfter sets how long every rank must have been blocked, with no message moving, before that counts as
 // a deadlock. Raise it if another goroutine is to act after a long pause. The default is three seconds.
-func DeadlockAfter(d time.Duration) Option { return func(c *config) { c.grace = d } }
+func DeadlockAfter(d time.Duration) Option {
+	return Setting(param.DeadlockGrace.Name, max(d, 0).String())
+}
+
+// Check turns on the checker, as mpirun --check does.
+func Check() Option { return Setting(param.Check.Name, "on") }
 
 // Run calls body for each of the ranks at once, each as a subtest with a session of its own, and returns when all
 // have shut down. The body must not call t.Parallel.
@@ -82,7 +86,10 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	t.Helper()
 	c := config{
 		ranks: ranks, body: body, transports: []Transport{Local},
-		hosts: 1, timeout: 2 * time.Minute, grace: 3 * time.Second,
+		hosts: 1, timeout: 2 * time.Minute,
+	}
+	if os.Getenv(param.DeadlockGrace.Name) == "" {
+		DeadlockAfter(3 * time.Second)(&c)
 	}
 	for _, opt := range opts {
 		opt(&c)

@@ -1,8 +1,6 @@
 package mpitest
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,9 +15,8 @@ import (
 	"github.com/muster-mpi/muster/internal/session"
 )
 
-// A rank tells the test's process of its state in lines of its standard output: a mark, its rank and a text.
+// A rank tells the test's process of its end in a line of its standard output: a mark and its rank.
 const (
-	waitMark = "\x1fmpitest-wait " // what it has been waiting for, or nothing
 	doneMark = "\x1fmpitest-done "
 	diedMark = "\x1fmpitest-died "
 )
@@ -74,16 +71,12 @@ func (c *config) runProcesses(t *testing.T, transport Transport, test, call stri
 		param.Transport.Name + "=" + string(transport),
 		"GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE"),
 	}, c.settings...)
-	ctx, stop := context.WithCancelCause(t.Context())
-	defer stop(nil)
-	output := &rankOutput{t: t, stop: stop, waits: make([]string, c.ranks)}
-	err = launch.Run(ctx, launch.Job{
+	output := &rankOutput{t: t}
+	err = launch.Run(t.Context(), launch.Job{
 		Apps:    []launch.App{{Argv: argv, Count: c.ranks, Env: env}},
-		Timeout: c.timeout, Stdout: output, Stderr: output, FaultTolerant: c.faultTolerant,
+		Timeout: c.timeout, Stdout: output, Stderr: output, FaultTolerant: c.faultTolerant, Testing: true,
 	})
 	switch {
-	case ctx.Err() != nil:
-		t.Error(context.Cause(ctx))
 	case err != nil:
 		t.Error(err)
 	case output.done != c.ranks:
@@ -93,17 +86,13 @@ func (c *config) runProcesses(t *testing.T, transport Transport, test, call stri
 
 // rankOutput takes the ranks' lines: it acts on the marked ones and logs the rest.
 type rankOutput struct {
-	t     *testing.T
-	stop  context.CancelCauseFunc
-	waits []string
-	done  int
+	t    *testing.T
+	done int
 }
 
 func (o *rankOutput) Write(lines []byte) (int, error) {
 	for line := range strings.Lines(string(lines)) {
-		if _, state, found := strings.Cut(line, waitMark); found {
-			o.noteWait(strings.TrimSpace(state))
-		} else if strings.Contains(line, doneMark) || strings.Contains(line, diedMark) {
+		if strings.Contains(line, doneMark) || strings.Contains(line, diedMark) {
 			o.done++
 		} else if !isChatter(line) {
 			fmt.Fprint(o.t.Output(), line)
@@ -118,16 +107,6 @@ func isChatter(line string) bool {
 	return strings.HasPrefix(line, "=== ") || strings.HasPrefix(line, "--- ") || line == "PASS"
 }
 
-func (o *rankOutput) noteWait(state string) {
-	number, wait, _ := strings.Cut(state, " ")
-	if rank, err := strconv.Atoi(number); err == nil && uint(rank) < uint(len(o.waits)) {
-		o.waits[rank] = wait
-	}
-	if report := deadlock(o.waits); report != "" {
-		o.stop(errors.New(report))
-	}
-}
-
 // beRank is the life of a copy of the test binary from the call that it was started for.
 func (c *config) beRank(t *testing.T) {
 	p, err := session.ThisProcess(os.Environ())
@@ -136,15 +115,6 @@ func (c *config) beRank(t *testing.T) {
 		os.Exit(1)
 	}
 	rank := p.Table.Self.Rank
-	go func() {
-		still, said := stillness{engine: p.Engine}, ""
-		for range c.sampler().C {
-			if wait := still.sample(); wait != said {
-				said = wait
-				fmt.Printf("%s%d %s\n", waitMark, rank, wait)
-			}
-		}
-	}()
 	c.runRank(t, p.Open(), func() {
 		fmt.Printf("rank %d failed\n", rank)
 		p.Abort(1)

@@ -57,9 +57,17 @@ func join() (*rank, error) {
 	p.Engine.Lock()
 	defer p.Engine.Unlock()
 	p.SendBuffer = comm.SendBuffer{} // C programs attach their own.
+	p.Binding = session.Binding{C: true, FlushOutput: flushOutput}
 	r := &rank{p, comm.New(&comm.Scope{Process: &p.Process}, p.NewContext(), []*proc.Peer{p.Table.Self}, 0)}
 	thisRank.Store(r)
 	return r, nil
+}
+
+// expectThreads says that one thread may call MPI while another is blocked, so no deadlock is certain.
+func (r *rank) expectThreads() {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	r.Binding.Threads = true
 }
 
 func anyComm() *comm.Comm { return thisRank.Load().private }
@@ -107,6 +115,9 @@ func InitThread(_ Ints, _ Address, required int) (int, error) {
 	r, err := join()
 	if err != nil {
 		return MPI_THREAD_SINGLE, err
+	}
+	if required > MPI_THREAD_FUNNELED {
+		r.expectThreads()
 	}
 	world.session, world.thread, world.level = r.Open(), syscall.Gettid(), required
 	handler := errorsAreFatal

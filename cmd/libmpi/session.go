@@ -42,6 +42,7 @@ func SessionInit(c *Call, hints Handle, e *Errhandler) (Handle, error) {
 	if err != nil {
 		return MPI_SESSION_NULL, err
 	}
+	r.expectThreads() // Every session is granted MPI_THREAD_MULTIPLE.
 	s := &Session{Session: r.OpenLocal(), object: object{kind: sessionKind}}
 	s.setErrhandler(e)
 	s.handle = sessions.add(s)

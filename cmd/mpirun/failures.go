@@ -15,6 +15,8 @@ import (
 const mostRestarts = 10000
 
 var failureFlags = []flag{
+	{"--check", "", "look for misuse of MPI, at a cost in time, and fail the job for it or for any deadlock",
+		func(c *command, _ string) error { return c.shared.export(param.Check.Name + "=on") }},
 	{"--with-ft", "ulfm|no", "let the job survive the death of ranks", (*command).setFaultTolerance},
 	{"--restarts", "COUNT", "start a job again when a rank has failed, up to COUNT times", (*command).setRestarts},
 	{"-disable-auto-cleanup", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},

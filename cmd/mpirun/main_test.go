@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH, "recorded": recordedRank, "spawner": spawner})
+	testscript.Main(m, map[string]func(){"mpirun": installedMpirun, "ssh": standInSSH, "recorded": recordedRank, "spawner": spawner, "waiter": waiter})
 }
 
 func TestScripts(t *testing.T) {

@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // A disk is the file as the operating system has it. Its errors have the standard's class, the path and the reason.
 type disk struct {
+	engine   *progress.Engine // is told of each access, which may take long
 	file     *os.File
 	absolute string // stays right if the program changes its directory
 	dirty    atomic.Bool
@@ -57,7 +59,7 @@ func checkName(name string) error {
 
 func unlink(name string) error { return failure("delete", name, unix.Unlink(name)) }
 
-func openDisk(name string, flags int, permissions fs.FileMode, manyHosts bool) (*disk, error) {
+func openDisk(engine *progress.Engine, name string, flags int, permissions fs.FileMode, manyHosts bool) (*disk, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func openDisk(name string, flags int, permissions fs.FileMode, manyHosts bool) (
 	if err != nil {
 		return nil, classify(err)
 	}
-	d := &disk{file: file, absolute: name}
+	d := &disk{engine: engine, file: file, absolute: name}
 	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
 		d.absolute = here + "/" + name // Cleaning it would misread ".." after a link.
 	}
@@ -81,6 +83,7 @@ func openDisk(name string, flags int, permissions fs.FileMode, manyHosts bool) (
 
 // call makes a system call that package os lacks. A Close meanwhile cannot hand the descriptor to another file.
 func (d *disk) call(name string, do func(fd int) error) error {
+	defer d.engine.Errand()()
 	conn, err := d.file.SyscallConn()
 	if err == nil {
 		if closed := conn.Control(func(fd uintptr) {
@@ -96,6 +99,7 @@ func (d *disk) call(name string, do func(fd int) error) error {
 
 // read fills p, unless the file ends first.
 func (d *disk) read(p []byte, offset int) (int, error) {
+	defer d.engine.Errand()()
 	n, err := d.file.ReadAt(p, int64(offset))
 	if err == io.EOF {
 		return n, nil
@@ -105,6 +109,7 @@ func (d *disk) read(p []byte, offset int) (int, error) {
 
 // write continues after a short write.
 func (d *disk) write(p []byte, offset int) (int, error) {
+	defer d.engine.Errand()()
 	n, err := d.file.WriteAt(p, int64(offset))
 	d.dirty.Store(true)
 	return n, classify(err)
@@ -159,6 +164,7 @@ func (d *disk) sync() error {
 	if !d.dirty.Swap(false) {
 		return nil
 	}
+	defer d.engine.Errand()()
 	// A device such as /dev/null has nothing to sync, and says so with EINVAL.
 	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) {
 		return classify(err)

@@ -85,7 +85,7 @@ func (f *File) openEverywhere(op string) (err error) {
 		Counter counterName
 	}
 	open := func(flags int) {
-		f.disk, err = openDisk(f.name, flags, f.hints.Load().permissions, f.hosts > 1)
+		f.disk, err = openDisk(f.engine, f.name, flags, f.hints.Load().permissions, f.hosts > 1)
 	}
 	if f.isHome() {
 		if open(f.mode.accessFlags() | f.mode.creationFlags()); err == nil && f.mode&Append != 0 {

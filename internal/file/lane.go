@@ -14,6 +14,7 @@ type lane struct {
 
 func (l *lane) add(job func()) {
 	if l.jobs = append(l.jobs, job); len(l.jobs) == 1 {
+		l.engine.Helpers++
 		go l.run(job)
 	}
 }
@@ -25,6 +26,8 @@ func (l *lane) run(job func()) {
 		l.jobs[0], l.jobs, job = nil, l.jobs[1:], nil
 		if len(l.jobs) > 0 {
 			job = l.jobs[0]
+		} else {
+			l.engine.Helpers--
 		}
 		l.engine.Unlock()
 	}

@@ -26,6 +26,7 @@ type Family struct {
 	settings param.Values
 	universe int
 	output   *output
+	roster   roster
 	life     context.Context // of the spawned jobs
 	end      context.CancelCauseFunc
 	failures chan error // has room for the first of a spawned job

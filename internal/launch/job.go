@@ -29,6 +29,9 @@ const MaxRanks = hostlist.MaxRanks
 // Unlimited is the Universe that has no size.
 const Unlimited = -1
 
+// StatusSignal makes the launcher print what the ranks are doing. It is not passed on.
+const StatusSignal = syscall.SIGALRM
+
 // An App is one program of a job.
 type App struct {
 	Argv     []string        // an executable, a Go package folder or a .go file, and its arguments
@@ -78,10 +81,14 @@ type Job struct {
 	// Redirect, if set, may return a file that gets a rank's stream as well as Stdout or Stderr, or as the only one.
 	Redirect func(Origin) (file io.Writer, only bool, err error)
 
+	// Testing makes a deadlock end the job after the grace period, also where it is not certain.
+	Testing bool
+
 	// Monitors follow the job through its ranks' control sockets.
 	Monitors []Monitor
 
 	// Signals are passed on to the ranks. INT, TERM, HUP and QUIT also end the job; TSTP also stops this process.
+	// StatusSignal is the exception.
 	Signals <-chan os.Signal
 	// Sweeper, if set, is a command that calls Sweep with one more argument. It runs if this process is killed.
 	// Without it, a process that has left its rank's process group and does not use MPI would live on.

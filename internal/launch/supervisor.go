@@ -18,12 +18,13 @@ import (
 // A supervisor serves the ranks of a job and decides its fate.
 type supervisor struct {
 	*plan
-	family  *Family
-	grace   time.Duration
-	server  *pmi.Server
-	output  *output
-	copiers sync.WaitGroup
-	board   switchboard
+	family      *Family
+	grace       time.Duration
+	server      *pmi.Server
+	output      *output
+	copiers     sync.WaitGroup
+	board       switchboard
+	interviewer interviewer
 
 	records []*record
 	running int
@@ -41,7 +42,8 @@ type supervisor struct {
 	toldToStop    bool // by the user or the clock, who will not wait for output that nobody reads
 	lastInterrupt syscall.Signal
 
-	// The first job's supervisor has failures, and the others have the rest.
+	// The first job's supervisor has failures and warnings, and the others have the rest.
+	warnings <-chan string
 	failures <-chan error
 	relayed  <-chan relayed
 	overdue  <-chan time.Time
@@ -69,7 +71,12 @@ func newSupervisor(p *plan, family *Family) *supervisor {
 }
 
 func (s *supervisor) run(ctx context.Context) error {
-	s.attach(s.Monitors)
+	s.attach(append([]Monitor{s.interviewer.attach}, s.Monitors...))
+	if s.offspring == nil {
+		defer s.watchForDeadlock()()
+	} else {
+		defer s.family.roster.remove(s.offspring.number)
+	}
 	s.cancelled = ctx.Done()
 	if s.Timeout > 0 {
 		s.timeUp = time.After(s.Timeout)
@@ -137,9 +144,10 @@ func (s *supervisor) start(rank int) error {
 	}
 	r := &record{
 		rank: rank, program: program, drainPMI: c.drainPMI,
-		news: s.news, nudge: s.nudge, served: make(chan struct{}),
+		news: s.news, nudge: s.nudge, served: make(chan struct{}), ended: make(chan struct{}),
 	}
 	s.records = append(s.records, r)
+	s.family.roster.add(s.interviewer.member(job, r))
 	s.running++
 	s.family.occupy(station.key, 1)
 	go func() {
@@ -179,7 +187,13 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 	case <-s.nudge:
 		s.checkAbsence()
 	case signal := <-s.Signals:
-		s.handleSignal(signal.(syscall.Signal))
+		if signal == StatusSignal {
+			s.output.note("mpirun: what the ranks are doing:" + s.status(ctx) + "\n")
+		} else {
+			s.handleSignal(signal.(syscall.Signal))
+		}
+	case report := <-s.warnings:
+		s.output.note("mpirun: " + report + "\n")
 	case err := <-s.output.broken:
 		s.fail(outputFailure(err))
 	case <-s.cancelled:
@@ -187,7 +201,7 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 		s.fail(failure(codeFailed, "the job was ended: %w", context.Cause(ctx)))
 	case <-s.timeUp:
 		s.toldToStop = true
-		s.fail(failure(codeTimedOut, "the job timed out after %v", s.Timeout))
+		s.fail(failure(codeTimedOut, "the job timed out after %v%s", s.Timeout, s.status(ctx)))
 	case err := <-s.board.failures:
 		s.fail(err)
 	case err := <-s.failures:
@@ -230,6 +244,7 @@ func (s *supervisor) handleExit(e exit) {
 	r.drainPMI() // An abort may still be on its way.
 	<-r.served
 	r.exit = &e
+	close(r.ended)
 	s.running--
 	s.family.occupy(s.stationOf[e.rank].key, -1)
 	err := r.judgeExit(e)

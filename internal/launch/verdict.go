@@ -17,6 +17,7 @@ type record struct {
 	nudge    chan<- struct{} // says that steps has grown
 	drainPMI func()
 	served   chan struct{} // closed when the rank's last PMI request has been heard
+	ended    chan struct{} // closed when it has exited
 
 	steps       atomic.Int64 // the calls that every rank must make: inits and barriers
 	initialized atomic.Bool

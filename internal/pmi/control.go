@@ -25,6 +25,11 @@ const (
 	FrameTrace FrameKind = 16
 	// FrameClock asks mpirun for the time, and answers.
 	FrameClock FrameKind = 17
+
+	// FrameQuestion asks a rank what it is doing.
+	FrameQuestion FrameKind = 32
+	// FrameSnapshot is the answer.
+	FrameSnapshot FrameKind = 33
 )
 
 // MaxFrame is the size limit of a frame's payload.

@@ -59,3 +59,13 @@ func (t *Table) Lost(p *Peer) error {
 	}
 	return t.lost[p]
 }
+
+// LostInWorld returns how many ranks of Self's job are gone.
+func (t *Table) LostInWorld() (n int) {
+	for p := range t.lost {
+		if !t.IsGuest(p) {
+			n++
+		}
+	}
+	return n
+}

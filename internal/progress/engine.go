@@ -58,6 +58,7 @@ type Engine struct {
 	failure  error
 
 	background
+	ledger
 }
 
 // New starts an engine whose waiters poll for as long as patience before they sleep. Stop ends it.
@@ -105,7 +106,9 @@ func (e *Engine) runTasks() {
 		task := e.tasks[e.nextTask]
 		e.tasks[e.nextTask] = nil
 		e.nextTask++
+		e.runningTasks++
 		task.Run()
+		e.runningTasks--
 	}
 	e.tasks, e.nextTask = e.tasks[:0], 0
 }

@@ -13,6 +13,8 @@ type Waiter struct {
 	site    *errclass.Site // what it waits for
 	place   int            // in engine.parked, or -1
 	wake    chan struct{}
+	asked   bool // for its stack
+	stack   []uintptr
 }
 
 // Waiter returns a waiter that is satisfied by the given number of signals. Recycle takes it back.
@@ -48,7 +50,8 @@ func (e *Engine) Satisfied() bool { return e.poller != nil && e.poller.awaited <
 // Wait blocks until w has had its signals or the engine has failed. Every blocking call comes through here and
 // leaves site as the record of what it waits for. The lock is released while others need it.
 func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
-	w.site = site
+	w.site, w.stack = site, w.stack[:0]
+	e.waits++
 	for w.awaited > 0 && e.failure == nil {
 		if e.spin(w) {
 			e.park(w)
@@ -90,6 +93,7 @@ func (e *Engine) spin(w *Waiter) bool {
 			e.poller = nil
 			return true
 		}
+		w.noteStackIfAsked()
 		e.Unlock()
 		e.yield()
 		e.Lock()
@@ -103,9 +107,12 @@ func (e *Engine) spin(w *Waiter) bool {
 func (e *Engine) park(w *Waiter) {
 	w.place = len(e.parked)
 	e.parked = append(e.parked, w)
-	e.Unlock()
-	<-w.wake
-	e.Lock()
+	for w.place >= 0 {
+		w.noteStackIfAsked()
+		e.Unlock()
+		<-w.wake
+		e.Lock()
+	}
 }
 
 func (e *Engine) unpark(w *Waiter) {
@@ -114,7 +121,15 @@ func (e *Engine) unpark(w *Waiter) {
 	e.parked[w.place], moved.place = moved, w.place
 	e.parked = e.parked[:last]
 	w.place = -1
-	w.wake <- struct{}{}
+	w.rouse()
+}
+
+// rouse makes a parked waiter look whether it still is.
+func (w *Waiter) rouse() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
 }
 
 // Leave must precede the return to the program from a call that may have left work behind. It makes sure that
@@ -133,15 +148,4 @@ func (e *Engine) handOver() {
 	case !e.arm():
 		e.Wake()
 	}
-}
-
-// Asleep returns what the rank's sleeping goroutines wait for, or nil if none sleeps or somebody polls. Two equal
-// stamps mean that nothing happened in between.
-func (e *Engine) Asleep() (sites []errclass.Site, stamp uint64) {
-	if e.poller == nil {
-		for _, w := range e.parked {
-			sites = append(sites, *w.site)
-		}
-	}
-	return sites, e.activity + e.visits
 }

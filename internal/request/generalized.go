@@ -27,6 +27,7 @@ func StartGeneralized(engine *progress.Engine, site errclass.Site, callbacks Cal
 	r.Init(engine, g)
 	// There is nothing to poll for, so the request counts as released from the start.
 	r.Status, r.Site, r.callbacks, r.ended = Empty(), site, &callbacks, released
+	engine.Promises++
 	return g, r.Handle()
 }
 
@@ -38,6 +39,7 @@ func (g *Generalized) Complete() error {
 	if r.Completed() {
 		return errclass.In("Complete", errclass.New(errclass.Request, "the request is already complete"))
 	}
+	r.engine.Promises--
 	r.Complete()
 	if r.Dropped() {
 		return r.freeGeneralized()

@@ -3,6 +3,7 @@ package session
 import (
 	"sync"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
@@ -14,6 +15,8 @@ type presence struct {
 
 	mu   sync.Mutex
 	left bool
+
+	scopes []*comm.Scope // of the sessions that have not closed; the engine's lock guards them
 }
 
 // tellLauncher brings the launcher's belief in line with whether a session is open.

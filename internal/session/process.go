@@ -33,6 +33,8 @@ type Process struct {
 	Launcher *pmi.Client
 	// Control is nil unless the launcher is Muster's.
 	Control *pmi.Control
+	// Binding is guarded by the engine's lock.
+	Binding Binding
 
 	ports, published sync.Map                      // by secret; see nameFolder
 	family           atomic.Pointer[launch.Family] // nil unless this process is a launcher too
@@ -94,6 +96,7 @@ func ThisProcess(environ []string) (*Process, error) {
 func (p *Process) listen() {
 	if p.Control != nil {
 		p.hearOfDeaths(p.Control)
+		p.answerQuestions()
 		_ = p.Control.Send(pmi.FrameListening, nil) // If the launcher is gone, this process is about to follow it.
 	}
 }

@@ -53,6 +53,7 @@ func (r *Rank) OpenLocal() *Session {
 	r.open++
 	s := &Session{rank: r}
 	s.scope = comm.Scope{Process: &r.Process, Session: s}
+	r.presence.scopes = append(r.presence.scopes, &s.scope)
 	s.self = comm.New(&s.scope, r.NewContext(), []*proc.Peer{r.Table.Self}, 0).Predefine("MPI_COMM_SELF")
 	return s
 }
@@ -127,6 +128,7 @@ func (s *Session) Close() error {
 	}
 	r.Engine.Lock()
 	s.scope.Close(errUnmatched, last && r.open == 0)
+	r.presence.scopes = slices.DeleteFunc(r.presence.scopes, func(scope *comm.Scope) bool { return scope.Closed })
 	r.Engine.Unlock()
 	if err == nil && last {
 		r.awaitOwnFamily()
@@ -150,31 +152,42 @@ func (s *Session) takeLeave() (last bool, err error) {
 	if len(ties) == 0 {
 		ties = []*comm.Comm{s.self}
 	}
+	r.Engine.Helpers += len(ties) - 1 // One of those that have not ended stands for the caller.
 	r.Engine.Unlock()
 
 	errs, waiting := make([]error, len(ties)), len(ties)
-	var all sync.WaitGroup
-	for i, tie := range ties {
-		all.Go(func() {
-			err := tie.Converge(closeOp)
-			r.Engine.Lock()
-			if waiting--; waiting == 0 {
-				r.open--
-				last = r.open == 0
-			}
-			withdraw := last
-			r.Engine.Unlock()
-			if err == nil && withdraw {
-				err = s.flush(errUnmatched)
-			}
-			if err == nil {
-				err = tie.Converge(closeOp)
-			}
-			errs[i] = err
-		})
+	leave := func(i int) {
+		defer r.addHelpers(-1)
+		err := ties[i].Converge(closeOp)
+		r.Engine.Lock()
+		if waiting--; waiting == 0 {
+			r.open--
+			last = r.open == 0
+		}
+		withdraw := last
+		r.Engine.Unlock()
+		if err == nil && withdraw {
+			err = s.flush(errUnmatched)
+		}
+		if err == nil {
+			err = ties[i].Converge(closeOp)
+		}
+		errs[i] = err
 	}
+	var all sync.WaitGroup
+	for i := 1; i < len(ties); i++ {
+		all.Go(func() { leave(i) })
+	}
+	leave(0) // Here, a report finds the program's call on the stack.
 	all.Wait()
+	r.addHelpers(1)
 	return last, cmp.Or(errs...)
+}
+
+func (r *Rank) addHelpers(n int) {
+	r.Engine.Lock()
+	defer r.Engine.Unlock()
+	r.Engine.Helpers += n
 }
 
 func (s *Session) flush(cause error) error {

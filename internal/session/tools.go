@@ -89,15 +89,21 @@ func clockOf(control *pmi.Control) func() (int64, bool) {
 
 // saveWhatIsRecorded does not wait long: a signal handler may abort while its thread holds the recorder's lock.
 func (r *Rank) saveWhatIsRecorded() {
-	const patience = time.Second
-	saved := make(chan struct{})
-	go func() {
-		defer close(saved)
+	attempt(time.Second, func() {
 		trace.Process().Flush()
 		r.stopProfile()
+	})
+}
+
+// attempt returns when work is done, or leaves it running after a while.
+func attempt(patience time.Duration, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
 	}()
 	select {
-	case <-saved:
+	case <-done:
 	case <-time.After(patience):
 	}
 }

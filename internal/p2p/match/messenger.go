@@ -93,6 +93,9 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	if p.lost != nil {
 		return
 	}
+	if kind > kindOffer && kind != kindData {
+		p.controlsHeard++
+	}
 	switch kind {
 	case kindEager:
 		m.arrive(p, p2p.Envelope(header), offer{size: uint64(len(payload))}, payload, true)

@@ -18,10 +18,11 @@ type peer struct {
 	network transport.Network // and again, if frames take time to arrive
 	lost    error
 
-	announced, heard uint64 // messages so far, in each direction
-	eagerLimit       int
-	credit           int // what our eager messages may still cost the peer
-	owed             int // credit that the peer has earned and not been told of
+	announced, heard            uint64 // messages so far, in each direction
+	controlsSent, controlsHeard uint64 // the other frames, but for the pieces of streams
+	eagerLimit                  int
+	credit                      int // what our eager messages may still cost the peer
+	owed                        int // credit that the peer has earned and not been told of
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
@@ -91,6 +92,7 @@ func (p *peer) tell(kind transport.Kind, header transport.Header, payload []byte
 
 func (p *peer) commitControl(kind transport.Kind, header transport.Header) {
 	p.link.Commit(kind, header)
+	p.controlsSent++
 	// Only these can reach a rank that has nothing pending, and so no reason to poll. One that only sends would
 	// otherwise never hear of its credit.
 	if kind == kindCancel || kind == kindService || kind == kindCredit {

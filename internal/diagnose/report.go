@@ -1,0 +1,170 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Status says what each rank is doing, in lines that each follow a line break.
+func Status(ctx context.Context, members []Member) string {
+	return censusOf(members).investigate(ctx, false).describe(false)
+}
+
+// An inquiry is a census with details.
+type inquiry struct {
+	census
+	calls []Collective // that the ranks have given their Attendance of
+}
+
+// investigate asks twice, since only the first answers tell which collectives are of interest.
+func (c census) investigate(ctx context.Context, last bool) inquiry {
+	const mostCalls = 64
+	q := Question{Details: true, Last: last}
+	c = c.ask(ctx, q)
+	for _, e := range c {
+		for _, wait := range e.Snapshot.Waits {
+			if call := wait.Collective; call != nil && len(q.Calls) < mostCalls && !slices.Contains(q.Calls, *call) {
+				q.Calls = append(q.Calls, *call)
+			}
+		}
+	}
+	if q.Calls != nil {
+		c = c.ask(ctx, q)
+	}
+	return inquiry{c, q.Calls}
+}
+
+var stateTexts = [...]string{
+	Silent:    "no answer; the process may be stopped, or starved of processor time",
+	Unstarted: "has not started MPI",
+	Joining:   "starting MPI, which waits for all ranks",
+	Exited:    "exited",
+	Running:   "running, in no blocking MPI call",
+	Finalized: "has finalized MPI",
+	Blocked:   "blocked",
+}
+
+// A fold is the ranks of a job that are in one state.
+type fold struct {
+	job     int
+	text    string
+	blocked bool
+}
+
+// describe lists the ranks, those that are not blocked first: they are the likelier cause.
+func (in inquiry) describe(stuck bool) string {
+	const mostFolds = 32
+	var folds []fold
+	ranks, reasons := map[fold][]int{}, map[string]string{}
+	for _, e := range in.census {
+		f := fold{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State == Blocked}
+		if ranks[f] = append(ranks[f], e.Rank); len(ranks[f]) == 1 {
+			folds = append(folds, f)
+		}
+	}
+	last := func(f fold) int { return map[bool]int{true: 1}[f.blocked] }
+	slices.SortStableFunc(folds, func(a, b fold) int { return cmp.Compare(last(a), last(b)) })
+
+	var text strings.Builder
+	left := len(in.census)
+	for _, f := range folds[:min(len(folds), mostFolds)] {
+		who := ranksOf(ranks[f]).String()
+		if f.job > 0 {
+			who += fmt.Sprint(" of spawned job ", f.job)
+		}
+		fmt.Fprintf(&text, "\n  %s: %s", who, f.text)
+		left -= len(ranks[f])
+	}
+	if left > 0 {
+		fmt.Fprintf(&text, "\n  and %d more ranks", left)
+	}
+	return text.String()
+}
+
+// stateOf keeps in known what it finds out about collectives, which is the same for all their ranks.
+func (in inquiry) stateOf(e *entry, stuck bool, known map[string]string) string {
+	s := &e.Snapshot
+	var lines []string
+	if s.State != Blocked || len(s.Waits) == 0 {
+		lines = append(lines, stateTexts[s.State])
+	}
+	for _, wait := range s.Waits {
+		line, reason := wait.What, ""
+		if wait.Source != "" {
+			line += ", at " + wait.Source
+		}
+		if wait.Claim != nil {
+			reason = in.holders(e.Job, wait.Claim)
+		} else if wait.Collective != nil {
+			key, found := fmt.Sprint(e.Job, *wait.Collective, wait.Members), false
+			if reason, found = known[key]; !found {
+				reason = in.absentees(e.Job, &wait, stuck)
+				known[key] = reason
+			}
+		}
+		if reason == "" && wait.Peers != "" {
+			reason = "waits for " + wait.Peers
+		}
+		lines = append(lines, strings.TrimSuffix(line+": "+reason, ": "))
+	}
+	return strings.Join(append(lines, s.Notes...), "\n      ")
+}
+
+func (in inquiry) ranksWhere(job int, holds func(*entry) bool) Ranks {
+	var ranks []int
+	for i := range in.census {
+		if e := &in.census[i]; e.Job == job && holds(e) {
+			ranks = append(ranks, e.Rank)
+		}
+	}
+	return ranksOf(ranks)
+}
+
+func (in inquiry) holders(job int, claim *Lock) string {
+	text := "waits for the lock of " + claim.Targets.String()
+	holders := in.ranksWhere(job, func(e *entry) bool {
+		return slices.ContainsFunc(e.Snapshot.Locks, func(l Lock) bool { return l.Window == claim.Window && l.Targets.overlaps(claim.Targets) })
+	})
+	if holders == nil {
+		return text
+	}
+	return text + ", which " + holders.with("holds", "hold")
+}
+
+// absentees says who keeps a collective from ending, or returns "".
+func (in inquiry) absentees(job int, wait *Wait, stuck bool) string {
+	place := slices.Index(in.calls, *wait.Collective)
+	members := func(attendance Attendance) Ranks {
+		return in.ranksWhere(job, func(e *entry) bool {
+			has := Unknown
+			if all := e.Snapshot.Attendance; place >= 0 && place < len(all) {
+				has = all[place]
+			}
+			return has == attendance && wait.Members.has(e.Rank)
+		})
+	}
+	switch absent, withdrawn := members(Absent), members(Withdrawn); {
+	case absent != nil:
+		return absent.with("has", "have") + " not entered it"
+	case withdrawn != nil:
+		return withdrawn.with("has", "have") + " freed the communicator"
+	case stuck && members(Unknown) == nil && !wait.Guests:
+		return "no rank is missing, so they differ in the call or its root"
+	}
+	return ""
+}
+
+func (in inquiry) bufferingHint() string {
+	switch {
+	case !in.any(func(s *Snapshot) bool {
+		return slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.StandardSend })
+	}):
+		return ""
+	case in.policy().Checking:
+		return "\n  The checker buffers no send. If the program ends without it, it works only because sends are buffered."
+	}
+	return "\n  A send may wait for its receive: only small messages are buffered, and only so many."
+}

@@ -1,0 +1,142 @@
+// Package diagnose finds out what the ranks of a job are doing, and whether they will ever get further.
+//
+// A rank does nothing for this until it is asked for a Snapshot. Whoever runs the job, mpirun or mpitest, asks through
+// a Watch. A job is stuck when two rounds of questions find every rank blocked in the same waits, and every frame that
+// was sent has been heard: at any moment between the rounds, nothing could move.
+package diagnose
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// A Question asks a rank for a snapshot.
+type Question struct {
+	Details bool         `json:",omitzero"`
+	Calls   []Collective `json:",omitzero"` // those that the rank is to give its Attendance of
+	Last    bool         `json:",omitzero"` // the job is about to be ended
+}
+
+// A State is what a rank is doing, in a word.
+type State uint8
+
+// The states. Up to Exited they are what the asker knows of a rank that gives no answer.
+const (
+	Silent State = iota
+	Unstarted
+	Joining
+	Exited
+	Running
+	Finalized
+	Blocked
+)
+
+// A Snapshot is one rank at one moment.
+type Snapshot struct {
+	State State
+	// Stamp changes with every wait and every frame.
+	Stamp uint64
+	// Moving says that work is under way which needs no further call by the program.
+	Moving bool `json:",omitzero"`
+	// Blind says that the rank cannot tell what is in flight, as over a fabric.
+	Blind bool `json:",omitzero"`
+	// Doubt says what could still end a wait although nothing is in flight.
+	Doubt string `json:",omitzero"`
+	// Lost is how many ranks of its job the rank has given up on.
+	Lost int `json:",omitzero"`
+	// CPU is the processor time of the rank's process, or zero if it says nothing of what the program does.
+	CPU time.Duration `json:",omitzero"`
+
+	Job string
+	// Balances has a number for each job. Among ranks that have heard all of each other's frames, they add up to zero.
+	Balances map[string]uint64 `json:",omitzero"`
+
+	Policy
+	Details
+}
+
+// A Policy is the settings of a rank that say what to do about a deadlock.
+type Policy struct {
+	Mode     string // of param.Deadlock
+	Grace    time.Duration
+	Checking bool `json:",omitzero"`
+}
+
+// Details are what a report is made from. Ranks in them are those of the job.
+type Details struct {
+	Waits      []Wait       `json:",omitzero"`
+	Notes      []string     `json:",omitzero"`
+	Locks      []Lock       `json:",omitzero"` // that the rank holds
+	Attendance []Attendance `json:",omitzero"` // for each of the question's Calls
+}
+
+// A Wait is one thing that a rank waits for.
+type Wait struct {
+	What   string // such as "Recv from rank 1, tag 7, on MPI_COMM_WORLD"
+	Source string `json:",omitzero"` // such as "main.go:12"
+	Peers  string `json:",omitzero"` // whom it waits for, unless What says that
+
+	Collective *Collective `json:",omitzero"`
+	Members    Ranks       `json:",omitzero"` // of the collective
+	Guests     bool        `json:",omitzero"` // it has members in other jobs too
+	Claim      *Lock       `json:",omitzero"`
+	// StandardSend says that the wait might end if the message were buffered.
+	StandardSend bool `json:",omitzero"`
+}
+
+// A Collective names one collective call in the same way at all its ranks.
+type Collective struct {
+	Context uint64
+	Tag     int32
+}
+
+// Attendance says how far a rank has come with a collective.
+type Attendance uint16
+
+// The kinds of attendance.
+const (
+	Unknown Attendance = iota
+	Absent
+	Entered
+	Withdrawn // the rank does not have the communicator
+)
+
+// A Lock is that of some ranks' parts of a window.
+type Lock struct {
+	Window  uint64
+	Targets Ranks
+}
+
+// Count enters the traffic between two processes. Each direction has a weight of its own, so that frames in flight on
+// one link and frames from an ended process on another cannot cancel out.
+func (s *Snapshot) Count(self, peer *proc.Peer, traffic p2p.Traffic) {
+	if s.Balances == nil {
+		s.Balances = map[string]uint64{}
+	}
+	s.Balances[JobOf(peer)] += traffic.Sent*weight(self, peer) - traffic.Heard*weight(peer, self)
+	s.Stamp += traffic.Sent + traffic.Heard
+}
+
+// JobOf returns the name of a process's job, as all jobs spell it.
+func JobOf(p *proc.Peer) string { return fmt.Sprintf("%x", p.Name().Job) }
+
+func weight(from, to *proc.Peer) uint64 {
+	sum := sha256.Sum256(fmt.Append(nil, from.Name(), to.Name()))
+	return binary.LittleEndian.Uint64(sum[:]) | 1
+}
+
+// Encode returns the snapshot as JSON, without its details if they would take it over a size limit.
+func (s Snapshot) Encode(limit int) []byte {
+	text, _ := json.Marshal(s) // Every field has a form in JSON.
+	if len(text) > limit {
+		s.Details = Details{Notes: []string{"the details are too long to send"}}
+		text, _ = json.Marshal(s)
+	}
+	return text
+}

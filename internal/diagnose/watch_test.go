@@ -1,0 +1,257 @@
+package diagnose_test
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster-mpi/muster/internal/diagnose"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpiio"
+	"github.com/muster-mpi/muster/rma"
+)
+
+// long is several grace periods, beyond the watch's first pause.
+const long = 600 * time.Millisecond
+
+// A run is one rank of a scenario. Its calls' errors are of no interest: a faulty program is ended through them.
+type run struct {
+	*mpi.Comm
+	faulty bool
+	folder string
+}
+
+// pick returns what the faulty program uses, or its twin.
+func pick[T any](r run, faulty, correct T) T {
+	if r.faulty {
+		return faulty
+	}
+	return correct
+}
+
+// dawdle keeps one rank of the twin away from MPI, while the others wait for it.
+func (r run) dawdle(rank int) {
+	if !r.faulty && r.Rank() == rank {
+		time.Sleep(long)
+	}
+}
+
+func recv(c *mpi.Comm, source, tag int) { _, _ = mpi.Recv(c, []int{0}, source, tag) }
+func send(c *mpi.Comm, dest, tag int)   { _ = mpi.Send(c, []int{0}, dest, tag) }
+
+type scenario struct {
+	ranks    int
+	settings []string
+	body     func(r run)
+	report   []string // patterns
+}
+
+const here = `, at watch_test\.go:\d+`
+
+var scenarios = map[string]scenario{
+	"both receive first": {2, nil, func(r run) {
+		if r.dawdle(1); r.Rank() == 1 && !r.faulty {
+			send(r.Comm, 0, 7)
+		} else {
+			recv(r.Comm, 1-r.Rank(), 7)
+		}
+	}, []string{`rank 0: Recv from rank 1, tag 7, on MPI_COMM_WORLD` + here + `\n  rank 1: Recv from rank 0, tag 7`}},
+
+	"waiters that never sleep": {2, []string{"MUSTER_SPIN=1h"}, func(r run) {
+		if r.dawdle(1); r.Rank() == 0 {
+			_, _ = r.Probe(mpi.AnySource, mpi.AnyTag)
+		} else if !r.faulty {
+			send(r.Comm, 0, 7)
+		}
+	}, []string{`rank 0: Probe from any rank, any tag, on MPI_COMM_WORLD` + here}},
+
+	"both send much first": {2, nil, func(r run) {
+		data := make([]byte, 1<<20)
+		if r.dawdle(1); r.Rank() == 1 && !r.faulty {
+			_, _ = mpi.Recv(r.Comm, data, 0, 0)
+		} else {
+			_ = mpi.Send(r.Comm, data, 1-r.Rank(), 0)
+		}
+	}, []string{`rank 0: Send to rank 1, tag 0`, `a message from rank 1 with tag 0 on MPI_COMM_WORLD has not been received`, `only small messages are buffered`}},
+
+	"another tag, and a rank in Close": {2, nil, func(r run) {
+		if r.dawdle(1); r.Rank() == 0 {
+			recv(r.Comm, 1, 7)
+		} else {
+			send(r.Comm, 0, pick(r, 8, 7))
+		}
+	}, []string{`near miss: a message from rank 1 with tag 8 on MPI_COMM_WORLD is queued, but the receive names another tag`, `rank 1: Close.*: rank 0 has not entered it`}},
+
+	"another source": {3, nil, func(r run) {
+		if r.dawdle(2); r.Rank() == 0 {
+			recv(r.Comm, pick(r, 1, 2), 7)
+		} else if r.Rank() == 2 {
+			send(r.Comm, 0, 7)
+		}
+	}, []string{`from rank 2 with tag 7 .* names another source`, `ranks 1-2: Close`}},
+
+	"another communicator": {2, nil, func(r run) {
+		reversed, _ := r.Split(0, -r.Rank())
+		if r.dawdle(1); r.Rank() == 0 {
+			recv(reversed, 0, 7)
+		} else {
+			send(pick(r, r.Comm, reversed), pick(r, 0, 1), 7)
+		}
+	}, []string{`Recv from rank 0, tag 7, on a communicator of ranks 0-1 \(its rank 0 is rank 1 of the job\)`, `on MPI_COMM_WORLD is queued, but the receive names another communicator`}},
+
+	"several requests": {3, nil, func(r run) {
+		if r.dawdle(1); r.Rank() == 0 {
+			_ = mpi.WaitAll(mpi.Irecv(r.Comm, []int{0}, 1, 1), mpi.Irecv(r.Comm, []int{0}, 2, 2), r.Ibarrier())
+		} else if !r.faulty {
+			send(r.Comm, 0, r.Rank())
+			_, _ = r.Ibarrier().Wait()
+		}
+	}, []string{`rank 0: WaitAll for Irecv from rank 1, tag 1.*\n +WaitAll for Irecv from rank 2, tag 2.*\n +WaitAll for Ibarrier on MPI_COMM_WORLD` + here + `: ranks 1-2 have not entered it`}},
+
+	"a rank skips a collective": {6, nil, func(r run) {
+		if r.dawdle(3); r.Rank() == 3 && r.faulty {
+			recv(r.Comm, 0, 0)
+		}
+		_, _ = mpi.AllreduceValue(r.Comm, 1, mpi.Sum)
+	}, []string{`ranks 0-2,4-5: Allreduce\w* on MPI_COMM_WORLD` + here + `: rank 3 has not entered it`}},
+
+	"each takes the other for the root": {2, nil, func(r run) {
+		r.dawdle(1)
+		_ = mpi.Bcast(r.Comm, []int{0}, pick(r, 1-r.Rank(), 1))
+	}, []string{`ranks 0-1: Bcast on MPI_COMM_WORLD` + here + `: no rank is missing, so they differ in the call or its root`}},
+
+	"a lock is held across a barrier": {3, nil, func(r run) {
+		w, _ := rma.Allocate[int](r.Comm, 1)
+		if r.Rank() == 2 {
+			_ = w.Lock(rma.LockExclusive, 0, 0)
+		}
+		_ = r.Barrier()
+		if r.dawdle(2); r.Rank() == 1 {
+			_ = w.Lock(rma.LockShared, 0, 0)
+		}
+		if r.Rank() == 1 || r.Rank() == 2 && !r.faulty {
+			_ = w.Unlock(0)
+		}
+		_ = r.Barrier()
+	}, []string{`rank 1: Lock on a window of ranks 0-2` + here + `: waits for the lock of rank 0, which rank 2 holds`, `rank 2: Barrier.*\n +has locked rank 0 on a window`}},
+
+	"an epoch is not completed": {2, nil, func(r run) {
+		w, _ := rma.Allocate[int](r.Comm, 1)
+		all, _ := r.Group()
+		other, _ := all.Incl(1 - r.Rank())
+		if r.Rank() == 0 {
+			_ = w.Post(other, 0)
+			_ = w.Wait()
+		} else if _ = w.Start(other, 0); !r.faulty {
+			r.dawdle(1)
+			_ = w.Complete()
+		}
+		_ = r.Barrier()
+	}, []string{`rank 0: Wait for Post on a window of ranks 0-1` + here + `: waits for rank 1`, `has called Start and not Complete on a window`}},
+
+	"a rank skips a collective write": {2, nil, func(r run) {
+		f, _ := mpiio.Open(r.Comm, filepath.Join(r.folder, "data"), mpiio.WriteOnly|mpiio.Create)
+		var write mpi.Request
+		if r.Rank() == 0 {
+			write = mpiio.IwriteAll(f, []byte{1}, mpiio.At(0))
+		}
+		// The file's own goroutine waits meanwhile, but rank 0 does not.
+		if r.dawdle(0); r.Rank() == 1 {
+			recv(r.Comm, 0, 0)
+			write = mpiio.IwriteAll(f, []byte{1}, mpiio.At(1))
+		} else if !r.faulty {
+			send(r.Comm, 1, 0)
+		}
+		_, _ = write.Wait()
+		_ = f.Close()
+	}, []string{`on the file ".*data": rank 1 has not entered it`, `nonblocking file access`}},
+
+	"a slow reduction in the background": {2, nil, func(r run) {
+		slow := mpi.NewOp(func(_, _ []int) { r.dawdle(r.Rank()) }, true)
+		if r.dawdle(1); r.Rank() == 0 || !r.faulty {
+			sum := mpi.Ireduce(r.Comm, []int{1}, []int{0}, slow, 0)
+			_, _ = sum.Wait()
+		}
+	}, []string{`rank 0: Wait for Ireduce on MPI_COMM_WORLD` + here + `: rank 1 has not entered it`}},
+
+	"a generalized request": {1, []string{"MUSTER_DEADLOCK_GRACE=1s"}, func(r run) {
+		work, complete := r.StartGeneralized(mpi.Generalized{})
+		if !r.faulty {
+			time.AfterFunc(long, func() { _ = complete() })
+		}
+		_, _ = work.Wait()
+	}, []string{`rank 0: Wait for StartGeneralized` + here, `a generalized request could still be completed`}},
+
+	"a late goroutine": {2, []string{"MUSTER_DEADLOCK_GRACE=1s"}, func(r run) {
+		if !r.faulty {
+			time.AfterFunc(long, func() { send(r.Comm, 1-r.Rank(), 0) })
+		}
+		recv(r.Comm, 1-r.Rank(), 0)
+	}, []string{`Nothing has happened for 1s, though another goroutine or a timer could still act`}},
+}
+
+// play returns what a watch makes of a scenario.
+func (s scenario) play(t *testing.T, faulty bool) error {
+	settings, err := param.Load(append([]string{"MUSTER_DEADLOCK_GRACE=50ms"}, s.settings...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	job, folder := session.NewLocalJob(make([]string, s.ranks), settings), t.TempDir()
+	defer job.Stop()
+	var ranks sync.WaitGroup
+	for _, rank := range job {
+		own := rank.Open()
+		ranks.Go(func() {
+			s.body(run{(*mpi.Comm)(own.World()), faulty, folder})
+			_ = own.Close()
+		})
+	}
+	ctx, finish := context.WithTimeout(t.Context(), time.Minute)
+	go func() { ranks.Wait(); finish() }()
+	report := (&diagnose.Watch{Members: job.Members, Testing: true}).Run(ctx)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		t.Errorf("the job neither ended nor was reported:%s", diagnose.Status(t.Context(), job.Members()))
+	}
+	job.Fail(errors.New("the test is over"))
+	ranks.Wait()
+	return report
+}
+
+// each runs all scenarios at once, since they mostly sleep.
+func each(t *testing.T, test func(*testing.T, scenario)) {
+	t.Parallel()
+	var all sync.WaitGroup
+	for name, s := range scenarios {
+		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, s) }) })
+	}
+	all.Wait()
+}
+
+func TestFaultyProgramIsToldWhoWaitsForWhom(t *testing.T) {
+	each(t, func(t *testing.T, s scenario) {
+		report := s.play(t, true)
+		if report == nil {
+			t.Fatal("no report")
+		}
+		t.Log(report)
+		for _, pattern := range s.report {
+			if !regexp.MustCompile(pattern).MatchString(report.Error()) {
+				t.Errorf("no match for %s", pattern)
+			}
+		}
+	})
+}
+
+func TestCorrectTwinIsLeftAlone(t *testing.T) {
+	each(t, func(t *testing.T, s scenario) {
+		if report := s.play(t, false); report != nil {
+			t.Error(report)
+		}
+	})
+}

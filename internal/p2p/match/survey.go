@@ -1,0 +1,57 @@
+package match
+
+import (
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// Traffic yields the counts of each peer that the rank has talked to and not lost. They leave out the pieces of
+// streams, which Moving covers at the receiver.
+func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
+	for _, p := range m.peers {
+		if p == nil || p.lost != nil {
+			continue
+		}
+		if !yield(p.process, p2p.Traffic{Sent: p.announced + p.controlsSent, Heard: p.heard + p.controlsHeard}) {
+			return
+		}
+	}
+}
+
+// Moving reports whether there is work that goes on without another call by any rank.
+func (m *Messenger) Moving() bool {
+	settling := !m.idlers.empty() && m.sendTickets.inUse() == 0
+	return len(m.busy) > 0 || m.receiveTickets.inUse() > 0 || settling
+}
+
+// Unmatched yields the receives and probes that wait for a message, and the sends that wait for a receive.
+func (m *Messenger) Unmatched(yield func(p2p.Pending) bool) {
+	for r := range m.posted.order.all {
+		if !yield(p2p.Pending{Envelope: r.key.envelope(), Peer: r.from, Request: &r.Request}) {
+			return
+		}
+	}
+	for w := range m.probers.all {
+		if !yield(p2p.Pending{Envelope: w.key.envelope(), Peer: w.from, Request: &w.Request}) {
+			return
+		}
+	}
+	for _, s := range m.sendTickets.holders {
+		if s != nil && !yield(p2p.Pending{Envelope: s.envelope, Peer: s.peer.process, Sending: true, Request: &s.Request}) {
+			return
+		}
+	}
+}
+
+// Queued yields the messages that wait for a receive, oldest first.
+func (m *Messenger) Queued(yield func(p2p.Pending) bool) {
+	for a := range m.unexpected.order.all {
+		if !yield(p2p.Pending{Envelope: a.envelope, Peer: a.peer.process}) {
+			return
+		}
+	}
+}
+
+func (k key) envelope() p2p.Envelope {
+	return p2p.Envelope{Context: k.context, Source: k.source, Tag: k.tag}
+}
