@@ -52,21 +52,24 @@ void muster_ofi_restore_signals(void) {
 	}
 }
 
-ssize_t muster_ofi_inject(struct muster_ofi *o, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size) {
+ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size) {
+	struct muster_ofi *o = (void *)self;
 	if (o->has_words)
 		return fi_tinjectdata(o->ep, (void *)data, size, word, to, bits);
 	return fi_tinject(o->ep, (void *)data, size, to, bits);
 }
 
-ssize_t muster_ofi_send(struct muster_ofi *o, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
                         size_t size, uintptr_t desc) {
+	struct muster_ofi *o = (void *)self;
 	if (o->has_words)
 		return fi_tsenddata(o->ep, (void *)data, size, (void *)desc, word, to, bits, &o->contexts[op]);
 	return fi_tsend(o->ep, (void *)data, size, (void *)desc, to, bits, &o->contexts[op]);
 }
 
-ssize_t muster_ofi_recv(struct muster_ofi *o, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
+ssize_t muster_ofi_recv(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
                         uintptr_t desc, uint64_t flags) {
+	struct muster_ofi *o = (void *)self;
 	if (flags == 0)
 		return fi_trecv(o->ep, (void *)buf, size, (void *)desc, FI_ADDR_UNSPEC, bits, ignore, &o->contexts[op]);
 	struct iovec iov = {(void *)buf, size};
@@ -78,8 +81,11 @@ ssize_t muster_ofi_recv(struct muster_ofi *o, uint32_t op, uint64_t bits, uint64
 	return fi_trecvmsg(o->ep, &message, flags | FI_COMPLETION);
 }
 
-ssize_t muster_ofi_read(struct muster_ofi *o) {
-	ssize_t count = fi_cq_read(o->cq, o->batch, MUSTER_OFI_BATCH);
+ssize_t muster_ofi_read(uintptr_t self) {
+	struct muster_ofi *o = (void *)self;
+	ssize_t count = -FI_EAGAIN;
+	for (int look = 0; look < o->looks && count == -FI_EAGAIN; look++)
+		count = fi_cq_read(o->cq, o->batch, MUSTER_OFI_BATCH);
 	if (count == -FI_EAVAIL) {
 		memset(&o->failure, 0, sizeof o->failure);
 		count = fi_cq_readerr(o->cq, &o->failure, 0);

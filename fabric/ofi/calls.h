@@ -23,22 +23,24 @@ void muster_ofi_restore_signals(void);
 
 enum { MUSTER_OFI_BATCH = 16 };
 
-// Addresses cross as integers, since the provider keeps them. The caller pins what lies on Go's heap.
 struct muster_ofi {
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	struct fi_context2 *contexts; // by operation
+	int looks;                    // how often a read tries the queue
 	int has_words;                // the provider carries 64 bits of completion data
 	struct fi_cq_tagged_entry batch[MUSTER_OFI_BATCH];
 	struct fi_cq_err_entry failure;
 };
 
-ssize_t muster_ofi_inject(struct muster_ofi *o, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size);
-ssize_t muster_ofi_send(struct muster_ofi *o, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+// Addresses cross as integers, which spares them cgo's checks: self is that of a struct muster_ofi. The caller pins
+// the buffers that lie on Go's heap.
+ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size);
+ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
                         size_t size, uintptr_t desc);
-ssize_t muster_ofi_recv(struct muster_ofi *o, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
+ssize_t muster_ofi_recv(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
                         uintptr_t desc, uint64_t flags);
 // muster_ofi_read returns how many entries of batch it filled, or -FI_EAVAIL after filling failure, or another error.
-ssize_t muster_ofi_read(struct muster_ofi *o);
+ssize_t muster_ofi_read(uintptr_t self);
 int muster_ofi_register(struct fid_domain *domain, uintptr_t buf, size_t size, uint64_t access, uint64_t key,
                         struct fid_mr **mr);

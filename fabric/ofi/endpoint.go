@@ -21,6 +21,7 @@ func init() { offload.Register("ofi", open) }
 // An endpoint is an offload.Fabric on a reliable datagram endpoint.
 type endpoint struct {
 	c        *C.struct_muster_ofi
+	self     C.uintptr_t // c again
 	job      offload.Job
 	provider string
 	limits   offload.Limits
@@ -53,6 +54,10 @@ func open(job offload.Job) (offload.Fabric, error) {
 	}
 	e := &endpoint{job: job, provider: providerOf(info), limits: limitsOf(info, job.Size)}
 	e.c = (*C.struct_muster_ofi)(C.calloc(1, C.sizeof_struct_muster_ofi))
+	e.self, e.c.looks = C.uintptr_t(uintptr(unsafe.Pointer(e.c))), 1
+	if e.provider == "shm" {
+		e.c.looks = 16 // A look costs far less than the call from Go.
+	}
 	e.mode = info.domain_attr.mr_mode
 	e.makeRoom(0)
 	if err := e.openObjects(info); err != nil {

@@ -2,9 +2,6 @@
 
 package ofi
 
-// #cgo nocallback muster_ofi_inject
-// #cgo nocallback muster_ofi_recv
-// #cgo nocallback muster_ofi_read
 // #include "calls.h"
 import "C"
 
@@ -23,13 +20,13 @@ type completion struct {
 
 func (e *endpoint) Inject(to int, bits, word uint64, packet []byte) error {
 	return check("fi_tinject",
-		C.muster_ofi_inject(e.c, e.peers[to], C.uint64_t(bits), C.uint64_t(word), addressOf(packet), C.size_t(len(packet))))
+		C.muster_ofi_inject(e.self, e.peers[to], C.uint64_t(bits), C.uint64_t(word), addressOf(packet), C.size_t(len(packet))))
 }
 
 func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
 	desc, err := e.borrow(op, data, C.FI_SEND)
 	if err == nil {
-		err = check("fi_tsend", C.muster_ofi_send(e.c, C.uint32_t(op), e.peers[to],
+		err = check("fi_tsend", C.muster_ofi_send(e.self, C.uint32_t(op), e.peers[to],
 			C.uint64_t(bits), C.uint64_t(word), addressOf(data), C.size_t(len(data)), desc))
 	}
 	return e.began(op, err)
@@ -44,7 +41,7 @@ func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) erro
 }
 
 func (e *endpoint) post(op offload.Op, pattern offload.Pattern, buf []byte, desc C.uintptr_t, flags C.uint64_t) error {
-	return check("fi_trecv", C.muster_ofi_recv(e.c, C.uint32_t(op),
+	return check("fi_trecv", C.muster_ofi_recv(e.self, C.uint32_t(op),
 		C.uint64_t(pattern.Bits), C.uint64_t(pattern.Ignore), addressOf(buf), C.size_t(len(buf)), desc, flags))
 }
 
@@ -90,7 +87,7 @@ func failureOf(code C.int) error {
 
 // read adds the provider's completions to deferred. If the queue itself fails, so does every operation.
 func (e *endpoint) read() {
-	switch count := C.muster_ofi_read(e.c); {
+	switch count := C.muster_ofi_read(e.self); {
 	case count >= 0:
 		for i := range count {
 			entry := &e.c.batch[i]
