@@ -119,9 +119,15 @@ func (m *Messenger) received(s *slot, size int, err error) {
 	m.forPosted.push(s)
 }
 
+// Label returns the note of the message that has matched, or else the receive's own label.
+func (r *receive) Label() uint64 { return r.envelope.Label }
+
 // accept starts to move a matched message into the receive.
 func (r *receive) accept(p *peer, h *header, data []byte) {
 	size := int(h.size)
+	if p2p.IsNote(h.Label) {
+		r.envelope.Label = h.Label
+	}
 	if h.Label != r.envelope.Label {
 		r.Status.SetErr(p2p.LabelMismatch{Got: h.Label, Want: r.envelope.Label})
 		size = 0
