@@ -22,6 +22,8 @@ const Root = -4
 // ReduceScatterBlock the count of one in Send.Count; the Recv of both is this rank's block.
 type Call struct {
 	Kind Kind
+	// Name is what the program calls it, for the checker.
+	Name string
 	// InPlace is MPI_IN_PLACE. It makes the call ignore Recv in a scatter, Send.Base in a reduce-scatter, and Send
 	// in the rest.
 	InPlace bool
@@ -31,10 +33,12 @@ type Call struct {
 	// RecvMayOverlap lets the blocks of Recv overlap each other. The standard forbids it, but C programs do it with
 	// data that they do not read.
 	RecvMayOverlap bool
-	Root           int
-	Op             reduce.Op
-	Send, Recv     Blocks
-	Neighbours     Neighbours
+	// Final says that a rank whose own block has two sizes will not call again, so the call fails at the others too.
+	Final      bool
+	Root       int
+	Op         reduce.Op
+	Send, Recv Blocks
+	Neighbours Neighbours
 }
 
 // Neighbours are the edges of a topology, in the standard's order and with entries for the null process.

@@ -2,6 +2,7 @@ package coll
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"unsafe"
@@ -163,13 +164,19 @@ func (s *schedule) admitParts(b *Blocks, name string, form side, n int) error {
 	return nil
 }
 
+type unevenBlock struct{ sent, received int }
+
+func (b unevenBlock) Error() string {
+	return fmt.Sprintf("this rank's block has %d bytes in send and %d in recv", b.sent, b.received)
+}
+
 // checkSizes compares what a rank sends to itself with what it receives from itself.
 func (g *Group) checkSizes(call *Call, shape Shape) error {
 	if shape.Send == Absent || shape.Recv == Absent || call.Kind.is(neighbourly) || g.Remote != nil && !call.Kind.is(reduces) {
 		return nil
 	}
 	if sent, received := call.Send.size(g.Rank), call.Recv.size(g.Rank); sent != received {
-		return errclass.New(errclass.Count, "this rank's block has %d bytes in send and %d in recv", sent, received)
+		return errclass.New(errclass.Count, "%w", unevenBlock{sent, received})
 	}
 	return nil
 }

@@ -103,6 +103,7 @@ type notice struct {
 // withdraw calls off the messages of a schedule that has failed.
 func (s *schedule) withdraw() {
 	s.withdrawn = true
+	s.runner.noteFailure(s.group.localContext, s.tag)
 	if !s.told && s.group.obstacle() == nil {
 		s.tellOthers()
 	}
@@ -110,6 +111,15 @@ func (s *schedule) withdraw() {
 		if !r.Released() {
 			_ = r.Operation().Cancel() // Messages never refuse.
 		}
+	}
+}
+
+// refuse excuses what the others may send for a call that was not admitted, or ends their part if it is final.
+func (s *schedule) refuse(call *Call, cause error) {
+	s.runner.noteFailure(s.group.localContext, s.group.sequence)
+	if _, uneven := errors.AsType[unevenBlock](cause); uneven && call.Final {
+		s.tag, s.failure = s.group.nextTag(), cause
+		s.tellOthers()
 	}
 }
 
@@ -133,6 +143,7 @@ func (r *Runner) hear(from *proc.Peer, payload []byte) {
 		tag:     int32(binary.LittleEndian.Uint32(payload[8:])),
 		cause:   errclass.New(class, "the collective failed at rank %d: %s", from.Rank, string(payload[16:])),
 	}
+	r.noteFailure(n.context, n.tag)
 	for _, s := range r.running {
 		if s.group.localContext == n.context && s.tag == n.tag {
 			s.abort(n.cause)

@@ -3,6 +3,7 @@ package coll
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
@@ -21,6 +22,7 @@ type Runner struct {
 
 	running   []*schedule
 	notices   []notice
+	failed    map[place]bool
 	troubled  bool // a rank has died or a communicator has been revoked
 	schedules request.Pool[schedule]
 	store     store
@@ -34,6 +36,7 @@ type Runner struct {
 // NewRunner returns the runner of a rank. From then on the rank hears of collectives that fail elsewhere.
 func NewRunner(engine *progress.Engine, messenger p2p.Messenger, heap Heap, settings param.Values) *Runner {
 	r := &Runner{engine: engine, messenger: messenger, outbox: outbox{heap: heap}, choices: choicesIn(settings)}
+	r.failed = map[place]bool{}
 	messenger.Serve(failureService, r.hear)
 	return r
 }
@@ -49,6 +52,8 @@ type Group struct {
 	Ranks
 	// Obstacle, if set, says why no collective of the group can succeed any more. Every rank must come to see one.
 	Obstacle func() error
+	// Checker, if set, is shown every call. All ranks of a job must have one or none.
+	Checker *check.Checker
 
 	runner                      *Runner
 	localContext, remoteContext uint64

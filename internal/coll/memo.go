@@ -97,7 +97,7 @@ func (s *schedule) memorize(call *Call, signature *Signature, recv unsafe.Pointe
 	r, kind := s.runner, &kinds[call.Kind]
 	m := &r.memos[r.oldestMemo]
 	if (kind.send|kind.recv)&varying != 0 || kind.traits&neighbourly != 0 || call.InPlace && call.Kind == Scatter ||
-		m.group != nil && m.group.blocked {
+		m.group != nil && m.group.blocked || s.inspection != nil {
 		return nil
 	}
 	shape := s.group.Shape(call)

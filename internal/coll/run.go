@@ -84,7 +84,7 @@ func (s *schedule) dash() bool {
 			done = messenger.TrySend(step.peer, envelope, step.src)
 		case step.action == copies:
 			datatype.Copy(step.dst, step.src)
-		case !step.endsRound || step.dst.Size() > largestDash:
+		case !step.endsRound || step.dst.Size() > largestDash || step.action == compares:
 			done = false
 		case step.action == receives:
 			_, done = messenger.TryRecv(step.peer, envelope, step.dst)
@@ -169,6 +169,8 @@ func (s *schedule) post(step *step) {
 		}
 	case step.action == receives:
 		s.track(messenger.Recv(peer, envelope, step.dst))
+	case step.action == compares:
+		s.failure = s.group.Checker.Report(s.inspection.compare())
 	case s.fused:
 		s.combining = step
 		s.track(messenger.RecvInto(peer, envelope, step.dst.Count, s))

@@ -18,6 +18,7 @@ const (
 	copies                       // dst = src
 	combinesBefore               // dst = the peer's message op src
 	combinesAfter                // dst = src op the peer's message
+	compares                     // the peers' declarations with ours
 )
 
 type step struct {
@@ -43,6 +44,8 @@ type schedule struct {
 	landing []byte         // or else here
 	scratch scratch
 
+	inspection *inspection // nil without a checker
+
 	owner     *Persistent
 	successor *schedule
 	execution
@@ -57,7 +60,12 @@ func (g *Group) newSchedule(call *Call) (*schedule, error) {
 		s.Init(r.engine, s)
 	}
 	s.group = g
-	if err := s.admit(call); err != nil {
+	err := s.admit(call)
+	if err == nil && g.Checker != nil {
+		err = s.inspect(call)
+	}
+	if err != nil {
+		s.refuse(call, err)
 		s.dispose()
 		return nil, err
 	}
@@ -66,6 +74,9 @@ func (g *Group) newSchedule(call *Call) (*schedule, error) {
 
 func (s *schedule) plan(call *Call) {
 	s.label = s.group.labelOf(call)
+	if s.inspection != nil {
+		s.planDeclarations(call)
+	}
 	if s.group.Remote == nil {
 		s.planWithin(call)
 	} else {
@@ -83,7 +94,7 @@ func (s *schedule) Recycle() {
 
 func (s *schedule) dispose() {
 	clear(s.steps)
-	s.steps, s.group, s.owner, s.landing = s.steps[:0], nil, nil, nil
+	s.steps, s.group, s.owner, s.landing, s.inspection = s.steps[:0], nil, nil, nil, nil
 	s.scratch.release()
 	if box := &s.runner.outbox; box.user == s {
 		box.user = nil

@@ -73,7 +73,7 @@ func (c *Comm) bufferInUse() *SendBuffer {
 	return nil
 }
 
-func (c *Comm) startBuffered(buf datatype.Buffer, dest, tag int) (*request.Request, error) {
+func (c *Comm) startBuffered(buf datatype.Buffer, dest int, envelope p2p.Envelope) (*request.Request, error) {
 	b, size := c.bufferInUse(), buf.Size()
 	if b == nil {
 		return nil, errclass.New(errclass.Buffer, "no buffer is attached for buffered sends")
@@ -88,7 +88,7 @@ func (c *Comm) startBuffered(buf datatype.Buffer, dest, tag int) (*request.Reque
 	b.sent++
 	b.held++
 	b.used += size
-	r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), datatype.FromBytes(packInto(nil, buf)), p2p.Standard)
+	r := c.process.Messenger.Send(c.peers[dest], envelope, datatype.FromBytes(packInto(nil, buf)), p2p.Standard)
 	r.Complete()
 	r.Observe(&bufferedSend{b, b.sent, size})
 	return r, nil

@@ -14,7 +14,7 @@ const localCollectiveContext = 3
 
 // Collective makes a blocking collective call.
 func (c *Comm) Collective(op string, call *coll.Call) error {
-	if err := c.enterCollective(call); err != nil {
+	if err := c.enterCollective(op, call); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
@@ -48,12 +48,13 @@ func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) error
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
+	call.Name = op
 	return c.Wrap(op, c.collectiveGroup().RunOnValue(call, c.Site(op), value))
 }
 
 // Icollective starts a nonblocking collective. It does not keep the call's counts and displacements.
 func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
-	if err := c.enterCollective(call); err != nil {
+	if err := c.enterCollective(op, call); err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
 	r, err := c.startCollective(op, call)
@@ -61,6 +62,7 @@ func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
 		c.engine.Unlock()
 		return request.Refused(c.Wrap(op, err))
 	}
+	c.watchCollective(r, op)
 	return c.leaveWith(r)
 }
 
@@ -75,7 +77,7 @@ func (c *Comm) startCollective(op string, call *coll.Call) (*request.Request, er
 
 // CollectiveInit prepares a persistent collective. It copies the call's counts and displacements.
 func (c *Comm) CollectiveInit(op string, call *coll.Call) (*request.Persistent, error) {
-	if err := c.enterCollective(call); err != nil {
+	if err := c.enterCollective(op, call); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
@@ -83,19 +85,24 @@ func (c *Comm) CollectiveInit(op string, call *coll.Call) (*request.Persistent, 
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return request.NewPersistent(c.engine, c.Site(op), persistentCollective{p, c}), nil
+	return request.NewPersistent(c.engine, c.Site(op), persistentCollective{p, c, op}), nil
 }
 
 type persistentCollective struct {
 	*coll.Persistent
 	comm *Comm
+	op   string
 }
 
 func (p persistentCollective) Start() (*request.Request, error) {
 	if err := p.comm.stopped(); err != nil {
 		return nil, err
 	}
-	return p.Persistent.Start()
+	r, err := p.Persistent.Start()
+	if err == nil {
+		p.comm.watchCollective(r, p.op)
+	}
+	return r, err
 }
 
 // Barrier returns once every rank has called it.
@@ -111,7 +118,8 @@ func (c *Comm) Shape(call *coll.Call) (coll.Shape, error) {
 	return ranks.Shape(call), ranks.CheckRoot(call)
 }
 
-func (c *Comm) enterCollective(call *coll.Call) error {
+func (c *Comm) enterCollective(op string, call *coll.Call) error {
+	call.Name = op
 	if err := c.findNeighbours(call); err != nil {
 		return err
 	}
@@ -137,15 +145,19 @@ func (c *Comm) collectiveRanks() coll.Ranks {
 	return coll.Ranks{Rank: c.rank, Local: c.members}
 }
 
+func collectiveContexts(context uint64, inter bool) (local, remote uint64) {
+	if inter {
+		return context + localCollectiveContext, context + collectiveContext
+	}
+	return context + collectiveContext, context + collectiveContext
+}
+
 // collectiveGroup needs the lock.
 func (c *Comm) collectiveGroup() *coll.Group {
 	if c.collectives == nil {
-		local, remote := c.context+collectiveContext, c.context+collectiveContext
-		if c.inter {
-			local = c.context + localCollectiveContext
-		}
+		local, remote := collectiveContexts(c.context, c.inter)
 		c.collectives = c.process.Collectives.NewGroup(c.collectiveRanks(), local, remote)
-		c.collectives.Obstacle = c.obstacle
+		c.collectives.Obstacle, c.collectives.Checker = c.obstacle, c.checker
 	}
 	return c.collectives
 }

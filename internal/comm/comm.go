@@ -6,6 +6,7 @@ package comm
 import (
 	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -27,6 +28,7 @@ type Comm struct {
 	topology   topo.Topology // nil if there is none
 	sides      *sides        // nil unless inter
 	predefined bool
+	checker    *check.Checker // nil unless the program holds the communicator, and the checker is on
 	attributes attr.List[*Comm]
 
 	// The engine's lock guards these.
@@ -53,11 +55,13 @@ func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
 // Predefine makes a new communicator the world or self of its session, which cannot be freed.
 func (c *Comm) Predefine(name string) *Comm {
 	c.name, c.predefined = name, true
+	c.process.startChecker()
 	return c.forUser()
 }
 
 // forUser records a communicator that the user will hold, so that closing its session can end its receives.
 func (c *Comm) forUser() *Comm {
+	c.checker = c.process.checker
 	c.scope.comms.Store(c, nil)
 	return c
 }
@@ -189,6 +193,7 @@ func (c *Comm) Free() error {
 	defer c.engine.Unlock()
 	c.freed, c.vetted = true, 0
 	delete(c.process.faults.used, c.context)
+	c.closeAccount()
 	c.forgetContexts()
 	c.scope.comms.Delete(c)
 	if c.sendBuffer == nil {

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/request"
@@ -22,6 +23,7 @@ const MaxPartitions = 1 << 20
 type pairing struct {
 	context           uint64
 	partitions, bytes int // the sender's, and the size of each
+	note              uint64
 }
 
 // A Partitioned is a partitioned send or receive. Its methods take the lock.
@@ -95,7 +97,11 @@ func (s *partitionedStarter) Start() (*request.Request, error) {
 	if !p.proposed {
 		p.proposeInOrder()
 	}
-	return p.startRound(), nil
+	r := p.startRound()
+	if c := p.comm; c.checker != nil {
+		c.watch(r, p.site, check.Access{}) // The program uses the buffer meanwhile, a partition at a time.
+	}
+	return r, nil
 }
 
 func (s *partitionedStarter) Free() {
@@ -124,7 +130,7 @@ func (p *Partitioned) propose() {
 		r.Drop()
 		return
 	}
-	p.pairing, p.paired = pairing{c.process.NewContext(), p.partitions, p.partitionSize()}, true
+	p.pairing, p.paired = pairing{c.process.NewContext(), p.partitions, p.partitionSize(), c.noteOn(p.buf)}, true
 	envelope.Source = int32(c.rank)
 	c.process.Messenger.Send(peer, envelope, message, p2p.Standard).Drop()
 }
@@ -133,6 +139,9 @@ type pairingObserver Partitioned
 
 func (o *pairingObserver) Released(r *request.Request) {
 	o.failure = r.Status.Err()
+	if size := o.pairing.partitions * o.pairing.bytes; o.comm.checker != nil && o.failure == nil && size <= o.buf.Size() {
+		o.failure = o.comm.checker.Compare(o.site, o.pairing.note, o.buf, size)
+	}
 	o.comm.engine.Defer(o)
 }
 

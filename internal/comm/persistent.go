@@ -10,6 +10,7 @@ import (
 
 type persistentMessage struct {
 	comm      *Comm
+	op        string
 	buf       datatype.Buffer
 	peer, tag int
 	mode      Mode
@@ -21,9 +22,9 @@ func (p *persistentMessage) Start() (*request.Request, error) {
 		return nil, err
 	}
 	if p.receives {
-		return p.comm.startRecv(p.buf, p.peer, p.tag, stall), nil
+		return p.comm.postRecv(p.op, p.buf, p.peer, p.tag, stall), nil
 	}
-	return p.comm.startSend(p.buf, p.peer, p.tag, p.mode)
+	return p.comm.beginSend(p.op, p.buf, p.peer, p.tag, p.mode)
 }
 
 func (*persistentMessage) Free() {}
@@ -43,7 +44,7 @@ func (c *Comm) SendInit(op string, buf datatype.Buffer, dest, tag int, mode Mode
 		return nil, site.Wrap(err)
 	}
 	defer c.engine.Unlock()
-	return request.NewPersistent(c.engine, site, &persistentMessage{c, buf, dest, tag, mode, false}), nil
+	return request.NewPersistent(c.engine, site, &persistentMessage{c, op, buf, dest, tag, mode, false}), nil
 }
 
 // RecvInit prepares a persistent receive.
@@ -53,5 +54,5 @@ func (c *Comm) RecvInit(op string, buf datatype.Buffer, source, tag int) (*reque
 		return nil, site.Wrap(err)
 	}
 	defer c.engine.Unlock()
-	return request.NewPersistent(c.engine, site, &persistentMessage{c, buf, source, tag, Standard, true}), nil
+	return request.NewPersistent(c.engine, site, &persistentMessage{c, op, buf, source, tag, Standard, true}), nil
 }

@@ -2,6 +2,7 @@ package comm
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -47,6 +48,9 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 		if _, err = r.Await(); err == nil {
 			m, status, found = c.look(how, source, tag)
 		}
+	}
+	if c.checker != nil && !m.claimed.Null() {
+		c.checker.Hold(m.claimed.Live(), c.recvSite(op, status.Source, status.Tag), c.scope)
 	}
 	c.engine.Leave()
 	c.engine.Unlock()
@@ -114,6 +118,13 @@ func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
 	}
 	r.Reissue()
 	r.Site = c.recvSite(op, r.Status.Source, r.Status.Tag)
-	c.process.Messenger.RecvClaimed(r, buf)
+	check.Shadowed(buf, func(into datatype.Buffer) *request.Request {
+		c.process.Messenger.RecvClaimed(r, into)
+		return r
+	})
+	if c.checker != nil {
+		c.checker.Expect(r, r.Site, buf)
+		c.watchMessage(r, r.Site, buf)
+	}
 	return c.leaveWith(r)
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -31,6 +32,8 @@ type Process struct {
 	SendBuffer SendBuffer
 	// Abort ends the job. It returns only where ranks are goroutines.
 	Abort func(code int)
+	// OnFinding, if set, ends the job for what the checker has found. It is called with the lock held.
+	OnFinding func(error)
 	// Files is the state of package file, which the engine's lock guards.
 	Files any
 
@@ -38,6 +41,7 @@ type Process struct {
 	sharedBase uint64 // where its ids start once other jobs may use them
 	exchanges  request.Pool[exchange]
 	faults     faults
+	checker    *check.Checker // nil while it is off
 	parcels    request.Pool[parcel]
 }
 

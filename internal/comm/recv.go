@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -45,8 +46,8 @@ func (c *Comm) incoming(source, tag int) (*proc.Peer, p2p.Envelope) {
 	return c.peers[source], envelope
 }
 
-// startRecv needs the lock and checked arguments.
-func (c *Comm) startRecv(buf datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
+// startRecv needs the lock and checked arguments. The message goes to into, which is buf or stands in for it.
+func (c *Comm) startRecv(op string, buf, into datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
 	if cause := c.revocation(); cause != nil {
 		return c.failed(cause)
 	}
@@ -54,11 +55,33 @@ func (c *Comm) startRecv(buf datatype.Buffer, source, tag int, onFailure wildcar
 		return c.process.Instants.New(request.FromNullProcess())
 	}
 	from, envelope := c.incoming(source, tag)
-	r := c.process.Messenger.Recv(from, envelope, buf)
+	r := c.process.Messenger.Recv(from, envelope, into)
+	if c.checker != nil {
+		c.checker.Expect(r, c.recvSite(op, source, tag), buf)
+	}
 	if from == nil {
 		return c.guard(r, onFailure)
 	}
 	return r
+}
+
+// beginRecv is startRecv for a call that does nothing else.
+func (c *Comm) beginRecv(op string, buf, into datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
+	r := c.startRecv(op, buf, into, source, tag, onFailure)
+	if c.mark(r, op, errclass.From, source, tag); c.checker != nil {
+		c.watchMessage(r, c.recvSite(op, source, tag), buf)
+	}
+	return r
+}
+
+// postRecv is beginRecv for a call that returns to the program before the receive is complete.
+func (c *Comm) postRecv(op string, buf datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
+	if !check.Race || source == request.ProcNull {
+		return c.beginRecv(op, buf, buf, source, tag, onFailure)
+	}
+	return check.Shadowed(buf, func(into datatype.Buffer) *request.Request {
+		return c.beginRecv(op, buf, into, source, tag, onFailure)
+	})
 }
 
 // Recv is a blocking receive.
@@ -90,16 +113,14 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 		}
 		return c.recvSite(op, source, tag).Wrap(err)
 	}
-	r := c.startRecv(buf, source, tag, giveUp)
-	c.mark(r, op, errclass.From, source, tag)
-	err := r.AwaitInto(status)
+	err := c.beginRecv(op, buf, buf, source, tag, giveUp).AwaitInto(status)
 	c.engine.Unlock()
 	return err
 }
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
-	if c.plain(source, tag) {
+	if c.plain(source, tag) && !check.Race {
 		if c.engine.Lock(); c.clear() {
 			from, envelope := c.incoming(source, tag)
 			r := c.process.Messenger.Recv(from, envelope, buf)
@@ -118,9 +139,7 @@ func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure 
 	if err := c.enterRecv(source, tag); err != nil {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
-	r := c.startRecv(buf, source, tag, onFailure)
-	c.mark(r, op, errclass.From, source, tag)
-	return c.leaveWith(r)
+	return c.leaveWith(c.postRecv(op, buf, source, tag, onFailure))
 }
 
 // RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.

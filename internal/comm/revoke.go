@@ -46,7 +46,7 @@ func (c *Comm) vet() error {
 	context := c.context - c.context%contextSpan
 	r := f.revoked[context]
 	switch {
-	case r == nil && !c.freed && c.context != 0:
+	case r == nil && !c.freed && c.context != 0 && c.checker == nil:
 		c.vetted = f.revocations + 1
 		return nil
 	case r == nil:

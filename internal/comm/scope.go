@@ -34,7 +34,8 @@ type Scope struct {
 	// connected is set while the session may have bonds with other jobs.
 	connected bool
 
-	comms commSet
+	comms  commSet
+	ledger ledger
 }
 
 // Close refuses further calls, and fails with cause what could otherwise be waited for in vain. Freed receives are

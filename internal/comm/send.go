@@ -73,19 +73,34 @@ func (c *Comm) outgoing(tag int) p2p.Envelope {
 	return p2p.Envelope{Context: c.context + pointToPointContext, Source: int32(c.rank), Tag: int32(tag)}
 }
 
-// startSend needs the lock and checked arguments.
-func (c *Comm) startSend(buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
+// startSend needs the lock and checked arguments. The checker's messages have a note, and are synchronous because a
+// correct program does not rely on buffering.
+func (c *Comm) startSend(buf datatype.Buffer, note uint64, dest, tag int, mode Mode) (*request.Request, error) {
+	envelope := c.outgoing(tag)
+	envelope.Label = note
 	switch {
 	case c.revocation() != nil:
 		return c.failed(c.revocation()), nil
 	case dest == request.ProcNull:
 		return c.process.Instants.New(request.FromNullProcess()), nil
 	case mode == Buffered:
-		return c.startBuffered(buf, dest, tag)
-	case mode == Synchronous:
-		return c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Synchronous), nil
+		return c.startBuffered(buf, dest, envelope)
+	case mode == Synchronous || note != 0:
+		return c.process.Messenger.Send(c.peers[dest], envelope, buf, p2p.Synchronous), nil
 	}
-	return c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard), nil
+	return c.process.Messenger.Send(c.peers[dest], envelope, buf, p2p.Standard), nil
+}
+
+// beginSend is startSend for a call that does nothing else.
+func (c *Comm) beginSend(op string, buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
+	r, err := c.startSend(buf, c.noteOn(buf), dest, tag, mode)
+	if err != nil {
+		return nil, c.sendSite(op, dest, tag).Wrap(err)
+	}
+	if c.mark(r, op, errclass.To, dest, tag); c.checker != nil {
+		c.watchMessage(r, c.sendSite(op, dest, tag), buf)
+	}
+	return r, nil
 }
 
 // Send is a blocking send.
@@ -101,11 +116,10 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 		return c.sendSite(op, dest, tag).Wrap(err)
 	}
 	defer c.engine.Unlock()
-	r, err := c.startSend(buf, dest, tag, mode)
+	r, err := c.beginSend(op, buf, dest, tag, mode)
 	if err != nil {
-		return c.sendSite(op, dest, tag).Wrap(err)
+		return err
 	}
-	c.mark(r, op, errclass.To, dest, tag)
 	return r.AwaitInto(nil)
 }
 
@@ -126,12 +140,11 @@ func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) r
 	if err := c.enterSend(dest, tag); err != nil {
 		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
 	}
-	r, err := c.startSend(buf, dest, tag, mode)
+	r, err := c.beginSend(op, buf, dest, tag, mode)
 	if err != nil {
 		c.engine.Unlock()
-		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
+		return request.Refused(err)
 	}
-	c.mark(r, op, errclass.To, dest, tag)
 	return c.leaveWith(r)
 }
 

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -91,16 +92,21 @@ func (c *Comm) startExchange(op string, send, recv Half) (*request.Request, erro
 	}
 	x.Begin()
 	x.Site = site
+	note := c.noteOn(send.Buf)
 	if inPlace {
 		x.staged = packInto(x.staged, send.Buf)
 		send.Buf = datatype.FromBytes(x.staged)
 	}
-	sending, _ := c.startSend(send.Buf, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
-	receiving := c.startRecv(recv.Buf, recv.Peer, recv.Tag, giveUp)
+	sending, _ := c.startSend(send.Buf, note, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
+	receiving := c.startRecv(op, recv.Buf, recv.Buf, recv.Peer, recv.Tag, giveUp)
 	x.send, x.recv = sending, receiving
 	for _, half := range [...]*request.Request{sending, receiving} {
 		half.Observe(x)
 		half.Drop()
+	}
+	if c.checker != nil {
+		c.checker.Follow(&x.Request, site)
+		c.watch(&x.Request, site, check.Access{Reads: send.buffers(), Writes: recv.buffers()})
 	}
 	return &x.Request, nil
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -42,9 +41,8 @@ func (c *Comm) SendValue(value []byte, t *datatype.Type, dest, tag int) error {
 		return c.sendSite(op, dest, tag).Wrap(cause)
 	}
 	box, buf := c.process.newParcel(value, t)
-	if messenger := c.process.Messenger; !messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
-		r := messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
-		c.mark(r, op, errclass.To, dest, tag)
+	if c.checker != nil || !c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf) {
+		r, _ := c.beginSend(op, buf, dest, tag, Standard) // Only a buffered send can be refused.
 		if err := r.AwaitInto(nil); err != nil {
 			return err // The request may still have the parcel.
 		}
@@ -62,9 +60,7 @@ func (c *Comm) RecvValue(value []byte, t *datatype.Type, source, tag int) (reque
 	}
 	defer c.engine.Unlock()
 	box, buf := c.process.newParcel(value, t)
-	r := c.startRecv(buf, source, tag, giveUp)
-	c.mark(r, op, errclass.From, source, tag)
-	status, err := r.Await()
+	status, err := c.beginRecv(op, buf, buf, source, tag, giveUp).Await()
 	if err != nil {
 		return status, err // The request may still have the parcel.
 	}

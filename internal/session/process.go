@@ -84,7 +84,7 @@ func ThisProcess(environ []string) (*Process, error) {
 	}
 	p.presence.launcher, p.presence.resumable = launcher, p.Control != nil
 	p.listen()
-	p.Abort = p.abort
+	p.Abort, p.OnFinding = p.abort, p.endOnFinding
 	if err := p.startTools(); err != nil {
 		return nil, err
 	}

@@ -122,13 +122,19 @@ func (s *Session) Close() error {
 	if err := s.refuseOpenEpoch(); err != nil {
 		return s.scope.Wrap(closeOp, err)
 	}
+	leaks := s.scope.CheckLeaks()
 	last, err := s.takeLeave()
+	var leftovers error
+	if err == nil {
+		leftovers = s.scope.Audit(closeOp)
+	}
 	if err == nil && last {
 		err = s.flush(nil)
 	}
 	r.Engine.Lock()
 	s.scope.Close(errUnmatched, last && r.open == 0)
 	r.presence.scopes = slices.DeleteFunc(r.presence.scopes, func(scope *comm.Scope) bool { return scope.Closed })
+	findings := cmp.Or(leaks, r.CheckUnmatched(errUnmatched))
 	r.Engine.Unlock()
 	if err == nil && last {
 		r.awaitOwnFamily()
@@ -137,7 +143,7 @@ func (s *Session) Close() error {
 	if last {
 		r.stopProfile()
 	}
-	return s.scope.Wrap(closeOp, cmp.Or(err, callbacks))
+	return cmp.Or(findings, leftovers, s.scope.Wrap(closeOp, cmp.Or(err, callbacks)))
 }
 
 // takeLeave runs two barriers on each tie, and reports whether the rank has no other session.

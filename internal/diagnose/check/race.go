@@ -1,0 +1,65 @@
+//go:build race
+
+package check
+
+import (
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// Race reports whether the race detector is on.
+const Race = true
+
+// The engine's lock orders a message's arrival with all that the program does round its MPI calls, so the detector
+// would miss most touches of a pending buffer. Instead another goroutine pretends to write the buffer at the start,
+// and the program is ordered after that only when it sees the receive complete. Until then the message waits in a copy.
+type shadow struct {
+	buf, copy datatype.Buffer
+	written   atomic.Bool
+}
+
+// Shadowed starts a nonblocking receive so that any use of buf before its completion is a race.
+func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request) *request.Request {
+	if buf.Size() == 0 {
+		return start(buf)
+	}
+	s := &shadow{buf: buf, copy: datatype.FromBytes(make([]byte, buf.Size()))}
+	done := make(chan struct{})
+	go s.pendingReceive(done)
+	runtime.RaceDisable()
+	<-done
+	runtime.RaceEnable()
+	r := start(s.copy)
+	r.Inspect(s.deliver)
+	r.Observe(s)
+	return r
+}
+
+// pendingReceive is the name that the detector's report shows.
+func (s *shadow) pendingReceive(done chan<- struct{}) {
+	for disp, length := range s.buf.Type.Runs(s.buf.Count, 0) {
+		runtime.RaceWriteRange(unsafe.Add(s.buf.Base, disp), length)
+	}
+	s.written.Store(true)
+	runtime.RaceDisable()
+	close(done)
+	runtime.RaceEnable()
+}
+
+// Released delivers the message of a request that has been freed.
+func (s *shadow) Released(r *request.Request) {
+	if r.Dropped() {
+		s.deliver(&r.Status)
+	}
+}
+
+func (s *shadow) deliver(status *request.Status) {
+	if s.written.Load() { // It always is, but the load is what orders the caller.
+		s.copy.Count = min(s.copy.Count, status.Bytes())
+		datatype.Copy(s.buf, s.copy)
+	}
+}
