@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
 )
 
 // A Form is blocking, nonblocking or persistent.
@@ -22,7 +23,7 @@ func (c *Call) persistentForm(hints Handle, request *Handle) Form {
 }
 
 func (c *Call) run(call *coll.Call, on *comm.Comm, form Form) error {
-	call.RecvMayOverlap = true
+	call.RecvMayOverlap, call.Final = true, true
 	switch {
 	case c.refusal != nil:
 		return c.refusal
@@ -134,6 +135,10 @@ func (c *Call) reduction(call *coll.Call, send Data, recv Address, op Handle, on
 	shape := c.shape(call, on)
 	if call.InPlace = send.base == MPI_IN_PLACE && shape.Send != coll.Absent; call.InPlace {
 		send.base = recv
+	}
+	if call.Kind == coll.Exscan && !call.InPlace && send.base == recv && recv.real() && send.count > 0 {
+		// Rank 0 does not use recv, but should not be the only one to go on.
+		c.refuse(errclass.New(errclass.Buffer, "sendbuf and recvbuf are the same: give MPI_IN_PLACE as sendbuf"))
 	}
 	if shape.Send != coll.Absent {
 		call.Send.Buffer = c.buffer(send)

@@ -160,10 +160,7 @@ func CommSplitType(c *Call, on *comm.Comm, kind, key int, h Handle) (*comm.Comm,
 	return made, err
 }
 
-func CommCreateFromGroup(c *Call, g *comm.Group, tag string, hints info.Info, e *Errhandler) (*comm.Comm, error) {
-	if err := c.raisingTo(e, commKind, MPI_COMM_NULL); err != nil {
-		return nil, err
-	}
+func CommCreateFromGroup(g *comm.Group, tag string, hints info.Info, _ CommErrhandler) (*comm.Comm, error) {
 	return g.CreateFromGroup(tag, hints)
 }
 
@@ -173,10 +170,7 @@ func IntercommCreate(c *Call, local *comm.Comm, localLeader int, peer Handle, re
 }
 
 // IntercommCreateFromGroups looks at remote only in the leader.
-func IntercommCreateFromGroups(c *Call, local *comm.Group, localLeader int, remote Handle, remoteLeader int, tag string, hints info.Info, e *Errhandler) (*comm.Comm, error) {
-	if err := c.raisingTo(e, commKind, MPI_COMM_NULL); err != nil {
-		return nil, err
-	}
+func IntercommCreateFromGroups(c *Call, local *comm.Group, localLeader int, remote Handle, remoteLeader int, tag string, hints info.Info, _ CommErrhandler) (*comm.Comm, error) {
 	return local.IntercommFromGroups(localLeader, groups.get(c, remote), remoteLeader, tag, hints)
 }
 

@@ -19,6 +19,8 @@ static int finish(int result, const struct upcall *upcall) {
 		MPI_Comm object = (MPI_Comm)upcall->handle;
 		int code = (int)upcall->code;
 		((MPI_Comm_errhandler_function *)upcall->function)(&object, &code);
+		// The call returns what the handler leaves there, unless it only served to call the handler.
+		return result == MPI_SUCCESS ? result : code;
 	}
 	return result;
 }

@@ -153,3 +153,14 @@ func (c *Call) raisingTo(e *Errhandler, k kind, null Handle) error {
 	}
 	return err
 }
+
+// A CommErrhandler is the handler of a communicator that is being made. It gets the call's errors, bad arguments too.
+type CommErrhandler *Errhandler
+
+func (c *Call) commErrhandler(h Handle) CommErrhandler {
+	e := c.Errhandler(h)
+	if e != nil {
+		c.refuse(c.raisingTo(e, commKind, MPI_COMM_NULL))
+	}
+	return e
+}

@@ -5927,15 +5927,15 @@ func enterCommCreate(a *frame, up *upcall) int {
 func enterCommCreateFromGroup(a *frame, up *upcall) int {
 	c := Call{name: "MPI_Comm_create_from_group", upcall: up}
 	c.requireStarted()
-	p1 := groups.get(&c, Handle(a[0]))
-	p2 := c.text(a[1], "stringtag")
-	p3 := c.hints(Handle(a[2]))
-	p4 := c.Errhandler(Handle(a[3]))
+	p0 := groups.get(&c, Handle(a[0]))
+	p1 := c.text(a[1], "stringtag")
+	p2 := c.hints(Handle(a[2]))
+	p3 := c.commErrhandler(Handle(a[3]))
 	c.require(a[4], "newcomm")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := CommCreateFromGroup(&c, p1, p2, p3, p4)
+	r0, err := CommCreateFromGroup(p0, p1, p2, p3)
 	*at[Handle](a[4]) = c.adopt(r0)
 	return c.finish(err)
 }
@@ -6174,7 +6174,7 @@ func enterIntercommCreateFromGroups(a *frame, up *upcall) int {
 	p1 := groups.get(&c, Handle(a[0]))
 	p5 := c.text(a[4], "stringtag")
 	p6 := c.hints(Handle(a[5]))
-	p7 := c.Errhandler(Handle(a[6]))
+	p7 := c.commErrhandler(Handle(a[6]))
 	c.require(a[7], "newintercomm")
 	if c.refusal != nil {
 		return c.finish(c.refusal)

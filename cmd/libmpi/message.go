@@ -25,8 +25,21 @@ func SendInit(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode c
 }
 
 func Recv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm) (status request.Status, err error) {
-	err = on.RecvStatus(c.name, buf, source, tag, &status)
+	if err = on.RecvStatus(c.name, buf, source, tag, &status); err == nil && status.Bytes() != buf.Size() {
+		err = checkWhole(buf.Type, status.Bytes())
+	}
 	return status, err
+}
+
+// checkWhole refuses a message that ends within an element of a type with gaps. In plain memory that is let pass.
+func checkWhole(t *datatype.Type, bytes int) error {
+	if t.Dense() {
+		return nil
+	}
+	if _, whole := t.Elements(bytes); !whole {
+		return errclass.New(errclass.Type, "the message of %d bytes ends within an element of %v: it was sent as other types", bytes, t)
+	}
+	return nil
 }
 
 func Irecv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm) request.Handle {

@@ -47,6 +47,7 @@ var inputs = []conversion{
 	{"*comm.Comm", "Comm", "c.engineComm(Handle($0))"},
 	{"*comm.Group", "Group", "groups.get(&c, Handle($0))"},
 	{"info.Info", "Info", "c.hints(Handle($0))"},
+	{"CommErrhandler", "Errhandler", "c.commErrhandler(Handle($0))"},
 	{"*object", "File", "c.fileOrDefault(Handle($0))"},
 }
 
