@@ -5,6 +5,7 @@ package ofi_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -80,11 +81,12 @@ func TestOnlyAJobThatChoosesTheFabricLoadsTheLibrary(t *testing.T) {
 	over(t, "shm", 1, loaded(true))
 }
 
+// The rank talks to itself: one that sleeps until a peer gets a core would count what watches for deadlocks.
 func TestSmallMessagesAllocateNothing(t *testing.T) {
-	overEachProvider(t, 2, func(t *testing.T, world *mpi.Comm) {
-		out, in, other := make([]int, 1), make([]int, 1), 1-world.Rank()
-		if allocations := testing.AllocsPerRun(200, func() {
-			if _, err := mpi.Sendrecv(world, out, other, 0, in, other, 0); err != nil {
+	overEachProvider(t, 1, func(t *testing.T, world *mpi.Comm) {
+		out, in := make([]int, 1), make([]int, 1)
+		if allocations := testing.AllocsPerRun(2000, func() {
+			if _, err := mpi.Sendrecv(world, out, 0, 0, in, 0, 0); err != nil {
 				t.Fatal(err)
 			}
 		}); allocations > 0 {
@@ -110,4 +112,13 @@ func TestMpirunLinksTheFabricIntoGoSource(t *testing.T) {
 	if output, err := mpirun.CombinedOutput(); err != nil || !bytes.HasPrefix(output, []byte("converged")) {
 		t.Errorf("%v\n%s", err, output)
 	}
+}
+
+func TestSpawningOverAFabricIsRefusedAtEveryRank(t *testing.T) {
+	over(t, "shm", 2, func(t *testing.T, world *mpi.Comm) {
+		_, err := world.Spawn("true", nil, 1, nil, 0)
+		if !errors.Is(err, mpi.ErrUnsupportedOperation) || !strings.Contains(err.Error(), "MUSTER_TRANSPORT") {
+			t.Errorf("the error is %v", err)
+		}
+	})
 }

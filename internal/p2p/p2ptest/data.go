@@ -37,11 +37,12 @@ func scatteredDataArrivesWhole(r *rank) {
 	for _, size := range []int{30, 600_000} {
 		data := pattern(1, size)
 		scattered, want := r.spread(data)
-		if r.self == 1 {
+		switch r.self {
+		case 1:
 			for _, buf := range []datatype.Buffer{scattered, scattered, datatype.FromBytes(data)} {
 				r.wait(r.Send(r.world[0], r.envelope(1, 0), buf, p2p.Standard))
 			}
-		} else if r.self == 0 {
+		case 0:
 			r.expect(1, 0, data)
 			for range 2 {
 				buf, memory := r.spread(make([]byte, size))
@@ -64,9 +65,10 @@ func (c *collector) Take(offset int, piece []byte) {
 
 func aSinkGetsAlignedPiecesInOrder(r *rank) {
 	for _, size := range []int{short, 600_001} {
-		if r.self == 1 {
+		switch r.self {
+		case 1:
 			r.send(0, 0, pattern(2, size))
-		} else if r.self == 0 {
+		case 0:
 			var c collector
 			r.describes(r.wait(r.RecvInto(r.world[1], r.envelope(1, 0), size+1, &c)), 1, 0, size)
 			if r.same(c.data, pattern(2, size)); c.misplaced {

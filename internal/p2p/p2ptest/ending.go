@@ -20,7 +20,7 @@ func (r *rank) cancel(what *request.Request) bool {
 
 func aCancelledReceiveTakesNothing(r *rank) {
 	buf := make([]byte, short)
-	if r.self == 0 && !(r.cancel(r.irecv(1, 0, buf)) && r.cancel(r.irecv(anySource, anyTag, buf))) {
+	if r.self == 0 && (!r.cancel(r.irecv(1, 0, buf)) || !r.cancel(r.irecv(anySource, anyTag, buf))) {
 		r.Fatal("a receive without a message was not cancelled")
 	}
 	if r.barrier(); r.self == 1 {
@@ -114,10 +114,11 @@ func serviceMessagesReachAnIdleRankInOrder(r *rank) {
 func droppedRequestsRunOn(r *rank) {
 	for _, size := range shortAndLong {
 		buf := make([]byte, size)
-		if r.self == 1 {
+		switch r.self {
+		case 1:
 			r.isend(0, 0, pattern(6, size)).Drop()
 			r.wait(r.issend(0, 1, nil))
-		} else if r.self == 0 {
+		case 0:
 			r.irecv(1, 0, buf).Drop()
 			r.expect(1, 1, nil)
 		}

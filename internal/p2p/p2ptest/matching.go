@@ -134,9 +134,10 @@ const many = 2500
 
 func theAwaitedMessageGetsPastAFlood(r *rank) {
 	describe := func(i int) (tag, size int) { return i / (many - 1), i % 300 }
-	if r.self == 1 {
+	switch r.self {
+	case 1:
 		r.wait(r.sendMany(many, describe)...)
-	} else if r.self == 0 {
+	case 0:
 		for i := range many {
 			i = (i + many - 1) % many // the last first
 			tag, size := describe(i)
