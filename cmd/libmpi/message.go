@@ -73,7 +73,15 @@ func Probe(c *Call, source, tag int, on *comm.Comm) (request.Status, error) {
 
 func Iprobe(c *Call, source, tag int, on *comm.Comm) (bool, request.Status, error) {
 	_, status, found, err := on.Probe(c.name, 0, source, tag)
-	return found, status, err
+	return found, probed(found, status), err
+}
+
+// probed keeps a probe that has found nothing from giving the empty status, which would clear the field MPI_ERROR.
+func probed(found bool, status request.Status) request.Status {
+	if !found {
+		status.Source = MPI_UNDEFINED
+	}
+	return status
 }
 
 type message struct {
@@ -100,7 +108,7 @@ func Mprobe(c *Call, source, tag int, on *comm.Comm) (Handle, request.Status, er
 
 func Improbe(c *Call, source, tag int, on *comm.Comm) (bool, Handle, request.Status, error) {
 	m, status, found, err := on.Probe(c.name, comm.Matched, source, tag)
-	return found, c.messageHandle(m), status, err
+	return found, c.messageHandle(m), probed(found, status), err
 }
 
 func Imrecv(c *Call, data Data, h *Handle) request.Handle {

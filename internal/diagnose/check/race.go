@@ -4,7 +4,6 @@ package check
 
 import (
 	"runtime"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -19,7 +18,6 @@ const Race = true
 // and the program is ordered after that only when it sees the receive complete. Until then the message waits in a copy.
 type shadow struct {
 	buf, copy datatype.Buffer
-	written   atomic.Bool
 }
 
 // Shadowed starts a nonblocking receive so that any use of buf before its completion is a race.
@@ -41,10 +39,11 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 
 // pendingReceive is the name that the detector's report shows.
 func (s *shadow) pendingReceive(done chan<- struct{}) {
+	runtime.RaceAcquire(s.token())
 	for disp, length := range s.buf.Type.Runs(s.buf.Count, 0) {
 		runtime.RaceWriteRange(unsafe.Add(s.buf.Base, disp), length)
 	}
-	s.written.Store(true)
+	runtime.RaceRelease(s.token())
 	runtime.RaceDisable()
 	close(done)
 	runtime.RaceEnable()
@@ -58,8 +57,13 @@ func (s *shadow) Released(r *request.Request) {
 }
 
 func (s *shadow) deliver(status *request.Status) {
-	if s.written.Load() { // It always is, but the load is what orders the caller.
-		s.copy.Count = min(s.copy.Count, status.Bytes())
-		datatype.Copy(s.buf, s.copy)
-	}
+	runtime.RaceAcquire(s.token())
+	s.copy.Count = min(s.copy.Count, status.Bytes())
+	datatype.Copy(s.buf, s.copy)
+}
+
+// token is what the ordering hangs on. Receives into one and the same buffer share it, so they are left to the checker.
+func (s *shadow) token() unsafe.Pointer {
+	first, _, _ := s.buf.Type.Span(s.buf.Count)
+	return unsafe.Add(s.buf.Base, first)
 }

@@ -98,3 +98,12 @@ CASE(message_must_not_end_within_a_scattered_element, 1) {
 		MPI_Wait(&request, IGNORE);
 	}
 }
+
+CASE(probe_that_finds_nothing_leaves_the_error_field, 1) {
+	MPI_Status status = {.MPI_ERROR = MPI_ERR_DIMS};
+	MPI_Message message;
+	int found;
+	MPI_Iprobe(0, 0, WORLD, &found, &status);
+	MPI_Improbe(0, 0, WORLD, &found, &message, &status);
+	EQUAL(status.MPI_ERROR, MPI_ERR_DIMS);
+}
