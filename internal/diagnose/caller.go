@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -44,12 +45,8 @@ func callerOf(stack []uintptr, inC bool) (c caller) {
 
 // name returns the call as the program knows it, given the operation that it waits for.
 func (c caller) name(op string) string {
-	inC := strings.HasPrefix(c.function, "MPI_")
-	switch waits := strings.HasPrefix(strings.TrimPrefix(c.function, "MPI_"), "Wait"); {
-	case waits:
+	if strings.HasPrefix(strings.TrimPrefix(c.function, "MPI_"), "Wait") {
 		return c.function + " for " + op
-	case inC:
-		return c.function
 	}
-	return op
+	return cmp.Or(c.function, op)
 }

@@ -49,9 +49,9 @@ var stateTexts = [...]string{
 
 // A fold is the ranks of a job that are in one state.
 type fold struct {
-	job     int
-	text    string
-	blocked bool
+	job   int
+	text  string
+	state State
 }
 
 // describe lists the ranks, those that are not blocked first: they are the likelier cause.
@@ -60,13 +60,12 @@ func (in inquiry) describe(stuck bool) string {
 	var folds []fold
 	ranks, reasons := map[fold][]int{}, map[string]string{}
 	for _, e := range in.census {
-		f := fold{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State == Blocked}
+		f := fold{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State}
 		if ranks[f] = append(ranks[f], e.Rank); len(ranks[f]) == 1 {
 			folds = append(folds, f)
 		}
 	}
-	last := func(f fold) int { return map[bool]int{true: 1}[f.blocked] }
-	slices.SortStableFunc(folds, func(a, b fold) int { return cmp.Compare(last(a), last(b)) })
+	slices.SortStableFunc(folds, func(a, b fold) int { return cmp.Compare(a.state, b.state) })
 
 	var text strings.Builder
 	left := len(in.census)
@@ -99,11 +98,11 @@ func (in inquiry) stateOf(e *entry, stuck bool, known map[string]string) string 
 		if wait.Claim != nil {
 			reason = in.holders(e.Job, wait.Claim)
 		} else if wait.Collective != nil {
-			key, found := fmt.Sprint(e.Job, *wait.Collective, wait.Members), false
-			if reason, found = known[key]; !found {
-				reason = in.absentees(e.Job, &wait, stuck)
-				known[key] = reason
+			key := fmt.Sprint(e.Job, *wait.Collective, wait.Members)
+			if _, found := known[key]; !found {
+				known[key] = in.absentees(e.Job, &wait, stuck)
 			}
+			reason = known[key]
 		}
 		if reason == "" && wait.Peers != "" {
 			reason = "waits for " + wait.Peers
@@ -150,7 +149,7 @@ func (in inquiry) absentees(job int, wait *Wait, stuck bool) string {
 	case absent != nil:
 		return absent.with("has", "have") + " not entered it"
 	case withdrawn != nil:
-		return withdrawn.with("has", "have") + " freed the communicator"
+		return withdrawn.with("no longer has", "no longer have") + " the " + string(wait.Kind)
 	case stuck && members(Unknown) == nil && !wait.Guests:
 		return "no rank is missing, so they differ in the call or its root"
 	}

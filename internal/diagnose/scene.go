@@ -104,7 +104,7 @@ func (s *Scene) describe(site errclass.Site, parts []p2p.Pending) Wait {
 	}
 	if first.Context != place.Context {
 		wait.Collective, wait.Members = &Collective{first.Context, first.Tag}, s.ranks(place.Members)
-		wait.Guests = slices.ContainsFunc(place.Members, s.Table.IsGuest)
+		wait.Kind, wait.Guests = place.Kind, slices.ContainsFunc(place.Members, s.Table.IsGuest)
 	} else if targets := s.ranks([]*proc.Peer{first.Peer}); slices.Contains(place.Claimed, first.Peer) && targets != nil {
 		wait.Claim = &Lock{place.Context, targets}
 	}

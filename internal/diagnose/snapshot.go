@@ -8,8 +8,8 @@ package diagnose
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -83,6 +83,7 @@ type Wait struct {
 	Peers  string `json:",omitzero"` // whom it waits for, unless What says that
 
 	Collective *Collective `json:",omitzero"`
+	Kind       Kind        `json:",omitzero"` // of what the collective is on
 	Members    Ranks       `json:",omitzero"` // of the collective
 	Guests     bool        `json:",omitzero"` // it has members in other jobs too
 	Claim      *Lock       `json:",omitzero"`
@@ -124,10 +125,17 @@ func (s *Snapshot) Count(self, peer *proc.Peer, traffic p2p.Traffic) {
 }
 
 // JobOf returns the name of a process's job, as all jobs spell it.
-func JobOf(p *proc.Peer) string { return fmt.Sprintf("%x", p.Name().Job) }
+func JobOf(p *proc.Peer) string {
+	name := p.Name()
+	return hex.EncodeToString(name.Job[:])
+}
 
 func weight(from, to *proc.Peer) uint64 {
-	sum := sha256.Sum256(fmt.Append(nil, from.Name(), to.Name()))
+	link := make([]byte, 0, 64)
+	for _, end := range []proc.Name{from.Name(), to.Name()} {
+		link = binary.AppendVarint(append(link, end.Job[:]...), int64(end.Rank))
+	}
+	sum := sha256.Sum256(link)
 	return binary.LittleEndian.Uint64(sum[:]) | 1
 }
 

@@ -58,7 +58,8 @@ func (w *Watch) witnessMoves(ctx context.Context) bool {
 	if now.Mode != "" && !w.warned {
 		w.pause = min(max(now.Grace/10, shortestPause), longestPause)
 	}
-	return now.Mode == "off" || now.Blind && !w.Testing || !now.idle() || !now.unchangedSince(&before)
+	unwatched := now.Mode == "off" || now.Blind && !w.Testing
+	return unwatched || !now.idle() || !now.unchangedSince(&before)
 }
 
 func (w *Watch) endStall() {
@@ -112,7 +113,7 @@ func (w *Watch) judge(ctx context.Context) error {
 	report := "deadlock: every rank is blocked and no message is moving" + detailed.describe(true) + detailed.bufferingHint()
 	switch {
 	case fatal && doubt != "":
-		return fmt.Errorf("%s\n  Nothing has happened for %v, though %s. If the program is only slow, raise %s.",
+		return fmt.Errorf("%s\n  Nothing has happened for %v, though %s.\n  If the program is only slow, raise %s",
 			report, policy.Grace, doubt, w.graceName())
 	case fatal:
 		return errors.New(report)

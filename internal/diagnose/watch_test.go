@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/diagnose"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
@@ -114,6 +115,16 @@ var scenarios = map[string]scenario{
 		}
 	}, []string{`rank 0: WaitAll for Irecv from rank 1, tag 1.*\n +WaitAll for Irecv from rank 2, tag 2.*\n +WaitAll for Ibarrier on MPI_COMM_WORLD` + here + `: ranks 1-2 have not entered it`}},
 
+	"a rank never uses a communicator": {2, nil, func(r run) {
+		dup, _ := r.Dup()
+		if r.dawdle(1); r.Rank() == 0 {
+			send(dup, 1, 0)
+			_ = dup.Barrier()
+		} else if recv(pick(r, r.Comm, dup), 0, 0); !r.faulty {
+			_ = dup.Barrier()
+		}
+	}, []string{`rank 0: Barrier on a communicator of ranks 0-1.*: rank 1 has not entered it`, `near miss: .* names another communicator`}},
+
 	"a rank skips a collective": {6, nil, func(r run) {
 		if r.dawdle(3); r.Rank() == 3 && r.faulty {
 			recv(r.Comm, 0, 0)
@@ -179,6 +190,28 @@ var scenarios = map[string]scenario{
 			_, _ = sum.Wait()
 		}
 	}, []string{`rank 0: Wait for Ireduce on MPI_COMM_WORLD` + here + `: rank 1 has not entered it`}},
+
+	"a slow nonblocking write": {2, nil, func(r run) {
+		slowly := func([]byte, []int32) error { r.dawdle(0); return nil }
+		slow := mpiio.NewRepresentation("slow", mpiio.Convert(4, slowly, func([]int32, []byte) error { return nil }))
+		f, _ := mpiio.Open(r.Comm, filepath.Join(r.folder, "data"), mpiio.WriteOnly|mpiio.Create)
+		_ = f.SetView(0, mpi.TypeOf[int32](), mpi.TypeOf[int32](), slow)
+		if r.Rank() == 0 {
+			_, _ = mpiio.Iwrite(f, []int32{1}, mpiio.At(0)).Wait()
+		} else if r.faulty {
+			return
+		}
+		_ = f.Sync()
+		_ = f.Close()
+	}, []string{`rank 0: Sync on the file ".*data"` + here + `: rank 1 no longer has the file`}},
+
+	"a slow system call beside a wait": {1, nil, func(r run) {
+		if !r.faulty {
+			done := (*comm.Comm)(r.Comm).Process().Engine.Errand()
+			time.AfterFunc(long, func() { send(r.Comm, 0, 0); done() })
+		}
+		recv(r.Comm, 0, 0)
+	}, []string{`rank 0: Recv from rank 0`}},
 
 	"a generalized request": {1, []string{"MUSTER_DEADLOCK_GRACE=1s"}, func(r run) {
 		work, complete := r.StartGeneralized(mpi.Generalized{})
