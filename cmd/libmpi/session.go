@@ -4,6 +4,9 @@ package main
 
 import (
 	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -35,7 +38,7 @@ func (c *Call) Session(h Handle) *Session {
 
 func SessionInit(c *Call, hints Handle, e *Errhandler) (Handle, error) {
 	c.refuse(c.raisingTo(e, sessionKind, MPI_SESSION_NULL))
-	if c.hints(hints); c.refusal != nil {
+	if c.refuse(checkThreadLevel(c.hints(hints))); c.refusal != nil {
 		return MPI_SESSION_NULL, c.refusal
 	}
 	r, err := join()
@@ -48,6 +51,14 @@ func SessionInit(c *Call, hints Handle, e *Errhandler) (Handle, error) {
 	s.handle = sessions.add(s)
 	openSessions.Add(1)
 	return s.handle, nil
+}
+
+func checkThreadLevel(hints info.Info) error {
+	const key = "thread_level"
+	if level := strings.ToUpper(hints.Word(key)); level != "" && !slices.Contains(slices.Collect(maps.Values(threadLevels)), level) {
+		return errclass.New(errclass.InfoValue, "%s=%q is not a thread level, such as MPI_THREAD_MULTIPLE", key, hints[key])
+	}
+	return nil
 }
 
 func SessionFinalize(c *Call, h *Handle) error {
