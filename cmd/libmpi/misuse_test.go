@@ -11,7 +11,7 @@ func TestMisuseFailsTheJobAndItsCorrectTwinIsSilent(t *testing.T) {
 		{"two_roots", "off", `rank \d: MPI_Finalize: mismatched collectives: rank \d called Bcast with root`},
 		{"wrong_type", "on", `(?s)so far so good.*check: rank 1: MPI_Recv from rank 0, tag 7: mismatched types|tag 7: mismatched types.*so far so good`},
 		{"leaked_request", "on", `check: rank 1: MPI_Ibarrier: the request was neither completed nor freed`},
-		{"both_send_first", "on", `(?is)deadlock.*MPI_Send.*buffer`},
+		{"relies_on_buffering", "on", `(?is)deadlock.*MPI_Send.*buffer`},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()

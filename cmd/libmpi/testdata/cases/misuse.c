@@ -41,7 +41,7 @@ SCENARIO(leaked_request) {
 	MPI_Finalize();
 }
 
-SCENARIO(both_send_first) {
+SCENARIO(relies_on_buffering) {
 	int out = 0, in, receives_first;
 	start();
 	receives_first = rank == 1 && !faulty();
