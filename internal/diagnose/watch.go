@@ -12,6 +12,8 @@ const (
 	shortestPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
 	// While a process computes beside its blocked goroutines or threads, the grace period runs this much slower.
 	computingSlowdown = 10
+	// While the job moves, the pauses are this much longer.
+	movingSlowdown = 4
 )
 
 // A Watch looks for a deadlock among some ranks.
@@ -55,11 +57,14 @@ func (w *Watch) witnessMoves(ctx context.Context) bool {
 	before := w.witness.Snapshot
 	w.witness = &censusOf([]Member{w.witness.Member}).ask(ctx, Question{})[0]
 	now := &w.witness.Snapshot
-	if now.Mode != "" && !w.warned {
-		w.pause = min(max(now.Grace/10, shortestPause), longestPause)
-	}
 	unwatched := now.Mode == "off" || now.Blind && !w.Testing
-	return unwatched || !now.idle() || !now.unchangedSince(&before)
+	moves := unwatched || !now.idle() || !now.unchangedSince(&before)
+	if now.Mode != "" && !w.warned {
+		if w.pause = min(max(now.Grace/10, shortestPause), longestPause); moves {
+			w.pause *= movingSlowdown
+		}
+	}
+	return moves
 }
 
 func (w *Watch) endStall() {

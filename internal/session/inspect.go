@@ -35,6 +35,9 @@ func (job LocalJob) Members() []diagnose.Member {
 
 // answerQuestions lets the launcher ask what the process is doing. It asks one question at a time.
 func (p *Process) answerQuestions() {
+	// JSON learns a type in hundreds of allocations, which must not fall into a program's warm loop.
+	_ = json.Unmarshal([]byte("{}"), &diagnose.Question{})
+	diagnose.Snapshot{Balances: map[string]uint64{"": 0}}.Encode(pmi.MaxFrame)
 	p.Control.Handle(pmi.FrameQuestion, func(payload []byte) {
 		var q diagnose.Question
 		_ = json.Unmarshal(payload, &q) // What another version asks in vain, it gets no answer to.
