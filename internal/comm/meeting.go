@@ -2,6 +2,7 @@ package comm
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,6 +77,35 @@ func (c *Comm) Meet(op string, leader int, findBridge func() (Bridge, error)) (*
 
 // CheckIntra says why c cannot be one side of a meeting.
 func (c *Comm) CheckIntra() error { return c.checkIntra() }
+
+// A vigil cancels a wait that no request stands for.
+type vigil struct {
+	comm   *Comm
+	cancel context.CancelFunc
+}
+
+func (v *vigil) Troubled() {
+	if v.comm.obstacle() != nil {
+		v.cancel()
+	}
+}
+
+// WhileSound returns a context that ends with what ends c's collectives: a death or a revocation. It and stop take
+// the lock.
+func (c *Comm) WhileSound() (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	v := &vigil{c, cancel}
+	c.engine.Lock()
+	defer c.engine.Unlock()
+	c.process.Watch(v)
+	v.Troubled()
+	return ctx, func() {
+		c.engine.Lock()
+		defer c.engine.Unlock()
+		c.process.Unwatch(v)
+		cancel()
+	}
+}
 
 // AgreeOnRoot is a barrier that fails at every rank unless they all name one valid root.
 func (c *Comm) AgreeOnRoot(op string, root int) error {

@@ -133,7 +133,9 @@ func Accept(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, e
 		if err != nil {
 			return nil, err
 		}
-		return p.takeCall(port, timeout)
+		ctx, stop := c.WhileSound()
+		defer stop()
+		return p.takeCall(ctx, port, timeout)
 	})
 }
 
@@ -144,7 +146,9 @@ func Connect(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, 
 		if err != nil {
 			return nil, err
 		}
-		return p.call(port, timeout)
+		ctx, stop := c.WhileSound()
+		defer stop()
+		return p.call(ctx, port, timeout)
 	})
 }
 
@@ -210,11 +214,11 @@ func timeoutIn(hints info.Info, otherwise time.Duration) (time.Duration, error) 
 	return timeout, nil
 }
 
-func within(timeout time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), cmp.Or(timeout, math.MaxInt64))
+func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
 }
 
-func (p *Process) takeCall(text string, timeout time.Duration) (*os.File, error) {
+func (p *Process) takeCall(ctx context.Context, text string, timeout time.Duration) (*os.File, error) {
 	name, err := parsePortName(text)
 	if err != nil {
 		return nil, err
@@ -223,13 +227,13 @@ func (p *Process) takeCall(text string, timeout time.Duration) (*os.File, error)
 	if !open {
 		return nil, errNotOurPort
 	}
-	ctx, stop := within(timeout)
+	ctx, stop := within(ctx, timeout)
 	defer stop()
 	conn, err := port.(*tcp.Port).Take(ctx)
 	return conn, portFailure(err, "nobody connected", timeout)
 }
 
-func (p *Process) call(text string, timeout time.Duration) (*os.File, error) {
+func (p *Process) call(ctx context.Context, text string, timeout time.Duration) (*os.File, error) {
 	name, err := parsePortName(text)
 	if err != nil {
 		return nil, err
@@ -239,7 +243,7 @@ func (p *Process) call(text string, timeout time.Duration) (*os.File, error) {
 	if len(addresses) == 0 {
 		return nil, errclass.New(errclass.Port, "the port is on another host, and listens only on loopback")
 	}
-	ctx, stop := within(timeout)
+	ctx, stop := within(ctx, timeout)
 	defer stop()
 	conn, err := tcp.Call(ctx, addresses, []byte(name.secret), param.TCPTimeout.In(p.Settings))
 	return conn, portFailure(err, "the call was not accepted", timeout)

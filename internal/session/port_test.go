@@ -160,6 +160,34 @@ func TestServerOutlivesAClientThatDies(t *testing.T) {
 	}
 }
 
+var bereavedRoots = define("bereaved roots", func(world *mpi.Comm, args []string) {
+	port := need(world.Session().OpenPort(localOnly))
+	meet, c := map[string]func(*mpi.Comm, string, mpi.Info, int) (*mpi.Comm, error){
+		"Accept": (*mpi.Comm).Accept, "Connect": (*mpi.Comm).Connect,
+	}[args[0]], need(world.Dup())
+	need(world.Agree(1))
+	const rootWaits = 300 * time.Millisecond
+	if world.Rank() == 2 {
+		time.AfterFunc(rootWaits, func() { ok(c.Revoke()) })
+	}
+	refused(mpi.ErrRevoked, "")(meet(c, port, nil, 0))
+	need(world.Agree(1))
+	if world.Rank() == 2 {
+		time.AfterFunc(rootWaits, func() { ok(syscall.Kill(os.Getpid(), syscall.SIGKILL)) })
+	}
+	refused(mpi.ErrProcFailed, "rank 2")(meet(world, port, nil, 0))
+	same(need(world.Shrink()).Size(), 2)
+})
+
+func TestRevocationOrDeathEndsTheRootsWaitAtAPort(t *testing.T) {
+	for call, transport := range map[string]string{"Accept": overAuto, "Connect": overTCP} {
+		t.Run(call, func(t *testing.T) {
+			t.Parallel()
+			launched(t, launch.Job{FaultTolerant: true}, 3, []string{transport}, bereavedRoots, call).succeeds(t, "has left")
+		})
+	}
+}
+
 var porter = define("porter", func(world *mpi.Comm, _ []string) {
 	s, soon := world.Session(), mpi.Info{"timeout": "0.02"}
 	port := need(s.OpenPort(localOnly))

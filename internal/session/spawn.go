@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -77,7 +78,7 @@ func (n *newborn) call(p *Process) (*os.File, error) {
 	}
 	port := n.port
 	n.port = ""
-	conn, err := p.call(port, param.ConnectTimeout.In(p.Settings))
+	conn, err := p.call(context.Background(), port, param.ConnectTimeout.In(p.Settings))
 	if err != nil {
 		return nil, errclass.New(errclass.Spawn, "reaching the new processes: %v", err)
 	}
@@ -158,7 +159,7 @@ func (s *Session) meetParents() {
 		if err := p.Launcher.AwaitParents(port); err != nil {
 			return nil, err
 		}
-		return p.takeCall(port, param.ConnectTimeout.In(p.Settings))
+		return p.takeCall(context.Background(), port, param.ConnectTimeout.In(p.Settings))
 	})
 	if err == nil {
 		err = s.parent.SetName("MPI_COMM_PARENT")
