@@ -16,8 +16,9 @@ import (
 // An offspring is a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
 type offspring struct {
 	commands []pmi.Command
-	parent   App    // that of the rank that asked
-	station  string // and the key of its host
+	parent   App             // that of the rank that asked
+	station  string          // and the key of its host
+	orphaned <-chan struct{} // is closed when that rank has exited
 	answer   func(pmi.Spawned, error)
 
 	family  *Family
@@ -155,7 +156,9 @@ type kinsman struct {
 
 func (k kinsman) Spawn(commands []pmi.Command, answer func(pmi.Spawned, error)) {
 	s := k.s
-	s.family.spawn(&offspring{commands: commands, parent: s.Apps[s.appOf[k.rank]], station: s.stationOf[k.rank].key, answer: answer})
+	s.family.spawn(&offspring{
+		commands: commands, parent: s.Apps[s.appOf[k.rank]], station: s.stationOf[k.rank].key, orphaned: k.ended, answer: answer,
+	})
 }
 
 func (k kinsman) AwaitsParents(port string) {

@@ -47,6 +47,7 @@ type supervisor struct {
 	failures <-chan error
 	relayed  <-chan relayed
 	overdue  <-chan time.Time
+	orphaned <-chan struct{}
 }
 
 func newSupervisor(p *plan, family *Family) *supervisor {
@@ -63,6 +64,7 @@ func newSupervisor(p *plan, family *Family) *supervisor {
 	}
 	if s.server.Names, s.failures = &family.Names, family.failures; p.offspring != nil {
 		s.failures, s.relayed, s.overdue = nil, p.offspring.signals, time.After(param.ConnectTimeout.In(p.settings))
+		s.orphaned = p.offspring.orphaned
 	}
 	for _, station := range p.stations {
 		station.reportTo(s.news)
@@ -210,10 +212,10 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 		s.signal(r.signal)
 		close(r.sent)
 	case <-s.overdue:
-		err := fmt.Errorf("the processes did not start MPI within %v (%s)", param.ConnectTimeout.In(s.settings), param.ConnectTimeout.Name)
-		if !s.offspring.settle("", err) {
-			s.fail(err)
-		}
+		s.failUnborn(fmt.Errorf("the processes did not start MPI within %v (%s)", param.ConnectTimeout.In(s.settings), param.ConnectTimeout.Name))
+	case <-s.orphaned:
+		s.orphaned = nil
+		s.failUnborn(errors.New("the rank that spawned the processes has ended"))
 	case <-s.termAt:
 		s.terminate()
 	case <-s.killAt:
@@ -305,6 +307,13 @@ func (s *supervisor) fail(err error) {
 			s.offspring.fail(err)
 		}
 		s.terminate()
+	}
+}
+
+// failUnborn ends a spawned job, unless its ranks have all started MPI.
+func (s *supervisor) failUnborn(err error) {
+	if !s.offspring.settle("", err) {
+		s.fail(err)
 	}
 }
 

@@ -248,6 +248,17 @@ func TestSurvivorsSpawnReplacements(t *testing.T) {
 	}
 }
 
+// The spawned program kills its root, and would never start MPI.
+var shortLived = define("short-lived", func(world *mpi.Comm, _ []string) {
+	script := fmt.Sprintf("kill -9 %d; exec sleep 100", os.Getpid())
+	refused(mpi.ErrProcFailed, "rank 0")(world.Spawn("sh", []string{"-c", script}, 1, nil, 0))
+})
+
+func TestJobWhoseRootDiesInSpawnIsEnded(t *testing.T) {
+	t.Parallel()
+	launched(t, launch.Job{FaultTolerant: true}, 2, nil, shortLived).succeeds(t, "short-lived has left")
+}
+
 var employer = define("employer", func(world *mpi.Comm, _ []string) {
 	descriptors := func() int { return len(need(os.ReadDir("/dev/fd"))) }
 	before := descriptors()
