@@ -15,26 +15,27 @@ const (
 	maxBridgeText = 256 << 20
 )
 
-// bridgeOver reads nothing beyond the other leader's texts, so the stream can be used again afterwards.
-func bridgeOver(stream io.ReadWriter) comm.Bridge {
+// bridgeOver reads nothing beyond the other leader's texts, so the stream can be used again afterwards. Its
+// end is an error of the class broken.
+func bridgeOver(stream io.ReadWriter, broken errclass.Class) comm.Bridge {
 	return func(own string) (string, error) {
 		written := make(chan error, 1)
 		go func() { // Both ends write first, and neither's text need fit a buffer.
 			_, err := stream.Write(append(binary.LittleEndian.AppendUint32([]byte(bridgeMagic), uint32(len(own))), own...))
 			written <- err
 		}()
-		theirs, err := readBridgeText(stream)
+		theirs, err := readBridgeText(stream, broken)
 		if err != nil {
 			return "", err
 		}
-		return theirs, brokenBridge(<-written)
+		return theirs, brokenBridge(broken, <-written)
 	}
 }
 
-func readBridgeText(stream io.Reader) (string, error) {
+func readBridgeText(stream io.Reader, broken errclass.Class) (string, error) {
 	var head [len(bridgeMagic) + 4]byte
 	if _, err := io.ReadFull(stream, head[:]); err != nil {
-		return "", brokenBridge(err)
+		return "", brokenBridge(broken, err)
 	}
 	size := binary.LittleEndian.Uint32(head[len(bridgeMagic):])
 	if string(head[:len(bridgeMagic)]) != bridgeMagic || size > maxBridgeText {
@@ -42,12 +43,12 @@ func readBridgeText(stream io.Reader) (string, error) {
 	}
 	text := make([]byte, size)
 	_, err := io.ReadFull(stream, text)
-	return string(text), brokenBridge(err)
+	return string(text), brokenBridge(broken, err)
 }
 
-func brokenBridge(err error) error {
+func brokenBridge(class errclass.Class, err error) error {
 	if err != nil {
-		return errclass.New(errclass.Other, "the connection to the other group has ended: %w", err)
+		return errclass.New(class, "the connection to the other group has ended: %w", err)
 	}
 	return nil
 }
@@ -61,7 +62,7 @@ func (s *Session) Join(stream io.ReadWriter) (*comm.Comm, error) {
 	}
 	defer s.rank.expectGuests()()
 	// Not Self, on which other goroutines may be making collective calls.
-	made, err := s.newSelf().Meet(op, 0, func() (comm.Bridge, error) { return bridgeOver(stream), nil })
+	made, err := s.newSelf().Meet(op, 0, func() (comm.Bridge, error) { return bridgeOver(stream, errclass.Other), nil })
 	return made, s.scope.Wrap(op, err)
 }
 

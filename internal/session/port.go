@@ -177,7 +177,7 @@ func meetBy(c *comm.Comm, op string, root int, connect func(*Process) (*os.File,
 			if conn, err = connect(p); err != nil {
 				return nil, err
 			}
-			return bridgeOver(conn), nil
+			return bridgeOver(conn, errclass.ProcFailed), nil // Only trouble in the other group makes its root hang up.
 		})
 		if conn != nil {
 			conn.Close()

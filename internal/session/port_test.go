@@ -2,8 +2,10 @@ package session_test
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/launch"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/transport/tcp"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -186,6 +189,22 @@ func TestRevocationOrDeathEndsTheRootsWaitAtAPort(t *testing.T) {
 			launched(t, launch.Job{FaultTolerant: true}, 3, []string{transport}, bereavedRoots, call).succeeds(t, "has left")
 		})
 	}
+}
+
+var jilted = define("jilted", func(world *mpi.Comm, _ []string) {
+	port := need(world.Session().OpenPort(localOnly))
+	if parts := strings.Split(port, "/"); world.Rank() == 0 {
+		address, _, _ := strings.Cut(parts[3], ",")
+		go func() { // This is all that the root sees of a caller who dies as soon as it is taken.
+			need(tcp.Call(context.Background(), []netip.AddrPort{netip.MustParseAddrPort(address)}, []byte(parts[2]), time.Minute)).Close()
+		}()
+	}
+	refused(mpi.ErrProcFailed, "has ended")(world.Accept(port, nil, 0))
+})
+
+func TestDeathOfTheOtherRootInAMeetingIsAFailedProcess(t *testing.T) {
+	t.Parallel()
+	launched(t, launch.Job{}, 2, nil, jilted).succeeds(t)
 }
 
 var porter = define("porter", func(world *mpi.Comm, _ []string) {
