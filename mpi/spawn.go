@@ -28,7 +28,7 @@ type Command struct {
 // Spawn starts maxProcs processes of a program as a new job, and returns the intercommunicator to them. They find
 // its other end in [Session.Parent]. It is collective, and only the root's command, args, maxProcs and hints count;
 // see [Command]. The error is ErrSpawn if the processes cannot be started, or end before they start MPI. Any later
-// failure of theirs ends the caller's job too.
+// failure of theirs ends the caller's job too, unless that is fault-tolerant.
 func (c *Comm) Spawn(command string, args []string, maxProcs int, hints Info, root int) (*Comm, error) {
 	if trace.On() {
 		defer trace.Begin("Spawn", c).End()
