@@ -69,6 +69,8 @@ func shareLayout(h Handle, size, extent int) {
 	C.muster_layouts[h] = C.struct_muster_layout{C.int32_t(size), C.int32_t(extent)}
 }
 
+func adoptSignalHandlers() { C.muster_adopt_handlers() }
+
 func flushOutput() { C.flush_output() }
 
 func textAt(a Address) string { return C.GoString(at[C.char](int(a))) }

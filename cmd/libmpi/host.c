@@ -10,12 +10,20 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 
+#include "local.h"
+
+// In a program that links this library only through another, the C library comes earlier and nothing comes next.
+static void *find_sigaction(void) {
+	void *next = dlsym(RTLD_NEXT, "sigaction");
+	return next != NULL ? next : dlsym(dlopen(NULL, RTLD_LAZY), "sigaction");
+}
+
 // A handler that interrupts Go code must run on the alternate stack that Go gives the thread: a goroutine's stack
 // has no room for it. So the library stands between the program and the C library, and adds that flag.
 int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
 	static __typeof__(sigaction) *next;
 	if (next == NULL) {
-		next = (__typeof__(sigaction) *)dlsym(RTLD_NEXT, "sigaction");
+		next = (__typeof__(sigaction) *)find_sigaction();
 	}
 	if (action == NULL) {
 		return next(number, NULL, previous);
@@ -23,6 +31,17 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *prev
 	struct sigaction safe = *action;
 	safe.sa_flags |= SA_ONSTACK;
 	return next(number, &safe, previous);
+}
+
+// A program that finds the C library's sigaction first has set its handlers without the flag.
+void muster_adopt_handlers(void) {
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
+			!(action.sa_flags & SA_ONSTACK)) {
+			sigaction(number, &action, NULL);
+		}
+	}
 }
 
 static sighandler_t install(int number, sighandler_t handler, int flags) {

@@ -29,6 +29,14 @@ func TestPkgConfigGivesFlagsThatBuildAProgram(t *testing.T) {
 	checkHello(t, binary)
 }
 
+func TestProgramMayLinkTheLibraryOnlyThroughAnother(t *testing.T) {
+	needLibrary(t)
+	solver, binary := filepath.Join(t.TempDir(), "libsolver.so"), filepath.Join(t.TempDir(), "indirect")
+	run(t, installed("bin/mpicc"), "-shared", "-fPIC", "-Dmain=solve", hello, "-o", solver)
+	run(t, "cc", "testdata/indirect.c", solver, "-o", binary)
+	expect(t, run(t, binary), "^1 ranks\nalternate stack\n$")
+}
+
 func TestHeaderIsCleanInOldCAndInCxx(t *testing.T) {
 	needLibrary(t, "c++")
 	binary := filepath.Join(t.TempDir(), "hello")

@@ -43,6 +43,7 @@ func join() (*rank, error) {
 	if r := thisRank.Load(); r != nil {
 		return r, nil
 	}
+	adoptSignalHandlers()
 	p, err := session.ThisProcess(environment())
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@
 int muster_call(int entry, intptr_t *frame);
 int muster_call_aside(int entry, intptr_t *frame);
 int muster_call_refused(const char *function, const char *null_parameter);
+void muster_adopt_handlers(void);
 
 // These two are Go's.
 int muster_enter(int entry, intptr_t frame, intptr_t upcall);
