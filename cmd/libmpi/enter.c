@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "local.h"
 
@@ -50,6 +51,7 @@ static void *run_call(void *argument) {
 int muster_call_aside(int entry, intptr_t *frame) {
 	struct call call = {.entry = entry, .frame = frame};
 	pthread_t thread;
+	fflush(stdout); // Only this thread can, if the signal has come inside printf.
 	if (pthread_create(&thread, NULL, run_call, &call) != 0) {
 		return muster_call(entry, frame);
 	}

@@ -178,7 +178,6 @@ func Abort(_ Handle, code int) {
 	if r := thisRank.Load(); r == nil || r.Launcher == nil { // A launcher says it otherwise.
 		fmt.Fprintf(os.Stderr, "%v with code %d\n", site, code)
 	}
-	flushOutput()
 	abortJob(code)
 }
 

@@ -95,6 +95,14 @@ SCENARIO(abort_in_handler) {
 	MPI_Recv(&size, 1, MPI_INT, 0, 0, SELF, IGNORE);
 }
 
+SCENARIO(abort_from_a_fault_in_printf) {
+	start();
+	signal(SIGSEGV, give_up);
+	printf("last words");
+	flockfile(stdout); // Some C libraries read the arguments before they lock.
+	printf(" are %s.", (char *)nowhere);
+}
+
 SCENARIO(setting_made_in_main) {
 	setenv("MUSTER_EAGER_LIMIT", "lots", 1);
 	start();
