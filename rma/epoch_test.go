@@ -38,6 +38,24 @@ func TestSharedLocksAreHeldTogether(t *testing.T) {
 	})
 }
 
+func TestFlushAllDoesNotWaitForTheLockThatAnotherGoroutineSeeks(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		rank := world.Rank()
+		eachFlavor(t, world, 1, func(w fixture[int64]) {
+			if must(t, w.Lock(rma.LockExclusive, rank, 0), world.Barrier()); rank == 1 {
+				must(t, world.Barrier(), w.Unlock(1))
+				return
+			}
+			locked := make(chan error, 2)
+			for range 2 {
+				go func() { locked <- w.Lock(rma.LockExclusive, 1, 0) }()
+			}
+			wantError(t, <-locked, mpi.ErrRMASync, "already locked") // So the other one is waiting.
+			must(t, w.FlushAll(), w.FlushLocalAll(), world.Barrier(), <-locked, w.Unlock(1), w.Unlock(0))
+		})
+	})
+}
+
 // The target calls nothing of MPI until the origin has made a file, which it does after its epoch has ended.
 func TestPassiveTargetCompletesWhileTheTargetComputes(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {

@@ -38,8 +38,9 @@ const (
 
 // The epoch states of a target. From started on it may be accessed, and from unchecked on flushed.
 const (
-	closed  uint32 = iota
-	locking        // or unlocking
+	closed uint32 = iota
+	claiming
+	unlocking
 	started
 	unchecked // locked by a promise alone
 	heldShared

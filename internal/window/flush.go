@@ -46,12 +46,22 @@ func (w *Window) FlushAll(op string, far Depth) error {
 		if w.locks == 0 && w.access != byLockAll {
 			return errclass.New(errclass.RMASync, "no rank is locked")
 		}
-		return w.settle(op, far, w.busy...)
+		return w.settle(op, far, w.unclaimed()...)
 	})
 	if err == nil {
 		w.order()
 	}
 	return err
+}
+
+// unclaimed returns the busy targets, less those whose lock another thread waits for. That may take until this
+// thread has unlocked.
+func (w *Window) unclaimed() []*target {
+	isClaimed := func(t *target) bool { return t.epoch.Load() == claiming }
+	if !slices.ContainsFunc(w.busy, isClaimed) {
+		return w.busy
+	}
+	return slices.DeleteFunc(slices.Clone(w.busy), isClaimed)
 }
 
 // Sync orders this rank's loads and stores with the accesses of others.

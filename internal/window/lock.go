@@ -123,7 +123,7 @@ func (w *Window) acquire(op string, t *target, exclusive bool, assert Assert) er
 	if assert&NoCheck != 0 {
 		state = unchecked
 	} else if !w.takeDirectly(t, exclusive) {
-		t.epoch.Store(locking)
+		t.epoch.Store(claiming)
 		w.tell(t, verb)
 		if err := w.settle(op, Remotely, t); err != nil {
 			t.epoch.Store(closed)
@@ -151,7 +151,7 @@ func (w *Window) takeDirectly(t *target, exclusive bool) bool {
 // unlock completes the accesses to the targets and releases their locks, even if an access has failed.
 func (w *Window) unlock(op string, targets ...*target) (err error) {
 	for _, t := range targets {
-		state := t.epoch.Swap(locking)
+		state := t.epoch.Swap(unlocking)
 		// A release that is a record follows the other records, but could overtake a bulk transfer.
 		if t.control != nil || slices.ContainsFunc(t.flying, (*batch).isBulk) {
 			err = cmp.Or(err, w.settle(op, Remotely, t))
