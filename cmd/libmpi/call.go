@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -29,6 +30,8 @@ type Call struct {
 	target *object
 	// refusal is the first bad argument. Conversions note it and return a zero value.
 	refusal error
+	// inStatus is the code of the first request that failed, which the handler gets in place of MPI_ERR_IN_STATUS.
+	inStatus int
 }
 
 func (c *Call) refuse(err error) {
@@ -57,7 +60,7 @@ func (c *Call) raise(err error) int {
 		return toolResult(code, message)
 	}
 	codes.remember(code, message)
-	c.invokeErrhandler(code, message)
+	c.invokeErrhandler(cmp.Or(c.inStatus, code), message)
 	return code
 }
 

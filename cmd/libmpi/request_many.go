@@ -61,8 +61,8 @@ func (c *Call) take(mode request.Mode, h *Handle, status *request.Status) {
 	if r == nil {
 		return
 	}
-	if status.Err() != nil {
-		c.concerns(r.owner)
+	if status.Err() != nil && c.inStatus == MPI_SUCCESS {
+		c.target, c.inStatus = r.owner, codeOf(status.Err())
 	}
 	if mode != request.Peek && !isPending(status.Err()) {
 		r.retire(h)

@@ -77,7 +77,7 @@ CASE(error_of_a_request_goes_to_the_inherited_handler_of_its_communicator, 1) {
 	MPI_Isend(two, 2, MPI_INT, 0, 0, child, &requests[0]);
 	MPI_Irecv(&one, 1, MPI_INT, 0, 0, child, &requests[1]);
 	EQUAL(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
-	CHECK(raised_on == child && raised == MPI_ERR_IN_STATUS);
+	CHECK(raised_on == child && raised == MPI_ERR_TRUNCATE);
 	EQUAL(statuses[0].MPI_ERROR, MPI_SUCCESS);
 	EQUAL(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE);
 }
