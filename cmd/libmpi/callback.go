@@ -4,11 +4,14 @@ package main
 
 /*
 #include <stdio.h>
+#include <stdlib.h>
 #include "local.h"
 
 extern char **environ;
 
 static intptr_t environment(void) { return W(environ); }
+static intptr_t allocate(intptr_t size) { return W(calloc(1, size)); }
+static void deallocate(intptr_t base) { free((void *)base); }
 static void flush_output(void) { fflush(stdout); }
 
 // Handles of all kinds are passed alike, so the communicator's callback types stand for the others.
@@ -72,6 +75,10 @@ func shareLayout(h Handle, size, extent int) {
 func adoptSignalHandlers() { C.muster_adopt_handlers() }
 
 func flushOutput() { C.flush_output() }
+
+func allocate(size int) Address { return Address(C.allocate(word(size))) }
+
+func deallocate(base Address) { C.deallocate(word(base)) }
 
 func textAt(a Address) string { return C.GoString(at[C.char](int(a))) }
 

@@ -150,3 +150,18 @@ SCENARIO(sum_and_greet) {
 	printf("rank %d on %.5s: sum %d, got %d\n", rank, library, sum, got);
 	MPI_Finalize();
 }
+
+CASE(small_blocks_of_memory_outnumber_the_mappings_of_a_process, 2) {
+	enum { BLOCKS = 70000 };
+	static int *blocks[BLOCKS];
+	for (int i = 0; i < BLOCKS; i++) {
+		MPI_Alloc_mem(sizeof(int), MPI_INFO_NULL, &blocks[i]);
+		*blocks[i] = i;
+	}
+	for (int i = 0; i < BLOCKS; i++) {
+		EQUAL(*blocks[i], i);
+		MPI_Free_mem(blocks[i]);
+	}
+	return_errors();
+	EQUAL(MPI_Free_mem(blocks[0]), MPI_ERR_BASE);
+}
