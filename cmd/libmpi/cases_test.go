@@ -21,7 +21,7 @@ func TestCPrograms(t *testing.T) {
 		t.Run(file+"/"+name, func(t *testing.T) {
 			t.Parallel()
 			run(t, job(ranks, installed("cases"), name)...)
-			if file == "messages.c" && ranks != "1" {
+			if (file == "messages.c" || file == "windows.c") && ranks != "1" {
 				run(t, with("MUSTER_TRANSPORT=tcp", job(ranks, installed("cases"), name))...)
 			}
 		})
@@ -38,6 +38,7 @@ func TestFailuresLookLikeThoseOfAnyCProgram(t *testing.T) {
 		{"truncation", "2", 15, []string{`rank 1: MPI_Wait: MPI_Irecv from rank 0, tag 7: .*16 bytes`, "unfinished line"}},
 		{"early_call", "1", 16, []string{"MPI_Barrier: called before MPI_Init"}},
 		{"late_call", "1", 16, []string{"rank 0: MPI_Comm_rank: called after MPI_Finalize"}},
+		{"finalize_with_a_lock", "2", 50, []string{"rank 0: MPI_Finalize: .*rank 1 is locked"}},
 		{"uncommitted_type", "1", 3, []string{"rank 0: MPI_Send: .*MPI_Type_commit"}},
 		{"setting_made_in_main", "1", 13, []string{`MPI_Init: setting MUSTER_EAGER_LIMIT="lots"`}},
 		{"fault_in_c", "1", 128 + 11, []string{"SIGSEGV", "last words"}},

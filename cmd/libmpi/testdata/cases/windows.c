@@ -1,0 +1,51 @@
+#include "case.h"
+
+CASE(every_access_counts_displacements_in_the_targets_unit, 2) {
+	int *memory, old[3], peer = 1 - rank;
+	MPI_Win win;
+	MPI_Request request;
+	MPI_Win_allocate(4 * sizeof(int), rank == 0 ? 1 : sizeof(int), MPI_INFO_NULL, WORLD, &memory, &win);
+	MPI_Aint step = peer == 0 ? sizeof(int) : 1;
+	MPI_Win_lock(MPI_LOCK_EXCLUSIVE, peer, 0, win);
+	MPI_Put((int[]){1, 2, 3, 4}, 4, MPI_INT, peer, 0, 4, MPI_INT, win);
+	MPI_Win_flush(peer, win);
+	MPI_Accumulate((int[]){10}, 1, MPI_INT, peer, step, 1, MPI_INT, MPI_PROD, win);
+	MPI_Fetch_and_op((int[]){30}, &old[0], MPI_INT, peer, 2 * step, MPI_SUM, win);
+	MPI_Compare_and_swap((int[]){40}, (int[]){4}, &old[1], MPI_INT, peer, 3 * step, win);
+	MPI_Rget_accumulate(NULL, 0, MPI_DATATYPE_NULL, &old[2], 1, MPI_INT, peer, step, 1, MPI_INT, MPI_NO_OP, win, &request);
+	MPI_Wait(&request, IGNORE);
+	MPI_Win_unlock(peer, win);
+	MPI_Barrier(WORLD);
+	SAME_INTS(old, 3, 4, 20);
+	SAME_INTS(memory, 1, 20, 33, 40);
+	MPI_Win_free(&win);
+}
+
+CASE(dynamic_window_takes_addresses_and_its_errors_go_to_its_handler, 2) {
+	int memory[2] = {0}, five = 5, peer = 1 - rank;
+	MPI_Aint at;
+	MPI_Win win;
+	MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+	MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+	MPI_Win_attach(win, memory, sizeof(int));
+	EQUAL(MPI_Win_attach(win, memory, sizeof memory), MPI_ERR_RMA_ATTACH);
+	MPI_Get_address(memory, &at);
+	MPI_Sendrecv_replace(&at, 1, MPI_AINT, peer, 0, peer, 0, WORLD, IGNORE);
+	EQUAL(MPI_Put(&five, 1, MPI_INT, peer, at, 1, MPI_INT, win), MPI_ERR_RMA_SYNC);
+	MPI_Win_fence(0, win);
+	MPI_Put(&five, 1, MPI_INT, peer, at, 1, MPI_INT, win);
+	MPI_Put(&five, 1, MPI_INT, peer, at + sizeof(int), 1, MPI_INT, win);
+	EQUAL(MPI_Win_fence(0, win), MPI_ERR_RMA_RANGE);
+	SAME_INTS(memory, 5, 0);
+	EQUAL(MPI_Win_free(&win), MPI_SUCCESS);
+}
+
+SCENARIO(finalize_with_a_lock) {
+	MPI_Win win;
+	start();
+	MPI_Win_create(&size, sizeof size, 1, MPI_INFO_NULL, WORLD, &win);
+	if (rank == 0) {
+		MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
+	}
+	MPI_Finalize();
+}
