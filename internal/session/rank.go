@@ -75,7 +75,7 @@ type goHeap map[unsafe.Pointer]bool
 
 func (h goHeap) Alloc(size int) ([]byte, error) {
 	const alignment = 16
-	memory := make([]byte, size, max(size, alignment)) // Smaller allocations are not aligned.
+	memory := make([]byte, size, (size+alignment-1)&^(alignment-1)) // Go aligns by size.
 	h[unsafe.Pointer(&memory[0])] = true
 	return memory, nil
 }

@@ -40,6 +40,15 @@ CASE(dynamic_window_takes_addresses_and_its_errors_go_to_its_handler, 2) {
 	EQUAL(MPI_Win_free(&win), MPI_SUCCESS);
 }
 
+CASE(allocated_window_is_aligned_for_a_long_double, 2) {
+	for (int bytes = 16; bytes <= 32; bytes++) {
+		MPI_Win win;
+		void *memory;
+		MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, SELF, &memory, &win);
+		EQUAL((size_t)memory % _Alignof(long double), 0);
+	}
+}
+
 SCENARIO(finalize_with_a_lock) {
 	MPI_Win win;
 	start();
