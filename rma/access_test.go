@@ -193,6 +193,7 @@ func TestBadArgumentsOfAnAccessAreNamed(t *testing.T) {
 			wantError(t, w.Put(two, 0, at, rma.OriginAs(doubles, 3)), mpi.ErrBuffer, "outside the slice")
 			wantError(t, w.Put(two, 0, at, rma.ResultAt(1)), mpi.ErrArg, "option")
 			wantError(t, w.Accumulate(two, 0, at, nil), mpi.ErrOp, "null")
+			wantError(t, w.Accumulate(two, 0, at, rma.NoOp), mpi.ErrOp, "calls that fetch")
 			wantError(t, w.Accumulate(two, 0, at, mpi.NewOp(func(_, _ []float64) {}, true)), mpi.ErrOp, "predefined")
 			wantError(t, failure(w.CompareAndSwap(1, 0, 0, at)), mpi.ErrType, "integer")
 			must(t, w.Fence(0))

@@ -54,6 +54,10 @@ func (a *Access) findElement() (err error) {
 	switch a.Kind {
 	case Put, Get:
 		return nil
+	case Accumulate:
+		if a.Op == reduce.NoOp {
+			return errclass.New(errclass.Op, "NoOp is only for the calls that fetch")
+		}
 	case CompareAndSwap:
 		if t.Unit() != t || !isComparable(t.Kind()) || t.Size() != t.Kind().Size() {
 			return errclass.New(errclass.Type, "only an integer, a logical or a byte can be compared and swapped, not %v", t)
