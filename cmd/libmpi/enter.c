@@ -2,9 +2,13 @@
 
 // The ways into Go.
 
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "local.h"
 
@@ -47,7 +51,23 @@ static void *run_call(void *argument) {
 	return NULL;
 }
 
-// A thread that a signal has interrupted in Go cannot enter Go again, so another makes the call.
+static int in_signal_handler(void) {
+	stack_t stack;
+	return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
+// All of Go stands still if its collector waits for the interrupted thread. A launcher also ends the job for an exit.
+static void exit_unless_joined(pthread_t thread, unsigned char status) {
+	struct timespec deadline;
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec++;
+	if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+		dprintf(STDERR_FILENO, "MPI_Abort: a signal handler aborted the job\n");
+		_exit(status != 0 ? status : 1);
+	}
+}
+
+// A thread that a signal has interrupted in Go cannot enter Go again, so another makes the call, which is MPI_Abort.
 int muster_call_aside(int entry, intptr_t *frame) {
 	struct call call = {.entry = entry, .frame = frame};
 	pthread_t thread;
@@ -55,6 +75,10 @@ int muster_call_aside(int entry, intptr_t *frame) {
 	if (pthread_create(&thread, NULL, run_call, &call) != 0) {
 		return muster_call(entry, frame);
 	}
-	pthread_join(thread, NULL);
+	if (in_signal_handler()) {
+		exit_unless_joined(thread, (unsigned char)frame[1]);
+	} else {
+		pthread_join(thread, NULL);
+	}
 	return call.result;
 }

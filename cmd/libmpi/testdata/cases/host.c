@@ -95,6 +95,21 @@ SCENARIO(abort_in_handler) {
 	MPI_Recv(&size, 1, MPI_INT, 0, 0, SELF, IGNORE);
 }
 
+// Large types that are made and dropped keep Go's collector running.
+SCENARIO(abort_in_handler_during_a_collection) {
+	enum { BLOCKS = 20000 };
+	static int displacements[BLOCKS];
+	for (int i = 0; i < BLOCKS; i++) {
+		displacements[i] = 3 * i + i % 2;
+	}
+	start();
+	signal(SIGALRM, give_up);
+	ualarm(30000, 0);
+	for (MPI_Datatype type;; MPI_Type_free(&type)) {
+		MPI_Type_create_indexed_block(BLOCKS, 1, displacements, MPI_INT, &type);
+	}
+}
+
 SCENARIO(abort_from_a_fault_in_printf) {
 	start();
 	signal(SIGSEGV, give_up);
