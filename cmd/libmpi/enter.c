@@ -24,8 +24,10 @@ static int finish(int result, const struct upcall *upcall) {
 		MPI_Comm object = (MPI_Comm)upcall->handle;
 		int code = (int)upcall->code;
 		((MPI_Comm_errhandler_function *)upcall->function)(&object, &code);
-		// The call returns what the handler leaves there, unless it only served to call the handler.
-		return result == MPI_SUCCESS ? result : code;
+		// The handler may change the result, unless the call only served to call it.
+		if (code != upcall->code && result != MPI_SUCCESS) {
+			return code;
+		}
 	}
 	return result;
 }
