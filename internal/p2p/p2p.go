@@ -84,6 +84,10 @@ type Messenger interface {
 	Claim(envelope Envelope) *request.Request
 	RecvClaimed(claimed *request.Request, buf datatype.Buffer)
 
+	// Forget says that the context's communicator has been freed. It is a hint: operations that are under way run on,
+	// and may even start others.
+	Forget(context uint64)
+
 	// Serve registers a handler. It must be done before any peer uses the service.
 	Serve(service Service, handler Handler)
 	// Notify sends a service message. Those to one peer arrive in order, outside matching and flow control.

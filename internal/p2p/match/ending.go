@@ -105,3 +105,6 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 		}
 	}
 }
+
+// Forget has nothing to do: matching keeps no state for a context.
+func (*Messenger) Forget(uint64) {}
