@@ -106,17 +106,3 @@ func TestBinaryBuiltWithOurMpiccRunsOnMPICH5(t *testing.T) {
 		mpich5(t, "bin/mpiexec.gforker"), "-n", "2", installed("cases"), "sum_and_greet")
 	expect(t, output, "rank 0 on MPICH: sum 3, got 1", "rank 1 on MPICH: sum 3, got 0")
 }
-
-func TestMissingFunctionsRaiseUnsupportedOperation(t *testing.T) {
-	needLibrary(t)
-	program := "int MPI_Init(), MPI_Finalize(), MPI_Comm_set_errhandler();\nint main(void) {\nint wrong = MPI_Init(0L, 0L);\n" +
-		"MPI_Comm_set_errhandler(0x101L, 0x143L);\n" // MPI_COMM_WORLD, MPI_ERRORS_RETURN
-	_, missing, _ := strings.Cut(readFile(t, "../../docs/c-coverage.md"), "## Missing")
-	for _, m := range matches(t, missing, "`(MPI_\\w+)`", 0) {
-		program += fmt.Sprintf("int %s(); wrong |= %[1]s(%s0L) != 55;\n", m[1], strings.Repeat("0L, ", 13))
-	}
-	dir := t.TempDir()
-	source := writeFile(t, dir, "missing.c", program+"return MPI_Finalize() | wrong;\n}\n")
-	run(t, installed("bin/mpicc"), "-std=c11", source, "-o", filepath.Join(dir, "missing"))
-	run(t, filepath.Join(dir, "missing"))
-}

@@ -76,18 +76,3 @@ func (c *Call) describe(err error) string {
 	}
 	return site.Wrap(err).Error()
 }
-
-// unsupported returns the adapter of a function that has no meaning. comm is the place of its communicator, or -1.
-//
-//nolint:unused // The generator calls it for a row of functions.txt that has no Go function yet.
-func unsupported(name string, comm int) func(*frame, *upcall) int {
-	return func(a *frame, up *upcall) int {
-		c := Call{name: name, upcall: up}
-		if strings.HasPrefix(name, "MPI_File_") {
-			c.concerns(&nullFile)
-		} else if comm >= 0 {
-			c.Comm(Handle(a[comm]))
-		}
-		return c.finish(errclass.New(errclass.UnsupportedOperation, "Muster does not implement this function"))
-	}
-}

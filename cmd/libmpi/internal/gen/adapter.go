@@ -19,8 +19,7 @@ func adapters(functions []function, meanings map[string]meaning) (string, error)
 		}
 		m, found := meanings[f.binding]
 		if !found {
-			list.line("%s,", f.unsupported())
-			continue
+			return "", fmt.Errorf("%s has no Go function %s", f.name, f.binding)
 		}
 		delete(unused, f.binding)
 		a := adapter{function: f}
@@ -42,10 +41,6 @@ func adapters(functions []function, meanings map[string]meaning) (string, error)
 	}
 	t.line("\nvar entries = [...]func(*frame, *upcall) int{\n%s}\n\n%s%s", list.String(), recordedCalls(functions), bodies.String())
 	return t.String(), nil
-}
-
-func (f function) unsupported() string {
-	return fmt.Sprintf("unsupported(%q, %d)", f.name, f.commPlace())
 }
 
 // An adapter is the code round one call of a meaning.

@@ -55,7 +55,7 @@ func generate(dir string) (map[string]string, error) {
 	files := map[string]string{
 		"include/mpi.h":            header(functions, constants, sources[2]),
 		"gen_shims.c":              shims(functions),
-		"../../docs/c-coverage.md": coverage(functions, meanings),
+		"../../docs/c-coverage.md": coverage(functions),
 	}
 	for name, body := range map[string]string{"gen_entries.go": adapters, "gen_constants.go": goConstants(constants)} {
 		text, err := format.Source([]byte("// " + notice + "\n\n//go:build cgo && linux\n\npackage main\n\n" + body))
