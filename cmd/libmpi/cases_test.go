@@ -36,6 +36,7 @@ func TestFailuresLookLikeThoseOfAnyCProgram(t *testing.T) {
 		output          []string
 	}{
 		{"truncation", "2", 15, []string{`rank 1: MPI_Wait: MPI_Irecv from rank 0, tag 7: .*16 bytes`, "unfinished line"}},
+		{"world_handler_set_after_a_dup", "1", 4, []string{"tag -5"}},
 		{"early_call", "1", 16, []string{"MPI_Barrier: called before MPI_Init"}},
 		{"late_call", "1", 16, []string{"rank 0: MPI_Comm_rank: called after MPI_Finalize"}},
 		{"finalize_with_a_lock", "2", 50, []string{"rank 0: MPI_Finalize: .*rank 1 is locked"}},
@@ -61,6 +62,12 @@ func TestFailuresLookLikeThoseOfAnyCProgram(t *testing.T) {
 func TestSettingTurnsTheChecksOfBuffersOff(t *testing.T) {
 	needLibrary(t)
 	run(t, "MUSTER_CHECK_ARGUMENTS=off", installed("cases"), "uncommitted_type")
+}
+
+func TestSettingLetsTheWorldStandInForAHandlerThatWasNeverSet(t *testing.T) {
+	needLibrary(t)
+	output, _ := try(t, "MUSTER_WORLD_HANDLES_ERRORS=on", installed("cases"), "world_handler_set_after_a_dup")
+	expect(t, output, "there is no rank 9")
 }
 
 func TestEveryThreadLevelIsGranted(t *testing.T) {

@@ -52,23 +52,29 @@ func (o *object) currentErrhandler() *Errhandler {
 	return o.errhandler
 }
 
+var worldHandlesErrors atomic.Bool
+
 // targetOrDefault gives an error that belongs to no object to MPI_COMM_SELF. Programs from before MPI 4 expect
 // MPI_COMM_WORLD, which stands in until the program gives MPI_COMM_SELF a handler.
 func (c *Call) targetOrDefault() *object {
-	if c.target != nil {
-		return c.target
+	if o := c.target; o != nil {
+		if worldHandlesErrors.Load() && !o.ownErrhandler.Load() && o.currentErrhandler() == errorsAreFatal {
+			return predefinedTarget(MPI_COMM_WORLD)
+		}
+		return o
 	}
-	h := Handle(MPI_COMM_WORLD)
-	if selfHasErrhandler.Load() {
-		h = MPI_COMM_SELF
+	if self := predefinedTarget(MPI_COMM_SELF); self.ownErrhandler.Load() {
+		return self
 	}
+	return predefinedTarget(MPI_COMM_WORLD)
+}
+
+func predefinedTarget(h Handle) *object {
 	if found := comms.find(h); found != nil {
 		return (*found).base()
 	}
 	return &initialTarget
 }
-
-var selfHasErrhandler atomic.Bool
 
 func (c *Call) invokeErrhandler(code int, message string) {
 	o := c.targetOrDefault()
@@ -110,9 +116,8 @@ func SetErrhandler(o *object, e *Errhandler) error {
 	if err := e.suits(o.kind); err != nil {
 		return err
 	}
-	if o.setErrhandler(e); o.handle == MPI_COMM_SELF {
-		selfHasErrhandler.Store(true)
-	}
+	o.setErrhandler(e)
+	o.ownErrhandler.Store(true)
 	return nil
 }
 

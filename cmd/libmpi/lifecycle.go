@@ -49,6 +49,7 @@ func join() (*rank, error) {
 		return nil, err
 	}
 	checkArguments = param.CheckArguments.In(p.Settings)
+	worldHandlesErrors.Store(param.WorldHandlesErrors.In(p.Settings))
 	if n, known := p.AppNum(); known {
 		commAttribute(MPI_APPNUM).Store(int32(n))
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -28,6 +29,9 @@ type object struct {
 	attrs  attr.List[*object]
 	// builtin answers for the predefined attribute keys. It is nil if the object has none.
 	builtin func(key int) (value Address, found bool)
+
+	// ownErrhandler says that the program has set a handler on this very object.
+	ownErrhandler atomic.Bool
 
 	// The objects mutex guards these.
 	name       string

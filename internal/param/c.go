@@ -5,6 +5,9 @@ var (
 	CheckArguments = declare("MUSTER_CHECK_ARGUMENTS", "on",
 		"Have the C library check each buffer's address, count and datatype before it is used.",
 		onOrOff)
+	WorldHandlesErrors = declare("MUSTER_WORLD_HANDLES_ERRORS", "off",
+		"As in MPICH, give a fatal error in C to MPI_COMM_WORLD's handler if the program has set none on its object.",
+		onOrOff)
 	CCompiler = declare("MUSTER_CC", "cc",
 		"The compiler that mpicc runs, with any arguments of its own.",
 		text)

@@ -166,6 +166,16 @@ SCENARIO(truncation) {
 	MPI_Finalize();
 }
 
+SCENARIO(world_handler_set_after_a_dup) {
+	MPI_Comm dup;
+	start();
+	MPI_Comm_dup(WORLD, &dup);
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+	EQUAL(MPI_Send(&rank, 1, MPI_INT, 0, -5, dup), MPI_ERR_TAG);
+	MPI_Comm_set_errhandler(dup, MPI_ERRORS_ARE_FATAL);
+	MPI_Send(&rank, 1, MPI_INT, 9, 0, dup);
+}
+
 SCENARIO(early_call) { MPI_Barrier(WORLD); }
 
 SCENARIO(late_call) {
