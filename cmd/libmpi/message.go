@@ -76,10 +76,10 @@ func Iprobe(c *Call, source, tag int, on *comm.Comm) (bool, request.Status, erro
 	return found, probed(found, status), err
 }
 
-// probed keeps a probe that has found nothing from giving the empty status, which would clear the field MPI_ERROR.
+// probed makes a probe that has found nothing leave the program's status alone.
 func probed(found bool, status request.Status) request.Status {
 	if !found {
-		status.Source = MPI_UNDEFINED
+		status.Source = noStatus
 	}
 	return status
 }

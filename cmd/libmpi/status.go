@@ -3,6 +3,7 @@
 package main
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -28,10 +29,13 @@ func statusesAt(a, length int) []Status {
 func (s *Status) bytes() int     { return int(s.high)<<32 | int(s.low) }
 func (s *Status) setBytes(n int) { s.low, s.high = uint32(n), uint32(n>>32) }
 
+// noStatus is the source of a status that is not to be stored. No C int has this value.
+const noStatus = math.MinInt64
+
 // put accepts MPI_STATUS_IGNORE. The standard has calls that return one status leave MPI_ERROR alone, except in an
 // empty one.
 func (s *Status) put(from request.Status) {
-	if s == nil {
+	if s == nil || from.Source == noStatus {
 		return
 	}
 	s.source, s.tag, s.cancelled = int32(from.Source), int32(from.Tag), int32(oneIf(from.Cancelled))

@@ -99,11 +99,12 @@ CASE(message_must_not_end_within_a_scattered_element, 1) {
 	}
 }
 
-CASE(probe_that_finds_nothing_leaves_the_error_field, 1) {
-	MPI_Status status = {.MPI_ERROR = MPI_ERR_DIMS};
+CASE(probe_that_finds_nothing_leaves_the_status_alone, 1) {
+	MPI_Status status = {.MPI_SOURCE = 5, .MPI_ERROR = MPI_ERR_DIMS};
 	MPI_Message message;
 	int found;
 	MPI_Iprobe(0, 0, WORLD, &found, &status);
 	MPI_Improbe(0, 0, WORLD, &found, &message, &status);
+	EQUAL(status.MPI_SOURCE, 5);
 	EQUAL(status.MPI_ERROR, MPI_ERR_DIMS);
 }
