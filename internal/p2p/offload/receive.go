@@ -35,9 +35,6 @@ type receive struct {
 	fetched int
 }
 
-// TryRecv reports false: a fabric only gives a message to a receive that it has been told of.
-func (m *Messenger) TryRecv(*proc.Peer, p2p.Envelope, datatype.Buffer) (int, bool) { return 0, false }
-
 // Recv starts a receive.
 func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
 	r := m.newReceive(from, envelope)

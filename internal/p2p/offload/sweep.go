@@ -20,7 +20,8 @@ type sweeper struct {
 	early    map[uint64]*queue[arrival] // of the arrivals that were swept before their receive, by context
 	held     queue[receive]             // of the receives that the fabric does not have
 	arrivals queue[watcher]             // of the watchers of blocking probes
-	draining int                        // lost peers that may have messages in the fabric
+	hope     hope
+	draining int // lost peers that may have messages in the fabric
 }
 
 // An arrival is a message that has left the fabric before its receive came.
@@ -62,16 +63,21 @@ func (m *Messenger) tendSweep() bool {
 		}
 		r.leave()
 	}
-	s := m.forSweep
-	if (!m.held.empty() || m.sweepWanted || m.mustSweep()) && m.posting(m.fabric.Recv(s.op, m.layout.everything(), s.memory)) {
-		s.role = sweeping
-		m.sweep, m.sweepWanted, m.sweepPinned = s, false, !m.held.empty()
+	if !m.held.empty() || m.sweepWanted || m.mustSweep() {
+		m.postSweep()
 	}
 	return m.sweep != nil
 }
 
+func (m *Messenger) postSweep() {
+	if s := m.forSweep; m.posting(m.fabric.Recv(s.op, m.layout.everything(), s.memory)) {
+		s.role = sweeping
+		m.sweep, m.sweepWanted, m.sweepPinned = s, false, !m.held.empty()
+	}
+}
+
 func (m *Messenger) swept(s *slot, size int, err error) {
-	if h, data, p := m.open(s, size); err == nil && p != nil {
+	if h, data, p := m.open(s, size); err == nil && p != nil && !m.hope.fulfil(p, h, data) {
 		m.sort(p, h, data)
 	}
 	m.sweep = nil
