@@ -35,6 +35,9 @@ func peakMiB(t *testing.T) int {
 }
 
 func TestWarmMessagesAllocateNothing(t *testing.T) {
+	if testenv.Race {
+		t.Skip("a build with the race detector receives into a copy, to report uses of a pending buffer")
+	}
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		peer := 1 - world.Rank()
 		for _, size := range []int{1, 1000, 1 << 16} {
