@@ -169,7 +169,7 @@ func forgottenContextsLoseNothing(r *rank) {
 		for r.context = first; r.context < first+contexts; r.context++ {
 			sends = append(sends, r.isend(next, 0, pattern(int(r.context-first)+round, short)), r.isend(next, 1, nil))
 			r.expect(previous, 1, nil)
-			r.Messenger.Forget(r.context)
+			r.Forget(r.context)
 		}
 	}
 	for r.context = first; r.context < first+contexts; r.context++ {

@@ -30,7 +30,8 @@ func TestMistakesInARowOrItsFunctionAreNamed(t *testing.T) {
 		{"MPI_Try(int n)", meaning{}, "no prototype"},
 		{"int MPI_Try(MPI_Comm comm)", meaning{params: []string{"string"}}, `no conversion takes "MPI_Comm comm"`},
 		{"int MPI_Try()", meaning{results: []string{"int"}}, "nothing for the parameters [] and the results [int]"},
-		{"int MPI_Tried()", meaning{}, "no row of functions.txt leads to the exported [Try]"},
+		{"int MPI_Tried()", meaning{}, "MPI_Tried has no Go function Tried"},
+		{"", meaning{}, "no row of functions.txt leads to the exported [Try]"},
 	} {
 		functions, err := parseFunctions(c.row)
 		if err == nil {
