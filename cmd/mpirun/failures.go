@@ -45,6 +45,9 @@ func (c *command) setRestarts(text string) (err error) {
 // runWithRestarts returns the result of the job's last attempt.
 func (c *command) runWithRestarts(ctx context.Context) error {
 	job := c.job
+	if c.restarts == 0 {
+		return launch.Run(ctx, job)
+	}
 	for attempt := 0; ; attempt++ {
 		job.Apps = slices.Clone(c.job.Apps)
 		for i, app := range job.Apps {

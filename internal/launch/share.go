@@ -81,6 +81,7 @@ func describesOuterJob(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	return slices.Contains([]string{
 		"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED",
+		param.FaultTolerant.Name,
 		param.Spawned.Name, param.SpawnedWith.Name,
 	}, name)
 }
@@ -96,7 +97,10 @@ func describesThisMachine(pair string) bool {
 
 // rankVariables returns what a rank is told, mostly under the names of Open MPI's launcher and Hydra.
 func (s *share) rankVariables(i int) []string {
-	pairs := []string{param.FaultTolerant.Name + "=" + strconv.FormatBool(s.FaultTolerant)}
+	var pairs []string
+	if s.FaultTolerant { // A program built with an older Muster refuses a setting that it does not know.
+		pairs = append(pairs, param.FaultTolerant.Name+"=on")
+	}
 	if s.Spawned != "" {
 		pairs = append(pairs, param.Spawned.Name+"="+s.Spawned)
 	}
