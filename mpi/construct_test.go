@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -212,6 +213,14 @@ func TestMembersThatDisagreeOnTheGroupAreTold(t *testing.T) {
 			succeeded(world.CreateGroup(subgroup(t, world, 0, 1), 0))(t)
 		case 1:
 			wantError(t, failure(world.CreateGroup(subgroup(t, world, 0, 1, 2), 0)), mpi.ErrNotSame, "rank 0", "another group")
+		}
+		for i := range 32 { // The tag goes into a digest, whose value must not matter.
+			switch tag := fmt.Sprint("tag ", i); world.Rank() {
+			case 0:
+				succeeded(mpi.CreateFromGroup(subgroup(t, world, 0, 1), tag, nil))(t)
+			case 1:
+				wantError(t, failure(mpi.CreateFromGroup(subgroup(t, world, 0, 1, 2), tag, nil)), mpi.ErrNotSame)
+			}
 		}
 	})
 }

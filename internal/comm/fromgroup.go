@@ -82,7 +82,7 @@ func (l line) bridgeTo(leader *proc.Peer, local []*proc.Peer) (Bridge, error) {
 // announce passes a pair of new context ids down a binomial tree over g, and with it whether the session of the
 // first member needs ties.
 func (l line) announce(g *Group) (context uint64, tied bool, err error) {
-	l.label = digest(l.label, jobRanks(g.members))
+	l.label = digest(l.label, jobRanks(g.members)) &^ p2p.NoteMark // A note would not be compared.
 	rank, words := g.Rank(), make([]uint64, 2)
 	l.process.Engine.Lock()
 	defer l.process.Engine.Unlock()
