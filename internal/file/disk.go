@@ -31,7 +31,8 @@ var classes = map[unix.Errno]errclass.Class{
 	unix.EBUSY: errclass.FileInUse, unix.ETXTBSY: errclass.FileInUse,
 }
 
-func classify(err error) error {
+// Classify gives an error of the file system the class that it has in a call on a File. It returns nil for nil.
+func Classify(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -47,7 +48,7 @@ func failure(call, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return classify(&fs.PathError{Op: call, Path: path, Err: err})
+	return Classify(&fs.PathError{Op: call, Path: path, Err: err})
 }
 
 func checkName(name string) error {
@@ -69,7 +70,7 @@ func openDisk(engine *progress.Engine, name string, flags int, permissions fs.Fi
 	}
 	file, err := os.OpenFile(name, flags, permissions)
 	if err != nil {
-		return nil, classify(err)
+		return nil, Classify(err)
 	}
 	d := &disk{engine: engine, file: file, absolute: name}
 	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
@@ -104,7 +105,7 @@ func (d *disk) read(p []byte, offset int) (int, error) {
 	if err == io.EOF {
 		return n, nil
 	}
-	return n, classify(err)
+	return n, Classify(err)
 }
 
 // write continues after a short write.
@@ -112,7 +113,7 @@ func (d *disk) write(p []byte, offset int) (int, error) {
 	defer d.engine.Errand()()
 	n, err := d.file.WriteAt(p, int64(offset))
 	d.dirty.Store(true)
-	return n, classify(err)
+	return n, Classify(err)
 }
 
 // vectored makes one call, which may move less than it is asked to. Zero bytes are the end of the file.
@@ -141,7 +142,7 @@ func (d *disk) size() (size int, err error) {
 
 func (d *disk) truncate(size int) error {
 	defer d.dirty.Store(true)
-	return classify(d.file.Truncate(int64(size)))
+	return Classify(d.file.Truncate(int64(size)))
 }
 
 func (d *disk) allocate(size int) error {
@@ -167,12 +168,12 @@ func (d *disk) sync() error {
 	defer d.engine.Errand()()
 	// A device such as /dev/null has nothing to sync, and says so with EINVAL.
 	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) {
-		return classify(err)
+		return Classify(err)
 	}
 	return nil
 }
 
-func (d *disk) close() error { return classify(d.file.Close()) }
+func (d *disk) close() error { return Classify(d.file.Close()) }
 
 func cachedSize(fd int) (int, error) {
 	var stat unix.Stat_t
