@@ -27,3 +27,26 @@ func (c *Comm) FlushBuffer() error {
 
 // IflushBuffer starts a [Comm.FlushBuffer].
 func (c *Comm) IflushBuffer() Request { return Request(c.inner().IflushBuffer("IflushBuffer", nil)) }
+
+// AttachBuffer is [Comm.AttachBuffer] for all the session's communicators that have no buffer of their own.
+func (s *Session) AttachBuffer(size int) error { return s.inner().AttachBuffer(size) }
+
+// DetachBuffer waits until the messages in the session's buffer have left, lifts the limit and returns what it was.
+func (s *Session) DetachBuffer() (size int, err error) {
+	if trace.On() {
+		defer trace.Begin("DetachBuffer", nil).End()
+	}
+	return s.inner().DetachBuffer()
+}
+
+// FlushBuffer waits until the messages that are now in the session's buffer have left.
+func (s *Session) FlushBuffer() error {
+	if trace.On() {
+		defer trace.Begin("FlushBuffer", nil).End()
+	}
+	_, err := s.inner().IflushBuffer("FlushBuffer").Wait()
+	return err
+}
+
+// IflushBuffer starts a [Session.FlushBuffer].
+func (s *Session) IflushBuffer() Request { return Request(s.inner().IflushBuffer("IflushBuffer")) }

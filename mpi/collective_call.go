@@ -91,8 +91,8 @@ func evenBlocks[T any](b *coll.Blocks, data []T, which side, n int, opts []Optio
 		b.Buffer, err = datatype.Slice(data)
 	default:
 		b.Buffer, err = bufferOf(data, which, opts)
-		if l := layoutOf(which, opts); l.typed && err == nil {
-			_, err = datatype.View(data, l.origin, l.datatype, n*l.count)
+		if l := layoutOf(which, opts); l.Typed && err == nil {
+			_, err = datatype.View(data, l.Origin, l.Type, n*l.Count)
 			return coll.Argument(which.argument(), err)
 		}
 	}
@@ -118,7 +118,7 @@ func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool, o
 	// standsForBlock reports whether the buffer for one block is given as all of the other.
 	standsForBlock := func(single side) bool {
 		return sameLength && send.Base == recv.Base &&
-			(!layoutOf(single, opts).typed || layoutOf(sendSide, opts) == layoutOf(recvSide, opts))
+			(!layoutOf(single, opts).Typed || layoutOf(sendSide, opts) == layoutOf(recvSide, opts))
 	}
 	switch call.Kind {
 	case coll.Reduce, coll.Allreduce, coll.Scan, coll.Exscan, coll.Alltoall:

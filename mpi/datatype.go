@@ -2,6 +2,10 @@ package mpi
 
 import "github.com/muster-mpi/muster/internal/datatype"
 
+// A Datatype describes which elements of a slice make up a message: start from [TypeOf], and give the result to a call
+// with [As]. It never changes and is garbage collected, so there is nothing to commit or free.
+type Datatype datatype.Type
+
 // TypeOf returns the datatype of one T, from which others are built. It leaves out padding and blank (_) fields,
 // and its extent is T's size. A named number is its underlying type, and an int is an int64. If T holds pointers
 // (strings, slices, maps and interfaces do), the datatype carries an [ErrType] that names the field.
@@ -69,33 +73,37 @@ func (t *Datatype) Resized(lb, extent int) *Datatype {
 func (t *Datatype) Dup() *Datatype { return (*Datatype)(t.inner().Dup()) }
 
 // An Order says which index of a multidimensional array varies fastest in memory.
-type Order = datatype.Order
+type Order int
 
-// The orders.
+// The orders. The values are those of the standard ABI.
 const (
-	OrderC       = datatype.OrderC       // the last, as in Go's arrays
-	OrderFortran = datatype.OrderFortran // the first
+	OrderC       = Order(datatype.OrderC)       // the last, as in Go's arrays
+	OrderFortran = Order(datatype.OrderFortran) // the first
 )
 
 // Subarray returns the box of subsizes whose corner is at starts, within an array of t with the given sizes.
 // Its extent is that of the whole array.
 func (t *Datatype) Subarray(sizes, subsizes, starts []int, order Order) *Datatype {
-	return (*Datatype)(t.inner().Subarray(sizes, subsizes, starts, order))
+	return (*Datatype)(t.inner().Subarray(sizes, subsizes, starts, datatype.Order(order)))
 }
 
 // A Distribution says how [Datatype.Darray] shares one dimension out among processes.
-type Distribution = datatype.Distribution
+type Distribution int
 
-// The distributions.
+// The distributions. The values are those of the standard ABI.
 const (
-	DistributeNone   = datatype.DistributeNone   // not at all; the grid has one process in this dimension
-	DistributeBlock  = datatype.DistributeBlock  // one block each, by default the shortest that cover the array
-	DistributeCyclic = datatype.DistributeCyclic // blocks dealt round, by default of one element
+	DistributeNone   = Distribution(datatype.DistributeNone)   // not at all; the grid has one process in this dimension
+	DistributeBlock  = Distribution(datatype.DistributeBlock)  // one block each, by default the shortest that cover the array
+	DistributeCyclic = Distribution(datatype.DistributeCyclic) // blocks dealt round, by default of one element
 )
 
 // Darray returns the share of one rank among size in an array of t with the given sizes. The ranks form a grid in
 // row-major order, and dimension i is distributed over grid[i] of them as distribs[i] says, in blocks of
 // blockLens[i], where 0 means the default. Its extent is that of the whole array.
 func (t *Datatype) Darray(size, rank int, sizes []int, distribs []Distribution, blockLens, grid []int, order Order) *Datatype {
-	return (*Datatype)(t.inner().Darray(size, rank, sizes, distribs, blockLens, grid, order))
+	inner := make([]datatype.Distribution, len(distribs))
+	for i, d := range distribs {
+		inner[i] = datatype.Distribution(d)
+	}
+	return (*Datatype)(t.inner().Darray(size, rank, sizes, inner, blockLens, grid, datatype.Order(order)))
 }

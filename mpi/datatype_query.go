@@ -29,28 +29,32 @@ func (t *Datatype) TrueExtent() (lb, extent int) { return t.orEmpty().TrueBounds
 func (t *Datatype) String() string { return t.inner().String() }
 
 // A Combiner names the constructor that made a datatype.
-type Combiner = datatype.Combiner
+type Combiner int
 
-// The combiners. TypeOf gives CombinerNamed for a number or bool, and builds arrays and structs with the others.
+// The combiners. [TypeOf] builds arrays and structs with these too. The values are those of the standard ABI.
 const (
-	CombinerNamed         = datatype.CombinerNamed
-	CombinerDup           = datatype.CombinerDup
-	CombinerContiguous    = datatype.CombinerContiguous
-	CombinerVector        = datatype.CombinerVector
-	CombinerHvector       = datatype.CombinerHvector
-	CombinerIndexed       = datatype.CombinerIndexed
-	CombinerHindexed      = datatype.CombinerHindexed
-	CombinerIndexedBlock  = datatype.CombinerIndexedBlock
-	CombinerHindexedBlock = datatype.CombinerHindexedBlock
-	CombinerStruct        = datatype.CombinerStruct
-	CombinerSubarray      = datatype.CombinerSubarray
-	CombinerDarray        = datatype.CombinerDarray
-	CombinerResized       = datatype.CombinerResized
+	CombinerNamed         = Combiner(datatype.CombinerNamed)         // TypeOf a number or a bool
+	CombinerDup           = Combiner(datatype.CombinerDup)           // Datatype.Dup
+	CombinerContiguous    = Combiner(datatype.CombinerContiguous)    // Datatype.Contiguous
+	CombinerVector        = Combiner(datatype.CombinerVector)        // Datatype.Vector
+	CombinerHvector       = Combiner(datatype.CombinerHvector)       // Datatype.Hvector
+	CombinerIndexed       = Combiner(datatype.CombinerIndexed)       // Datatype.Indexed
+	CombinerHindexed      = Combiner(datatype.CombinerHindexed)      // Datatype.Hindexed
+	CombinerIndexedBlock  = Combiner(datatype.CombinerIndexedBlock)  // Datatype.IndexedBlock
+	CombinerHindexedBlock = Combiner(datatype.CombinerHindexedBlock) // Datatype.HindexedBlock
+	CombinerStruct        = Combiner(datatype.CombinerStruct)        // the function Struct
+	CombinerSubarray      = Combiner(datatype.CombinerSubarray)      // Datatype.Subarray
+	CombinerDarray        = Combiner(datatype.CombinerDarray)        // Datatype.Darray
+	CombinerResized       = Combiner(datatype.CombinerResized)       // Datatype.Resized
 )
+
+// String returns the constructor's name, such as "Vector".
+func (c Combiner) String() string { return datatype.Combiner(c).String() }
 
 // Envelope returns the lengths of the lists that Contents returns, and the constructor that made t.
 func (t *Datatype) Envelope() (ints, addresses, types int, combiner Combiner) {
-	return t.orEmpty().Envelope()
+	ints, addresses, types, inner := t.orEmpty().Envelope()
+	return ints, addresses, types, Combiner(inner)
 }
 
 // Contents returns the arguments that made t, in the order of MPI_Type_get_contents: those in bytes are addresses,
@@ -81,7 +85,7 @@ func (s Status) Elements(t *Datatype) (n int, whole bool) {
 }
 
 // SetElements makes [Status.Elements] report n for t. It is for the Query function of a generalized request.
-func SetElements(s *Status, t *Datatype, n int) error {
+func (s *Status) SetElements(t *Datatype, n int) error {
 	if err := t.Err(); err != nil {
 		return errclass.In("SetElements", err)
 	}

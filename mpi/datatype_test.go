@@ -135,7 +135,7 @@ func TestStatusCountsInstancesAndElements(t *testing.T) {
 	}]()
 	var status mpi.Status
 	for elements, instances := range []int{0, 0, 0, 1, 1, 1, 2} {
-		must(t, mpi.SetElements(&status, record, elements))
+		must(t, status.SetElements(record, elements))
 		if n, whole := status.Elements(record); n != elements || !whole {
 			t.Errorf("%d elements read back as %d, %v", elements, n, whole)
 		}
@@ -146,7 +146,7 @@ func TestStatusCountsInstancesAndElements(t *testing.T) {
 	if _, whole := status.Count(nil); whole {
 		t.Error("a message is a whole number of nil datatypes")
 	}
-	wantError(t, mpi.SetElements(&status, record, -1), mpi.ErrCount, "SetElements")
+	wantError(t, status.SetElements(record, -1), mpi.ErrCount, "SetElements")
 }
 
 func TestDatatypeReportsItsBoundsAndArguments(t *testing.T) {

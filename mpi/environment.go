@@ -7,8 +7,8 @@ import (
 
 // The version of the MPI standard that this package implements.
 const (
-	Version    = session.Version
-	Subversion = session.Subversion
+	Version    = session.Version    // the 5 of 5.0
+	Subversion = session.Subversion // the 0 of 5.0
 )
 
 // LibraryVersion names this implementation and its version.

@@ -68,9 +68,10 @@ const (
 	Ident     = Similarity(comm.Ident)     // the same communicator, or groups with the same members in the same order
 	Congruent = Similarity(comm.Congruent) // two communicators with the same members in the same order
 	Similar   = Similarity(comm.Similar)   // the same members in another order
-	Unequal   = Similarity(comm.Unequal)
+	Unequal   = Similarity(comm.Unequal)   // other members
 )
 
+// String returns the constant's name.
 func (s Similarity) String() string {
 	if s < Ident || s > Unequal {
 		return "Similarity(" + strconv.Itoa(int(s)) + ")"

@@ -38,8 +38,8 @@ type Logical interface {
 
 // A Loc is a value and where it was found, such as a rank. It is the element type of [MinLoc] and [MaxLoc].
 type Loc[V Real] struct {
-	Value V
-	Index int
+	Value V   // what is compared
+	Index int // travels with the value, and breaks ties
 }
 
 // Sum adds. Integers wrap round.

@@ -7,9 +7,6 @@ import (
 	"github.com/muster-mpi/muster/internal/option"
 )
 
-// A Datatype describes which elements of a slice make up a message. It never changes and is garbage collected.
-type Datatype datatype.Type
-
 // An Option changes how a call reads its buffers. The zero Option changes nothing.
 type Option option.Option
 
@@ -46,16 +43,8 @@ func SendOrigin(i int) Option { return Option(option.Origin(option.Send, i)) }
 // RecvOrigin is Origin for the receive buffer only.
 func RecvOrigin(i int) Option { return Option(option.Origin(option.Recv, i)) }
 
-// A layout is what the options say about one buffer.
-type layout struct {
-	typed         bool
-	datatype      *datatype.Type
-	count, origin int
-}
-
-func layoutOf(which side, opts []Option) layout {
-	l := option.LayoutOf(option.Side(which), opts)
-	return layout{l.Typed, l.Type, l.Count, l.Origin}
+func layoutOf(which side, opts []Option) option.Layout {
+	return option.LayoutOf(option.Side(which), opts)
 }
 
 // bufferOf returns one of the two buffers of a call.

@@ -17,16 +17,18 @@ import (
 // With the option As(t, n), counts and displacements are in units of n instances of t instead of elements.
 // Counts and Displs may be changed as soon as the call that was given them returns.
 type Parts[T any] struct {
-	Data           []T
-	Counts, Displs []int
+	Data   []T   // holds all the blocks
+	Counts []int // the length of each peer's block
+	Displs []int // where in Data each starts
 }
 
 // TypedParts are [Parts] with a datatype for each peer: the block of peer i is Counts[i] instances of Types[i], with
 // displacement zero at Data[Displs[i]]. The type of an empty block may be nil.
 type TypedParts[T any] struct {
-	Data           []T
-	Counts, Displs []int
-	Types          []*Datatype
+	Data   []T         // holds all the blocks
+	Counts []int       // how many instances of its type each peer's block has
+	Displs []int       // in elements of Data, where the standard counts bytes
+	Types  []*Datatype // one for each peer
 }
 
 // uneven makes a call of a v form. A buffer that the call has without counts is passed in Data alone.
@@ -36,7 +38,7 @@ func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op redu
 	sendVaries, recvVaries := kind.Varying()
 	if kind == coll.Alltoallv && send.isInPlace(recv) {
 		from, to := layoutOf(sendSide, opts), layoutOf(recvSide, opts)
-		call.InPlace = from.origin == to.origin && (send.Counts == nil || coll.Offset(from.datatype) == coll.Offset(to.datatype))
+		call.InPlace = from.Origin == to.Origin && (send.Counts == nil || coll.Offset(from.Type) == coll.Offset(to.Type))
 	}
 	if err == nil && !call.InPlace {
 		err = send.describe(&call.Send, sendVaries, sendSide, shape.Send, opts)
@@ -73,20 +75,20 @@ func (p Parts[T]) describe(b *coll.Blocks, varies bool, which side, n int, opts 
 		return err
 	}
 	l, unit := layoutOf(which, opts), datatype.Of[T]()
-	if l.typed {
-		if unit = l.datatype; l.count != 1 && unit != nil {
-			unit = unit.Contiguous(l.count)
+	if l.Typed {
+		if unit = l.Type; l.Count != 1 && unit != nil {
+			unit = unit.Contiguous(l.Count)
 		}
 	}
 	first, end := p.hull()
-	if !l.typed && (first < -l.origin || end > len(p.Data)-l.origin) {
+	if !l.Typed && (first < -l.Origin || end > len(p.Data)-l.Origin) {
 		return errclass.New(errclass.Buffer, "the blocks of %s reach from element %d to %d, and its data has %d",
-			which.argument(), first+l.origin, end+l.origin, len(p.Data))
+			which.argument(), first+l.Origin, end+l.Origin, len(p.Data))
 	}
 	// If all that lies between the blocks fits too, there is no need to look at them one by one.
-	buf, err := datatype.View(p.Data, l.origin, unit, end)
+	buf, err := datatype.View(p.Data, l.Origin, unit, end)
 	if (err != nil || first < 0) && p.Displs != nil && unit.Err() == nil {
-		buf, err = datatype.View(p.Data, l.origin, unit.Indexed(p.Counts, p.Displs), 1)
+		buf, err = datatype.View(p.Data, l.Origin, unit.Indexed(p.Counts, p.Displs), 1)
 	}
 	b.Buffer = datatype.Buffer{Base: buf.Base, Type: unit}
 	return coll.Argument(which.argument(), err)

@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/comm"
@@ -15,11 +17,17 @@ type Topology int
 
 // The topologies. The values are those of the standard ABI.
 const (
-	NoTopology = Topology(comm.NoTopology)
-	Cartesian  = Topology(comm.Cartesian)
-	Graph      = Topology(comm.Graph)
-	DistGraph  = Topology(comm.DistGraph)
+	NoTopology = Topology(comm.NoTopology) // the ranks are only numbered
+	Cartesian  = Topology(comm.Cartesian)  // a grid, from CartCreate or CartSub
+	Graph      = Topology(comm.Graph)      // a graph that every rank knows whole, from GraphCreate
+	DistGraph  = Topology(comm.DistGraph)  // a graph of which a rank knows its own edges, from the DistGraphCreate calls
 )
+
+// String returns the constant's name.
+func (t Topology) String() string {
+	names := map[Topology]string{NoTopology: "NoTopology", Cartesian: "Cartesian", Graph: "Graph", DistGraph: "DistGraph"}
+	return cmp.Or(names[t], fmt.Sprintf("Topology(%d)", t))
+}
 
 // Topology returns the kind of the communicator's topology.
 func (c *Comm) Topology() (Topology, error) {
@@ -107,8 +115,10 @@ func (c *Comm) GraphNeighbors(rank int) ([]int, error) { return c.inner().GraphN
 
 // Neighbors are the edges of one rank in a distributed graph. The weights are nil if the graph has none.
 type Neighbors struct {
-	Sources, SourceWeights           []int
-	Destinations, DestinationWeights []int
+	Sources            []int // the ranks that this one receives from
+	SourceWeights      []int // one for each source
+	Destinations       []int // the ranks that this one sends to
+	DestinationWeights []int // one for each destination
 }
 
 // DistGraphCreateAdjacent returns a distributed graph for which every rank of c gives its own edges, so that each

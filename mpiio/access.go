@@ -8,23 +8,6 @@ import (
 	"github.com/muster-mpi/muster/mpi"
 )
 
-// A Position says where in the view an access starts. The zero Position is At(0).
-type Position struct {
-	pointer file.Pointer
-	offset  int
-}
-
-// At is an offset in etypes. It moves no pointer.
-func At(offset int) Position { return Position{file.Explicit, offset} }
-
-// Own is the rank's own pointer. A call moves it on by what it asks for, even past the end of the file.
-func Own() Position { return Position{pointer: file.Own} }
-
-// Shared is the pointer that the ranks of the file share, who must then all have the same view. A call takes its
-// stretch of the file in one atomic step, so no two get the same one. In a collective call the ranks follow each
-// other in rank order.
-func Shared() Position { return Position{pointer: file.Shared} }
-
 // Read fills buf from the file, and returns how many whole elements it read, as [mpi.Count] counts them. A read that
 // is cut short by the end of the file returns its count and no error, and leaves the rest of buf as it was.
 func Read[T any](f *File, buf []T, at Position, opts ...mpi.Option) (int, error) {

@@ -20,9 +20,9 @@ type Mode int
 
 // The modes. The values are those of the standard ABI.
 const (
-	ReadOnly      = Mode(file.ReadOnly)
-	WriteOnly     = Mode(file.WriteOnly)
-	ReadWrite     = Mode(file.ReadWrite)
+	ReadOnly      = Mode(file.ReadOnly)      // writes fail
+	WriteOnly     = Mode(file.WriteOnly)     // reads fail
+	ReadWrite     = Mode(file.ReadWrite)     // both are allowed
 	Create        = Mode(file.Create)        // make the file if there is none; an existing one keeps its contents
 	Excl          = Mode(file.Excl)          // with Create, fail if the file exists
 	Append        = Mode(file.Append)        // start both pointers at the end of the file
@@ -131,25 +131,3 @@ func (f *File) SetAtomicity(on bool) error {
 
 // Atomicity reports whether atomic mode is on.
 func (f *File) Atomicity() (bool, error) { return f.inner().Atomicity("Atomicity") }
-
-// Seek moves the rank's own pointer to an offset in etypes. Whence is [io.SeekStart], [io.SeekCurrent] or [io.SeekEnd].
-func (f *File) Seek(offset, whence int) error { return f.inner().Seek("Seek", offset, whence) }
-
-// Position returns the rank's own pointer, in etypes.
-func (f *File) Position() (int, error) { return f.inner().Position("Position") }
-
-// SeekShared is Seek for the shared pointer. It is collective.
-func (f *File) SeekShared(offset, whence int) error {
-	if trace.On() {
-		defer trace.Begin("mpiio.SeekShared", nil).End()
-	}
-	return f.inner().SeekShared("SeekShared", offset, whence)
-}
-
-// PositionShared returns the shared pointer, in etypes. It is not collective.
-func (f *File) PositionShared() (int, error) {
-	if trace.On() {
-		defer trace.Begin("mpiio.PositionShared", nil).End()
-	}
-	return f.inner().PositionShared("PositionShared")
-}

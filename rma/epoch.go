@@ -24,8 +24,8 @@ type LockType int
 
 // The lock types.
 const (
-	LockExclusive = LockType(window.LockExclusive)
-	LockShared    = LockType(window.LockShared)
+	LockExclusive = LockType(window.LockExclusive) // nobody
+	LockShared    = LockType(window.LockShared)    // any ranks that ask for a shared lock too
 )
 
 // Fence completes the accesses that all ranks have made since the last Fence, and allows new ones. Every rank calls it.

@@ -34,7 +34,7 @@ var flavors = []rma.Flavor{rma.FlavorAllocate, rma.FlavorCreate, rma.FlavorDynam
 func eachFlavor[T any](t *testing.T, c *mpi.Comm, n int, body func(w fixture[T])) {
 	t.Helper()
 	for _, flavor := range flavors {
-		t.Logf("flavor %d", flavor)
+		t.Logf("flavor %v", flavor)
 		w := fixture[T]{local: make([]T, n), start: make([]int, c.Size())}
 		switch flavor {
 		case rma.FlavorAllocate:
