@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -58,13 +59,13 @@ func TestDistributedArrayIsRestoredInAnyBlocksAndHalosStayAsTheyAre(t *testing.T
 			shape, savers := shapes[trial%len(shapes)], 1+common.IntN(ranks)
 			blocks := cutUp(common, shape, savers)
 			group, err := world.Split(min(world.Rank()/savers, 1), 0)
-			must(t, err)
+			must.Do(t, err)
 			if world.Rank() < savers {
 				block := blocks[world.Rank()]
 				buffer := withHalo(own, &block, -1)
-				must(t, checkpoint.Save(group, folder, checkpoint.Distributed("array", buffer, block)))
+				must.Do(t, checkpoint.Save(group, folder, checkpoint.Distributed("array", buffer, block)))
 			}
-			must(t, group.Free())
+			must.Do(t, group.Free())
 
 			block := cutUp(own, shape, 1+own.IntN(4))[0]
 			if trial%2 == 0 {

@@ -10,18 +10,12 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
 
 const firstName = "checkpoint-000001.ckpt"
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func mustRestore(t *testing.T, c *mpi.Comm, folder string, items ...checkpoint.Item) {
 	t.Helper()
@@ -40,7 +34,7 @@ func refused(t *testing.T, err error, class mpi.Class, phrases ...string) {
 func wantFiles(t *testing.T, folder string, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(folder)
-	must(t, err)
+	must.Do(t, err)
 	var names []string
 	for _, entry := range entries {
 		names = append(names, entry.Name())
@@ -121,12 +115,12 @@ func (s *sample) want(t *testing.T, want *sample) {
 func TestRestoreGivesBackWhatWasSaved(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		folder, err := mpi.BcastEncoded(world, filepath.Join(t.TempDir(), "new", "folder"), 0)
-		must(t, err)
+		must.Do(t, err)
 		items := sampleFor(world).items(world)
 		if world.Rank() == 1 {
 			slices.Reverse(items)
 		}
-		must(t, checkpoint.Save(world, folder, items...))
+		must.Do(t, checkpoint.Save(world, folder, items...))
 		got := blankFor(world)
 		mustRestore(t, world, folder, got.items(world)...)
 		got.want(t, sampleFor(world))
@@ -164,7 +158,7 @@ func TestSliceIsSavedAtItsPresentLengthAndRestoredInPlaceIfItFits(t *testing.T) 
 		var slice []int32
 		item := checkpoint.PerRank("slice", &slice)
 		slice = []int32{1, 2, int32(world.Rank())}
-		must(t, checkpoint.Save(world, folder, item))
+		must.Do(t, checkpoint.Save(world, folder, item))
 		memory := []int32{9, 9, 9, 9}
 		slice = memory
 		mustRestore(t, world, folder, item)
@@ -177,14 +171,14 @@ func TestSliceIsSavedAtItsPresentLengthAndRestoredInPlaceIfItFits(t *testing.T) 
 func TestEmptyThingsAreLegal(t *testing.T) {
 	folder := t.TempDir()
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		must(t, checkpoint.Save(world, folder))
+		must.Do(t, checkpoint.Save(world, folder))
 		mustRestore(t, world, folder)
 		marks := make([]struct{}, 5)
 		items := []checkpoint.Item{
 			checkpoint.Replicated("marks", &marks),
 			checkpoint.Distributed[int]("void", nil, checkpoint.Block{Shape: []int{0, 3}, Start: []int{0, 0}, Size: []int{0, 3}}),
 		}
-		must(t, checkpoint.Save(world, folder, items...))
+		must.Do(t, checkpoint.Save(world, folder, items...))
 		marks = nil
 		if mustRestore(t, world, folder, items...); len(marks) != 5 {
 			t.Errorf("got %d marks", len(marks))
@@ -194,7 +188,7 @@ func TestEmptyThingsAreLegal(t *testing.T) {
 
 func TestFolderWithoutACompleteCheckpointRestoresNothing(t *testing.T) {
 	folder := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(folder, "checkpoint-000001.0123456789abcdef.partial"), []byte("half"), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(folder, "checkpoint-000001.0123456789abcdef.partial"), []byte("half"), 0o600))
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		for _, folder := range []string{folder, filepath.Join(folder, "missing")} {
 			step := 7
@@ -208,11 +202,11 @@ func TestFolderWithoutACompleteCheckpointRestoresNothing(t *testing.T) {
 func TestSaveKeepsTheLatestTwoAndOtherPeoplesFiles(t *testing.T) {
 	folder := t.TempDir()
 	for _, name := range []string{"checkpoint-999997.ckpt", "checkpoint-999998.0123456789abcdef.partial", "checkpoint-1.ckpt.copy", "notes"} {
-		must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+		must.Do(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 	}
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		for step := range 3 {
-			must(t, checkpoint.Save(world, folder, checkpoint.Value("step", &step)))
+			must.Do(t, checkpoint.Save(world, folder, checkpoint.Value("step", &step)))
 		}
 		var step int
 		if mustRestore(t, world, folder, checkpoint.Value("step", &step)); step != 2 {

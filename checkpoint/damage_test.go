@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -24,7 +25,7 @@ var (
 
 func fixture(t *testing.T) []byte {
 	content, err := os.ReadFile(filepath.Join("testdata/version1", firstName))
-	must(t, err)
+	must.Do(t, err)
 	return content
 }
 
@@ -60,12 +61,12 @@ type badFile struct {
 func refuseAll(t *testing.T, files []badFile) {
 	folder := t.TempDir()
 	path := filepath.Join(folder, "checkpoint-000002.ckpt")
-	must(t, os.WriteFile(filepath.Join(folder, firstName), fixture(t), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(folder, firstName), fixture(t), 0o600))
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		for i, bad := range files {
 			if world.Rank() == 0 {
-				must(t, os.RemoveAll(path))
-				must(t, os.WriteFile(path, bad.content, 0o600))
+				must.Do(t, os.RemoveAll(path))
+				must.Do(t, os.WriteFile(path, bad.content, 0o600))
 			}
 			got := blankFor(world)
 			found, err := checkpoint.Restore(world, folder, got.items(world)[:2+i%3]...)
@@ -137,7 +138,7 @@ func TestSenselessIndexWithGoodChecksumsIsRefused(t *testing.T) {
 func TestUnknownKeysAndUnwantedItemsOfUnknownKindAreIgnored(t *testing.T) {
 	folder := t.TempDir()
 	later := `{"note":{"a":[1]},"items":[{"name":"x","kind":"later","type":"float16","element_size":2,"shape":[0],"unit":"m"},`
-	must(t, os.WriteFile(filepath.Join(folder, firstName), reindexed(fixture(t), `{"items":[`, later), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(folder, firstName), reindexed(fixture(t), `{"items":[`, later), 0o600))
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		got := blankFor(world)
 		mustRestore(t, world, folder, got.items(world)...)
@@ -151,10 +152,10 @@ func TestSaveWritesTheBytesOfTheFixture(t *testing.T) {
 	}
 	folder := t.TempDir()
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
-		must(t, checkpoint.Save(world, folder, sampleFor(world).items(world)...))
+		must.Do(t, checkpoint.Save(world, folder, sampleFor(world).items(world)...))
 	})
 	got, err := os.ReadFile(filepath.Join(folder, firstName))
-	must(t, err)
+	must.Do(t, err)
 	if !bytes.Equal(got, sealed(fixture(t), func(content []byte) { copy(content[16:24], got[16:]) })) {
 		t.Error("the files differ in more than their id")
 	}

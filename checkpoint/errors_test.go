@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -61,7 +62,7 @@ func TestBadItemAtOneRankFailsSaveEverywhereAndLeavesTheFolderAsItWas(t *testing
 	}
 	folder := t.TempDir()
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		must(t, checkpoint.Save(world, folder, step))
+		must.Do(t, checkpoint.Save(world, folder, step))
 		for _, c := range cases {
 			own := [][]checkpoint.Item{{c.first}, c.second}[world.Rank()]
 			refused(t, checkpoint.Save(world, folder, own...), c.class, "checkpoint.Save", c.phrase)
@@ -101,15 +102,15 @@ func TestWrongNameKindTypeOrShapeAtOneRankRestoresNothingAnywhere(t *testing.T) 
 func TestUnusableFolderFailsEverywhere(t *testing.T) {
 	first, second := t.TempDir(), t.TempDir()
 	plain := filepath.Join(t.TempDir(), "plain")
-	must(t, os.WriteFile(plain, nil, 0o600))
+	must.Do(t, os.WriteFile(plain, nil, 0o600))
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		for _, bad := range []struct{ folder, phrase string }{{"", "empty"}, {plain, plain}} {
 			refused(t, checkpoint.Save(world, bad.folder), mpi.ErrBadFile, bad.phrase)
 			_, err := checkpoint.Restore(world, bad.folder)
 			refused(t, err, mpi.ErrBadFile, bad.phrase)
 		}
-		must(t, checkpoint.Save(world, first))
-		must(t, checkpoint.Save(world, second))
+		must.Do(t, checkpoint.Save(world, first))
+		must.Do(t, checkpoint.Save(world, second))
 		own := []string{first, second}[world.Rank()]
 		refused(t, checkpoint.Save(world, own), mpi.ErrNoSuchFile, second, "all ranks must see the same folder")
 		_, err := checkpoint.Restore(world, own)
@@ -131,9 +132,9 @@ func TestMisuseOfTheCommunicatorIsAnError(t *testing.T) {
 		refused(t, err, mpi.ErrNotSame)
 
 		alone, err := world.Split(world.Rank(), 0)
-		must(t, err)
+		must.Do(t, err)
 		inter, err := alone.IntercommCreate(0, world, 1-world.Rank(), 0)
-		must(t, err)
+		must.Do(t, err)
 		refused(t, checkpoint.Save(inter, folder), mpi.ErrComm, "intercommunicator")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -52,8 +53,8 @@ func TestSurvivorsOfADeathInSaveRestoreAWholeCheckpointAndSaveAgain(t *testing.T
 					folder = t.TempDir()
 				}
 				folder, err := mpi.BcastEncoded(world, folder, survivor)
-				must(t, err)
-				must(t, checkpoint.Save(world, folder, stampAt(world, 1).items(world)...))
+				must.Do(t, err)
+				must.Do(t, checkpoint.Save(world, folder, stampAt(world, 1).items(world)...))
 				if world.Rank() == victim {
 					go func() { _, _ = saveUntilFailure(world, folder) }()
 					for drafts(folder) == nil {
@@ -64,13 +65,13 @@ func TestSurvivorsOfADeathInSaveRestoreAWholeCheckpointAndSaveAgain(t *testing.T
 				refused(t, err, mpi.ErrProcFailed)
 
 				left, err := world.Shrink()
-				must(t, err)
+				must.Do(t, err)
 				got := stampAt(left, 0)
 				mustRestore(t, left, folder, got.items(left)...)
 				if got.step != failed-1 && got.step != failed || !slices.Equal(got.cells, stampAt(left, got.step).cells) {
 					t.Errorf("after step %d failed, restored step %d with the cells %v", failed, got.step, slices.Compact(got.cells))
 				}
-				must(t, checkpoint.Save(left, folder, got.items(left)...))
+				must.Do(t, checkpoint.Save(left, folder, got.items(left)...))
 				if names := drafts(folder); names != nil {
 					t.Errorf("%q remain", names)
 				}

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/checkpoint"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -13,12 +14,12 @@ import (
 func TestFailedWriteAtOneRankFailsEverywhereAndKeepsTheCheckpointBefore(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		folder, err := mpi.BcastEncoded(world, t.TempDir(), 0)
-		must(t, err)
+		must.Do(t, err)
 		data := []byte{1}
 		item := checkpoint.PerRank("data", &data)
-		must(t, checkpoint.Save(world, folder, item))
+		must.Do(t, checkpoint.Save(world, folder, item))
 		if world.Rank() == 1 {
-			must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 3 << 19, Max: 3 << 19}))
+			must.Do(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 3 << 19, Max: 3 << 19}))
 		}
 		data = make([]byte, 1<<20)
 		refused(t, checkpoint.Save(world, folder, item), mpi.ErrIO, folder, "file too large")

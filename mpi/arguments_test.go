@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -18,8 +19,8 @@ func TestBadArgumentsNameTheCallAndTheCauseAndLoseNothing(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		sendOne(t, world, 5, 0, 0)
 		buf := make([]int, 4)
-		freed := succeeded(world.Dup())(t)
-		must(t, freed.Free())
+		freed := must.Get(world.Dup())(t)
+		must.Do(t, freed.Free())
 		for _, c := range []struct {
 			err    error
 			class  mpi.Class
@@ -50,7 +51,7 @@ func TestBadArgumentsNameTheCallAndTheCauseAndLoseNothing(t *testing.T) {
 			{second((*mpi.Persistent)(nil).Start().Wait()), mpi.ErrRequest, "nil"},
 			{second(mpi.Alloc[int](world, -1)), mpi.ErrCount, "negative"},
 		} {
-			wantError(t, c.err, c.class, c.phrase)
+			must.Fail(t, c.err, c.class, c.phrase)
 		}
 		wantOne(t, world, 5, mpi.AnySource, mpi.AnyTag)
 		if _, found, _ := world.Iprobe(mpi.AnySource, mpi.AnyTag); found {
@@ -69,16 +70,16 @@ func TestCallsAfterShutDownFail(t *testing.T) {
 	freedBuffer := make([]int, 1<<16)
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		if c.Rank() == 1 {
-			must(t, mpi.Isend(c, append(make([]int, len(freedBuffer)-1), 9), 0, 1).Free())
+			must.Do(t, mpi.Isend(c, append(make([]int, len(freedBuffer)-1), 9), 0, 1).Free())
 			return
 		}
-		world, pending, persistent = c, mpi.Irecv(c, []int{0}, 1, 0), succeeded(mpi.SendInit(c, []int{0}, 1, 0))(t)
-		must(t, mpi.Irecv(c, freedBuffer, 1, 1).Free())
+		world, pending, persistent = c, mpi.Irecv(c, []int{0}, 1, 0), must.Get(mpi.SendInit(c, []int{0}, 1, 0))(t)
+		must.Do(t, mpi.Irecv(c, freedBuffer, 1, 1).Free())
 	})
-	wantError(t, mpi.Send(world, []int{0}, 1, 0), mpi.ErrOther, "Send", "shut down")
-	wantError(t, second(world.Probe(1, 0)), mpi.ErrOther, "Probe", "shut down")
-	wantError(t, second(pending.Wait()), mpi.ErrOther, "Irecv", "shut down before")
-	wantError(t, second(persistent.Start().Wait()), mpi.ErrOther, "shut down")
+	must.Fail(t, mpi.Send(world, []int{0}, 1, 0), mpi.ErrOther, "Send", "shut down")
+	must.Fail(t, second(world.Probe(1, 0)), mpi.ErrOther, "Probe", "shut down")
+	must.Fail(t, second(pending.Wait()), mpi.ErrOther, "Irecv", "shut down before")
+	must.Fail(t, second(persistent.Start().Wait()), mpi.ErrOther, "shut down")
 	if freedBuffer[len(freedBuffer)-1] != 9 {
 		t.Error("shut-down did not finish the freed receive")
 	}

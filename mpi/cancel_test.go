@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
 func cancelled(t *testing.T, r mpi.Request) bool {
 	t.Helper()
-	must(t, r.Cancel())
-	return succeeded(r.Wait())(t).Cancelled
+	must.Do(t, r.Cancel())
+	return must.Get(r.Wait())(t).Cancelled
 }
 
 // A signal lets one rank wait for another without calling MPI.
@@ -25,18 +26,18 @@ func newSignal(t *testing.T, world *mpi.Comm) signal {
 	path := []byte(filepath.Join(t.TempDir(), "signal"))
 	if world.Rank() == 0 {
 		for rank := 1; rank < world.Size(); rank++ {
-			must(t, mpi.Send(world, path, rank, 999))
+			must.Do(t, mpi.Send(world, path, rank, 999))
 		}
 		t.Cleanup(func() { _ = world.Barrier() }) // The folder must outlive every rank's look at it.
 		return signal(path)
 	}
 	path = make([]byte, 4096)
-	n, _ := mpi.Count[byte](succeeded(mpi.Recv(world, path, 0, 999))(t))
+	n, _ := mpi.Count[byte](must.Get(mpi.Recv(world, path, 0, 999))(t))
 	t.Cleanup(func() { _ = world.Barrier() })
 	return signal(path[:n])
 }
 
-func (s signal) raise(t *testing.T) { must(t, os.WriteFile(string(s), nil, 0o600)) }
+func (s signal) raise(t *testing.T) { must.Do(t, os.WriteFile(string(s), nil, 0o600)) }
 
 func (s signal) await(t *testing.T) {
 	t.Helper()
@@ -78,7 +79,7 @@ func TestSendIsCancelledWhileThePeerStaysOutOfMPI(t *testing.T) {
 				t.Errorf("send of %d bytes was not cancelled", size)
 			}
 		}
-		must(t, mpi.WaitAll(first, mpi.Isend(world, []int{2}, 1, 5)))
+		must.Do(t, mpi.WaitAll(first, mpi.Isend(world, []int{2}, 1, 5)))
 		done.raise(t)
 	})
 }
@@ -88,10 +89,10 @@ func TestCancelRacesWithMatchingAndExactlyOneWins(t *testing.T) {
 		for round := range 300 {
 			size := protocolSizes[1+round%8]
 			want, outcome := noise(size, byte(round)), []bool{false}
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 			if world.Rank() == 0 {
 				outcome[0] = cancelled(t, sendModes[round%3].isend(world, want, 1, round))
-				must(t, mpi.Send(world, outcome, 1, 1000))
+				must.Do(t, mpi.Send(world, outcome, 1, 1000))
 				continue
 			}
 			for range round % 50 {
@@ -99,7 +100,7 @@ func TestCancelRacesWithMatchingAndExactlyOneWins(t *testing.T) {
 			}
 			got := make([]byte, size)
 			r := mpi.Irecv(world, got, 0, round)
-			if succeeded(mpi.Recv(world, outcome, 0, 1000))(t); outcome[0] {
+			if must.Get(mpi.Recv(world, outcome, 0, 1000))(t); outcome[0] {
 				want = make([]byte, size)
 			}
 			if cancelled(t, r) != outcome[0] || !bytes.Equal(got, want) {
@@ -112,7 +113,7 @@ func TestCancelRacesWithMatchingAndExactlyOneWins(t *testing.T) {
 func TestCancelledReceiveLeavesBufferUntouched(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() != 0 {
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 			sendOne(t, world, 42, 0, 1)
 			return
 		}
@@ -120,7 +121,7 @@ func TestCancelledReceiveLeavesBufferUntouched(t *testing.T) {
 		if !cancelled(t, mpi.Irecv(world, buf, mpi.AnySource, 1)) {
 			t.Error("not cancelled")
 		}
-		must(t, world.Barrier())
+		must.Do(t, world.Barrier())
 		wantOne(t, world, 42, mpi.AnySource, 1)
 		wantOne(t, world, 42, mpi.AnySource, 1)
 		if buf[0] != -1 {
@@ -132,14 +133,14 @@ func TestCancelledReceiveLeavesBufferUntouched(t *testing.T) {
 func TestCancelledPersistentReceiveStartsAgain(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		buf := []int{0}
-		p := succeeded(mpi.RecvInit(world, buf, 1-world.Rank(), 1))(t)
+		p := must.Get(mpi.RecvInit(world, buf, 1-world.Rank(), 1))(t)
 		for round := 1; round <= 3; round++ {
 			if !cancelled(t, p.Start()) {
 				t.Fatal("not cancelled")
 			}
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 			sendOne(t, world, round, 1-world.Rank(), 1)
-			if status := succeeded(p.Start().Wait())(t); status.Cancelled || buf[0] != round {
+			if status := must.Get(p.Start().Wait())(t); status.Cancelled || buf[0] != round {
 				t.Fatalf("round %d: got %d with status %+v", round, buf[0], status)
 			}
 		}
@@ -149,7 +150,7 @@ func TestCancelledPersistentReceiveStartsAgain(t *testing.T) {
 func TestContextEndsTheWaitButWithdrawsOnlyInRecvContext(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 1 {
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 			sendOne(t, world, 10, 0, 1)
 			sendOne(t, world, 20, 0, 2)
 			return
@@ -163,10 +164,10 @@ func TestContextEndsTheWaitButWithdrawsOnlyInRecvContext(t *testing.T) {
 		if !errors.Is(waitErr, context.DeadlineExceeded) || !errors.Is(recvErr, context.DeadlineExceeded) {
 			t.Fatalf("got errors %v and %v", waitErr, recvErr)
 		}
-		must(t, world.Barrier())
-		succeeded(r.WaitContext(t.Context()))(t)
+		must.Do(t, world.Barrier())
+		must.Get(r.WaitContext(t.Context()))(t)
 		later := []int{0}
-		succeeded(mpi.RecvContext(t.Context(), world, later, 1, 2))(t)
+		must.Get(mpi.RecvContext(t.Context(), world, later, 1, 2))(t)
 		if kept[0] != 10 || withdrawn[0] != 0 || later[0] != 20 {
 			t.Errorf("got %v, %v and %v", kept, withdrawn, later)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -15,14 +16,14 @@ type (
 // The algorithms are tested where they live. This checks that each function hands its arguments to the right one.
 func TestEveryCollectiveHasThreeFormsThatAgree(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm) {
-		rank, line := world.Rank(), succeeded(world.CartCreate([]int{3}, []bool{false}, false))(t)
+		rank, line := world.Rank(), must.Get(world.CartCreate([]int{3}, []bool{false}, false))(t)
 		send, ones, ramp := []int{10 * rank, 10*rank + 1, 10*rank + 2}, []int{1, 1, 1}, []int{0, 1, 2}
 		ints := slices.Repeat([]*mpi.Datatype{mpi.TypeOf[int]()}, 3)
 		var recv, want []int
 		expect := func(results ...[]int) { want, recv = results[rank], slices.Repeat([]int{-1}, len(results[rank])) }
 		done := func(err error) {
 			t.Helper()
-			must(t, err)
+			must.Do(t, err)
 			wantSame(t, "recv", recv, want)
 			copy(recv, []int{-1, -1, -1})
 		}
@@ -32,9 +33,9 @@ func TestEveryCollectiveHasThreeFormsThatAgree(t *testing.T) {
 		}
 		prepared := func(p *mpi.Persistent, err error) {
 			t.Helper()
-			must(t, err)
+			must.Do(t, err)
 			started(p.Start())
-			must(t, p.Free())
+			must.Do(t, p.Free())
 		}
 
 		done(world.Barrier())

@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -19,7 +20,7 @@ func checkLayouts(t *testing.T, cases []layoutCase) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		for _, k := range cases {
 			grid := tens(c.Rank(), 8)
-			must(t, k.call(c, grid))
+			must.Do(t, k.call(c, grid))
 			wantSame(t, k.name, grid, k.want[c.Rank()])
 		}
 	})

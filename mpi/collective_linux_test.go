@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/testenv"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -13,7 +14,7 @@ func TestWarmSmallCollectivesAllocateNothing(t *testing.T) {
 		for _, n := range []int{1, 200} {
 			block, result, all, more := make([]int, n), make([]int, n), make([]int, 3*n), make([]int, 3*n)
 			counts, displs := []int{n, n, n}, []int{2 * n, n, 0}
-			p := succeeded(mpi.AllreduceInit(c, block, result, mpi.Sum))(t)
+			p := must.Get(mpi.AllreduceInit(c, block, result, mpi.Sum))(t)
 			for _, call := range []struct {
 				name string
 				run  func() error
@@ -21,7 +22,7 @@ func TestWarmSmallCollectivesAllocateNothing(t *testing.T) {
 				{"Barrier", c.Barrier},
 				{"Bcast", func() error { return mpi.Bcast(c, block, 1) }},
 				{"Allreduce", func() error { return mpi.Allreduce(c, block, result, mpi.Sum) }},
-				{"AllreduceValue", func() error { return failure(mpi.AllreduceValue(c, n, mpi.Max)) }},
+				{"AllreduceValue", func() error { return must.Err(mpi.AllreduceValue(c, n, mpi.Max)) }},
 				{"Iallreduce", func() error { return second(mpi.Iallreduce(c, block, block, mpi.Sum).Wait()) }},
 				{"AllreduceInit", func() error { return second(p.Start().Wait()) }},
 				{"Gather", func() error { return mpi.Gather(c, block, all, 0) }},
@@ -31,7 +32,7 @@ func TestWarmSmallCollectivesAllocateNothing(t *testing.T) {
 				{"Exscan", func() error { return mpi.Exscan(c, block, result, mpi.Sum) }},
 			} {
 				// The barrier keeps a rank that only sends from running ahead, which would make its peers queue.
-				if allocs := testing.AllocsPerRun(100, func() { must(t, call.run()); must(t, c.Barrier()) }); allocs != 0 {
+				if allocs := testing.AllocsPerRun(100, func() { must.Do(t, call.run()); must.Do(t, c.Barrier()) }); allocs != 0 {
 					t.Errorf("%s of %d elements: %v allocations", call.name, n, allocs)
 				}
 			}
@@ -61,7 +62,7 @@ func TestTotalsPastFourGiBArriveExactly(t *testing.T) {
 			for i, at := range inBlock {
 				send[at] = byte(1 + 100*round + c.Rank()*len(inBlock) + i)
 			}
-			must(t, call())
+			must.Do(t, call())
 			for i, at := range marks {
 				if c.Rank() == 1 && recv[at] != byte(1+100*round+i) {
 					t.Errorf("round %d: byte %d is %d", round, at, recv[at])

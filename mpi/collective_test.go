@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -15,14 +16,14 @@ func TestValueFormsReturnTheResult(t *testing.T) {
 			A byte
 			B float64
 		}
-		if got := succeeded(mpi.BcastValue(c, padded{byte(c.Rank()), 1.5}, 2))(t); got != (padded{2, 1.5}) {
+		if got := must.Get(mpi.BcastValue(c, padded{byte(c.Rank()), 1.5}, 2))(t); got != (padded{2, 1.5}) {
 			t.Errorf("BcastValue gave %v", got)
 		}
-		if got := succeeded(mpi.AllreduceValue(c, c.Rank()+1, mpi.Sum))(t); got != 6 {
+		if got := must.Get(mpi.AllreduceValue(c, c.Rank()+1, mpi.Sum))(t); got != 6 {
 			t.Errorf("AllreduceValue gave %d", got)
 		}
 		mine := mpi.Loc[float32]{Value: float32(c.Rank() % 2), Index: c.Rank()}
-		if got := succeeded(mpi.AllreduceValue(c, mine, mpi.MaxLoc))(t); got != (mpi.Loc[float32]{Value: 1, Index: 1}) {
+		if got := must.Get(mpi.AllreduceValue(c, mine, mpi.MaxLoc))(t); got != (mpi.Loc[float32]{Value: 1, Index: 1}) {
 			t.Errorf("MaxLoc gave %v", got)
 		}
 	})
@@ -34,19 +35,19 @@ func TestAppendFormsExchangeTheCounts(t *testing.T) {
 		mine := slices.Repeat([]int{rank}, rank)
 
 		got, counts, err := mpi.AllgathervAppend(c, mine, []int{9})
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "AllgathervAppend", append(got, counts...), []int{9, 1, 2, 2, 0, 1, 2})
 
 		got, counts, err = mpi.GathervAppend(c, mine, []int{9}, 1)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "GathervAppend", append(got, counts...), [][]int{{9}, {9, 1, 2, 2, 0, 1, 2}, {9}}[rank])
 
 		parts := mpi.Parts[int]{Data: []int{10 * rank, 10*rank + 1, 10*rank + 2}, Counts: []int{2, 0, 1}}
-		got = succeeded(mpi.ScattervAppend(c, parts, []int{9}, 2))(t)
+		got = must.Get(mpi.ScattervAppend(c, parts, []int{9}, 2))(t)
 		wantSame(t, "ScattervAppend", got, [][]int{{9, 20, 21}, {9}, {9, 22}}[rank])
 
 		got, counts, err = mpi.AlltoallvAppend(c, parts, nil)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "AlltoallvAppend", append(got, counts...),
 			[][]int{{0, 1, 10, 11, 20, 21, 2, 2, 2}, {0, 0, 0}, {2, 12, 22, 1, 1, 1}}[rank])
 	})
@@ -68,7 +69,7 @@ func TestInPlaceIsFoundFromTheSlices(t *testing.T) {
 		check := func(what string, call func(buf []int) error, want ...[]int) {
 			for range 2 {
 				buf := tens(rank, 3)
-				must(t, call(buf))
+				must.Do(t, call(buf))
 				wantSame(t, what, buf, want[rank%len(want)])
 			}
 		}
@@ -103,13 +104,13 @@ func TestRanksMayDifferInWorkingInPlace(t *testing.T) {
 			for i := range want {
 				want[i] = 10*(i/n) + c.Rank()*n + i%n
 			}
-			if must(t, mpi.Alltoall(c, send, recv)); !slices.Equal(recv, want) {
+			if must.Do(t, mpi.Alltoall(c, send, recv)); !slices.Equal(recv, want) {
 				t.Fatalf("Alltoall of %d is wrong", n)
 			}
 			for i := range want {
 				send[i], want[i] = i*c.Rank(), 3*i
 			}
-			if must(t, mpi.Allreduce(c, send, recv, mpi.Sum)); !slices.Equal(recv, want) {
+			if must.Do(t, mpi.Allreduce(c, send, recv, mpi.Sum)); !slices.Equal(recv, want) {
 				t.Fatalf("Allreduce of %d is wrong", 3*n)
 			}
 		}
@@ -125,7 +126,7 @@ func TestAllgathervInPlaceFindsItsBlockAtItsDisplacement(t *testing.T) {
 			if copy(send, tens(c.Rank(), 3)); whole {
 				send = buf
 			}
-			must(t, mpi.Allgatherv(c, send, parts{buf, counts, displs}))
+			must.Do(t, mpi.Allgatherv(c, send, parts{buf, counts, displs}))
 			wantSame(t, "Allgatherv", buf, []int{-1, 20, 21, 22, -1, 10, 11, -1, 0, -1})
 		}
 	})
@@ -142,10 +143,10 @@ func TestAlltoallvAgreesWithMessagesInPlaceWithIdleRanksAndNegativeBounds(t *tes
 				counts[peer] = (peer+c.Rank())%4 + 1
 			}
 			block := mpi.As(before, counts[peer])
-			must(t, second(mpi.Sendrecv(c, send, peer, 0, want, peer, 0, block, mpi.Origin(displs[peer]))))
+			must.Do(t, second(mpi.Sendrecv(c, send, peer, 0, want, peer, 0, block, mpi.Origin(displs[peer]))))
 		}
 		apart, equal, bare := slices.Clone(send), slices.Clone(send), slices.Clone(send)
-		must(t, mpi.WaitAll(
+		must.Do(t, mpi.WaitAll(
 			mpi.Ialltoallv(c, parts{send, counts, displs}, parts{apart, counts, displs}, mpi.As(before, 1)),
 			mpi.Ialltoallv(c, parts{equal, counts, displs}, parts{equal, counts, displs}, mpi.As(before, 1)),
 			mpi.Ialltoallv(c, parts{Data: bare}, parts{bare, counts, displs}, mpi.RecvAs(before, 1), mpi.SendAs(nil, 0)),
@@ -158,27 +159,27 @@ func TestDatatypeDescribesOneBlock(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
 		column := mpi.TypeOf[int]().Vector(2, 1, 3).Resized(0, 8)
 		grid := make([]int, 6)
-		must(t, mpi.Allgather(c, tens(c.Rank(), 2), grid, mpi.RecvAs(column, 1)))
+		must.Do(t, mpi.Allgather(c, tens(c.Rank(), 2), grid, mpi.RecvAs(column, 1)))
 		wantSame(t, "Allgather into columns", grid, []int{0, 10, 20, 1, 11, 21})
-		must(t, mpi.Allreduce(c, grid, grid[1:], mpi.Sum, mpi.As(column, 1)))
+		must.Do(t, mpi.Allreduce(c, grid, grid[1:], mpi.Sum, mpi.As(column, 1)))
 		wantSame(t, "Allreduce from column to column", grid, []int{0, 0, 20, 1, 3, 21})
-		wantError(t, mpi.Allgather(c, grid[:2], make([]int, 5), mpi.RecvAs(column, 1)), mpi.ErrBuffer, "recv", "outside the slice")
+		must.Fail(t, mpi.Allgather(c, grid[:2], make([]int, 5), mpi.RecvAs(column, 1)), mpi.ErrBuffer, "recv", "outside the slice")
 	})
 }
 
 func TestNeighboursThatAreOneRankAreToldApartByDirection(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		me, other := 10*world.Rank(), 10*(1-world.Rank())
-		torus := succeeded(world.CartCreate([]int{1, 2, 1}, []bool{true, true, true}, false))(t)
+		torus := must.Get(world.CartCreate([]int{1, 2, 1}, []bool{true, true, true}, false))(t)
 		recv := make([]int, 6)
-		must(t, mpi.NeighborAlltoall(torus, tens(world.Rank(), 6), recv))
+		must.Do(t, mpi.NeighborAlltoall(torus, tens(world.Rank(), 6), recv))
 		wantSame(t, "torus", recv, []int{me + 1, me, other + 3, other + 2, me + 5, me + 4})
 
 		// Edges of a graph are matched in order.
 		edges := []mpi.Neighbors{{Destinations: []int{1, 1}}, {Sources: []int{0, 0}}}[world.Rank()]
-		graph := succeeded(world.DistGraphCreateAdjacent(edges, nil, false))(t)
+		graph := must.Get(world.DistGraphCreateAdjacent(edges, nil, false))(t)
 		recv = make([]int, len(edges.Sources))
-		must(t, mpi.NeighborAlltoall(graph, tens(world.Rank(), len(edges.Destinations)), recv))
+		must.Do(t, mpi.NeighborAlltoall(graph, tens(world.Rank(), len(edges.Destinations)), recv))
 		wantSame(t, "graph", recv, [][]int{{}, {0, 1}}[world.Rank()])
 	})
 }
@@ -187,11 +188,11 @@ func TestCollectivesCrossAnIntercommunicator(t *testing.T) {
 	everywhere(t, 5, func(t *testing.T, world *mpi.Comm) {
 		inter, me := joinSides(t, world), world.Rank()
 		local, remote := sidesOf(world)
-		must(t, inter.Barrier())
+		must.Do(t, inter.Barrier())
 		theirs := make([]int, len(remote))
-		must(t, mpi.Allgather(inter, []int{me}, theirs))
+		must.Do(t, mpi.Allgather(inter, []int{me}, theirs))
 		wantSame(t, "Allgather", theirs, remote)
-		wantSame(t, "AllreduceValue", succeeded(mpi.AllreduceValue(inter, me, mpi.Max))(t), slices.Max(remote))
+		wantSame(t, "AllreduceValue", must.Get(mpi.AllreduceValue(inter, me, mpi.Max))(t), slices.Max(remote))
 
 		root, want := slices.Index(remote, 2), []int(nil)
 		if me == 2 {
@@ -200,12 +201,12 @@ func TestCollectivesCrossAnIntercommunicator(t *testing.T) {
 			root = mpi.ProcNull
 		}
 		got, _, err := mpi.GathervAppend(inter, []int{me}, nil, root)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "GathervAppend", got, want)
 
-		wantError(t, mpi.Scan(inter, []int{1}, []int{0}, mpi.Sum), mpi.ErrComm, "intercommunicator")
-		wantError(t, mpi.Allreduce(inter, theirs, theirs, mpi.Sum), mpi.ErrBuffer, "overlap")
-		wantError(t, mpi.Bcast(inter, theirs, 3), mpi.ErrRoot, "remote rank")
+		must.Fail(t, mpi.Scan(inter, []int{1}, []int{0}, mpi.Sum), mpi.ErrComm, "intercommunicator")
+		must.Fail(t, mpi.Allreduce(inter, theirs, theirs, mpi.Sum), mpi.ErrBuffer, "overlap")
+		must.Fail(t, mpi.Bcast(inter, theirs, 3), mpi.ErrRoot, "remote rank")
 	})
 }
 
@@ -217,7 +218,7 @@ func TestNonblockingCollectivesAdvanceWhileARankComputes(t *testing.T) {
 		if c.Rank() == 0 {
 			finished.await(t)
 		}
-		if must(t, second(r.Wait())); c.Rank() == 3 {
+		if must.Do(t, second(r.Wait())); c.Rank() == 3 {
 			finished.raise(t)
 		}
 		wantSame(t, "sums", slices.Compact(buf), []int{6})
@@ -232,15 +233,15 @@ func TestCollectivesInFlightCompleteInAnyOrder(t *testing.T) {
 			if send := []int{i * c.Rank()}; i < 20 {
 				requests[i] = mpi.Iallreduce(c, send, sums[i:i+1], mpi.Sum)
 			} else {
-				prepared = append(prepared, succeeded(mpi.AllreduceInit(c, send, sums[i:i+1], mpi.Sum))(t))
+				prepared = append(prepared, must.Get(mpi.AllreduceInit(c, send, sums[i:i+1], mpi.Sum))(t))
 			}
 		}
 		for i := range prepared {
 			requests[20+i] = prepared[(i+3*c.Rank())%10].Start()
 		}
-		must(t, c.Barrier())
+		must.Do(t, c.Barrier())
 		for i := range requests {
-			must(t, second(requests[(i+11*c.Rank())%30].Wait()))
+			must.Do(t, second(requests[(i+11*c.Rank())%30].Wait()))
 		}
 		for i, sum := range sums {
 			wantSame(t, fmt.Sprint("sum ", i), sum, 3*i)
@@ -251,21 +252,21 @@ func TestCollectivesInFlightCompleteInAnyOrder(t *testing.T) {
 func TestPersistentCollectiveRestartsBehindAFreedRound(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, c *mpi.Comm) {
 		buf, counts := []int{1, 1, 1}, []int{3, 0, 0}
-		p := succeeded(mpi.ReduceScatterInit(c, buf, buf, counts, mpi.Sum))(t)
+		p := must.Get(mpi.ReduceScatterInit(c, buf, buf, counts, mpi.Sum))(t)
 		clear(counts)
 		if c.Rank() != 0 {
 			wantOne(t, c, 1, 0, 0)
 		}
-		must(t, p.Start().Free())
-		must(t, p.Start().Free())
+		must.Do(t, p.Start().Free())
+		must.Do(t, p.Start().Free())
 		last := p.Start()
 		if c.Rank() == 0 {
-			wantError(t, last.Cancel(), mpi.ErrRequest, "cannot be cancelled")
+			must.Fail(t, last.Cancel(), mpi.ErrRequest, "cannot be cancelled")
 			sendOne(t, c, 1, 1, 0)
 			sendOne(t, c, 1, 2, 0)
 		}
-		must(t, p.Free())
-		must(t, second(last.Wait()))
+		must.Do(t, p.Free())
+		must.Do(t, second(last.Wait()))
 		wantSame(t, "three rounds", buf[0], []int{7, 1, 1}[c.Rank()])
 	})
 }
@@ -274,14 +275,14 @@ func TestUserOperationDoesNotHoldUpTheRanksOtherCalls(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		first := mpi.NewOp(func(in, inout []int) {
 			answered := make(chan error)
-			go func() { answered <- failure(c.Name()) }()
+			go func() { answered <- must.Err(c.Name()) }()
 			if err := <-answered; err == nil {
 				copy(inout, in)
 			}
 		}, false)
-		wantSame(t, "blocking", succeeded(mpi.AllreduceValue(c, 5+c.Rank(), first))(t), 5)
+		wantSame(t, "blocking", must.Get(mpi.AllreduceValue(c, 5+c.Rank(), first))(t), 5)
 		buf := []int{7 + c.Rank()}
-		must(t, second(mpi.Iallreduce(c, buf, buf, first).Wait()))
+		must.Do(t, second(mpi.Iallreduce(c, buf, buf, first).Wait()))
 		wantSame(t, "nonblocking", buf[0], 7)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/datatype/typetest"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -42,15 +43,15 @@ func TestTransfersBetweenRandomLayoutsFollowTheTypeMaps(t *testing.T) {
 			}
 			src := roomFor(from, size, 1)
 			if world.Rank() == 0 {
-				must(t, mpi.Send(world, src.Bytes, 1, 0, laidOut(src)...))
+				must.Do(t, mpi.Send(world, src.Bytes, 1, 0, laidOut(src)...))
 				continue
 			}
 			dst := roomFor(to, src.Buffer.Size(), 2)
 			want := dst.Unpacked(src.Packed())
 			if seed%3 == 0 {
-				succeeded(world.Probe(0, 0))(t) // The message is then an unexpected one.
+				must.Get(world.Probe(0, 0))(t) // The message is then an unexpected one.
 			}
-			status := succeeded(mpi.Recv(world, dst.Bytes, 0, 0, laidOut(dst)...))(t)
+			status := must.Get(mpi.Recv(world, dst.Bytes, 0, 0, laidOut(dst)...))(t)
 			n, whole := status.Elements((*mpi.Datatype)(to.Type))
 			if !bytes.Equal(dst.Bytes, want) || n != src.Buffer.Count*len(from.Elements) || !whole {
 				t.Fatalf("seed %d: %d of %v arrived wrong, as %d elements of %v", seed, src.Buffer.Count, from, n, to)
@@ -85,10 +86,10 @@ func TestConstructorsPickTheElementsThatTheStandardNames(t *testing.T) {
 		} {
 			buf := []int32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
 			if world.Rank() == 0 {
-				must(t, mpi.Send(world, buf, 1, 0, mpi.As(test.datatype, test.count), mpi.Origin(test.origin)))
+				must.Do(t, mpi.Send(world, buf, 1, 0, mpi.As(test.datatype, test.count), mpi.Origin(test.origin)))
 				continue
 			}
-			n, _ := mpi.Count[int32](succeeded(mpi.Recv(world, buf, 0, 0))(t))
+			n, _ := mpi.Count[int32](must.Get(mpi.Recv(world, buf, 0, 0))(t))
 			if !slices.Equal(buf[:n], test.want) {
 				t.Errorf("%v sends %v, want %v", test.datatype, buf[:n], test.want)
 			}
@@ -116,15 +117,15 @@ func TestBadDatatypeIsRefusedBeforeAnyByteMoves(t *testing.T) {
 			{mpi.As(mpi.TypeOf[struct{ Name string }](), 1), mpi.ErrType, "field Name is a string"},
 			{mpi.As((*mpi.Datatype)(nil).Dup(), 1), mpi.ErrType, "nil"},
 		} {
-			wantError(t, mpi.Send(world, buf, 0, 0, test.option), test.class, "Send", test.phrase)
+			must.Fail(t, mpi.Send(world, buf, 0, 0, test.option), test.class, "Send", test.phrase)
 			_, err := mpi.Recv(world, buf, 0, 1, test.option)
-			wantError(t, err, test.class, "Recv", test.phrase)
+			must.Fail(t, err, test.class, "Recv", test.phrase)
 		}
 		if _, sent, _ := world.Iprobe(0, 0); sent || buf[0] != 0 {
 			t.Error("a refused call moved data")
 		}
-		succeeded(mpi.Recv(world, buf, 0, 1))(t)
-		succeeded(waiting.Wait())(t)
+		must.Get(mpi.Recv(world, buf, 0, 1))(t)
+		must.Get(waiting.Wait())(t)
 	})
 }
 
@@ -135,7 +136,7 @@ func TestStatusCountsInstancesAndElements(t *testing.T) {
 	}]()
 	var status mpi.Status
 	for elements, instances := range []int{0, 0, 0, 1, 1, 1, 2} {
-		must(t, status.SetElements(record, elements))
+		must.Do(t, status.SetElements(record, elements))
 		if n, whole := status.Elements(record); n != elements || !whole {
 			t.Errorf("%d elements read back as %d, %v", elements, n, whole)
 		}
@@ -146,7 +147,7 @@ func TestStatusCountsInstancesAndElements(t *testing.T) {
 	if _, whole := status.Count(nil); whole {
 		t.Error("a message is a whole number of nil datatypes")
 	}
-	wantError(t, status.SetElements(record, -1), mpi.ErrCount, "SetElements")
+	must.Fail(t, status.SetElements(record, -1), mpi.ErrCount, "SetElements")
 }
 
 func TestDatatypeReportsItsBoundsAndArguments(t *testing.T) {

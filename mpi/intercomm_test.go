@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -19,31 +20,31 @@ func sidesOf(world *mpi.Comm) (local, remote []int) {
 func joinSides(t *testing.T, world *mpi.Comm) *mpi.Comm {
 	t.Helper()
 	local, remote := sidesOf(world)
-	side := succeeded(world.Create(subgroup(t, world, local...)))(t)
+	side := must.Get(world.Create(subgroup(t, world, local...)))(t)
 	if side.Rank() != 1 {
-		return succeeded(side.IntercommCreate(1, nil, -1, -1))(t)
+		return must.Get(side.IntercommCreate(1, nil, -1, -1))(t)
 	}
-	return succeeded(side.IntercommCreate(1, world, remote[1], 9))(t)
+	return must.Get(side.IntercommCreate(1, world, remote[1], 9))(t)
 }
 
 // wantSides checks both groups of an intercommunicator, by a message between every two ranks of opposite sides.
 func wantSides(t *testing.T, world, inter *mpi.Comm, local, remote []int) {
 	t.Helper()
 	wantSame(t, "kind, rank and sizes",
-		[]any{inter.IsInter(), inter.Rank(), inter.Size(), succeeded(inter.RemoteSize())(t)},
+		[]any{inter.IsInter(), inter.Rank(), inter.Size(), must.Get(inter.RemoteSize())(t)},
 		[]any{true, slices.Index(local, world.Rank()), len(local), len(remote)})
-	wantSame(t, "remote group", succeeded(succeeded(inter.RemoteGroup())(t).Compare(subgroup(t, world, remote...)))(t), mpi.Ident)
+	wantSame(t, "remote group", must.Get(must.Get(inter.RemoteGroup())(t).Compare(subgroup(t, world, remote...)))(t), mpi.Ident)
 	for dest := range remote {
-		must(t, mpi.Bsend(inter, slices.Repeat([]int{world.Rank()}, 10_000), dest, 3))
+		must.Do(t, mpi.Bsend(inter, slices.Repeat([]int{world.Rank()}, 10_000), dest, 3))
 	}
 	got := make([]int, len(remote))
 	for range remote {
 		message, status, err := mpi.RecvAppend[int](inter, nil, mpi.AnySource, 3)
-		must(t, err)
+		must.Do(t, err)
 		got[status.Source] = message[9_999]
 	}
 	wantSame(t, "senders", got, remote)
-	wantError(t, mpi.SendValue(inter, 0, len(remote), 0), mpi.ErrRank)
+	must.Fail(t, mpi.SendValue(inter, 0, len(remote), 0), mpi.ErrRank)
 }
 
 func TestIntercommunicatorRanksNameTheRemoteGroup(t *testing.T) {
@@ -55,10 +56,10 @@ func TestIntercommunicatorRanksNameTheRemoteGroup(t *testing.T) {
 		if world.Rank() == local[0] {
 			remoteGroup = subgroup(t, world, remote...)
 		}
-		other := succeeded(mpi.IntercommFromGroups(subgroup(t, world, local...), 0, remoteGroup, 0, "sides", nil))(t)
+		other := must.Get(mpi.IntercommFromGroups(subgroup(t, world, local...), 0, remoteGroup, 0, "sides", nil))(t)
 		wantSides(t, world, other, local, remote)
-		wantSame(t, "similarity", succeeded(inter.Compare(other))(t), mpi.Congruent)
-		wantSame(t, "similarity to one side", succeeded(inter.Compare(succeeded(world.Create(succeeded(inter.Group())(t)))(t)))(t), mpi.Unequal)
+		wantSame(t, "similarity", must.Get(inter.Compare(other))(t), mpi.Congruent)
+		wantSame(t, "similarity to one side", must.Get(inter.Compare(must.Get(world.Create(must.Get(inter.Group())(t)))(t)))(t), mpi.Unequal)
 	})
 }
 
@@ -67,13 +68,13 @@ func TestConstructorsWorkOnIntercommunicators(t *testing.T) {
 		local, remote := sidesOf(world)
 		inter, rank := joinSides(t, world), world.Rank()
 		pending, request := inter.Idup()
-		dup := succeeded(inter.Dup())(t)
-		succeeded(request.Wait())(t)
-		wantSides(t, world, succeeded(pending.Dup())(t), local, remote)
+		dup := must.Get(inter.Dup())(t)
+		must.Get(request.Wait())(t)
+		wantSides(t, world, must.Get(pending.Dup())(t), local, remote)
 
 		// Rank 2 has a color that the other side lacks.
-		part := succeeded(dup.Split([]int{0, 0, 1, mpi.Undefined, 0}[rank], rank))(t)
-		created := succeeded(inter.Create(subgroup(t, world, map[int][]int{3: {1, 4}, 2: {0}}[len(local)]...)))(t)
+		part := must.Get(dup.Split([]int{0, 0, 1, mpi.Undefined, 0}[rank], rank))(t)
+		created := must.Get(inter.Create(subgroup(t, world, map[int][]int{3: {1, 4}, 2: {0}}[len(local)]...)))(t)
 		for _, c := range []*mpi.Comm{part, created} {
 			switch rank {
 			case 0:
@@ -84,16 +85,16 @@ func TestConstructorsWorkOnIntercommunicators(t *testing.T) {
 				wantSame(t, "the part of a rank that is left out", c, nil)
 			}
 		}
-		wantSides(t, world, succeeded(inter.SplitType(mpi.SplitShared, 0, nil))(t), local, remote)
+		wantSides(t, world, must.Get(inter.SplitType(mpi.SplitShared, 0, nil))(t), local, remote)
 	})
 }
 
 func TestDuplicatesOfAnIntercommunicatorAreApart(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
-		inter := succeeded(world.Session().Self().IntercommCreate(0, world, 1-world.Rank(), 0))(t)
+		inter := must.Get(world.Session().Self().IntercommCreate(0, world, 1-world.Rank(), 0))(t)
 		pending, request := inter.Idup()
-		succeeded(request.Wait())(t)
-		wantApart(t, inter, pending, succeeded(inter.Dup())(t), succeeded(pending.Split(0, 0))(t))
+		must.Get(request.Wait())(t)
+		wantApart(t, inter, pending, must.Get(inter.Dup())(t), must.Get(pending.Split(0, 0))(t))
 	})
 }
 
@@ -101,31 +102,31 @@ func TestMergePutsTheHighSideLast(t *testing.T) {
 	everywhere(t, 5, func(t *testing.T, world *mpi.Comm) {
 		inter := joinSides(t, world)
 		larger := inter.Size() == 3
-		wantMembers(t, world, succeeded(inter.Merge(larger))(t), 3, 0, 4, 1, 2)
-		wantMembers(t, world, succeeded(inter.Merge(!larger))(t), 4, 1, 2, 3, 0)
-		wantMembers(t, world, succeeded(inter.Merge(true))(t), 3, 0, 4, 1, 2)
-		wantError(t, failure(inter.Merge(world.Rank() == 1)), mpi.ErrNotSame, "high")
+		wantMembers(t, world, must.Get(inter.Merge(larger))(t), 3, 0, 4, 1, 2)
+		wantMembers(t, world, must.Get(inter.Merge(!larger))(t), 4, 1, 2, 3, 0)
+		wantMembers(t, world, must.Get(inter.Merge(true))(t), 3, 0, 4, 1, 2)
+		must.Fail(t, must.Err(inter.Merge(world.Rank() == 1)), mpi.ErrNotSame, "high")
 	})
 }
 
 func TestMisusedIntercommunicatorCallsFailEverywhere(t *testing.T) {
 	everywhere(t, 5, func(t *testing.T, world *mpi.Comm) {
 		inter := joinSides(t, world)
-		wantError(t, failure(world.Merge(false)), mpi.ErrComm, "needs an intercommunicator")
-		wantError(t, failure(world.RemoteGroup()), mpi.ErrComm)
-		wantError(t, failure(inter.CartCreate([]int{1}, []bool{false}, false)), mpi.ErrComm, "intercommunicator")
-		wantError(t, failure(inter.CreateGroup(new(mpi.Group), 0)), mpi.ErrComm)
-		wantError(t, failure(world.IntercommCreate(5, world, 0, 0)), mpi.ErrRank)
-		wantError(t, failure(world.IntercommCreate(0, world, 5, 0)), mpi.ErrRank)
-		wantError(t, failure(world.IntercommCreate(0, world, 1, 0)), mpi.ErrRank)
-		wantError(t, failure(world.IntercommCreate(0, world, 1, -1)), mpi.ErrTag)
-		wantError(t, failure(world.IntercommCreate(0, nil, 1, 0)), mpi.ErrComm)
-		wantSame(t, "with an empty group", succeeded(mpi.IntercommFromGroups(new(mpi.Group), 0, nil, 0, "", nil))(t), nil)
+		must.Fail(t, must.Err(world.Merge(false)), mpi.ErrComm, "needs an intercommunicator")
+		must.Fail(t, must.Err(world.RemoteGroup()), mpi.ErrComm)
+		must.Fail(t, must.Err(inter.CartCreate([]int{1}, []bool{false}, false)), mpi.ErrComm, "intercommunicator")
+		must.Fail(t, must.Err(inter.CreateGroup(new(mpi.Group), 0)), mpi.ErrComm)
+		must.Fail(t, must.Err(world.IntercommCreate(5, world, 0, 0)), mpi.ErrRank)
+		must.Fail(t, must.Err(world.IntercommCreate(0, world, 5, 0)), mpi.ErrRank)
+		must.Fail(t, must.Err(world.IntercommCreate(0, world, 1, 0)), mpi.ErrRank)
+		must.Fail(t, must.Err(world.IntercommCreate(0, world, 1, -1)), mpi.ErrTag)
+		must.Fail(t, must.Err(world.IntercommCreate(0, nil, 1, 0)), mpi.ErrComm)
+		wantSame(t, "with an empty group", must.Get(mpi.IntercommFromGroups(new(mpi.Group), 0, nil, 0, "", nil))(t), nil)
 
 		// Rank 2 names another leader than the rest of its side, and the other side must hear of that.
 		local, remote := sidesOf(world)
-		side := succeeded(world.Create(subgroup(t, world, local...)))(t)
-		err := failure(side.IntercommCreate(map[int]int{2: 1}[world.Rank()], world, remote[0], 0))
-		wantError(t, err, map[int]mpi.Class{3: mpi.ErrNotSame, 2: mpi.ErrOther}[len(local)])
+		side := must.Get(world.Create(subgroup(t, world, local...)))(t)
+		err := must.Err(side.IntercommCreate(map[int]int{2: 1}[world.Rank()], world, remote[0], 0))
+		must.Fail(t, err, map[int]mpi.Class{3: mpi.ErrNotSame, 2: mpi.ErrOther}[len(local)])
 	})
 }

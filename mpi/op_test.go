@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
 func wantReduced[T comparable](t *testing.T, a, b T, op mpi.Op[T], want T) {
 	t.Helper()
 	inout := []T{b}
-	must(t, mpi.ReduceLocal([]T{a}, inout, op))
+	must.Do(t, mpi.ReduceLocal([]T{a}, inout, op))
 	if inout[0] != want {
 		t.Errorf("%v and %v give %v, want %v", a, b, inout[0], want)
 	}
@@ -57,7 +58,7 @@ func TestUserOperationGetsWholeElementsInOperandOrder(t *testing.T) {
 
 	const n = 2000
 	in, inout := slices.Repeat([]padded{{Small: 5, Large: 50}}, n), slices.Repeat([]padded{{Small: 1, Large: 10}}, 2*n)
-	must(t, mpi.ReduceLocal(in, inout, subtract, mpi.RecvAs(mpi.TypeOf[padded]().Vector(n, 1, 2), 1)))
+	must.Do(t, mpi.ReduceLocal(in, inout, subtract, mpi.RecvAs(mpi.TypeOf[padded]().Vector(n, 1, 2), 1)))
 	if !slices.Equal(inout, slices.Repeat([]padded{{Small: 4, Large: 40}, {Small: 1, Large: 10}}, n)) {
 		t.Errorf("every other element gives %v...", inout[:4])
 	}
@@ -68,16 +69,16 @@ func TestUserOperationGetsWholeElementsInOperandOrder(t *testing.T) {
 
 func TestReduceLocalRefusesBadArguments(t *testing.T) {
 	a, b, locs := []int{1, 2, 3}, []int{4, 5, 6}, make([]mpi.Loc[int8], 3)
-	wantError(t, mpi.ReduceLocal(a, b[:2], mpi.Sum), mpi.ErrCount, "ReduceLocal", "24 bytes")
-	wantError(t, mpi.ReduceLocal(a[:2], a[1:], mpi.Sum), mpi.ErrBuffer, "overlap")
-	wantError(t, mpi.ReduceLocal(locs[:2], locs[1:], mpi.MinLoc), mpi.ErrBuffer, "overlap")
-	wantError(t, mpi.ReduceLocal(a, b, nil), mpi.ErrOp, "null")
-	wantError(t, mpi.ReduceLocal(a, b, mpi.NewOp[int](nil, true)), mpi.ErrOp, "null")
-	wantError(t, mpi.ReduceLocal(nil, nil, mpi.NewOp(func(_, _ []string) {}, true)), mpi.ErrType, "pointers")
+	must.Fail(t, mpi.ReduceLocal(a, b[:2], mpi.Sum), mpi.ErrCount, "ReduceLocal", "24 bytes")
+	must.Fail(t, mpi.ReduceLocal(a[:2], a[1:], mpi.Sum), mpi.ErrBuffer, "overlap")
+	must.Fail(t, mpi.ReduceLocal(locs[:2], locs[1:], mpi.MinLoc), mpi.ErrBuffer, "overlap")
+	must.Fail(t, mpi.ReduceLocal(a, b, nil), mpi.ErrOp, "null")
+	must.Fail(t, mpi.ReduceLocal(a, b, mpi.NewOp[int](nil, true)), mpi.ErrOp, "null")
+	must.Fail(t, mpi.ReduceLocal(nil, nil, mpi.NewOp(func(_, _ []string) {}, true)), mpi.ErrType, "pointers")
 	x, y, floats := make([]byte, 8), make([]byte, 8), mpi.As(mpi.TypeOf[float64](), 1)
-	wantError(t, mpi.ReduceLocal(x, y, mpi.BitAnd, floats), mpi.ErrOp, "BitAnd is not defined for float64")
-	wantError(t, mpi.ReduceLocal(x, y, mpi.Sum, mpi.SendAs(mpi.TypeOf[float64](), 1)), mpi.ErrType, "different elements")
-	must(t, mpi.ReduceLocal[int](nil, nil, mpi.Sum))
+	must.Fail(t, mpi.ReduceLocal(x, y, mpi.BitAnd, floats), mpi.ErrOp, "BitAnd is not defined for float64")
+	must.Fail(t, mpi.ReduceLocal(x, y, mpi.Sum, mpi.SendAs(mpi.TypeOf[float64](), 1)), mpi.ErrType, "different elements")
+	must.Do(t, mpi.ReduceLocal[int](nil, nil, mpi.Sum))
 	if !slices.Equal(a, []int{1, 2, 3}) || !slices.Equal(b, []int{4, 5, 6}) {
 		t.Errorf("refused calls left %v and %v", a, b)
 	}
@@ -87,8 +88,8 @@ func TestResolvingAnOperationAllocatesNothing(t *testing.T) {
 	a, b := make([]float64, 9), make([]float64, 9)
 	user := mpi.NewOp(func(in, inout []float64) { copy(inout, in) }, false)
 	if n := testing.AllocsPerRun(10, func() {
-		must(t, mpi.ReduceLocal(a, b, mpi.Sum))
-		must(t, mpi.ReduceLocal(a, b, user))
+		must.Do(t, mpi.ReduceLocal(a, b, mpi.Sum))
+		must.Do(t, mpi.ReduceLocal(a, b, user))
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -96,7 +97,7 @@ func TestResolvingAnOperationAllocatesNothing(t *testing.T) {
 
 func TestOperationThatATypeLacksDoesNotCompile(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "main.go")
-	must(t, os.WriteFile(program, []byte(`package main
+	must.Do(t, os.WriteFile(program, []byte(`package main
 import "github.com/muster-mpi/muster/mpi"
 func main() {
 	mpi.ReduceLocal([]int{}, nil, mpi.BitAnd)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -16,19 +17,19 @@ func TestPackedBytesAndTypedMessagesAreInterchangeable(t *testing.T) {
 	}
 	samples := []sample{{true, 1.5}, {false, -2}, {true, 9}}
 	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
-		packed := make([]byte, succeeded(world.PackSize(3, mpi.TypeOf[sample]()))(t))
-		position := succeeded(mpi.Pack(world, samples[:1], packed, 0))(t)
-		position = succeeded(mpi.Pack(world, samples[1:], packed, position))(t)
+		packed := make([]byte, must.Get(world.PackSize(3, mpi.TypeOf[sample]()))(t))
+		position := must.Get(mpi.Pack(world, samples[:1], packed, 0))(t)
+		position = must.Get(mpi.Pack(world, samples[1:], packed, position))(t)
 		got := make([]sample, 3)
-		succeeded(mpi.Sendrecv(world, packed, 0, 0, got, 0, 0))(t)
+		must.Get(mpi.Sendrecv(world, packed, 0, 0, got, 0, 0))(t)
 		if position != 27 || len(packed) != 27 || !slices.Equal(got, samples) {
 			t.Errorf("%d of %d packed bytes arrive as %v", position, len(packed), got)
 		}
 
 		clear(packed)
-		succeeded(mpi.Sendrecv(world, samples, 0, 0, packed, 0, 0))(t)
+		must.Get(mpi.Sendrecv(world, samples, 0, 0, packed, 0, 0))(t)
 		clear(got)
-		position = succeeded(mpi.Unpack(world, packed, 9, got, mpi.As(mpi.TypeOf[sample]().Vector(2, 1, 2), 1)))(t)
+		position = must.Get(mpi.Unpack(world, packed, 9, got, mpi.As(mpi.TypeOf[sample]().Vector(2, 1, 2), 1)))(t)
 		if position != 27 || !slices.Equal(got, []sample{samples[1], {}, samples[2]}) {
 			t.Errorf("unpacked %v up to position %d", got, position)
 		}
@@ -46,18 +47,18 @@ func TestPackingRefusesAShortBufferAndWritesNothing(t *testing.T) {
 		} {
 			for at, class := range map[int]mpi.Class{3: mpi.ErrTruncate, -1: mpi.ErrArg, 11: mpi.ErrArg} {
 				position, err := call(at)
-				wantError(t, err, class, name+":", "position")
+				must.Fail(t, err, class, name+":", "position")
 				if position != at || values[0] != 1 || !bytes.Equal(packed, make([]byte, 10)) {
 					t.Errorf("%s at %d changed something", name, at)
 				}
 			}
 		}
 		_, err := mpi.Pack(world, []string{""}, packed, 0)
-		wantError(t, err, mpi.ErrType, "pointers")
+		must.Fail(t, err, mpi.ErrType, "pointers")
 		_, err = world.PackSize(-1, mpi.TypeOf[int]())
-		wantError(t, err, mpi.ErrCount, "PackSize")
+		must.Fail(t, err, mpi.ErrCount, "PackSize")
 		_, err = mpi.PackExternalSize(1, nil)
-		wantError(t, err, mpi.ErrType, "nil")
+		must.Fail(t, err, mpi.ErrType, "nil")
 	})
 }
 
@@ -68,9 +69,9 @@ func TestExternal32SurvivesARoundTrip(t *testing.T) {
 		Z    complex64
 	}
 	records, got := []record{{true, -1 << 40, 1 + 2i}, {false, 3, -4i}}, make([]record, 2)
-	packed := make([]byte, 1+succeeded(mpi.PackExternalSize(2, mpi.TypeOf[record]()))(t))
-	written := succeeded(mpi.PackExternal(records, packed, 1))(t)
-	read := succeeded(mpi.UnpackExternal(packed, 1, got))(t)
+	packed := make([]byte, 1+must.Get(mpi.PackExternalSize(2, mpi.TypeOf[record]()))(t))
+	written := must.Get(mpi.PackExternal(records, packed, 1))(t)
+	read := must.Get(mpi.UnpackExternal(packed, 1, got))(t)
 	if written != 35 || read != 35 || len(packed) != 35 || !slices.Equal(got, records) {
 		t.Errorf("wrote up to %d, read up to %d of %d, got %v", written, read, len(packed), got)
 	}

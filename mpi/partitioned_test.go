@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -15,7 +16,7 @@ func TestPartitionsMayDifferAndBeSentFromManyGoroutines(t *testing.T) {
 			size, partitions := shape[0], shape[1+world.Rank()]
 			buf := make([]byte, size)
 			init := []func(*mpi.Comm, []byte, int, int, int, ...mpi.Option) (*mpi.Partitioned, error){mpi.PsendInit[byte], mpi.PrecvInit[byte]}
-			p := succeeded(init[world.Rank()](world, buf, partitions, 1-world.Rank(), 3))(t)
+			p := must.Get(init[world.Rank()](world, buf, partitions, 1-world.Rank(), 3))(t)
 			for round := range byte(3) {
 				want, r := noise(size, round), p.Start()
 				var group sync.WaitGroup
@@ -27,13 +28,13 @@ func TestPartitionsMayDifferAndBeSentFromManyGoroutines(t *testing.T) {
 						}
 					})
 				}
-				status := succeeded(r.Wait())(t)
+				status := must.Get(r.Wait())(t)
 				group.Wait()
 				if n, _ := mpi.Count[byte](status); n != size || !bytes.Equal(buf, want) {
 					t.Fatalf("shape %v, round %d: %d bytes, or wrong ones", shape, round, n)
 				}
 			}
-			must(t, p.Free())
+			must.Do(t, p.Free())
 		}
 	})
 }
@@ -41,32 +42,32 @@ func TestPartitionsMayDifferAndBeSentFromManyGoroutines(t *testing.T) {
 func TestPartitionArrivesBeforeTheRestIsReady(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
-			p := succeeded(mpi.PsendInit(world, []int{1, 2, 3, 4, 5, 6}, 6, 1, 0))(t)
-			wantError(t, p.Pready(0), mpi.ErrRequest, "not been started")
+			p := must.Get(mpi.PsendInit(world, []int{1, 2, 3, 4, 5, 6}, 6, 1, 0))(t)
+			must.Fail(t, p.Pready(0), mpi.ErrRequest, "not been started")
 			r := p.Start()
-			must(t, p.PreadyRange(3, 5))
-			wantError(t, p.Pready(0, 4), mpi.ErrArg, "partition 4 has already")
-			wantError(t, p.Pready(6), mpi.ErrArg, "no partition 6")
-			wantError(t, r.Cancel(), mpi.ErrRequest, "cannot be cancelled")
+			must.Do(t, p.PreadyRange(3, 5))
+			must.Fail(t, p.Pready(0, 4), mpi.ErrArg, "partition 4 has already")
+			must.Fail(t, p.Pready(6), mpi.ErrArg, "no partition 6")
+			must.Fail(t, r.Cancel(), mpi.ErrRequest, "cannot be cancelled")
 			wantOne(t, world, 0, 1, 0)
-			must(t, p.Pready(2, 0, 1))
-			succeeded(p.Wait())(t)
+			must.Do(t, p.Pready(2, 0, 1))
+			must.Get(p.Wait())(t)
 			return
 		}
 		buf := make([]int, 10)
-		p := succeeded(mpi.PrecvInit(world, buf, 2, 0, 0, mpi.As(mpi.TypeOf[int]().Vector(3, 1, 2), 2)))(t)
-		if !succeeded(p.Parrived(0))(t) || !succeeded((*mpi.Partitioned)(nil).Parrived(0))(t) {
+		p := must.Get(mpi.PrecvInit(world, buf, 2, 0, 0, mpi.As(mpi.TypeOf[int]().Vector(3, 1, 2), 2)))(t)
+		if !must.Get(p.Parrived(0))(t) || !must.Get((*mpi.Partitioned)(nil).Parrived(0))(t) {
 			t.Error("an inactive or null request has not arrived")
 		}
 		r := p.Start()
-		for !succeeded(p.Parrived(1))(t) {
+		for !must.Get(p.Parrived(1))(t) {
 			continue
 		}
-		if succeeded(p.Parrived(0))(t) || !slices.Equal(buf[5:], []int{4, 0, 5, 0, 6}) {
+		if must.Get(p.Parrived(0))(t) || !slices.Equal(buf[5:], []int{4, 0, 5, 0, 6}) {
 			t.Errorf("after the second half: %v", buf)
 		}
 		sendOne(t, world, 0, 0, 0)
-		if succeeded(r.Wait())(t); !slices.Equal(buf[:5], []int{1, 0, 2, 0, 3}) {
+		if must.Get(r.Wait())(t); !slices.Equal(buf[:5], []int{1, 0, 2, 0, 3}) {
 			t.Errorf("got %v", buf)
 		}
 	})
@@ -76,19 +77,19 @@ func TestPartitionedRequestsPairInOrderOfInitAndFreedOnesTakeNoPartner(t *testin
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		first, second := []int{1}, []int{2}
 		if world.Rank() == 0 {
-			a, b := succeeded(mpi.PsendInit(world, first, 1, 1, 0))(t), succeeded(mpi.PsendInit(world, second, 1, 1, 0))(t)
+			a, b := must.Get(mpi.PsendInit(world, first, 1, 1, 0))(t), must.Get(mpi.PsendInit(world, second, 1, 1, 0))(t)
 			reqs := []mpi.Request{b.Start(), a.Start()}
-			must(t, b.Pready(0))
-			must(t, a.Pready(0))
-			must(t, world.Barrier())
-			must(t, mpi.WaitAll(reqs...))
+			must.Do(t, b.Pready(0))
+			must.Do(t, a.Pready(0))
+			must.Do(t, world.Barrier())
+			must.Do(t, mpi.WaitAll(reqs...))
 			return
 		}
 		first[0], second[0] = 0, 0
-		must(t, world.Barrier())
-		must(t, succeeded(mpi.PrecvInit(world, []int{0}, 1, 0, 0))(t).Free())
-		a, b := succeeded(mpi.PrecvInit(world, first, 1, 0, 0))(t), succeeded(mpi.PrecvInit(world, second, 1, 0, 0))(t)
-		if must(t, mpi.WaitAll(a.Start(), b.Start())); first[0] != 1 || second[0] != 2 {
+		must.Do(t, world.Barrier())
+		must.Do(t, must.Get(mpi.PrecvInit(world, []int{0}, 1, 0, 0))(t).Free())
+		a, b := must.Get(mpi.PrecvInit(world, first, 1, 0, 0))(t), must.Get(mpi.PrecvInit(world, second, 1, 0, 0))(t)
+		if must.Do(t, mpi.WaitAll(a.Start(), b.Start())); first[0] != 1 || second[0] != 2 {
 			t.Errorf("got %v and %v", first, second)
 		}
 	})
@@ -97,10 +98,10 @@ func TestPartitionedRequestsPairInOrderOfInitAndFreedOnesTakeNoPartner(t *testin
 func TestPartitionedReceiveThatIsTooShortIsTruncated(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		buf := make([]int, 4)
-		send := succeeded(mpi.PsendInit(world, []int{1, 2, 3, 4}, 2, 0, 0))(t)
-		reqs := []mpi.Request{send.Start(), succeeded(mpi.PrecvInit(world, buf[:3], 1, 0, 0))(t).Start()}
-		must(t, send.Pready(0, 1))
-		if wantError(t, mpi.WaitAll(reqs...), mpi.ErrTruncate, "32 bytes", "24-byte"); !slices.Equal(buf, []int{1, 2, 3, 0}) {
+		send := must.Get(mpi.PsendInit(world, []int{1, 2, 3, 4}, 2, 0, 0))(t)
+		reqs := []mpi.Request{send.Start(), must.Get(mpi.PrecvInit(world, buf[:3], 1, 0, 0))(t).Start()}
+		must.Do(t, send.Pready(0, 1))
+		if must.Fail(t, mpi.WaitAll(reqs...), mpi.ErrTruncate, "32 bytes", "24-byte"); !slices.Equal(buf, []int{1, 2, 3, 0}) {
 			t.Errorf("got %v", buf)
 		}
 	})

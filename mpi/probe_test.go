@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -15,7 +16,7 @@ func TestMatchedProbeGivesEachMessageToOneGoroutine(t *testing.T) {
 			for i := range messages {
 				buf := make([]int, 1+i*i%5000)
 				buf[0] = i
-				must(t, mpi.Send(world, buf, 1, 0))
+				must.Do(t, mpi.Send(world, buf, 1, 0))
 			}
 			for range goroutines {
 				sendOne(t, world, 0, 1, stopTag)
@@ -67,23 +68,23 @@ func TestMatchedMessageIsHiddenAndReceivedOnce(t *testing.T) {
 		wantOne(t, world, 2, 0, 1)
 
 		_, err = mpi.Mrecv(message, []string{""})
-		wantError(t, err, mpi.ErrType, "Mrecv")
+		must.Fail(t, err, mpi.ErrType, "Mrecv")
 		buf := []int{0}
 		r := mpi.Imrecv(message, buf)
 		_, err = mpi.Mrecv(message, buf)
-		wantError(t, err, mpi.ErrRequest, "already been received")
-		if succeeded(r.Wait())(t); buf[0] != 1 {
+		must.Fail(t, err, mpi.ErrRequest, "already been received")
+		if must.Get(r.Wait())(t); buf[0] != 1 {
 			t.Errorf("got %d", buf[0])
 		}
 		_, err = mpi.Mrecv(mpi.Message{}, buf)
-		wantError(t, err, mpi.ErrRequest, "null")
+		must.Fail(t, err, mpi.ErrRequest, "null")
 	})
 }
 
 func TestFirstIprobeSeesAMessageThatHasArrived(t *testing.T) {
 	const others = 300
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
-		must(t, world.Barrier())
+		must.Do(t, world.Barrier())
 		sent := newSignal(t, world)
 		if world.Rank() == 0 {
 			for tag := range others + 1 {

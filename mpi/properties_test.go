@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -12,30 +13,30 @@ import (
 func TestNamesAndHintsAreNotInherited(t *testing.T) {
 	const noAnyTag, exactLength = "mpi_assert_no_any_tag", "mpi_assert_exact_length"
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		wantSame(t, "name", succeeded(world.Name())(t), "MPI_COMM_WORLD")
-		dup := succeeded(world.DupWithInfo(mpi.Info{noAnyTag: " True", "colour": "blue"}))(t)
-		must(t, dup.SetInfo(mpi.Info{exactLength: "true"}))
-		wantError(t, dup.SetInfo(mpi.Info{exactLength: "false", noAnyTag: "maybe"}), mpi.ErrInfoValue, noAnyTag, "maybe")
-		wantError(t, dup.SetInfo(mpi.Info{strings.Repeat("k", 256): ""}), mpi.ErrInfoKey, "255")
-		wantError(t, dup.SetInfo(mpi.Info{"k": strings.Repeat("v", 1024)}), mpi.ErrInfoValue, "1023")
-		hints := succeeded(dup.Info())(t)
+		wantSame(t, "name", must.Get(world.Name())(t), "MPI_COMM_WORLD")
+		dup := must.Get(world.DupWithInfo(mpi.Info{noAnyTag: " True", "colour": "blue"}))(t)
+		must.Do(t, dup.SetInfo(mpi.Info{exactLength: "true"}))
+		must.Fail(t, dup.SetInfo(mpi.Info{exactLength: "false", noAnyTag: "maybe"}), mpi.ErrInfoValue, noAnyTag, "maybe")
+		must.Fail(t, dup.SetInfo(mpi.Info{strings.Repeat("k", 256): ""}), mpi.ErrInfoKey, "255")
+		must.Fail(t, dup.SetInfo(mpi.Info{"k": strings.Repeat("v", 1024)}), mpi.ErrInfoValue, "1023")
+		hints := must.Get(dup.Info())(t)
 		wantSame(t, "hints", []string{hints[noAnyTag], hints[exactLength], hints["colour"]}, []string{"true", "true", ""})
 
 		for name, want := range map[string]string{" rows  ": " rows", strings.Repeat("é", 64): strings.Repeat("é", 63)} {
-			must(t, dup.SetName(name))
-			wantSame(t, "name", succeeded(dup.Name())(t), want)
+			must.Do(t, dup.SetName(name))
+			wantSame(t, "name", must.Get(dup.Name())(t), want)
 		}
 		child, request := dup.IdupWithInfo(mpi.Info{exactLength: "true"})
-		succeeded(request.Wait())(t)
-		hints = succeeded(child.Info())(t)
-		wantSame(t, "the child's", []string{succeeded(child.Name())(t), hints[noAnyTag], hints[exactLength]}, []string{"", "false", "true"})
+		must.Get(request.Wait())(t)
+		hints = must.Get(child.Info())(t)
+		wantSame(t, "the child's", []string{must.Get(child.Name())(t), hints[noAnyTag], hints[exactLength]}, []string{"", "false", "true"})
 	})
 }
 
 func attributeOf[T any](t *testing.T, key *mpi.Key[T], c *mpi.Comm) []T {
 	t.Helper()
 	value, found, err := key.Get(c)
-	if must(t, err); !found {
+	if must.Do(t, err); !found {
 		return nil
 	}
 	return []T{value}
@@ -48,18 +49,18 @@ func TestCallbacksDecideWhatADuplicateGetsAndSeeEveryDeletion(t *testing.T) {
 			func(_ *mpi.Comm, n int) (int, bool, error) { return n / 2, n%2 == 0, nil },
 			func(_ *mpi.Comm, n int) error { deleted = append(deleted, n); return nil })
 		var plain mpi.Key[error]
-		must(t, errors.Join(halved.Set(world, 1), halved.Set(world, 6), plain.Set(world, nil)))
+		must.Do(t, errors.Join(halved.Set(world, 1), halved.Set(world, 6), plain.Set(world, nil)))
 		wantSame(t, "a nil value", attributeOf(t, &plain, world), []error{nil})
 
 		child, request := world.Idup()
-		must(t, halved.Delete(world))
-		succeeded(request.Wait())(t)
+		must.Do(t, halved.Delete(world))
+		must.Get(request.Wait())(t)
 		wantSame(t, "the copy as of the call", attributeOf(t, halved, child), []int{3})
 		wantSame(t, "without a callback", attributeOf(t, &plain, child), nil)
-		wantSame(t, "declined", attributeOf(t, halved, succeeded(child.Dup())(t)), nil)
-		must(t, errors.Join(halved.Delete(world), child.Free()))
+		wantSame(t, "declined", attributeOf(t, halved, must.Get(child.Dup())(t)), nil)
+		must.Do(t, errors.Join(halved.Delete(world), child.Free()))
 		wantSame(t, "deleted", deleted, []int{1, 6, 3})
-		wantError(t, (*mpi.Key[int])(nil).Set(world, 0), mpi.ErrKeyval)
+		must.Fail(t, (*mpi.Key[int])(nil).Set(world, 0), mpi.ErrKeyval)
 	})
 }
 
@@ -71,12 +72,12 @@ func TestCallbacksMayCommunicate(t *testing.T) {
 				return dup, true, err
 			},
 			func(c *mpi.Comm, own *mpi.Comm) error { return errors.Join(c.Barrier(), own.Free()) })
-		must(t, private.Set(world, succeeded(world.Dup())(t)))
-		dup := succeeded(world.Dup())(t)
+		must.Do(t, private.Set(world, must.Get(world.Dup())(t)))
+		dup := must.Get(world.Dup())(t)
 		copied := attributeOf(t, private, dup)[0]
 		wantApart(t, world, dup, copied, attributeOf(t, private, world)[0])
-		must(t, dup.Free())
-		wantError(t, copied.Barrier(), mpi.ErrComm, "freed")
+		must.Do(t, dup.Free())
+		must.Fail(t, copied.Barrier(), mpi.ErrComm, "freed")
 	})
 }
 
@@ -90,17 +91,17 @@ func TestAFailingCallbackLosesNothing(t *testing.T) {
 		stubborn := mpi.NewKey(
 			func(*mpi.Comm, int) (int, bool, error) { return 0, true, outcome },
 			func(*mpi.Comm, int) error { return outcome })
-		c := succeeded(world.Dup())(t)
-		must(t, errors.Join(counted.Set(c, 0), stubborn.Set(c, 1)))
+		c := must.Get(world.Dup())(t)
+		must.Do(t, errors.Join(counted.Set(c, 0), stubborn.Set(c, 1)))
 		_, idup := c.Idup()
-		for _, err := range []error{failure(idup.Wait()), failure(c.Dup()), stubborn.Set(c, 2), stubborn.Delete(c), c.Free()} {
+		for _, err := range []error{must.Err(idup.Wait()), must.Err(c.Dup()), stubborn.Set(c, 2), stubborn.Delete(c), c.Free()} {
 			if !errors.Is(err, refusal) {
 				t.Errorf("got %v, want the callback's error", err)
 			}
 		}
 		wantSame(t, "the value and the live copies", append(attributeOf(t, stubborn, c), live), []int{1, 1})
 		outcome = nil
-		must(t, c.Free())
+		must.Do(t, c.Free())
 		wantSame(t, "live copies", live, 0)
 	})
 }

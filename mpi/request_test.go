@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -71,7 +72,7 @@ func TestEveryCompletionGivesTheStatusAndOnlyGetStatusKeepsTheRequest(t *testing
 					t.Fatalf("%s before the send: done %v, error %v", name, done, err)
 				}
 			}
-			must(t, mpi.Send(world, []int{1, 2}, 0, 9))
+			must.Do(t, mpi.Send(world, []int{1, 2}, 0, 9))
 			status, done, err := complete(r)
 			if n, _ := mpi.Count[int](status); !done || err != nil || status.Source != 0 || status.Tag != 9 || n != 2 {
 				t.Errorf("%s: status %+v, done %v, error %v", name, status, done, err)
@@ -93,23 +94,23 @@ func TestNullProcessCompletesAtOnceInEveryForm(t *testing.T) {
 				t.Errorf("%s: done %v, error %v", name, done, err)
 			}
 		}
-		wantNoMessage(t, "Recv", succeeded(mpi.Recv(world, buf, null, 3))(t), null)
-		wantNoMessage(t, "Probe", succeeded(world.Probe(null, 3))(t), null)
-		wantNoMessage(t, "Sendrecv", succeeded(mpi.Sendrecv(world, []byte{1}, null, 3, buf, null, 3))(t), null)
-		wantNoMessage(t, "SendrecvReplace", succeeded(mpi.SendrecvReplace(world, buf, null, 3, null, 3))(t), null)
-		wantNoMessage(t, "Isendrecv", succeeded(mpi.Isendrecv(world, []byte{1}, null, 3, buf, null, 3).Wait())(t), null)
-		wantNoMessage(t, "IsendrecvReplace", succeeded(mpi.IsendrecvReplace(world, buf, null, 3, null, 3).Wait())(t), null)
+		wantNoMessage(t, "Recv", must.Get(mpi.Recv(world, buf, null, 3))(t), null)
+		wantNoMessage(t, "Probe", must.Get(world.Probe(null, 3))(t), null)
+		wantNoMessage(t, "Sendrecv", must.Get(mpi.Sendrecv(world, []byte{1}, null, 3, buf, null, 3))(t), null)
+		wantNoMessage(t, "SendrecvReplace", must.Get(mpi.SendrecvReplace(world, buf, null, 3, null, 3))(t), null)
+		wantNoMessage(t, "Isendrecv", must.Get(mpi.Isendrecv(world, []byte{1}, null, 3, buf, null, 3).Wait())(t), null)
+		wantNoMessage(t, "IsendrecvReplace", must.Get(mpi.IsendrecvReplace(world, buf, null, 3, null, 3).Wait())(t), null)
 
 		message, status, err := world.Mprobe(null, 3)
 		if wantNoMessage(t, "Mprobe", status, null); err != nil || !message.NoProc() {
 			t.Errorf("Mprobe: error %v, NoProc %v", err, message.NoProc())
 		}
-		wantNoMessage(t, "Mrecv", succeeded(mpi.Mrecv(message, buf))(t), null)
+		wantNoMessage(t, "Mrecv", must.Get(mpi.Mrecv(message, buf))(t), null)
 
-		persistent := []*mpi.Persistent{succeeded(mpi.RecvInit(world, buf, null, 3))(t)}
+		persistent := []*mpi.Persistent{must.Get(mpi.RecvInit(world, buf, null, 3))(t)}
 		for _, mode := range sendModes {
-			must(t, mode.send(world, buf, null, 3))
-			persistent = append(persistent, succeeded(mode.init(world, buf, null, 3))(t))
+			must.Do(t, mode.send(world, buf, null, 3))
+			persistent = append(persistent, must.Get(mode.init(world, buf, null, 3))(t))
 		}
 		for range 3 {
 			if done, err := mpi.TestAll(mpi.StartAll(nil, persistent...)...); !done || err != nil {
@@ -123,43 +124,43 @@ func TestNullProcessCompletesAtOnceInEveryForm(t *testing.T) {
 }
 
 func TestNullRequestsAreCompleteAndUndefined(t *testing.T) {
-	wantNoMessage(t, "Wait", succeeded(mpi.Request{}.Wait())(t), mpi.AnySource)
+	wantNoMessage(t, "Wait", must.Get(mpi.Request{}.Wait())(t), mpi.AnySource)
 	nulls := make([]mpi.Request, 2)
-	must(t, mpi.WaitAll(nulls...))
+	must.Do(t, mpi.WaitAll(nulls...))
 	if index, _, err := mpi.WaitAny(nulls...); index != mpi.Undefined || err != nil {
 		t.Errorf("WaitAny: %d, %v", index, err)
 	}
 	if index, _, done, _ := mpi.TestAny(); index != mpi.Undefined || !done {
 		t.Errorf("TestAny: %d, %v", index, done)
 	}
-	if n := succeeded(mpi.WaitSome(make([]int, 2), nil, nulls...))(t); n != mpi.Undefined {
+	if n := must.Get(mpi.WaitSome(make([]int, 2), nil, nulls...))(t); n != mpi.Undefined {
 		t.Errorf("WaitSome: %d", n)
 	}
-	wantError(t, mpi.Request{}.Cancel(), mpi.ErrRequest, "Cancel", "null")
-	wantError(t, mpi.Request{}.Free(), mpi.ErrRequest, "Free", "null")
-	wantError(t, mpi.WaitAllStatuses(make([]mpi.Status, 1), nulls...), mpi.ErrArg, "statuses has 1 entries for 2")
+	must.Fail(t, mpi.Request{}.Cancel(), mpi.ErrRequest, "Cancel", "null")
+	must.Fail(t, mpi.Request{}.Free(), mpi.ErrRequest, "Free", "null")
+	must.Fail(t, mpi.WaitAllStatuses(make([]mpi.Status, 1), nulls...), mpi.ErrArg, "statuses has 1 entries for 2")
 }
 
 func TestPersistentRequestLivesFromInitToFree(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		buf := []int{0}
-		p := succeeded(mpi.RecvInit(world, buf, 0, 1))(t)
-		wantNoMessage(t, "never started", succeeded(p.Wait())(t), mpi.AnySource)
+		p := must.Get(mpi.RecvInit(world, buf, 0, 1))(t)
+		wantNoMessage(t, "never started", must.Get(p.Wait())(t), mpi.AnySource)
 
 		round := p.Start()
 		_, err := p.Start().Wait()
-		wantError(t, err, mpi.ErrRequest, "RecvInit", "still active")
-		must(t, round.Free())
+		must.Fail(t, err, mpi.ErrRequest, "RecvInit", "still active")
+		must.Do(t, round.Free())
 		round = p.Start()
 		sendOne(t, world, 1, 0, 1) // for the freed round
 		sendOne(t, world, 2, 0, 1)
-		must(t, p.Free())
-		if succeeded(round.Wait())(t); buf[0] != 2 {
+		must.Do(t, p.Free())
+		if must.Get(round.Wait())(t); buf[0] != 2 {
 			t.Errorf("got %d", buf[0])
 		}
 		_, err = p.Start().Wait()
-		wantError(t, err, mpi.ErrRequest, "freed")
-		wantError(t, p.Free(), mpi.ErrRequest, "freed")
+		must.Fail(t, err, mpi.ErrRequest, "freed")
+		must.Fail(t, p.Free(), mpi.ErrRequest, "freed")
 	})
 }
 
@@ -167,17 +168,17 @@ func TestStaleRequestNeverTouchesAnotherOperation(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		stale := mpi.Irecv(world, []int{0}, 0, 1)
 		sendOne(t, world, 1, 0, 1)
-		succeeded(stale.Wait())(t)
+		must.Get(stale.Wait())(t)
 		buf := []int{0}
 		fresh := mpi.Irecv(world, buf, 0, 1) // takes the same place in the pool
 		for _, complete := range completions {
 			_, _, err := complete(stale)
-			wantError(t, err, mpi.ErrRequest, "already been completed or freed")
+			must.Fail(t, err, mpi.ErrRequest, "already been completed or freed")
 		}
-		wantError(t, stale.Cancel(), mpi.ErrRequest)
-		wantError(t, stale.Free(), mpi.ErrRequest)
+		must.Fail(t, stale.Cancel(), mpi.ErrRequest)
+		must.Fail(t, stale.Free(), mpi.ErrRequest)
 		sendOne(t, world, 2, 0, 1)
-		wantError(t, mpi.WaitAll(fresh, fresh), mpi.ErrRequest)
+		must.Fail(t, mpi.WaitAll(fresh, fresh), mpi.ErrRequest)
 		if buf[0] != 2 {
 			t.Errorf("got %d", buf[0])
 		}
@@ -195,9 +196,9 @@ func TestWaitAllCancelsThePartnersOfARefusedEntry(t *testing.T) {
 		}
 		statuses := make([]mpi.Status, len(reqs))
 		err := mpi.WaitAllStatuses(statuses, reqs...)
-		wantError(t, err, mpi.ErrRank)
-		wantError(t, err, mpi.ErrTag)
-		wantError(t, statuses[1].Err(), mpi.ErrRank)
+		must.Fail(t, err, mpi.ErrRank)
+		must.Fail(t, err, mpi.ErrTag)
+		must.Fail(t, statuses[1].Err(), mpi.ErrRank)
 		if !statuses[0].Cancelled || !statuses[2].Cancelled || !slices.Equal(reqs, make([]mpi.Request, len(reqs))) {
 			t.Errorf("statuses %+v, requests %v", statuses, reqs)
 		}
@@ -225,7 +226,7 @@ func TestWaitAnyAndWaitSomeTakeWhatIsComplete(t *testing.T) {
 		sendOne(t, world, 0, 1, 9)
 		wantOne(t, world, 0, 1, 9)
 		indices := make([]int, 4)
-		if n := succeeded(mpi.WaitSome(indices, nil, reqs...))(t); !slices.Equal(indices[:n], []int{0, 3}) {
+		if n := must.Get(mpi.WaitSome(indices, nil, reqs...))(t); !slices.Equal(indices[:n], []int{0, 3}) {
 			t.Errorf("WaitSome: %v", indices[:n])
 		}
 		if !cancelled(t, reqs[1]) {
@@ -237,8 +238,8 @@ func TestWaitAnyAndWaitSomeTakeWhatIsComplete(t *testing.T) {
 func TestFreeingNeverCancels(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
-			must(t, mpi.Issend(world, []int{1}, 1, 0).Free())
-			must(t, mpi.Isend(world, []int{6}, 1, 0).Free())
+			must.Do(t, mpi.Issend(world, []int{1}, 1, 0).Free())
+			must.Do(t, mpi.Isend(world, []int{6}, 1, 0).Free())
 			return
 		}
 		wantOne(t, world, 1, 0, 0)
@@ -250,15 +251,15 @@ func TestShutDownFinishesFreedSends(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		want := noise(4<<20, 1)
 		if world.Rank() == 0 {
-			must(t, mpi.Isend(world, want, 1, 0).Free())
-			must(t, mpi.Bsend(world, want, 1, 0))
-			must(t, mpi.Isend(world, want, 1, 1).Free()) // never received, and no reason to hang
+			must.Do(t, mpi.Isend(world, want, 1, 0).Free())
+			must.Do(t, mpi.Bsend(world, want, 1, 0))
+			must.Do(t, mpi.Isend(world, want, 1, 1).Free()) // never received, and no reason to hang
 			return
 		}
 		time.Sleep(300 * time.Millisecond)
 		for range 2 {
 			got := make([]byte, len(want))
-			if succeeded(mpi.Recv(world, got, 0, 0))(t); !bytes.Equal(got, want) {
+			if must.Get(mpi.Recv(world, got, 0, 0))(t); !bytes.Equal(got, want) {
 				t.Error("the message arrived changed")
 			}
 		}
@@ -282,7 +283,7 @@ func TestMessagesAdvanceWhileOneSideComputes(t *testing.T) {
 				if world.Rank() == computing {
 					done.await(t)
 				}
-				succeeded(r.Wait())(t)
+				must.Get(r.Wait())(t)
 				done.raise(t)
 			}
 		}
@@ -306,18 +307,18 @@ func TestGeneralizedRequestRunsItsCallbacks(t *testing.T) {
 			},
 		}
 		r, complete := world.StartGeneralized(work)
-		must(t, r.Cancel())
+		must.Do(t, r.Cancel())
 		time.AfterFunc(10*time.Millisecond, func() { _ = complete() })
 		index, status, err := mpi.WaitAny(mpi.Request{}, r)
 		if n, _ := mpi.Count[int32](status); index != 1 || status.Tag != 5 || n != 3 || !errors.Is(err, failure) {
 			t.Errorf("got %d, %+v, %v", index, status, err)
 		}
-		wantError(t, complete(), mpi.ErrRequest, "already complete")
+		must.Fail(t, complete(), mpi.ErrRequest, "already complete")
 
 		r, complete = world.StartGeneralized(work)
-		must(t, r.Free())
+		must.Do(t, r.Free())
 		calls = append(calls, "freed early")
-		must(t, complete())
+		must.Do(t, complete())
 		if want := []string{"cancel", "query", "free", "freed early", "free"}; !slices.Equal(calls, want) {
 			t.Errorf("got calls %q, want %q", calls, want)
 		}
@@ -328,7 +329,7 @@ func TestPanicInACallbackLeavesTheRankUsable(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for name, completeIt := range completions {
 			r, complete := world.StartGeneralized(mpi.Generalized{Query: func(*mpi.Status) error { panic(name) }})
-			must(t, complete())
+			must.Do(t, complete())
 			func() {
 				defer func() {
 					if got := recover(); got != name {
@@ -337,7 +338,7 @@ func TestPanicInACallbackLeavesTheRankUsable(t *testing.T) {
 				}()
 				_, _, _ = completeIt(r)
 			}()
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 		}
 	})
 }

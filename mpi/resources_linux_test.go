@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/testenv"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -23,14 +24,14 @@ var asProcesses = mpitest.Over(mpitest.SharedMemory)
 
 func cpuTime(t *testing.T) time.Duration {
 	var usage unix.Rusage
-	must(t, unix.Getrusage(unix.RUSAGE_SELF, &usage))
+	must.Do(t, unix.Getrusage(unix.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func peakMiB(t *testing.T) int {
-	_, line, _ := strings.Cut(string(succeeded(os.ReadFile("/proc/self/status"))(t)), "VmHWM:")
+	_, line, _ := strings.Cut(string(must.Get(os.ReadFile("/proc/self/status"))(t)), "VmHWM:")
 	var kib int
-	succeeded(fmt.Sscan(line, &kib))(t)
+	must.Get(fmt.Sscan(line, &kib))(t)
 	return kib >> 10
 }
 
@@ -42,7 +43,7 @@ func TestWarmMessagesAllocateNothing(t *testing.T) {
 		peer := 1 - world.Rank()
 		for _, size := range []int{1, 1000, 1 << 16} {
 			out, in := make([]float64, size), make([]float64, size)
-			send, recv := succeeded(mpi.SendInit(world, out, peer, 0))(t), succeeded(mpi.RecvInit(world, in, peer, 0))(t)
+			send, recv := must.Get(mpi.SendInit(world, out, peer, 0))(t), must.Get(mpi.RecvInit(world, in, peer, 0))(t)
 			for _, exchange := range []struct {
 				name string
 				run  func()
@@ -50,19 +51,19 @@ func TestWarmMessagesAllocateNothing(t *testing.T) {
 				{"Send and Recv", func() {
 					for turn := range 2 {
 						if turn == peer {
-							must(t, mpi.Send(world, out, peer, 0))
+							must.Do(t, mpi.Send(world, out, peer, 0))
 						} else {
-							must(t, second(mpi.Recv(world, in, peer, 0)))
+							must.Do(t, second(mpi.Recv(world, in, peer, 0)))
 						}
 					}
 				}},
 				{"Isend, Irecv and Wait", func() {
 					r := mpi.Irecv(world, in, mpi.AnySource, 0)
-					must(t, second(mpi.Isend(world, out, peer, 0).Wait()))
-					must(t, second(r.Wait()))
+					must.Do(t, second(mpi.Isend(world, out, peer, 0).Wait()))
+					must.Do(t, second(r.Wait()))
 				}},
-				{"Start and WaitAll", func() { must(t, mpi.WaitAll(recv.Start(), send.Start())) }},
-				{"Sendrecv", func() { must(t, second(mpi.Sendrecv(world, out, peer, 0, in, peer, 0))) }},
+				{"Start and WaitAll", func() { must.Do(t, mpi.WaitAll(recv.Start(), send.Start())) }},
+				{"Sendrecv", func() { must.Do(t, second(mpi.Sendrecv(world, out, peer, 0, in, peer, 0))) }},
 			} {
 				if n := testing.AllocsPerRun(200, exchange.run); n != 0 {
 					t.Errorf("%s of %d elements: %v allocations", exchange.name, size, n)
@@ -76,18 +77,18 @@ func TestWaitingRankSleeps(t *testing.T) {
 	t.Parallel()
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		const wait = 2 * time.Second
-		must(t, world.Barrier())
+		must.Do(t, world.Barrier())
 		before := cpuTime(t)
 		switch world.Rank() {
 		case 0:
 			time.Sleep(wait)
 			sendOne(t, world, 0, 1, 0)
-			succeeded(mpi.Recv(world, make([]byte, 1<<20), 2, 0))(t)
+			must.Get(mpi.Recv(world, make([]byte, 1<<20), 2, 0))(t)
 			return
 		case 1:
 			wantOne(t, world, 0, 0, 0)
 		case 2:
-			must(t, mpi.Send(world, make([]byte, 1<<20), 0, 0))
+			must.Do(t, mpi.Send(world, make([]byte, 1<<20), 0, 0))
 		}
 		if used := cpuTime(t) - before; used > wait/20 {
 			t.Errorf("used %v of processor time in %v", used, wait)
@@ -131,14 +132,14 @@ func TestFloodKeepsTheReceiverSmall(t *testing.T) {
 // are the same few pages mapped over and over.
 func sparseBuffer(t *testing.T, size int, ownAt []int) []byte {
 	const stretch, access = 4 << 20, unix.PROT_READ | unix.PROT_WRITE
-	buf := succeeded(unix.Mmap(-1, 0, size, access, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))(t)
-	t.Cleanup(func() { must(t, unix.Munmap(buf)) })
-	fd := succeeded(unix.MemfdCreate("stretch", 0))(t)
+	buf := must.Get(unix.Mmap(-1, 0, size, access, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))(t)
+	t.Cleanup(func() { must.Do(t, unix.Munmap(buf)) })
+	fd := must.Get(unix.MemfdCreate("stretch", 0))(t)
 	defer unix.Close(fd)
-	must(t, unix.Ftruncate(fd, stretch))
+	must.Do(t, unix.Ftruncate(fd, stretch))
 	for start := 0; start < size; start += stretch {
 		if !slices.ContainsFunc(ownAt, func(i int) bool { return i/stretch == start/stretch }) {
-			succeeded(unix.MmapPtr(fd, 0, unsafe.Pointer(&buf[start]), stretch, access, unix.MAP_SHARED|unix.MAP_FIXED|unix.MAP_POPULATE))(t)
+			must.Get(unix.MmapPtr(fd, 0, unsafe.Pointer(&buf[start]), stretch, access, unix.MAP_SHARED|unix.MAP_FIXED|unix.MAP_POPULATE))(t)
 		}
 	}
 	return buf
@@ -154,11 +155,11 @@ func TestMessagePastFourGiBIsCountedAndMovedExactly(t *testing.T) {
 			for i, at := range marks {
 				buf[at] = byte(1 + i)
 			}
-			must(t, mpi.Send(world, buf, 1, 0))
+			must.Do(t, mpi.Send(world, buf, 1, 0))
 			return
 		}
-		probed := succeeded(world.Probe(0, 0))(t)
-		received := succeeded(mpi.Recv(world, buf, 0, 0))(t)
+		probed := must.Get(world.Probe(0, 0))(t)
+		received := must.Get(mpi.Recv(world, buf, 0, 0))(t)
 		for _, status := range []mpi.Status{probed, received} {
 			bytes, _ := mpi.Count[byte](status)
 			words, whole := mpi.Count[int64](status)
@@ -185,7 +186,7 @@ func deny(t *testing.T, call uint32, errno unix.Errno) {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	must(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	must.Do(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 	if _, _, err := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC,
 		uintptr(unsafe.Pointer(&program))); err != 0 {
 		t.Fatal("seccomp:", err)
@@ -212,9 +213,9 @@ func TestLargeMessagesSurviveDeniedCrossProcessCopy(t *testing.T) {
 			}
 			for i := range 6 {
 				want, got := noise(8<<20+i, byte(i)), make([]byte, 8<<20+i)
-				if must(t, world.Barrier()); world.Rank() == i/3 {
-					must(t, mpi.Send(world, want, 1-world.Rank(), 0))
-				} else if succeeded(mpi.Recv(world, got, 1-world.Rank(), 0))(t); !bytes.Equal(got, want) {
+				if must.Do(t, world.Barrier()); world.Rank() == i/3 {
+					must.Do(t, mpi.Send(world, want, 1-world.Rank(), 0))
+				} else if must.Get(mpi.Recv(world, got, 1-world.Rank(), 0))(t); !bytes.Equal(got, want) {
 					t.Errorf("message %d arrived changed", i)
 				}
 			}
@@ -224,10 +225,10 @@ func TestLargeMessagesSurviveDeniedCrossProcessCopy(t *testing.T) {
 
 func TestSharedMemoryNeedsNoFiles(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		succeeded(mpi.Alloc[byte](world, 1))(t)
-		must(t, world.Barrier())
+		must.Get(mpi.Alloc[byte](world, 1))(t)
+		must.Do(t, world.Barrier())
 		shared := 0
-		for line := range strings.Lines(string(succeeded(os.ReadFile("/proc/self/maps"))(t))) {
+		for line := range strings.Lines(string(must.Get(os.ReadFile("/proc/self/maps"))(t))) {
 			if !strings.Contains(line, " rw-s ") {
 				continue
 			}

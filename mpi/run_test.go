@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/launch"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -39,8 +40,8 @@ func TestProgram(t *testing.T) {
 	})
 	fmt.Println("Run returned:", err)
 	if os.Getenv("RUN_ENDING") == "leaves the second session" {
-		if world := succeeded(mpi.Init())(t).World(); world.Rank() != 2 {
-			succeeded(world.Probe(mpi.AnySource, 0))(t)
+		if world := must.Get(mpi.Init())(t).World(); world.Rank() != 2 {
+			must.Get(world.Probe(mpi.AnySource, 0))(t)
 		}
 	}
 }

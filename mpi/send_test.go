@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -26,11 +27,11 @@ func TestMessagesOfEverySizeArriveWhole(t *testing.T) {
 		for tag, size := range protocolSizes {
 			want := noise(size, byte(tag))
 			if world.Rank() == 0 {
-				must(t, mpi.Send(world, want, 1, tag))
+				must.Do(t, mpi.Send(world, want, 1, tag))
 				continue
 			}
 			got := make([]byte, size+5)
-			status := succeeded(mpi.Recv(world, got, mpi.AnySource, mpi.AnyTag))(t)
+			status := must.Get(mpi.Recv(world, got, mpi.AnySource, mpi.AnyTag))(t)
 			if n, _ := mpi.Count[byte](status); n != size || status.Source != 0 || status.Tag != tag || !bytes.Equal(got[:n], want) {
 				t.Errorf("size %d: got %d bytes with status %+v", size, n, status)
 			}
@@ -43,13 +44,13 @@ func pause() { time.Sleep(30 * time.Millisecond) }
 
 func sendOne(t *testing.T, c *mpi.Comm, value, dest, tag int) {
 	t.Helper()
-	must(t, mpi.Send(c, []int{value}, dest, tag))
+	must.Do(t, mpi.Send(c, []int{value}, dest, tag))
 }
 
 func wantOne(t *testing.T, c *mpi.Comm, want, source, tag int) {
 	t.Helper()
 	got := []int{-99}
-	if succeeded(mpi.Recv(c, got, source, tag))(t); got[0] != want {
+	if must.Get(mpi.Recv(c, got, source, tag))(t); got[0] != want {
 		t.Fatalf("received %d from rank %d with tag %d, want %d", got[0], source, tag, want)
 	}
 }
@@ -79,10 +80,10 @@ func TestEveryModeWorksInEveryFormAndToSelf(t *testing.T) {
 						got[form] = make([]byte, size)
 						reqs = append(reqs, mpi.Irecv(world, got[form], peer, tag))
 					}
-					must(t, world.Barrier())
-					must(t, mode.send(world, want, peer, tag))
-					persistent := succeeded(mode.init(world, want, peer, tag))(t)
-					must(t, mpi.WaitAll(append(reqs, mode.isend(world, want, peer, tag), persistent.Start())...))
+					must.Do(t, world.Barrier())
+					must.Do(t, mode.send(world, want, peer, tag))
+					persistent := must.Get(mode.init(world, want, peer, tag))(t)
+					must.Do(t, mpi.WaitAll(append(reqs, mode.isend(world, want, peer, tag), persistent.Start())...))
 					for form := range got {
 						if !bytes.Equal(got[form], want) {
 							t.Fatalf("%s send of %d bytes in form %d arrived changed", mode.name, size, form)
@@ -97,7 +98,7 @@ func TestEveryModeWorksInEveryFormAndToSelf(t *testing.T) {
 func TestSynchronousSendWaitsForItsReceive(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 1 {
-			succeeded(world.Probe(0, 1))(t)
+			must.Get(world.Probe(0, 1))(t)
 			sendOne(t, world, 0, 0, 2)
 			wantOne(t, world, 0, 0, 2)
 			wantOne(t, world, 7, 0, 1)
@@ -109,7 +110,7 @@ func TestSynchronousSendWaitsForItsReceive(t *testing.T) {
 			t.Fatalf("before the receive: done %v, error %v", done, err)
 		}
 		sendOne(t, world, 0, 1, 2)
-		succeeded(r.Wait())(t)
+		must.Get(r.Wait())(t)
 	})
 }
 
@@ -124,13 +125,13 @@ func TestMessagesDoNotOvertakeAcrossProtocolsAndFlowControl(t *testing.T) {
 				buf[0] = i
 				reqs = append(reqs, mpi.Isend(world, buf, 0, i%7))
 			}
-			must(t, mpi.WaitAll(reqs...))
+			must.Do(t, mpi.WaitAll(reqs...))
 			return
 		}
 		pause()
 		next, buf := [3]int{}, make([]int, 9000)
 		for range 2 * messages {
-			status := succeeded(mpi.Recv(world, buf, mpi.AnySource, mpi.AnyTag))(t)
+			status := must.Get(mpi.Recv(world, buf, mpi.AnySource, mpi.AnyTag))(t)
 			i := next[status.Source]
 			if n, _ := mpi.Count[int](status); buf[0] != i || n != sizeOf(i) || status.Tag != i%7 {
 				t.Fatalf("message %d of rank %d: got number %d, %d elements, tag %d", i, status.Source, buf[0], n, status.Tag)
@@ -148,8 +149,8 @@ func TestTruncationWritesNothingPastTheBuffer(t *testing.T) {
 				for _, postFirst := range []bool{true, false} {
 					want := noise(size, 1)
 					if world.Rank() == 0 {
-						must(t, world.Barrier())
-						must(t, mpi.Send(world, want, 1, 7))
+						must.Do(t, world.Barrier())
+						must.Do(t, mpi.Send(world, want, 1, 7))
 						continue
 					}
 					memory := bytes.Repeat([]byte{guard}, size+64)
@@ -157,12 +158,12 @@ func TestTruncationWritesNothingPastTheBuffer(t *testing.T) {
 					if postFirst {
 						r = mpi.Irecv(world, memory[:room], 0, 7)
 					}
-					if must(t, world.Barrier()); !postFirst {
-						succeeded(world.Probe(0, 7))(t)
+					if must.Do(t, world.Barrier()); !postFirst {
+						must.Get(world.Probe(0, 7))(t)
 						r = mpi.Irecv(world, memory[:room], 0, 7)
 					}
 					_, err := r.Wait()
-					wantError(t, err, mpi.ErrTruncate,
+					must.Fail(t, err, mpi.ErrTruncate,
 						fmt.Sprintf("rank 1: Irecv from rank 0, tag 7: message of %d bytes does not fit the %d-byte buffer", size, room))
 					if !bytes.Equal(memory[:room], want[:room]) || bytes.Count(memory[room:], []byte{guard}) != len(memory)-room {
 						t.Fatalf("%d bytes into %d: wrong bytes in or past the buffer", size, room)
@@ -181,31 +182,31 @@ func TestBufferedSendIsLocalAndKeepsItsLimit(t *testing.T) {
 			wantOne(t, world, 0, 0, 2)
 			for range 2 {
 				got := make([]byte, size)
-				if succeeded(mpi.Recv(world, got, 0, 1))(t); !bytes.Equal(got, buf) {
+				if must.Get(mpi.Recv(world, got, 0, 1))(t); !bytes.Equal(got, buf) {
 					t.Error("the message changed with the sender's buffer")
 				}
 			}
 			return
 		}
-		must(t, world.AttachBuffer(2*size))
-		wantError(t, world.AttachBuffer(1), mpi.ErrBuffer, "already attached")
-		p := succeeded(mpi.BsendInit(world, buf, 1, 1))(t)
+		must.Do(t, world.AttachBuffer(2*size))
+		must.Fail(t, world.AttachBuffer(1), mpi.ErrBuffer, "already attached")
+		p := must.Get(mpi.BsendInit(world, buf, 1, 1))(t)
 		for range 2 { // The second round starts while the transport still holds the first.
-			succeeded(p.Start().Wait())(t)
+			must.Get(p.Start().Wait())(t)
 		}
 		clear(buf)
-		wantError(t, mpi.Bsend(world, buf[:1], 1, 1), mpi.ErrBuffer, "Bsend", "0 of 2097152 bytes free")
+		must.Fail(t, mpi.Bsend(world, buf[:1], 1, 1), mpi.ErrBuffer, "Bsend", "0 of 2097152 bytes free")
 		flushed := world.IflushBuffer()
 		if _, done, _ := flushed.GetStatus(); done {
 			t.Error("the flush ended before the messages had left")
 		}
 		sendOne(t, world, 0, 1, 2)
-		succeeded(flushed.Wait())(t)
-		if got := succeeded(world.DetachBuffer())(t); got != 2*size {
+		must.Get(flushed.Wait())(t)
+		if got := must.Get(world.DetachBuffer())(t); got != 2*size {
 			t.Errorf("detached %d bytes", got)
 		}
 		_, err := world.DetachBuffer()
-		wantError(t, err, mpi.ErrBuffer, "no buffer")
+		must.Fail(t, err, mpi.ErrBuffer, "no buffer")
 	})
 }
 
@@ -227,7 +228,7 @@ func TestSendrecvShiftsRoundARing(t *testing.T) {
 				},
 			} {
 				got := make([]byte, size)
-				status := succeeded(shift(noise(size, byte(rank)), got))(t)
+				status := must.Get(shift(noise(size, byte(rank)), got))(t)
 				if status.Source != previous || status.Tag != 4 || !bytes.Equal(got, noise(size, byte(previous))) {
 					t.Fatalf("form %d, %d bytes: status %+v or the data is wrong", form, size, status)
 				}
@@ -243,7 +244,7 @@ func TestLargeMessagesUseAllocatedMemoryOnEitherSide(t *testing.T) {
 			buf := make([]byte, size+9)
 			shared := i%3 != world.Rank()
 			if shared {
-				buf = succeeded(mpi.Alloc[byte](world, len(buf)))(t)
+				buf = must.Get(mpi.Alloc[byte](world, len(buf)))(t)
 				if bytes.Count(buf, []byte{0}) != len(buf) {
 					t.Fatal("new memory is not zeroed")
 				}
@@ -251,14 +252,14 @@ func TestLargeMessagesUseAllocatedMemoryOnEitherSide(t *testing.T) {
 			want := noise(size, byte(i))
 			if world.Rank() == 0 {
 				copy(buf[9:], want)
-				must(t, mpi.Send(world, buf[9:], 1, 0))
-			} else if succeeded(mpi.Recv(world, buf[5:], 0, 0))(t); !bytes.Equal(buf[5:][:size], want) {
+				must.Do(t, mpi.Send(world, buf[9:], 1, 0))
+			} else if must.Get(mpi.Recv(world, buf[5:], 0, 0))(t); !bytes.Equal(buf[5:][:size], want) {
 				t.Errorf("message %d arrived changed", i)
 			}
 			if shared && i%2 == 0 {
-				wantError(t, mpi.Release(world, buf[1:]), mpi.ErrBase, "Release")
-				must(t, mpi.Release(world, buf))
-				wantError(t, mpi.Release(world, buf), mpi.ErrBase, "released before")
+				must.Fail(t, mpi.Release(world, buf[1:]), mpi.ErrBase, "Release")
+				must.Do(t, mpi.Release(world, buf))
+				must.Fail(t, mpi.Release(world, buf), mpi.ErrBase, "released before")
 			}
 		}
 	})
@@ -267,16 +268,16 @@ func TestLargeMessagesUseAllocatedMemoryOnEitherSide(t *testing.T) {
 func TestAllocWorksOrSaysNoMemory(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		// More than a container's /dev/shm holds, and every page can be touched.
-		buf := succeeded(mpi.Alloc[byte](world, 80<<20))(t)
+		buf := must.Get(mpi.Alloc[byte](world, 80<<20))(t)
 		for i := 0; i < len(buf); i += 4096 {
 			buf[i] = 1
 		}
-		must(t, mpi.Release(world, buf))
+		must.Do(t, mpi.Release(world, buf))
 		_, err := mpi.Alloc[float64](world, 1<<60)
-		wantError(t, err, mpi.ErrNoMem, "Alloc")
+		must.Fail(t, err, mpi.ErrNoMem, "Alloc")
 		if runtime.GOOS == "linux" {
 			_, err = mpi.Alloc[byte](world, 1<<46)
-			wantError(t, err, mpi.ErrNoMem, "are free")
+			must.Fail(t, err, mpi.ErrNoMem, "are free")
 		}
 	})
 }
@@ -288,10 +289,10 @@ func TestRankThatOnlySendsGetsItsBudgetBack(t *testing.T) {
 			// The second message is received first, so the first must leave without its receive.
 			for tag := range 2 {
 				if world.Rank() == 0 {
-					must(t, mpi.Send(world, buf, 1, tag))
+					must.Do(t, mpi.Send(world, buf, 1, tag))
 					time.Sleep(time.Millisecond)
 				} else {
-					succeeded(mpi.Recv(world, buf, 0, 1-tag))(t)
+					must.Get(mpi.Recv(world, buf, 0, 1-tag))(t)
 				}
 			}
 		}

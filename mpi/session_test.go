@@ -5,32 +5,33 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
 
 func sessionWith(t *testing.T, world *mpi.Comm, tag string, ranks ...int) (*mpi.Session, *mpi.Comm) {
 	t.Helper()
-	s := succeeded(world.Session().NewSession())(t)
-	group := succeeded(succeeded(s.GroupFromPset(mpi.PsetWorld))(t).Incl(ranks...))(t)
-	return s, succeeded(mpi.CreateFromGroup(group, tag, nil))(t)
+	s := must.Get(world.Session().NewSession())(t)
+	group := must.Get(must.Get(s.GroupFromPset(mpi.PsetWorld))(t).Incl(ranks...))(t)
+	return s, must.Get(mpi.CreateFromGroup(group, tag, nil))(t)
 }
 
 func TestProcessSetsAreTheJobTheRankAndItsHost(t *testing.T) {
 	mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {
-		s := succeeded(world.Session().NewSession())(t)
-		wantSame(t, "names", succeeded(s.Psets())(t), []string{"mpi://WORLD", "mpi://SELF", mpi.PsetHost})
+		s := must.Get(world.Session().NewSession())(t)
+		wantSame(t, "names", must.Get(s.Psets())(t), []string{"mpi://WORLD", "mpi://SELF", mpi.PsetHost})
 		for i, want := range [][]int{{0, 1, 2, 3, 4}, {world.Rank()}, [][]int{{0, 2, 4}, {1, 3}}[world.Rank()%2]} {
 			name := []string{"mpi://world", mpi.PsetSelf, mpi.PsetHost}[i]
-			wantSame(t, "size", succeeded(s.PsetInfo(name))(t)["mpi_size"], strconv.Itoa(len(want)))
-			c := succeeded(mpi.CreateFromGroup(succeeded(s.GroupFromPset(name))(t), "one tag", nil))(t)
+			wantSame(t, "size", must.Get(s.PsetInfo(name))(t)["mpi_size"], strconv.Itoa(len(want)))
+			c := must.Get(mpi.CreateFromGroup(must.Get(s.GroupFromPset(name))(t), "one tag", nil))(t)
 			wantMembers(t, world, c, want...)
-			wantSame(t, "of the session", succeeded(c.Dup())(t).Session() == s, true)
+			wantSame(t, "of the session", must.Get(c.Dup())(t).Session() == s, true)
 		}
 		wantSame(t, "world", s.World(), nil)
-		wantSame(t, "thread level", succeeded(s.Info())(t)["thread_level"], "MPI_THREAD_MULTIPLE")
-		wantError(t, failure(s.GroupFromPset("mpi://MOON")), mpi.ErrArg, "mpi://MOON", mpi.PsetWorld)
-		must(t, s.Close())
+		wantSame(t, "thread level", must.Get(s.Info())(t)["thread_level"], "MPI_THREAD_MULTIPLE")
+		must.Fail(t, must.Err(s.GroupFromPset("mpi://MOON")), mpi.ErrArg, "mpi://MOON", mpi.PsetWorld)
+		must.Do(t, s.Close())
 	}, mpitest.Hosts(2))
 }
 
@@ -40,14 +41,14 @@ func TestClosingASessionLeavesTheOthersWorking(t *testing.T) {
 		for range 3 {
 			s, c := sessionWith(t, world, "tag", 0, 1, 2)
 			wantApart(t, world, keptComm, c)
-			group := succeeded(c.Group())(t)
-			must(t, s.Close())
-			wantError(t, c.Barrier(), mpi.ErrOther, "shut down")
-			wantError(t, s.Close(), mpi.ErrSession, "closed")
-			wantError(t, failure(mpi.CreateFromGroup(group, "late", nil)), mpi.ErrSession, "closed")
+			group := must.Get(c.Group())(t)
+			must.Do(t, s.Close())
+			must.Fail(t, c.Barrier(), mpi.ErrOther, "shut down")
+			must.Fail(t, s.Close(), mpi.ErrSession, "closed")
+			must.Fail(t, must.Err(mpi.CreateFromGroup(group, "late", nil)), mpi.ErrSession, "closed")
 		}
 		wantApart(t, world, keptComm)
-		must(t, kept.Close())
+		must.Do(t, kept.Close())
 	})
 }
 
@@ -58,15 +59,15 @@ func TestCloseConcernsOnlyTheRanksOfItsCommunicators(t *testing.T) {
 			first, a := sessionWith(t, world, "a", 0, 1)
 			second := first
 			if world.Rank() == 1 {
-				second = succeeded(first.NewSession())(t)
+				second = must.Get(first.NewSession())(t)
 			}
-			group := succeeded(succeeded(second.GroupFromPset(mpi.PsetWorld))(t).Incl(0, 1))(t)
-			wantApart(t, a, succeeded(mpi.CreateFromGroup(group, "b", nil))(t))
-			if must(t, second.Close()); second != first {
-				must(t, first.Close())
+			group := must.Get(must.Get(second.GroupFromPset(mpi.PsetWorld))(t).Incl(0, 1))(t)
+			wantApart(t, a, must.Get(mpi.CreateFromGroup(group, "b", nil))(t))
+			if must.Do(t, second.Close()); second != first {
+				must.Do(t, first.Close())
 			}
 		}
-		must(t, world.Barrier())
+		must.Do(t, world.Barrier())
 	})
 }
 
@@ -79,9 +80,9 @@ func TestSelfAttributesAreDeletedFirstAndNewestFirst(t *testing.T) {
 				order = append(order, n)
 				return c.Barrier()
 			})
-			must(t, key.Set(s.Self(), i))
+			must.Do(t, key.Set(s.Self(), i))
 		}
-		must(t, s.Close())
+		must.Do(t, s.Close())
 		wantSame(t, "order", order, []int{4, 3, 2, 1, 0})
 	})
 }
@@ -90,7 +91,7 @@ func TestAFailingCallbackDoesNotLeavePeersInClose(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		s, _ := sessionWith(t, world, "tag", 0, 1)
 		outcome := []error{nil, errors.New("not now")}[world.Rank()]
-		must(t, mpi.NewKey(nil, func(*mpi.Comm, int) error { return outcome }).Set(s.Self(), 0))
+		must.Do(t, mpi.NewKey(nil, func(*mpi.Comm, int) error { return outcome }).Set(s.Self(), 0))
 		if err := s.Close(); !errors.Is(err, outcome) {
 			t.Errorf("got %v, want %v", err, outcome)
 		}
@@ -101,17 +102,17 @@ func TestSessionBufferLimitsOnlyItsOwnCommunicators(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		s, c := sessionWith(t, world, "tag", 0)
 		data := make([]byte, 1<<20)
-		must(t, s.AttachBuffer(len(data)))
-		must(t, mpi.Bsend(c, data, 0, 0))
-		wantError(t, mpi.Bsend(c, data, 0, 0), mpi.ErrBuffer)
-		must(t, mpi.Bsend(world, data, 0, 0))
+		must.Do(t, s.AttachBuffer(len(data)))
+		must.Do(t, mpi.Bsend(c, data, 0, 0))
+		must.Fail(t, mpi.Bsend(c, data, 0, 0), mpi.ErrBuffer)
+		must.Do(t, mpi.Bsend(world, data, 0, 0))
 		flush := s.IflushBuffer()
 		_, done, err := flush.Test()
 		wantSame(t, "flushed before the receive", []any{done, err}, []any{false, nil})
-		succeeded(mpi.Recv(c, data, 0, 0))(t)
-		succeeded(flush.Wait())(t)
-		wantSame(t, "size", succeeded(s.DetachBuffer())(t), len(data))
-		succeeded(mpi.Recv(world, data, 0, 0))(t)
-		must(t, s.Close())
+		must.Get(mpi.Recv(c, data, 0, 0))(t)
+		must.Get(flush.Wait())(t)
+		wantSame(t, "size", must.Get(s.DetachBuffer())(t), len(data))
+		must.Get(mpi.Recv(world, data, 0, 0))(t)
+		must.Do(t, s.Close())
 	})
 }

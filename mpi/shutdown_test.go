@@ -3,28 +3,29 @@ package mpi_test
 import (
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
 
 func TestClosingASessionEndsItsWaitsAndNoOthers(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
-		s := succeeded(world.Session().NewSession())(t)
+		s := must.Get(world.Session().NewSession())(t)
 		dup, made := s.Self().Idup()
-		succeeded(made.Wait())(t)
+		must.Get(made.Wait())(t)
 		doomed := []mpi.Request{
 			mpi.Irecv(s.Self(), []int{0}, 0, 0),
 			mpi.Irecv(dup, []int{0}, 0, 0),
-			succeeded(mpi.PsendInit(s.Self(), []int{1, 2}, 2, 0, 1))(t).Start(),
-			succeeded(mpi.PrecvInit(s.Self(), []int{1, 2}, 2, 0, 2))(t).Start(),
+			must.Get(mpi.PsendInit(s.Self(), []int{1, 2}, 2, 0, 1))(t).Start(),
+			must.Get(mpi.PrecvInit(s.Self(), []int{1, 2}, 2, 0, 2))(t).Start(),
 		}
 		spared := mpi.Irecv(world, []int{0}, 0, 0)
-		must(t, s.Close())
+		must.Do(t, s.Close())
 		for _, r := range doomed {
-			wantError(t, second(r.Wait()), mpi.ErrOther, "shut down before")
+			must.Fail(t, second(r.Wait()), mpi.ErrOther, "shut down before")
 		}
 		sendOne(t, world, 1, 0, 0)
-		succeeded(spared.Wait())(t)
+		must.Get(spared.Wait())(t)
 	})
 }
 
@@ -38,6 +39,6 @@ func TestMessageThatWasSetAsideAndNeverReceivedDoesNotHoldUpShutDown(t *testing.
 			message, _, _ = world.Mprobe(0, 0)
 		}
 	})
-	succeeded(sending.Wait())(t)
-	wantError(t, second(mpi.Mrecv(message, make([]byte, 1<<20))), mpi.ErrOther, "Mrecv", "shut down")
+	must.Get(sending.Wait())(t)
+	must.Fail(t, second(mpi.Mrecv(message, make([]byte, 1<<20))), mpi.ErrOther, "Mrecv", "shut down")
 }

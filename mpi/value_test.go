@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -20,30 +21,30 @@ func TestValuesAreMessagesOfOneElement(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		padded, large := paddedValue{-3, [2]float64{1.5, 2}}, [100_000]byte(noise(100_000, 1))
 		if world.Rank() == 0 {
-			must(t, mpi.SendValue(world, padded, 1, 7))
-			must(t, mpi.SendValue(world, padded, 1, 8))
-			must(t, mpi.SendValue(world, large, 1, 9))
-			must(t, mpi.Send(world, []int32{1, 2}, 1, 10))
-			must(t, mpi.Send[int32](world, nil, 1, 11))
-			must(t, mpi.SendValue(world, 1, mpi.ProcNull, 0))
-			wantError(t, mpi.SendValue(world, "text", 1, 0), mpi.ErrType, "SendValue", "pointers")
-			wantError(t, mpi.SendValue(world, 1, 2, 0), mpi.ErrRank)
+			must.Do(t, mpi.SendValue(world, padded, 1, 7))
+			must.Do(t, mpi.SendValue(world, padded, 1, 8))
+			must.Do(t, mpi.SendValue(world, large, 1, 9))
+			must.Do(t, mpi.Send(world, []int32{1, 2}, 1, 10))
+			must.Do(t, mpi.Send[int32](world, nil, 1, 11))
+			must.Do(t, mpi.SendValue(world, 1, mpi.ProcNull, 0))
+			must.Fail(t, mpi.SendValue(world, "text", 1, 0), mpi.ErrType, "SendValue", "pointers")
+			must.Fail(t, mpi.SendValue(world, 1, 2, 0), mpi.ErrRank)
 			return
 		}
-		wantError(t, valueFailure(mpi.RecvValue[*int](world, 0, 7)), mpi.ErrType, "pointers")
+		must.Fail(t, valueFailure(mpi.RecvValue[*int](world, 0, 7)), mpi.ErrType, "pointers")
 		got, status, err := mpi.RecvValue[paddedValue](world, mpi.AnySource, mpi.AnyTag)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "value, source and tag", []any{got, status.Source, status.Tag}, []any{padded, 0, 7})
 		slice := make([]paddedValue, 1)
-		succeeded(mpi.Recv(world, slice, 0, 8))(t)
+		must.Get(mpi.Recv(world, slice, 0, 8))(t)
 		wantSame(t, "the value in a slice", slice[0], padded)
 		if got, _, err := mpi.RecvValue[[100_000]byte](world, 0, 9); err != nil || got != large {
 			t.Errorf("the large value differs, with error %v", err)
 		}
-		wantError(t, valueFailure(mpi.RecvValue[int32](world, 0, 10)), mpi.ErrTruncate)
-		wantError(t, valueFailure(mpi.RecvValue[int32](world, 0, 11)), mpi.ErrCount, "0 bytes")
+		must.Fail(t, valueFailure(mpi.RecvValue[int32](world, 0, 10)), mpi.ErrTruncate)
+		must.Fail(t, valueFailure(mpi.RecvValue[int32](world, 0, 11)), mpi.ErrCount, "0 bytes")
 		got, status, err = mpi.RecvValue[paddedValue](world, mpi.ProcNull, 0)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "from ProcNull", []any{got, status.Source}, []any{paddedValue{}, mpi.ProcNull})
 	})
 }
@@ -51,8 +52,8 @@ func TestValuesAreMessagesOfOneElement(t *testing.T) {
 func TestValuesTravelWithoutAllocation(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		allocations := testing.AllocsPerRun(1000, func() {
-			must(t, mpi.SendValue(world, paddedValue{Small: 1}, 0, 0))
-			must(t, valueFailure(mpi.RecvValue[paddedValue](world, 0, 0)))
+			must.Do(t, mpi.SendValue(world, paddedValue{Small: 1}, 0, 0))
+			must.Do(t, valueFailure(mpi.RecvValue[paddedValue](world, 0, 0)))
 		})
 		wantSame(t, "allocations", allocations, 0)
 	})
@@ -64,24 +65,24 @@ func TestRecvAppendGrowsToFitAndKeepsWhatWasThere(t *testing.T) {
 		for tag, size := range protocolSizes {
 			data := noise(size, byte(tag))
 			if world.Rank() == 0 {
-				must(t, mpi.Send(world, data, 1, tag))
+				must.Do(t, mpi.Send(world, data, 1, tag))
 				continue
 			}
-			wantError(t, valueFailure(mpi.RecvAppend[string](world, nil, 0, tag)), mpi.ErrType)
+			must.Fail(t, valueFailure(mpi.RecvAppend[string](world, nil, 0, tag)), mpi.ErrType)
 			longer, status, err := mpi.RecvAppend(world, got, mpi.AnySource, mpi.AnyTag)
-			must(t, err)
+			must.Do(t, err)
 			if got, want = longer, append(want, data...); !bytes.Equal(got, want) || status.Tag != tag {
 				t.Fatalf("size %d: got %d bytes in all, with status %+v", size, len(got), status)
 			}
 		}
-		must(t, mpi.Bsend(world, make([]byte, 9), world.Rank(), 0))
+		must.Do(t, mpi.Bsend(world, make([]byte, 9), world.Rank(), 0))
 		words, _, err := mpi.RecvAppend(world, []int32{5}, world.Rank(), 0)
-		wantError(t, err, mpi.ErrType, "9 bytes", "whole number")
+		must.Fail(t, err, mpi.ErrType, "9 bytes", "whole number")
 		if left, _, err := mpi.RecvAppend[byte](world, nil, world.Rank(), 0); err != nil || len(left) != 9 {
 			t.Errorf("the refused message came as %d bytes, error %v", len(left), err)
 		}
 		words, _, err = mpi.RecvAppend(world, words, mpi.ProcNull, 0)
-		must(t, err)
+		must.Do(t, err)
 		wantSame(t, "the slice", words, []int32{5})
 	})
 }
@@ -91,7 +92,7 @@ func TestGoroutinesThatAppendGetEachMessageOnce(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
 			for n := range receivers * each {
-				must(t, mpi.Send(world, make([]int16, n), 1, n))
+				must.Do(t, mpi.Send(world, make([]int16, n), 1, n))
 			}
 			return
 		}
@@ -125,14 +126,14 @@ func TestEncodedValuesMayHoldPointers(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		long := string(noise(200_000, 2))
 		if world.Rank() == 0 {
-			wantError(t, mpi.SendEncoded(world, make(chan int), 1, 0), mpi.ErrType, "SendEncoded", "chan int")
-			must(t, mpi.SendEncoded(world, sampleTree, 1, 0))
-			must(t, mpi.SendEncoded(world, long, 1, 1))
-			must(t, mpi.SendEncoded[*encodedTree](world, nil, 1, 2))
-			must(t, mpi.SendEncoded[any](world, 4.5, 1, 3))
-			must(t, mpi.SendEncoded(world, new(int), 1, 3))
-			must(t, mpi.SendEncoded(world, "text", 1, 4))
-			must(t, mpi.Send(world, noise(100, 3), 1, 5))
+			must.Fail(t, mpi.SendEncoded(world, make(chan int), 1, 0), mpi.ErrType, "SendEncoded", "chan int")
+			must.Do(t, mpi.SendEncoded(world, sampleTree, 1, 0))
+			must.Do(t, mpi.SendEncoded(world, long, 1, 1))
+			must.Do(t, mpi.SendEncoded[*encodedTree](world, nil, 1, 2))
+			must.Do(t, mpi.SendEncoded[any](world, 4.5, 1, 3))
+			must.Do(t, mpi.SendEncoded(world, new(int), 1, 3))
+			must.Do(t, mpi.SendEncoded(world, "text", 1, 4))
+			must.Do(t, mpi.Send(world, noise(100, 3), 1, 5))
 			return
 		}
 		wantEncoded(t, world, 0, 0, sampleTree)
@@ -140,8 +141,8 @@ func TestEncodedValuesMayHoldPointers(t *testing.T) {
 		wantEncoded[*encodedTree](t, world, 0, 2, nil)
 		wantEncoded[any](t, world, 0, 3, 4.5)
 		wantEncoded(t, world, 0, 3, new(int))
-		wantError(t, valueFailure(mpi.RecvEncoded[[]int](world, 0, 4)), mpi.ErrType, "not an encoded []int")
-		wantError(t, valueFailure(mpi.RecvEncoded[string](world, 0, 5)), mpi.ErrType, "RecvEncoded")
+		must.Fail(t, valueFailure(mpi.RecvEncoded[[]int](world, 0, 4)), mpi.ErrType, "not an encoded []int")
+		must.Fail(t, valueFailure(mpi.RecvEncoded[string](world, 0, 5)), mpi.ErrType, "RecvEncoded")
 		wantEncoded(t, world, mpi.ProcNull, 0, "")
 	})
 }
@@ -149,7 +150,7 @@ func TestEncodedValuesMayHoldPointers(t *testing.T) {
 func wantEncoded[T any](t *testing.T, c *mpi.Comm, source, tag int, want T) {
 	t.Helper()
 	got, _, err := mpi.RecvEncoded[T](c, source, tag)
-	must(t, err)
+	must.Do(t, err)
 	wantSame(t, "the decoded value", got, want)
 }
 
@@ -159,15 +160,15 @@ func TestEncodedBroadcastReachesEveryRankOrFailsEverywhere(t *testing.T) {
 		if world.Rank() == 1 {
 			own = sampleTree
 		}
-		wantSame(t, "the value", succeeded(mpi.BcastEncoded(world, own, 1))(t), sampleTree)
-		wantError(t, failure(mpi.BcastEncoded(world, []*int{nil}, 1)), mpi.ErrType, "BcastEncoded", "[]*int")
-		wantError(t, failure(mpi.BcastEncoded(world, own, 5)), mpi.ErrRoot, "BcastEncoded")
+		wantSame(t, "the value", must.Get(mpi.BcastEncoded(world, own, 1))(t), sampleTree)
+		must.Fail(t, must.Err(mpi.BcastEncoded(world, []*int{nil}, 1)), mpi.ErrType, "BcastEncoded", "[]*int")
+		must.Fail(t, must.Err(mpi.BcastEncoded(world, own, 5)), mpi.ErrRoot, "BcastEncoded")
 
 		inter := joinSides(t, world)
 		root, want := []int{1, mpi.Root, mpi.ProcNull, 1, mpi.ProcNull}[world.Rank()], sampleTree
 		if root == mpi.ProcNull {
 			want = own
 		}
-		wantSame(t, "the value across sides", succeeded(mpi.BcastEncoded(inter, own, root))(t), want)
+		wantSame(t, "the value across sides", must.Get(mpi.BcastEncoded(inter, own, root))(t), want)
 	})
 }

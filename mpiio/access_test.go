@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
@@ -19,9 +20,9 @@ func TestLeadingEmptyBlocksInAViewLoseNothing(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		f, r := create(t, world, path), world.Rank()
 		tile := int32Type.Indexed([]int{0, 0, 2, 0, 2, 0}, []int{7, 0, 2 * r, 1, 4 + 2*r, 0})
-		must(t, f.SetView(0, int32Type, tile, mpiio.Native))
-		succeeded(mpiio.WriteAll(f, owned(world, 2, 2), mpiio.Own()))(t)
-		must(t, f.Close())
+		must.Do(t, f.SetView(0, int32Type, tile, mpiio.Native))
+		must.Get(mpiio.WriteAll(f, owned(world, 2, 2), mpiio.Own()))(t)
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, native(series(0, 8)))
 	})
 }
@@ -29,15 +30,15 @@ func TestLeadingEmptyBlocksInAViewLoseNothing(t *testing.T) {
 func TestReadPastTheEndCountsWhatWasThere(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		fill(t, world, path, native(series(0, 10)))
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadOnly))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadOnly))(t)
 		check := func(name string, n int, buf, present []int32) {
 			t.Helper()
 			equal(t, name+": the count", n, len(present))
-			same(t, name, buf, slices.Concat(present, series(-100, 10)[len(present):]))
+			must.Same(t, name, buf, slices.Concat(present, series(-100, 10)[len(present):]))
 		}
 		for _, form := range forms[int32]() {
 			for _, holed := range []bool{false, true} {
-				must(t, f.SetView(20, int32Type, int32Type, mpiio.Native))
+				must.Do(t, f.SetView(20, int32Type, int32Type, mpiio.Native))
 				present := series(5, 5)
 				if holed {
 					interleave(t, world, f, 1)
@@ -45,30 +46,30 @@ func TestReadPastTheEndCountsWhatWasThere(t *testing.T) {
 				}
 				for _, at := range []mpiio.Position{mpiio.At(0), mpiio.Own()} {
 					buf := series(-100, 10)
-					check(form.name, succeeded(form.read(f, buf, at))(t), buf, present)
+					check(form.name, must.Get(form.read(f, buf, at))(t), buf, present)
 				}
 				buf := series(-100, 10)
-				check(form.name+" beyond the end", succeeded(form.read(f, buf, mpiio.Own()))(t), buf, nil)
+				check(form.name+" beyond the end", must.Get(form.read(f, buf, mpiio.Own()))(t), buf, nil)
 			}
-			must(t, f.SetView(20, int32Type, int32Type, mpiio.Native))
+			must.Do(t, f.SetView(20, int32Type, int32Type, mpiio.Native))
 			buf, present := series(-100, 10), series(5, 5)
 			if world.Rank() == 1 {
 				buf, present = nil, nil
 			}
-			if n := succeeded(form.read(f, buf, mpiio.Shared()))(t); buf != nil {
+			if n := must.Get(form.read(f, buf, mpiio.Shared()))(t); buf != nil {
 				check(form.name+" at the shared pointer", n, buf, present)
 			}
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
 func TestFragmentedNonblockingCollectiveWritesEverything(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		f := create(t, world, path)
-		must(t, f.SetView(64*world.Rank(), int32Type, int32Type.Vector(512, 16, 32), mpiio.Native))
-		must(t, mpi.WaitAll(mpiio.IwriteAll(f, owned(world, 16, 512), mpiio.Own())))
-		must(t, f.Close())
+		must.Do(t, f.SetView(64*world.Rank(), int32Type, int32Type.Vector(512, 16, 32), mpiio.Native))
+		must.Do(t, mpi.WaitAll(mpiio.IwriteAll(f, owned(world, 16, 512), mpiio.Own())))
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, native(series(0, 2*512*16)))
 	})
 }
@@ -79,13 +80,13 @@ func TestSubarrayCheckpointEqualsTheSerialOneEveryTime(t *testing.T) {
 		row, column := world.Rank()/2*rows/2, world.Rank()%2*columns/2
 		box := int32Type.Subarray([]int{depth, rows, columns}, []int{depth, rows / 2, columns / 2}, []int{0, row, column}, mpi.OrderC)
 		f := create(t, world, path, hint("cb_buffer_size", "1000"))
-		must(t, f.SetView(0, int32Type, box, mpiio.Native))
+		must.Do(t, f.SetView(0, int32Type, box, mpiio.Native))
 		for run := range 28 {
 			whole := series(run, depth*rows*columns)
-			succeeded(mpiio.WriteAll(f, whole, mpiio.At(0), mpi.As(box, 1)))(t)
+			must.Get(mpiio.WriteAll(f, whole, mpiio.At(0), mpi.As(box, 1)))(t)
 			wantFile(t, "the checkpoint", path, native(whole))
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	}, mpitest.Hosts(2))
 }
 
@@ -94,15 +95,15 @@ func TestDisjointWritesAllSurviveAndSyncShowsThem(t *testing.T) {
 		const blocks = 2000
 		f := create(t, world, path)
 		interleave(t, world, f, 3)
-		succeeded(mpiio.Write(f, owned(world, 3, blocks), mpiio.At(0)))(t)
-		must(t, f.Sync())
-		must(t, world.Barrier())
-		must(t, f.Sync())
-		must(t, f.SetView(0, int32Type, int32Type, mpiio.Native))
+		must.Get(mpiio.Write(f, owned(world, 3, blocks), mpiio.At(0)))(t)
+		must.Do(t, f.Sync())
+		must.Do(t, world.Barrier())
+		must.Do(t, f.Sync())
+		must.Do(t, f.SetView(0, int32Type, int32Type, mpiio.Native))
 		all := make([]int32, 4*3*blocks)
-		succeeded(mpiio.Read(f, all, mpiio.Own()))(t)
-		same(t, "the file", all, series(0, len(all)))
-		must(t, f.Close())
+		must.Get(mpiio.Read(f, all, mpiio.Own()))(t)
+		must.Same(t, "the file", all, series(0, len(all)))
+		must.Do(t, f.Close())
 	}, mpitest.Hosts(2))
 }
 
@@ -112,18 +113,18 @@ func TestLongRunsOfMemoryAndOfTheFileMoveWhole(t *testing.T) {
 		for _, width := range []int{3, 300} {
 			rows := 400_000 / width
 			f, grid := create(t, world, path), series(0, rows*(width+1))
-			must(t, f.SetView(0, int32Type, int32Type.Contiguous(350_000).Resized(0, 4*350_001), mpiio.Native))
+			must.Do(t, f.SetView(0, int32Type, int32Type.Contiguous(350_000).Resized(0, 4*350_001), mpiio.Native))
 			inner := mpi.As(int32Type.Vector(rows, width, width+1), 1)
-			equal(t, "the count", succeeded(mpiio.Write(f, grid, mpiio.At(0), inner))(t), rows*width)
-			must(t, f.SetSize(4*(rows*width+1-2)))
+			equal(t, "the count", must.Get(mpiio.Write(f, grid, mpiio.At(0), inner))(t), rows*width)
+			must.Do(t, f.SetSize(4*(rows*width+1-2)))
 			back, want := make([]int32, len(grid)), slices.Clone(grid)
-			equal(t, "the count read", succeeded(mpiio.Read(f, back, mpiio.At(0), inner))(t), rows*width-2)
+			equal(t, "the count read", must.Get(mpiio.Read(f, back, mpiio.At(0), inner))(t), rows*width-2)
 			for row := range rows {
 				want[row*(width+1)+width] = 0
 			}
 			clear(want[len(want)-3:])
-			same(t, "the grid", back, want)
-			must(t, f.Close())
+			must.Same(t, "the grid", back, want)
+			must.Do(t, f.Close())
 		}
 	})
 }
@@ -131,36 +132,36 @@ func TestLongRunsOfMemoryAndOfTheFileMoveWhole(t *testing.T) {
 func TestRanksMayOverlapInACollective(t *testing.T) {
 	everywhere(t, 4, func(t *testing.T, world *mpi.Comm, path string) {
 		f, all := create(t, world, path, hint("cb_buffer_size", "40000")), series(0, 45_000)
-		succeeded(mpiio.WriteAll(f, all, mpiio.At(0)))(t)
+		must.Get(mpiio.WriteAll(f, all, mpiio.At(0)))(t)
 		back := make([]int32, len(all))
-		succeeded(mpiio.ReadAll(f, back, mpiio.At(0)))(t)
-		same(t, "the data", back, all)
-		must(t, f.Close())
+		must.Get(mpiio.ReadAll(f, back, mpiio.At(0)))(t)
+		must.Same(t, "the data", back, all)
+		must.Do(t, f.Close())
 	})
 }
 
 func TestReadOnlyViewMayOverlapItself(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		fill(t, world, path, native(series(0, 8)))
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadOnly))(t)
-		must(t, f.SetView(0, int32Type, int32Type.Indexed([]int{3, 1}, []int{0, 1}), mpiio.Native))
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadOnly))(t)
+		must.Do(t, f.SetView(0, int32Type, int32Type.Indexed([]int{3, 1}, []int{0, 1}), mpiio.Native))
 		for _, form := range forms[int32]() {
 			buf := make([]int32, 12)
-			same(t, form.name, buf[:succeeded(form.read(f, buf, mpiio.At(0)))(t)], []int32{0, 1, 2, 1, 3, 4, 5, 4, 6, 7})
+			must.Same(t, form.name, buf[:must.Get(form.read(f, buf, mpiio.At(0)))(t)], []int32{0, 1, 2, 1, 3, 4, 5, 4, 6, 7})
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
 func TestSparseCollectiveDoesNotWalkTheGaps(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		f := create(t, world, path, hint("cb_buffer_size", "64", "collective_buffering", "true"))
-		must(t, f.SetView(4*world.Rank(), int32Type, int32Type.Resized(0, 1<<36), mpiio.Native))
+		must.Do(t, f.SetView(4*world.Rank(), int32Type, int32Type.Resized(0, 1<<36), mpiio.Native))
 		mine, back := series(world.Rank(), 3), make([]int32, 3)
-		succeeded(mpiio.WriteAll(f, mine, mpiio.At(0)))(t)
-		succeeded(mpiio.ReadAll(f, back, mpiio.At(0)))(t)
-		same(t, "the data", back, mine)
-		must(t, f.Close())
+		must.Get(mpiio.WriteAll(f, mine, mpiio.At(0)))(t)
+		must.Get(mpiio.ReadAll(f, back, mpiio.At(0)))(t)
+		must.Same(t, "the data", back, mine)
+		must.Do(t, f.Close())
 	})
 }
 
@@ -168,18 +169,18 @@ func TestAtomicModeNeverShowsPartOfAWrite(t *testing.T) {
 	everywhere(t, 4, func(t *testing.T, world *mpi.Comm, path string) {
 		const pieces = 64
 		f := create(t, world, path)
-		must(t, f.SetSize(8*pieces))
-		must(t, f.SetView(0, int32Type, int32Type.Resized(0, 8), mpiio.Native))
-		must(t, f.SetAtomicity(true))
-		equal(t, "the atomicity", succeeded(f.Atomicity())(t), true)
+		must.Do(t, f.SetSize(8*pieces))
+		must.Do(t, f.SetView(0, int32Type, int32Type.Resized(0, 8), mpiio.Native))
+		must.Do(t, f.SetAtomicity(true))
+		equal(t, "the atomicity", must.Get(f.Atomicity())(t), true)
 		buf := make([]int32, pieces)
 		for i := range 120 {
 			form := forms[int32]()[i/30]
-			succeeded(form.write(f, slices.Repeat([]int32{int32(4*i + world.Rank())}, pieces), mpiio.At(0)))(t)
-			succeeded(form.read(f, buf, mpiio.At(0)))(t)
-			same(t, form.name, buf, slices.Repeat(buf[:1], pieces))
+			must.Get(form.write(f, slices.Repeat([]int32{int32(4*i + world.Rank())}, pieces), mpiio.At(0)))(t)
+			must.Get(form.read(f, buf, mpiio.At(0)))(t)
+			must.Same(t, form.name, buf, slices.Repeat(buf[:1], pieces))
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
@@ -189,21 +190,21 @@ func TestCollectiveNeedsNoMoreMemoryForMoreData(t *testing.T) {
 	}
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		const window = 64 << 10
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose, hint("cb_buffer_size", strconv.Itoa(window))))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose, hint("cb_buffer_size", strconv.Itoa(window))))(t)
 		interleave(t, world, f, 16)
 		data := make([]int32, 8<<20)
 		gapped := mpi.As(int32Type.Vector(len(data)/8, 4, 8), 1)
 		var before, after runtime.MemStats
-		must(t, world.Barrier())
+		must.Do(t, world.Barrier())
 		runtime.ReadMemStats(&before)
-		succeeded(mpiio.WriteAll(f, data, mpiio.At(0), gapped))(t)
-		succeeded(mpiio.ReadAll(f, data, mpiio.At(0), gapped))(t)
+		must.Get(mpiio.WriteAll(f, data, mpiio.At(0), gapped))(t)
+		must.Get(mpiio.ReadAll(f, data, mpiio.At(0), gapped))(t)
 		runtime.ReadMemStats(&after)
 		// Garbage counts too, and where ranks are goroutines so does the other rank's. The file is 512 windows.
 		if used := after.TotalAlloc - before.TotalAlloc; used > 32*window {
 			t.Errorf("the calls allocated %d bytes", used)
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
@@ -213,37 +214,37 @@ func TestWriteOfTwoGibibytesReportsItsWholeCount(t *testing.T) {
 	}
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm, path string) {
 		const count = 1 << 29
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
 		data, tail := make([]int32, count), series(1, 2048) // The kernel stops a write 4 KiB short of 2 GiB.
 		copy(data[count-len(tail):], tail)
-		equal(t, "the count", succeeded(mpiio.WriteAll(f, data, mpiio.Own()))(t), count)
-		equal(t, "the size", succeeded(f.Size())(t), 4*count)
+		equal(t, "the count", must.Get(mpiio.WriteAll(f, data, mpiio.Own()))(t), count)
+		equal(t, "the size", must.Get(f.Size())(t), 4*count)
 		back := make([]int32, len(tail))
-		succeeded(mpiio.Read(f, back, mpiio.At(4*(count-len(tail)))))(t)
-		same(t, "the end of the file", back, tail)
-		must(t, f.Close())
+		must.Get(mpiio.Read(f, back, mpiio.At(4*(count-len(tail)))))(t)
+		must.Same(t, "the end of the file", back, tail)
+		must.Do(t, f.Close())
 	}, mpitest.Over(mpitest.Local))
 }
 
 func TestBadAccessIsRefusedAndMovesNoPointer(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		f := create(t, world, path)
-		must(t, f.SetView(0, int32Type, int32Type, mpiio.Native))
+		must.Do(t, f.SetView(0, int32Type, int32Type, mpiio.Native))
 		for _, form := range forms[byte]() {
 			word := make([]byte, 4)
-			wantError(t, failure(form.write(f, word, mpiio.At(-1))), mpi.ErrArg, "offset -1")
-			wantError(t, failure(form.write(f, word, mpiio.At(math.MaxInt/2))), mpi.ErrArg, "outside")
-			wantError(t, failure(form.write(f, word[:3], mpiio.Own())), mpi.ErrType, "3 bytes", "etypes of 4")
-			wantError(t, failure(form.read(f, word, mpiio.Shared(), mpi.As(byteType, 8))), mpi.ErrBuffer)
-			wantError(t, failure(form.read(nil, word, mpiio.Own())), mpi.ErrFile, "nil")
+			must.Fail(t, must.Err(form.write(f, word, mpiio.At(-1))), mpi.ErrArg, "offset -1")
+			must.Fail(t, must.Err(form.write(f, word, mpiio.At(math.MaxInt/2))), mpi.ErrArg, "outside")
+			must.Fail(t, must.Err(form.write(f, word[:3], mpiio.Own())), mpi.ErrType, "3 bytes", "etypes of 4")
+			must.Fail(t, must.Err(form.read(f, word, mpiio.Shared(), mpi.As(byteType, 8))), mpi.ErrBuffer)
+			must.Fail(t, must.Err(form.read(nil, word, mpiio.Own())), mpi.ErrFile, "nil")
 		}
-		wantError(t, failure(mpiio.Write(f, []string{"x"}, mpiio.Own())), mpi.ErrType, "pointers")
-		equal(t, "the pointers", succeeded(f.Position())(t)+succeeded(f.PositionShared())(t), 0)
-		must(t, f.Close())
-		wantError(t, failure(mpiio.Read(f, series(0, 1), mpiio.Own())), mpi.ErrFile, "closed")
-		wantError(t, f.Close(), mpi.ErrFile, "closed")
+		must.Fail(t, must.Err(mpiio.Write(f, []string{"x"}, mpiio.Own())), mpi.ErrType, "pointers")
+		equal(t, "the pointers", must.Get(f.Position())(t)+must.Get(f.PositionShared())(t), 0)
+		must.Do(t, f.Close())
+		must.Fail(t, must.Err(mpiio.Read(f, series(0, 1), mpiio.Own())), mpi.ErrFile, "closed")
+		must.Fail(t, f.Close(), mpi.ErrFile, "closed")
 		wantFile(t, "the file", path, nil)
-		equal(t, "the number of files", len(succeeded(os.ReadDir(filepath.Dir(path)))(t)), 1)
+		equal(t, "the number of files", len(must.Get(os.ReadDir(filepath.Dir(path)))(t)), 1)
 	})
 }
 
@@ -251,16 +252,16 @@ func TestOneRanksBadArgumentDoesNotHangACollective(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm, path string) {
 		f := create(t, world, path)
 		for _, form := range forms[byte]() {
-			must(t, f.SetSize(0))
-			must(t, f.SetView(world.Rank(), byteType, byteType.Resized(0, 3), mpiio.Native))
+			must.Do(t, f.SetSize(0))
+			must.Do(t, f.SetView(world.Rank(), byteType, byteType.Resized(0, 3), mpiio.Native))
 			if data := bytes.Repeat([]byte{byte(world.Rank())}, 2); world.Rank() == 0 {
-				wantError(t, failure(form.write(f, data, mpiio.At(-5))), mpi.ErrArg)
+				must.Fail(t, must.Err(form.write(f, data, mpiio.At(-5))), mpi.ErrArg)
 			} else {
-				equal(t, "the count", succeeded(form.write(f, data, mpiio.At(0)))(t), 2)
+				equal(t, "the count", must.Get(form.write(f, data, mpiio.At(0)))(t), 2)
 			}
-			must(t, f.Sync())
+			must.Do(t, f.Sync())
 			wantFile(t, form.name, path, []byte{0, 1, 2, 0, 1, 2})
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }

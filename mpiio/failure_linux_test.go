@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 )
@@ -20,9 +21,9 @@ func unprivileged(t *testing.T) {
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		runtime.LockOSThread()
-		must(t, unix.Setfsuid(nobody))
+		must.Do(t, unix.Setfsuid(nobody))
 		t.Cleanup(func() {
-			must(t, unix.Setfsuid(0))
+			must.Do(t, unix.Setfsuid(0))
 			runtime.UnlockOSThread()
 		})
 	}
@@ -32,10 +33,10 @@ func unprivileged(t *testing.T) {
 func readOnlyFolder(t *testing.T, world *mpi.Comm, path string) {
 	folder := filepath.Dir(path)
 	once(t, world, func() error {
-		t.Cleanup(func() { must(t, os.Chmod(folder, 0o755)) })
+		t.Cleanup(func() { must.Do(t, os.Chmod(folder, 0o755)) })
 		return errors.Join(os.Chmod(filepath.Dir(folder), 0o755), os.Chmod(folder, 0o555))
 	})
-	if unprivileged(t); failure(os.Stat(path)) != nil {
+	if unprivileged(t); must.Err(os.Stat(path)) != nil {
 		t.Skip("other users cannot reach the folder for temporary files")
 	}
 }
@@ -44,9 +45,9 @@ func TestDeniedOpenNamesThePathAndTheReason(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		once(t, world, func() error { return os.WriteFile(path, nil, 0o444) })
 		readOnlyFolder(t, world, path)
-		wantError(t, failure(mpiio.Open(world, path, mpiio.ReadWrite)), mpi.ErrAccess, path, "permission denied")
-		wantError(t, failure(mpiio.Open(world, path+"2", mpiio.WriteOnly|mpiio.Create)), mpi.ErrAccess, path+"2")
-		wantError(t, mpiio.Delete(path), mpi.ErrAccess, path)
+		must.Fail(t, must.Err(mpiio.Open(world, path, mpiio.ReadWrite)), mpi.ErrAccess, path, "permission denied")
+		must.Fail(t, must.Err(mpiio.Open(world, path+"2", mpiio.WriteOnly|mpiio.Create)), mpi.ErrAccess, path+"2")
+		must.Fail(t, mpiio.Delete(path), mpi.ErrAccess, path)
 	})
 }
 
@@ -55,20 +56,20 @@ func TestSharedPointerAndAtomicModeNeedNoLockAndNoSideFile(t *testing.T) {
 		fill(t, world, path, nil)
 		once(t, world, func() error {
 			// Any fcntl lock that the library took would wait for this one for ever.
-			holder := succeeded(os.OpenFile(path, os.O_RDWR, 0))(t)
+			holder := must.Get(os.OpenFile(path, os.O_RDWR, 0))(t)
 			t.Cleanup(func() { holder.Close() })
 			return errors.Join(holder.Chmod(0o666), unix.FcntlFlock(holder.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
 		})
 		readOnlyFolder(t, world, path)
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadWrite))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite))(t)
 		for _, atomic := range []bool{false, true} {
-			must(t, f.SetAtomicity(atomic))
+			must.Do(t, f.SetAtomicity(atomic))
 			for _, form := range forms[byte]() {
-				succeeded(form.write(f, []byte("x"), mpiio.Shared()))(t)
+				must.Get(form.write(f, []byte("x"), mpiio.Shared()))(t)
 			}
 		}
-		equal(t, "the number of files", len(succeeded(os.ReadDir(filepath.Dir(path)))(t)), 1)
-		must(t, f.Close())
+		equal(t, "the number of files", len(must.Get(os.ReadDir(filepath.Dir(path)))(t)), 1)
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, []byte("xxxxxxxxxxxxxxxxxxxxxxxx"))
 	})
 }
@@ -96,11 +97,11 @@ func TestFullDiskIsReportedByEveryKindOfWrite(t *testing.T) {
 		t.Skip("making a file system needs a privilege:", err)
 	}
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, _ string) {
-		path := fromRankZero(t, world, succeeded(smallDisk(t))(t)) + "/data"
+		path := fromRankZero(t, world, must.Get(smallDisk(t))(t)) + "/data"
 		f, data := create(t, world, path, hint("cb_buffer_size", "16384")), make([]int32, 64<<10)
 		full := func(err error) {
 			t.Helper()
-			wantError(t, err, mpi.ErrNoSpace, path, "no space left")
+			must.Fail(t, err, mpi.ErrNoSpace, path, "no space left")
 		}
 		interleave(t, world, f, 256)
 		for _, form := range forms[int32]() {
@@ -110,21 +111,21 @@ func TestFullDiskIsReportedByEveryKindOfWrite(t *testing.T) {
 			}
 		}
 		full(f.Preallocate(1 << 20))
-		must(t, f.Sync())
+		must.Do(t, f.Sync())
 		if world.Rank() == 1 {
-			must(t, mpiio.Iwrite(f, data, mpiio.At(0)).Free())
+			must.Do(t, mpiio.Iwrite(f, data, mpiio.At(0)).Free())
 		}
 		err := f.Close()
-		wantError(t, err, mpi.ErrNoSpace, "freed Iwrite", path)
+		must.Fail(t, err, mpi.ErrNoSpace, "freed Iwrite", path)
 	})
 }
 
 // spoilReading makes this process's descriptor for a path one that cannot be read from.
 func spoilReading(t *testing.T, path string) {
-	for _, entry := range succeeded(os.ReadDir("/proc/self/fd"))(t) {
+	for _, entry := range must.Get(os.ReadDir("/proc/self/fd"))(t) {
 		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == path {
-			writeOnly := succeeded(unix.Open(path, unix.O_WRONLY, 0))(t)
-			must(t, errors.Join(unix.Dup3(writeOnly, succeeded(strconv.Atoi(entry.Name()))(t), unix.O_CLOEXEC), unix.Close(writeOnly)))
+			writeOnly := must.Get(unix.Open(path, unix.O_WRONLY, 0))(t)
+			must.Do(t, errors.Join(unix.Dup3(writeOnly, must.Get(strconv.Atoi(entry.Name()))(t), unix.O_CLOEXEC), unix.Close(writeOnly)))
 			return
 		}
 	}
@@ -136,22 +137,22 @@ func TestOneRanksReadErrorHangsNobody(t *testing.T) {
 		const blocks = 3000
 		fill(t, world, path, native(series(0, 3*4*blocks)))
 		// Each rank has its own name for the file, by which the failing one finds its descriptor.
-		name := filepath.Join(succeeded(filepath.EvalSymlinks(filepath.Dir(path)))(t), strconv.Itoa(world.Rank()))
-		must(t, os.Link(path, name))
-		f := succeeded(mpiio.Open(world, name, mpiio.ReadOnly, hint("cb_nodes", "2", "cb_buffer_size", "20000")))(t)
+		name := filepath.Join(must.Get(filepath.EvalSymlinks(filepath.Dir(path)))(t), strconv.Itoa(world.Rank()))
+		must.Do(t, os.Link(path, name))
+		f := must.Get(mpiio.Open(world, name, mpiio.ReadOnly, hint("cb_nodes", "2", "cb_buffer_size", "20000")))(t)
 		if interleave(t, world, f, 4); world.Rank() == 1 {
 			spoilReading(t, name)
 		}
 		for _, aggregated := range []bool{true, false} {
-			must(t, f.SetInfo(mpi.Info{"collective_buffering": strconv.FormatBool(aggregated)}))
+			must.Do(t, f.SetInfo(mpi.Info{"collective_buffering": strconv.FormatBool(aggregated)}))
 			buf := make([]int32, 4*blocks)
 			if _, err := mpiio.ReadAll(f, buf, mpiio.At(0)); aggregated || world.Rank() == 1 {
-				wantError(t, err, mpi.ErrIO, filepath.Dir(name)+"/1", "bad file descriptor")
+				must.Fail(t, err, mpi.ErrIO, filepath.Dir(name)+"/1", "bad file descriptor")
 			} else {
-				must(t, err)
-				same(t, "the data", buf, owned(world, 4, blocks))
+				must.Do(t, err)
+				must.Same(t, "the data", buf, owned(world, 4, blocks))
 			}
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
@@ -17,22 +18,22 @@ func TestOnlyIndependentAccessOutlivesARankOfTheFile(t *testing.T) {
 		}
 		folder = fromRankZero(t, world, folder)
 		plain, atomic := create(t, world, filepath.Join(folder, "plain")), create(t, world, filepath.Join(folder, "atomic"))
-		must(t, atomic.SetAtomicity(true))
-		if succeeded(world.Agree(0))(t); world.Rank() == 2 {
+		must.Do(t, atomic.SetAtomicity(true))
+		if must.Get(world.Agree(0))(t); world.Rank() == 2 {
 			mpitest.Die(t, world)
 		}
 		own, at := series(world.Rank(), 4), mpiio.At(16*world.Rank())
-		wantError(t, failure(mpiio.WriteAll(plain, own, at)), mpi.ErrProcFailed, "rank 2")
-		wantError(t, failure(mpiio.IreadAll(plain, make([]int32, 4), at).Wait()), mpi.ErrProcFailed)
-		wantError(t, failure(mpiio.Write(atomic, own, at)), mpi.ErrProcFailed)
-		wantError(t, plain.Sync(), mpi.ErrProcFailed)
+		must.Fail(t, must.Err(mpiio.WriteAll(plain, own, at)), mpi.ErrProcFailed, "rank 2")
+		must.Fail(t, must.Err(mpiio.IreadAll(plain, make([]int32, 4), at).Wait()), mpi.ErrProcFailed)
+		must.Fail(t, must.Err(mpiio.Write(atomic, own, at)), mpi.ErrProcFailed)
+		must.Fail(t, plain.Sync(), mpi.ErrProcFailed)
 
 		got := make([]int32, 4)
-		succeeded(mpiio.Write(plain, own, at))(t)
-		succeeded(mpiio.Read(plain, got, at))(t)
-		same(t, "an independent write", got, own)
-		wantError(t, plain.Close(), mpi.ErrProcFailed)
-		wantError(t, plain.Close(), mpi.ErrFile, "closed")
-		must(t, create(t, succeeded(world.Shrink())(t), filepath.Join(folder, "plain")).Close())
+		must.Get(mpiio.Write(plain, own, at))(t)
+		must.Get(mpiio.Read(plain, got, at))(t)
+		must.Same(t, "an independent write", got, own)
+		must.Fail(t, plain.Close(), mpi.ErrProcFailed)
+		must.Fail(t, plain.Close(), mpi.ErrFile, "closed")
+		must.Do(t, create(t, must.Get(world.Shrink())(t), filepath.Join(folder, "plain")).Close())
 	}, mpitest.Over(mpitest.Transports()...), mpitest.FaultTolerant())
 }

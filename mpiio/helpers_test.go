@@ -1,13 +1,13 @@
 package mpiio_test
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
@@ -25,7 +25,7 @@ func everywhere(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm
 		}
 		body(t, world, filepath.Join(fromRankZero(t, world, folder), "data"))
 		if !t.Failed() {
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 		}
 	}, append([]mpitest.Option{mpitest.Over(mpitest.Transports()...)}, opts...)...)
 }
@@ -33,18 +33,18 @@ func everywhere(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm
 func fromRankZero(t *testing.T, world *mpi.Comm, text string) string {
 	var padded [1024]byte
 	copy(padded[:], text)
-	must(t, mpi.Bcast(world, padded[:], 0))
+	must.Do(t, mpi.Bcast(world, padded[:], 0))
 	return strings.TrimRight(string(padded[:]), "\x00")
 }
 
 // once has rank 0 do something while the others wait.
 func once(t *testing.T, world *mpi.Comm, do func() error) {
 	t.Helper()
-	must(t, world.Barrier())
+	must.Do(t, world.Barrier())
 	if world.Rank() == 0 {
-		must(t, do())
+		must.Do(t, do())
 	}
-	must(t, world.Barrier())
+	must.Do(t, world.Barrier())
 }
 
 func fill(t *testing.T, world *mpi.Comm, path string, contents []byte) {
@@ -54,14 +54,14 @@ func fill(t *testing.T, world *mpi.Comm, path string, contents []byte) {
 
 func create(t *testing.T, world *mpi.Comm, path string, opts ...mpiio.Option) *mpiio.File {
 	t.Helper()
-	return succeeded(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create, opts...))(t)
+	return must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create, opts...))(t)
 }
 
 // interleave gives each rank every nth block of int32s.
 func interleave(t *testing.T, world *mpi.Comm, f *mpiio.File, block int) {
 	t.Helper()
 	tile := int32Type.Contiguous(block).Resized(0, 4*block*world.Size())
-	must(t, f.SetView(4*block*world.Rank(), int32Type, tile, mpiio.Native))
+	must.Do(t, f.SetView(4*block*world.Rank(), int32Type, tile, mpiio.Native))
 }
 
 func hint(pairs ...string) mpiio.Option {
@@ -120,24 +120,6 @@ func forms[T any]() []form[T] {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// succeeded is must for a call with a result: succeeded(f.Size())(t).
-func succeeded[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		must(t, err)
-		return value
-	}
-}
-
-func failure[T any](_ T, err error) error { return err }
-
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -145,30 +127,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func same[T comparable](t *testing.T, what string, got, want []T) {
-	t.Helper()
-	for i := range min(len(got), len(want)) {
-		if got[i] != want[i] {
-			t.Fatalf("%s: element %d of %d is %v, want %v", what, i, len(want), got[i], want[i])
-		}
-	}
-	equal(t, what+": the length", len(got), len(want))
-}
-
 func wantFile(t *testing.T, what, path string, want []byte) {
 	t.Helper()
-	same(t, what, succeeded(os.ReadFile(path))(t), want)
-}
-
-// wantError checks an error's class, and that its message holds each of the phrases.
-func wantError(t *testing.T, err error, class mpi.Class, phrases ...string) {
-	t.Helper()
-	if !errors.Is(err, class) {
-		t.Fatalf("got error %v, want class %q", err, class)
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(err.Error(), phrase) {
-			t.Errorf("error %q does not say %q", err, phrase)
-		}
-	}
+	must.Same(t, what, must.Get(os.ReadFile(path))(t), want)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
@@ -16,12 +17,12 @@ import (
 func TestAppendStartsBothPointersAtTheEnd(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm, path string) {
 		fill(t, world, path, []byte("head"))
-		f := succeeded(mpiio.Open(world, path, mpiio.WriteOnly|mpiio.Append))(t)
-		equal(t, "the own pointer", succeeded(f.Position())(t), 4)
-		equal(t, "the shared pointer", succeeded(f.PositionShared())(t), 4)
-		succeeded(mpiio.WriteAll(f, []byte("abc")[:3-world.Rank()], mpiio.Shared()))(t)
-		equal(t, "the shared pointer", succeeded(f.PositionShared())(t), 10)
-		must(t, f.Close())
+		f := must.Get(mpiio.Open(world, path, mpiio.WriteOnly|mpiio.Append))(t)
+		equal(t, "the own pointer", must.Get(f.Position())(t), 4)
+		equal(t, "the shared pointer", must.Get(f.PositionShared())(t), 4)
+		must.Get(mpiio.WriteAll(f, []byte("abc")[:3-world.Rank()], mpiio.Shared()))(t)
+		equal(t, "the shared pointer", must.Get(f.PositionShared())(t), 10)
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, []byte("headabcaba"))
 	})
 }
@@ -31,9 +32,9 @@ func TestAnyRanksMayAskForTheSharedPointer(t *testing.T) {
 		for askers := range 1 << world.Size() {
 			f := create(t, world, path)
 			if askers>>world.Rank()&1 != 0 {
-				equal(t, "the shared pointer", succeeded(f.PositionShared())(t), 0)
+				equal(t, "the shared pointer", must.Get(f.PositionShared())(t), 0)
 			}
-			must(t, f.Close())
+			must.Do(t, f.Close())
 		}
 	})
 }
@@ -41,7 +42,7 @@ func TestAnyRanksMayAskForTheSharedPointer(t *testing.T) {
 func TestSeekToTheEndCountsEtypesOfTheView(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		fill(t, world, path, make([]byte, 102))
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadOnly))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadOnly))(t)
 		for _, view := range []struct {
 			disp        int
 			etype, tile *mpi.Datatype
@@ -53,19 +54,19 @@ func TestSeekToTheEndCountsEtypesOfTheView(t *testing.T) {
 			{0, int32Type, int32Type.Contiguous(2).Resized(0, 40), 6, 120},
 			{200, int32Type, int32Type, 0, 200},
 		} {
-			must(t, f.SetView(view.disp, view.etype, view.tile, mpiio.Native))
-			must(t, f.Seek(0, io.SeekEnd))
-			must(t, f.SeekShared(3, io.SeekEnd))
-			must(t, f.SeekShared(-3, io.SeekCurrent))
-			equal(t, "the own pointer", succeeded(f.Position())(t), view.end)
-			equal(t, "the shared pointer", succeeded(f.PositionShared())(t), view.end)
-			equal(t, "its byte", succeeded(f.ByteOffset(view.end))(t), view.offset)
+			must.Do(t, f.SetView(view.disp, view.etype, view.tile, mpiio.Native))
+			must.Do(t, f.Seek(0, io.SeekEnd))
+			must.Do(t, f.SeekShared(3, io.SeekEnd))
+			must.Do(t, f.SeekShared(-3, io.SeekCurrent))
+			equal(t, "the own pointer", must.Get(f.Position())(t), view.end)
+			equal(t, "the shared pointer", must.Get(f.PositionShared())(t), view.end)
+			equal(t, "its byte", must.Get(f.ByteOffset(view.end))(t), view.offset)
 		}
-		wantError(t, f.Seek(-1, io.SeekStart), mpi.ErrArg, "leaves the view")
-		wantError(t, f.Seek(0, 7), mpi.ErrArg, "whence")
-		wantError(t, f.SeekShared(-1, io.SeekCurrent), mpi.ErrArg, "leaves the view")
-		wantError(t, f.SeekShared(world.Rank(), io.SeekStart), mpi.ErrNotSame)
-		must(t, f.Close())
+		must.Fail(t, f.Seek(-1, io.SeekStart), mpi.ErrArg, "leaves the view")
+		must.Fail(t, f.Seek(0, 7), mpi.ErrArg, "whence")
+		must.Fail(t, f.SeekShared(-1, io.SeekCurrent), mpi.ErrArg, "leaves the view")
+		must.Fail(t, f.SeekShared(world.Rank(), io.SeekStart), mpi.ErrNotSame)
+		must.Do(t, f.Close())
 	})
 }
 
@@ -74,7 +75,7 @@ func TestEveryRecordIsReadExactlyOnce(t *testing.T) {
 	for _, hosts := range []int{1, 3} {
 		everywhere(t, ranks, func(t *testing.T, world *mpi.Comm, path string) {
 			fill(t, world, path, native(series(0, records*width)))
-			f := succeeded(mpiio.Open(world, path, mpiio.ReadOnly))(t)
+			f := must.Get(mpiio.Open(world, path, mpiio.ReadOnly))(t)
 			var all sync.WaitGroup
 			var mu sync.Mutex
 			seen := make([]int32, records)
@@ -95,9 +96,9 @@ func TestEveryRecordIsReadExactlyOnce(t *testing.T) {
 				})
 			}
 			all.Wait()
-			must(t, mpi.Allreduce(world, seen, seen, mpi.Sum))
-			same(t, "times read", seen, slices.Repeat([]int32{1}, records))
-			must(t, f.Close())
+			must.Do(t, mpi.Allreduce(world, seen, seen, mpi.Sum))
+			must.Same(t, "times read", seen, slices.Repeat([]int32{1}, records))
+			must.Do(t, f.Close())
 		}, mpitest.Hosts(hosts))
 	}
 }
@@ -108,17 +109,17 @@ func TestNonblockingAccessesTakeEffectInTheOrderOfTheCalls(t *testing.T) {
 		f, numbers, back := create(t, world, path), series(0, calls), make([]int32, calls)
 		if world.Rank() == 1 {
 			for i := range calls {
-				must(t, mpiio.Iwrite(f, numbers[i:i+1], mpiio.Shared()).Free())
+				must.Do(t, mpiio.Iwrite(f, numbers[i:i+1], mpiio.Shared()).Free())
 			}
 			var requests []mpi.Request
 			for i := range calls {
 				requests = append(requests, mpiio.Iwrite(f, numbers[i:i+1], mpiio.At(4*calls)), mpiio.Iread(f, back[i:i+1], mpiio.At(4*calls)))
 			}
-			succeeded(mpiio.Write(f, series(calls, 1), mpiio.Shared()))(t)
-			must(t, mpi.WaitAll(requests...))
-			same(t, "what was read between the writes", back, numbers)
+			must.Get(mpiio.Write(f, series(calls, 1), mpiio.Shared()))(t)
+			must.Do(t, mpi.WaitAll(requests...))
+			must.Same(t, "what was read between the writes", back, numbers)
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, native(series(0, calls+1)))
 	})
 }
@@ -127,7 +128,7 @@ func TestRequestsProceedWhileEveryRankComputes(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm, path string) {
 		const blocks = 4096
 		reaches := func(size int) {
-			for deadline := time.Now().Add(time.Minute); succeeded(os.Stat(path))(t).Size() < int64(size); time.Sleep(time.Millisecond) {
+			for deadline := time.Now().Add(time.Minute); must.Get(os.Stat(path))(t).Size() < int64(size); time.Sleep(time.Millisecond) {
 				if time.Now().After(deadline) {
 					t.Fatalf("the file did not reach %d bytes without an MPI call", size)
 				}
@@ -139,44 +140,44 @@ func TestRequestsProceedWhileEveryRankComputes(t *testing.T) {
 		interleave(t, world, f, 8)
 		collective := mpiio.IwriteAll(f, owned(world, 8, blocks), mpiio.Own())
 		reaches(4 * 8 * blocks * world.Size())
-		must(t, mpi.WaitAll(shared, collective))
-		must(t, f.Close())
+		must.Do(t, mpi.WaitAll(shared, collective))
+		must.Do(t, f.Close())
 	})
 }
 
 func TestFileRequestsAreWaitedForTogetherWithMessages(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
 		fill(t, world, path, native(series(0, 2)))
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadOnly))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadOnly))(t)
 		mine, theirs, ordered := make([]int32, 1), make([]int32, 1), make([]int32, 1)
 		if world.Rank() == 1 {
 			// Rank 0 starts its collective only after this rank's later, independent read.
 			requests := []mpi.Request{mpi.Irecv(world, theirs, 0, 0), mpiio.IreadAll(f, ordered, mpiio.At(4)), mpiio.Iread(f, mine, mpiio.Shared())}
 			first, _, err := mpi.WaitAny(requests...)
-			must(t, err)
+			must.Do(t, err)
 			equal(t, "the first request", first, 2)
-			must(t, mpi.Send(world, mine, 0, 0))
-			must(t, mpi.WaitAll(requests...))
+			must.Do(t, mpi.Send(world, mine, 0, 0))
+			must.Do(t, mpi.WaitAll(requests...))
 		} else {
-			succeeded(mpi.Recv(world, theirs, 1, 0))(t)
-			succeeded(mpiio.Read(f, mine, mpiio.Shared()))(t)
-			must(t, mpi.WaitAll(mpiio.IreadAll(f, ordered, mpiio.At(4)), mpi.Isend(world, mine, 1, 0)))
+			must.Get(mpi.Recv(world, theirs, 1, 0))(t)
+			must.Get(mpiio.Read(f, mine, mpiio.Shared()))(t)
+			must.Do(t, mpi.WaitAll(mpiio.IreadAll(f, ordered, mpiio.At(4)), mpi.Isend(world, mine, 1, 0)))
 		}
-		same(t, "the records", slices.Concat(mine, theirs, ordered), []int32{int32(1 - world.Rank()), int32(world.Rank()), 1})
-		must(t, f.Close())
+		must.Same(t, "the records", slices.Concat(mine, theirs, ordered), []int32{int32(1 - world.Rank()), int32(world.Rank()), 1})
+		must.Do(t, f.Close())
 	})
 }
 
 func TestSequentialFileStartsAViewAtTheSharedPointer(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
-		f := succeeded(mpiio.Open(world, path, mpiio.WriteOnly|mpiio.Create|mpiio.Sequential))(t)
-		succeeded(mpiio.WriteAll(f, []byte("hi"), mpiio.Shared()))(t)
-		must(t, f.SetView(mpiio.DisplacementCurrent, int32Type, int32Type, mpiio.Native))
-		must(t, mpi.WaitAll(mpiio.IwriteAll(f, series(world.Rank(), 1), mpiio.Shared()), mpiio.IwriteAll(f, series(2+world.Rank(), 1), mpiio.Shared())))
-		wantError(t, failure(mpiio.Write(f, series(0, 1), mpiio.At(0))), mpi.ErrUnsupportedOperation, "sequential")
-		wantError(t, f.Seek(0, io.SeekStart), mpi.ErrUnsupportedOperation)
-		wantError(t, f.SetSize(0), mpi.ErrUnsupportedOperation)
-		must(t, f.Close())
+		f := must.Get(mpiio.Open(world, path, mpiio.WriteOnly|mpiio.Create|mpiio.Sequential))(t)
+		must.Get(mpiio.WriteAll(f, []byte("hi"), mpiio.Shared()))(t)
+		must.Do(t, f.SetView(mpiio.DisplacementCurrent, int32Type, int32Type, mpiio.Native))
+		must.Do(t, mpi.WaitAll(mpiio.IwriteAll(f, series(world.Rank(), 1), mpiio.Shared()), mpiio.IwriteAll(f, series(2+world.Rank(), 1), mpiio.Shared())))
+		must.Fail(t, must.Err(mpiio.Write(f, series(0, 1), mpiio.At(0))), mpi.ErrUnsupportedOperation, "sequential")
+		must.Fail(t, f.Seek(0, io.SeekStart), mpi.ErrUnsupportedOperation)
+		must.Fail(t, f.SetSize(0), mpi.ErrUnsupportedOperation)
+		must.Do(t, f.Close())
 		wantFile(t, "the file", path, append([]byte("hihi"), native(series(0, 4))...))
 	})
 }
@@ -184,15 +185,15 @@ func TestSequentialFileStartsAViewAtTheSharedPointer(t *testing.T) {
 func TestShutDownFinishesFreedRequests(t *testing.T) {
 	const blocks = 20_000
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
-		session := succeeded(world.Session().NewSession())(t)
-		c := succeeded(mpi.CreateFromGroup(succeeded(session.GroupFromPset("mpi://WORLD"))(t), "files", nil))(t)
+		session := must.Get(world.Session().NewSession())(t)
+		c := must.Get(mpi.CreateFromGroup(must.Get(session.GroupFromPset("mpi://WORLD"))(t), "files", nil))(t)
 		f := create(t, c, path)
 		interleave(t, c, f, 1)
 		mine := owned(c, 1, 2*blocks)
-		must(t, mpiio.Iwrite(f, mine[:blocks], mpiio.Own()).Free())
-		must(t, mpiio.IwriteAll(f, mine[blocks:], mpiio.Own()).Free())
-		must(t, session.Close())
+		must.Do(t, mpiio.Iwrite(f, mine[:blocks], mpiio.Own()).Free())
+		must.Do(t, mpiio.IwriteAll(f, mine[blocks:], mpiio.Own()).Free())
+		must.Do(t, session.Close())
 		wantFile(t, "the file", path, native(series(0, 4*blocks)))
-		wantError(t, failure(f.Size()), mpi.ErrOther, "shut down")
+		must.Fail(t, must.Err(f.Size()), mpi.ErrOther, "shut down")
 	})
 }

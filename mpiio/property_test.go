@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/datatype/typetest"
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 	"github.com/muster-mpi/muster/mpitest"
@@ -107,7 +108,7 @@ func serially(file []byte, parts []part) []byte {
 func TestRandomViewsMatchASerialModel(t *testing.T) {
 	const ranks, trials = 4, 80
 	everywhere(t, ranks, func(t *testing.T, world *mpi.Comm, path string) {
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
 		for seed := range uint64(trials) {
 			g := typetest.New(seed)
 			parts, old := randomParts(g, ranks), bytes.Repeat([]byte{0xee}, g.Rand.IntN(3000))
@@ -117,23 +118,23 @@ func TestRandomViewsMatchASerialModel(t *testing.T) {
 			hints := hint("cb_buffer_size", strconv.Itoa(window), "cb_nodes", strconv.Itoa(1+g.Rand.IntN(ranks)), "collective_buffering", "true")
 			what := fmt.Sprintf("seed %d, %s write, %s read", seed, writer.name, reader.name)
 
-			must(t, f.SetSize(0))
-			must(t, f.SetView(0, byteType, byteType, mpiio.Native))
-			once(t, world, func() error { return failure(mpiio.Write(f, old, mpiio.Own())) })
-			must(t, f.SetView(p.disp, byteType, p.tile, mpiio.Native, hints))
+			must.Do(t, f.SetSize(0))
+			must.Do(t, f.SetView(0, byteType, byteType, mpiio.Native))
+			once(t, world, func() error { return must.Err(mpiio.Write(f, old, mpiio.Own())) })
+			must.Do(t, f.SetView(p.disp, byteType, p.tile, mpiio.Native, hints))
 			source := p.memory.Memory(p.count, byte(world.Rank()))
-			equal(t, what+": the count", succeeded(writer.write(f, source.Bytes, mpiio.At(p.at), p.options(source)...))(t), len(p.offsets))
-			must(t, world.Barrier())
+			equal(t, what+": the count", must.Get(writer.write(f, source.Bytes, mpiio.At(p.at), p.options(source)...))(t), len(p.offsets))
+			must.Do(t, world.Barrier())
 			wantFile(t, what, path, want)
 
 			end := min(g.Rand.IntN(2*len(want)+1), len(want))
-			must(t, f.SetSize(end))
+			must.Do(t, f.SetSize(end))
 			present, _ := slices.BinarySearch(p.offsets, end)
 			target := p.memory.Memory(p.count, 0x55)
 			read := target.Unpacked(source.Packed()[:present])
-			equal(t, what+": the count read", succeeded(reader.read(f, target.Bytes, mpiio.At(p.at), p.options(target)...))(t), present)
-			same(t, what+": memory", target.Bytes, read)
+			equal(t, what+": the count read", must.Get(reader.read(f, target.Bytes, mpiio.At(p.at), p.options(target)...))(t), present)
+			must.Same(t, what+": memory", target.Bytes, read)
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	}, mpitest.Hosts(2))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
 )
@@ -41,24 +42,24 @@ func TestExternal32IsBigEndianWithoutPadding(t *testing.T) {
 		all := []record{{1, 0.5, -2}, {2, 1.5, 3}, {3, -8, 4}, {4, 1e9, 5}}
 		mine := []record{all[world.Rank()], all[2+world.Rank()]}
 		for _, form := range forms[record]() {
-			must(t, f.SetView(0, etype, etype.IndexedBlock(1, []int{world.Rank(), 2 + world.Rank()}), mpiio.External32))
-			equal(t, "the extent", succeeded(f.TypeExtent(etype))(t), 11)
-			equal(t, "the count", succeeded(form.write(f, mine, mpiio.Own()))(t), 2)
-			must(t, world.Barrier())
-			wantFile(t, form.name, path, succeeded(binary.Append(nil, binary.BigEndian, all))(t))
-			must(t, f.SetSize(4*11-1))
+			must.Do(t, f.SetView(0, etype, etype.IndexedBlock(1, []int{world.Rank(), 2 + world.Rank()}), mpiio.External32))
+			equal(t, "the extent", must.Get(f.TypeExtent(etype))(t), 11)
+			equal(t, "the count", must.Get(form.write(f, mine, mpiio.Own()))(t), 2)
+			must.Do(t, world.Barrier())
+			wantFile(t, form.name, path, must.Get(binary.Append(nil, binary.BigEndian, all))(t))
+			must.Do(t, f.SetSize(4*11-1))
 			back := make([]record, 2)
-			same(t, form.name, back[:succeeded(form.read(f, back, mpiio.At(0)))(t)], mine[:2-world.Rank()])
-			must(t, f.SetSize(0))
+			must.Same(t, form.name, back[:must.Get(form.read(f, back, mpiio.At(0)))(t)], mine[:2-world.Rank()])
+			must.Do(t, f.SetSize(0))
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
 func TestEveryConstructorScalesWithTheStoredSize(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm, path string) {
 		f := create(t, world, path)
-		must(t, f.SetView(0, int32Type, int32Type, short))
+		must.Do(t, f.SetView(0, int32Type, int32Type, short))
 		made := func(e *mpi.Datatype) []*mpi.Datatype {
 			return []*mpi.Datatype{
 				e.Contiguous(3), e.Vector(2, 3, 5), e.Hvector(2, 3, 50), e.Indexed([]int{1, 2}, []int{3, 7}),
@@ -70,39 +71,39 @@ func TestEveryConstructorScalesWithTheStoredSize(t *testing.T) {
 		}
 		for i, tile := range made(int32Type) {
 			offsets := func(etype, tile *mpi.Datatype, rep mpiio.Representation) (all []int) {
-				must(t, f.SetView(0, etype, tile, rep))
+				must.Do(t, f.SetView(0, etype, tile, rep))
 				for offset := range 15 {
-					all = append(all, succeeded(f.ByteOffset(offset))(t))
+					all = append(all, must.Get(f.ByteOffset(offset))(t))
 				}
-				return append(all, succeeded(f.TypeExtent(tile))(t))
+				return append(all, must.Get(f.TypeExtent(tile))(t))
 			}
 			narrow := mpi.TypeOf[int16]()
-			same(t, tile.String(), offsets(int32Type, tile, short), offsets(narrow, made(narrow)[i], mpiio.Native))
+			must.Same(t, tile.String(), offsets(int32Type, tile, short), offsets(narrow, made(narrow)[i], mpiio.Native))
 		}
-		must(t, f.Close())
+		must.Do(t, f.Close())
 	})
 }
 
 func TestConvertedCollectiveGoesOnUntilTheLongestRankIsDone(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
-		f := succeeded(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
-		must(t, f.SetView(200*world.Rank(), int32Type, int32Type.Contiguous(100).Resized(0, 400), short))
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose))(t)
+		must.Do(t, f.SetView(200*world.Rank(), int32Type, int32Type.Contiguous(100).Resized(0, 400), short))
 		mine := make([]int32, 1000+world.Rank()*1_200_000)
 		for i := range mine {
 			mine[i] = int32(i % 60_001)
 		}
-		equal(t, "the count", succeeded(mpiio.WriteAll(f, mine, mpiio.At(0)))(t), len(mine))
+		equal(t, "the count", must.Get(mpiio.WriteAll(f, mine, mpiio.At(0)))(t), len(mine))
 		back := make([]int32, len(mine)+world.Rank())
-		same(t, "the data", back[:succeeded(mpiio.ReadAll(f, back, mpiio.At(0)))(t)], mine)
+		must.Same(t, "the data", back[:must.Get(mpiio.ReadAll(f, back, mpiio.At(0)))(t)], mine)
 
 		mine[0] = int32(1-world.Rank()) << 20
 		if _, err := mpiio.WriteAll(f, mine, mpiio.At(0)); world.Rank() == 0 {
-			wantError(t, err, mpi.ErrConversion, `"short"`, "too wide")
+			must.Fail(t, err, mpi.ErrConversion, `"short"`, "too wide")
 		} else {
-			must(t, err)
+			must.Do(t, err)
 		}
-		wantError(t, f.SetView(0, int32Type, int32Type, mpiio.NewRepresentation("bad", mpiio.Convert[[2]int](1, nil, nil))), mpi.ErrType, "[2]int")
-		wantError(t, f.SetView(0, byteType, byteType, []mpiio.Representation{short, mpiio.Native}[world.Rank()]), mpi.ErrNotSame)
-		must(t, f.Close())
+		must.Fail(t, f.SetView(0, int32Type, int32Type, mpiio.NewRepresentation("bad", mpiio.Convert[[2]int](1, nil, nil))), mpi.ErrType, "[2]int")
+		must.Fail(t, f.SetView(0, byteType, byteType, []mpiio.Representation{short, mpiio.Native}[world.Rank()]), mpi.ErrNotSame)
+		must.Do(t, f.Close())
 	})
 }

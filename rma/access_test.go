@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/rma"
 )
@@ -17,10 +18,10 @@ func TestDataOfEverySizeArrivesWhole(t *testing.T) {
 			for _, n := range []int{0, 1, 3, 600, 2040, 4095, 4096, most} {
 				clear(w.local)
 				got, old, at := make([]int64, n), make([]int64, n), w.start[other]+1
-				must(t, w.Fence(rma.NoPrecede), w.Put(ramp(n, rank), other, at), w.Fence(0))
+				must.Do(t, w.Fence(rma.NoPrecede), w.Put(ramp(n, rank), other, at), w.Fence(0))
 				wantEqual(t, w.local, slices.Concat([]int64{0}, ramp(n, other), make([]int64, most-n))...)
-				must(t, w.Fence(0), w.GetAccumulate(slices.Repeat([]int64{5}, n), old, other, at, mpi.Sum), w.Fence(0))
-				must(t, w.Get(got, other, at), w.Fence(rma.NoSucceed))
+				must.Do(t, w.Fence(0), w.GetAccumulate(slices.Repeat([]int64{5}, n), old, other, at, mpi.Sum), w.Fence(0))
+				must.Do(t, w.Get(got, other, at), w.Fence(rma.NoSucceed))
 				wantEqual(t, old, ramp(n, rank)...)
 				wantEqual(t, got, ramp(n, rank+5)...)
 			}
@@ -66,7 +67,7 @@ func TestDerivedTypesOnEverySideAgreeWithAModel(t *testing.T) {
 		eachFlavor(t, world, 4*most, func(w fixture[int64]) {
 			random, target := rand.New(rand.NewPCG(7, uint64(world.Rank()))), 1-world.Rank()
 			model, seen, at := make([]int64, 4*most), make([]int64, 4*most), w.start[target]+middle
-			must(t, w.Lock(rma.LockExclusive, target, 0))
+			must.Do(t, w.Lock(rma.LockExclusive, target, 0))
 			for round := range 24 {
 				n := 1 + random.IntN([]int{9, most}[round/4%2])
 				here, there, back := randomLayout(random, n), randomLayout(random, n), randomLayout(random, n)
@@ -87,20 +88,20 @@ func TestDerivedTypesOnEverySideAgreeWithAModel(t *testing.T) {
 				}
 				switch round % 4 {
 				case 0:
-					must(t, w.Put(src, target, at, opts...))
+					must.Do(t, w.Put(src, target, at, opts...))
 				case 1:
-					must(t, w.Get(result, target, at, opts...))
+					must.Do(t, w.Get(result, target, at, opts...))
 				case 2:
-					must(t, w.Accumulate(src, target, at, mpi.Sum, opts...))
+					must.Do(t, w.Accumulate(src, target, at, mpi.Sum, opts...))
 				case 3:
 					opts = append(opts, rma.ResultAs(back.datatype, 1), rma.ResultAt(middle))
-					must(t, w.GetAccumulate(src, result, target, at, mpi.BitXor, opts...))
+					must.Do(t, w.GetAccumulate(src, result, target, at, mpi.BitXor, opts...))
 				}
-				must(t, w.Flush(target), w.Get(seen, target, w.start[target]), w.FlushLocal(target))
+				must.Do(t, w.Flush(target), w.Get(seen, target, w.start[target]), w.FlushLocal(target))
 				wantEqual(t, result, want...)
 				wantEqual(t, seen, model...)
 			}
-			must(t, w.Unlock(target))
+			must.Do(t, w.Unlock(target))
 		})
 	})
 }
@@ -111,10 +112,10 @@ func TestRequestsCompleteTogetherWithMessages(t *testing.T) {
 		other := 1 - world.Rank()
 		eachFlavor(t, world, n, func(w fixture[int64]) {
 			src, old, got, note, at := ramp(n, 1), make([]int64, 2), make([]int64, n), []int{0}, w.start[other]
-			must(t, w.LockAll(0), failure(w.Rput(src, other, at).Wait()))
+			must.Do(t, w.LockAll(0), must.Err(w.Rput(src, other, at).Wait()))
 			clear(src)
-			must(t, w.FlushAll())
-			must(t, mpi.WaitAll(
+			must.Do(t, w.FlushAll())
+			must.Do(t, mpi.WaitAll(
 				w.Raccumulate([]int64{10, 20}, other, at, mpi.Sum),
 				w.RgetAccumulate([]int64{1, 2}, old, other, at, rma.Replace),
 				w.Rget(got, mpi.ProcNull, 0),
@@ -122,10 +123,10 @@ func TestRequestsCompleteTogetherWithMessages(t *testing.T) {
 			wantEqual(t, old, 11, 22)
 			wantEqual(t, note, 9)
 			r := w.Rget(got, other, at)
-			wantError(t, r.Cancel(), mpi.ErrRequest, "cannot be cancelled")
-			must(t, failure(r.Wait()))
+			must.Fail(t, r.Cancel(), mpi.ErrRequest, "cannot be cancelled")
+			must.Do(t, must.Err(r.Wait()))
 			wantEqual(t, got, ramp(n, 1)...)
-			must(t, w.FlushLocalAll(), w.UnlockAll())
+			must.Do(t, w.FlushLocalAll(), w.UnlockAll())
 		})
 	})
 }
@@ -135,7 +136,7 @@ func TestAccessOutsideTheWindowTouchesNothing(t *testing.T) {
 		const n = 20_000
 		eachFlavor(t, world, n, func(w fixture[int64]) {
 			ones, everyOther := slices.Repeat([]int64{1}, n), rma.TargetAs(mpi.TypeOf[int64]().Vector(n/2, 1, 2), 1)
-			must(t, w.LockAll(0))
+			must.Do(t, w.LockAll(0))
 			for target, start := range w.start {
 				for _, access := range []func() error{
 					func() error { return w.Put(ones[:1], target, start-1) },
@@ -146,20 +147,20 @@ func TestAccessOutsideTheWindowTouchesNothing(t *testing.T) {
 					func() error { return w.Accumulate(ones, target, start+1, mpi.Sum) },
 					func() error { return w.Get(ones[:2], target, start+n-1) },
 					func() error { return w.Get(ones, target, start+1) },
-					func() error { return failure(w.Rget(ones[:1], target, start+n).Wait()) },
-					func() error { return failure(w.FetchAndOp(1, target, start+n, mpi.Sum)) },
-					func() error { return failure(w.CompareAndSwap(1, 0, target, start+n)) },
+					func() error { return must.Err(w.Rget(ones[:1], target, start+n).Wait()) },
+					func() error { return must.Err(w.FetchAndOp(1, target, start+n, mpi.Sum)) },
+					func() error { return must.Err(w.CompareAndSwap(1, 0, target, start+n)) },
 				} {
 					// Only the target knows the bounds of a dynamic window, so there the flush may be the one to tell.
 					err := access()
 					if err == nil && w.Flavor() == rma.FlavorDynamic {
 						err = w.Flush(target)
 					}
-					wantError(t, err, mpi.ErrRMARange, "rank")
-					must(t, w.Flush(target))
+					must.Fail(t, err, mpi.ErrRMARange, "rank")
+					must.Do(t, w.Flush(target))
 				}
 			}
-			must(t, w.UnlockAll(), world.Barrier())
+			must.Do(t, w.UnlockAll(), world.Barrier())
 			wantEqual(t, w.local, make([]int64, n)...)
 			wantEqual(t, ones, slices.Repeat([]int64{1}, n)...)
 		})
@@ -168,15 +169,15 @@ func TestAccessOutsideTheWindowTouchesNothing(t *testing.T) {
 
 func TestBadAccessLeavesTheOthersOfItsBatchAlone(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
-		w, other := succeeded(rma.CreateDynamic[int64](world))(t), 1-world.Rank()
-		kept, gone := succeeded(w.Attach(ramp(2, 7)))(t), succeeded(w.Attach(ramp(2, 1)))(t)
-		must(t, w.Detach(gone), w.Fence(0))
-		wantError(t, w.Detach(gone), mpi.ErrBase, "no attached memory")
+		w, other := must.Get(rma.CreateDynamic[int64](world))(t), 1-world.Rank()
+		kept, gone := must.Get(w.Attach(ramp(2, 7)))(t), must.Get(w.Attach(ramp(2, 1)))(t)
+		must.Do(t, w.Detach(gone), w.Fence(0))
+		must.Fail(t, w.Detach(gone), mpi.ErrBase, "no attached memory")
 		got := []int64{-1, -1, -1}
-		must(t, w.Get(got[:1], other, kept), w.Get(got[1:2], other, gone), w.Get(got[2:], other, kept+1))
-		wantError(t, w.Fence(0), mpi.ErrRMARange, "outside the memory")
+		must.Do(t, w.Get(got[:1], other, kept), w.Get(got[1:2], other, gone), w.Get(got[2:], other, kept+1))
+		must.Fail(t, w.Fence(0), mpi.ErrRMARange, "outside the memory")
 		wantEqual(t, got, 7, -1, 8)
-		must(t, w.Free())
+		must.Do(t, w.Free())
 	})
 }
 
@@ -184,19 +185,19 @@ func TestBadArgumentsOfAnAccessAreNamed(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		eachFlavor(t, world, 4, func(w fixture[float64]) {
 			two, doubles, at := []float64{1, 2}, mpi.TypeOf[float64](), w.start[0]
-			must(t, w.Fence(0), w.Put(two, mpi.ProcNull, 99))
-			wantError(t, w.Put(two, 1, at), mpi.ErrRank, "no rank 1")
-			wantError(t, w.Put(two, 0, at, rma.TargetAs(doubles, 1)), mpi.ErrTruncate, "do not fit")
-			wantError(t, w.Get(two, 0, at, rma.TargetAs(doubles, 3)), mpi.ErrTruncate, "do not fit")
-			wantError(t, w.Put(two, 0, at, rma.TargetAs(mpi.TypeOf[int32](), 4)), mpi.ErrType, "does not fit")
-			wantError(t, w.Put(two, 0, at, rma.TargetAs(nil, 1)), mpi.ErrType, "nil")
-			wantError(t, w.Put(two, 0, at, rma.OriginAs(doubles, 3)), mpi.ErrBuffer, "outside the slice")
-			wantError(t, w.Put(two, 0, at, rma.ResultAt(1)), mpi.ErrArg, "option")
-			wantError(t, w.Accumulate(two, 0, at, nil), mpi.ErrOp, "null")
-			wantError(t, w.Accumulate(two, 0, at, rma.NoOp), mpi.ErrOp, "calls that fetch")
-			wantError(t, w.Accumulate(two, 0, at, mpi.NewOp(func(_, _ []float64) {}, true)), mpi.ErrOp, "predefined")
-			wantError(t, failure(w.CompareAndSwap(1, 0, 0, at)), mpi.ErrType, "integer")
-			must(t, w.Fence(0))
+			must.Do(t, w.Fence(0), w.Put(two, mpi.ProcNull, 99))
+			must.Fail(t, w.Put(two, 1, at), mpi.ErrRank, "no rank 1")
+			must.Fail(t, w.Put(two, 0, at, rma.TargetAs(doubles, 1)), mpi.ErrTruncate, "do not fit")
+			must.Fail(t, w.Get(two, 0, at, rma.TargetAs(doubles, 3)), mpi.ErrTruncate, "do not fit")
+			must.Fail(t, w.Put(two, 0, at, rma.TargetAs(mpi.TypeOf[int32](), 4)), mpi.ErrType, "does not fit")
+			must.Fail(t, w.Put(two, 0, at, rma.TargetAs(nil, 1)), mpi.ErrType, "nil")
+			must.Fail(t, w.Put(two, 0, at, rma.OriginAs(doubles, 3)), mpi.ErrBuffer, "outside the slice")
+			must.Fail(t, w.Put(two, 0, at, rma.ResultAt(1)), mpi.ErrArg, "option")
+			must.Fail(t, w.Accumulate(two, 0, at, nil), mpi.ErrOp, "null")
+			must.Fail(t, w.Accumulate(two, 0, at, rma.NoOp), mpi.ErrOp, "calls that fetch")
+			must.Fail(t, w.Accumulate(two, 0, at, mpi.NewOp(func(_, _ []float64) {}, true)), mpi.ErrOp, "predefined")
+			must.Fail(t, must.Err(w.CompareAndSwap(1, 0, 0, at)), mpi.ErrType, "integer")
+			must.Do(t, w.Fence(0))
 			wantEqual(t, w.local, 0, 0, 0, 0)
 		})
 	})

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/rma"
 )
@@ -31,7 +32,7 @@ func TestContendedCounterGivesOutEveryTicketOnce(t *testing.T) {
 					}
 				},
 			}
-			must(t, w.LockAll(0), world.Barrier())
+			must.Do(t, w.LockAll(0), world.Barrier())
 			var takers sync.WaitGroup
 			for first, way := range ways {
 				takers.Go(func() {
@@ -44,7 +45,7 @@ func TestContendedCounterGivesOutEveryTicketOnce(t *testing.T) {
 			}
 			takers.Wait()
 			all := make([]int64, each*world.Size())
-			must(t, w.UnlockAll(), mpi.Allgather(world, tickets, all))
+			must.Do(t, w.UnlockAll(), mpi.Allgather(world, tickets, all))
 			slices.Sort(all)
 			wantEqual(t, all, ramp(len(all), 0)...)
 		})
@@ -55,11 +56,11 @@ func addFromAllRanks[T mpi.Number](t *testing.T, world *mpi.Comm) {
 	const n, rounds = 3000, 25
 	eachFlavor(t, world, n, func(w fixture[T]) {
 		ones := slices.Repeat([]T{1}, n)
-		must(t, w.Fence(0))
+		must.Do(t, w.Fence(0))
 		for range rounds {
-			must(t, w.Accumulate(ones, 0, w.start[0], mpi.Sum))
+			must.Do(t, w.Accumulate(ones, 0, w.start[0], mpi.Sum))
 		}
-		if must(t, w.Fence(0)); world.Rank() == 0 {
+		if must.Do(t, w.Fence(0)); world.Rank() == 0 {
 			wantEqual(t, w.local, slices.Repeat([]T{4 * rounds}, n)...)
 		}
 	})
@@ -80,15 +81,15 @@ func TestPairIsUpdatedAndReadWhole(t *testing.T) {
 		type pair = mpi.Loc[int16]
 		const rounds = 100
 		eachFlavor(t, world, 1, func(w fixture[pair]) {
-			must(t, w.LockAll(0))
+			must.Do(t, w.LockAll(0))
 			for round := range rounds {
 				value := round*world.Size() + world.Rank()
-				must(t, w.Accumulate([]pair{{Value: int16(value), Index: -value}}, 0, w.start[0], mpi.MaxLoc))
-				if got := succeeded(w.FetchAndOp(pair{}, 0, w.start[0], rma.NoOp))(t); got.Index != -int(got.Value) || int(got.Value) < value {
+				must.Do(t, w.Accumulate([]pair{{Value: int16(value), Index: -value}}, 0, w.start[0], mpi.MaxLoc))
+				if got := must.Get(w.FetchAndOp(pair{}, 0, w.start[0], rma.NoOp))(t); got.Index != -int(got.Value) || int(got.Value) < value {
 					t.Fatalf("read %v after offering %d", got, value)
 				}
 			}
-			if must(t, w.UnlockAll(), world.Barrier()); world.Rank() == 0 {
+			if must.Do(t, w.UnlockAll(), world.Barrier()); world.Rank() == 0 {
 				wantEqual(t, w.local, pair{Value: 4*rounds - 1, Index: 1 - 4*rounds})
 			}
 		})
@@ -101,14 +102,14 @@ func TestAccumulatesOfOneOriginKeepTheirOrder(t *testing.T) {
 		other := 1 - world.Rank()
 		eachFlavor(t, world, n, func(w fixture[int64]) {
 			olds, want, last := make([]int64, rounds), make([]int64, rounds), w.start[other]+n-1
-			must(t, w.Lock(rma.LockShared, other, 0))
+			must.Do(t, w.Lock(rma.LockShared, other, 0))
 			for round := range rounds {
-				must(t, w.Accumulate(ramp(n, round), other, w.start[other], rma.Replace))
-				must(t, w.Accumulate([]int64{2}, other, last, mpi.Prod))
-				must(t, w.GetAccumulate(nil, olds[round:round+1], other, last, rma.NoOp))
+				must.Do(t, w.Accumulate(ramp(n, round), other, w.start[other], rma.Replace))
+				must.Do(t, w.Accumulate([]int64{2}, other, last, mpi.Prod))
+				must.Do(t, w.GetAccumulate(nil, olds[round:round+1], other, last, rma.NoOp))
 				want[round] = int64(2 * (round + n - 1))
 			}
-			must(t, w.Unlock(other))
+			must.Do(t, w.Unlock(other))
 			wantEqual(t, olds, want...)
 		})
 	})
@@ -118,11 +119,11 @@ func TestWarmAccessesDoNotAllocate(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		eachFlavor(t, world, 2, func(w fixture[int64]) {
 			buf, at := ramp(2, 0), w.start[0]
-			must(t, w.LockAll(0))
+			must.Do(t, w.LockAll(0))
 			allocations := testing.AllocsPerRun(200, func() {
-				must(t, w.Put(buf, 0, at), w.Flush(0), w.Get(buf, 0, at), w.Flush(0), failure(w.FetchAndOp(1, 0, at, mpi.Sum)))
+				must.Do(t, w.Put(buf, 0, at), w.Flush(0), w.Get(buf, 0, at), w.Flush(0), must.Err(w.FetchAndOp(1, 0, at, mpi.Sum)))
 			})
-			if must(t, w.UnlockAll()); allocations > 0 {
+			if must.Do(t, w.UnlockAll()); allocations > 0 {
 				t.Errorf("%v allocations in each round", allocations)
 			}
 		})

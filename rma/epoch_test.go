@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/rma"
 )
@@ -17,13 +18,13 @@ func TestContendedLockKeepsWritersApartFromAllOthers(t *testing.T) {
 		eachFlavor(t, world, 2, func(w fixture[int64]) {
 			pair, at := make([]int64, 2), w.start[0]
 			for range rounds {
-				must(t, w.Lock(rma.LockExclusive, 0, 0), w.Get(pair, 0, at), w.Flush(0))
+				must.Do(t, w.Lock(rma.LockExclusive, 0, 0), w.Get(pair, 0, at), w.Flush(0))
 				pair[0]++
-				must(t, w.Put(pair[:1], 0, at), w.Flush(0), w.Put(pair[:1], 0, at+1), w.Unlock(0))
-				must(t, w.LockAll(0), w.Get(pair, 0, at), w.UnlockAll())
+				must.Do(t, w.Put(pair[:1], 0, at), w.Flush(0), w.Put(pair[:1], 0, at+1), w.Unlock(0))
+				must.Do(t, w.LockAll(0), w.Get(pair, 0, at), w.UnlockAll())
 				wantEqual(t, pair[1:], pair[0])
 			}
-			if must(t, world.Barrier()); world.Rank() == 0 {
+			if must.Do(t, world.Barrier()); world.Rank() == 0 {
 				wantEqual(t, w.local, 4*rounds, 4*rounds)
 			}
 		})
@@ -33,7 +34,7 @@ func TestContendedLockKeepsWritersApartFromAllOthers(t *testing.T) {
 func TestSharedLocksAreHeldTogether(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, world *mpi.Comm) {
 		eachFlavor(t, world, 1, func(w fixture[int64]) {
-			must(t, w.Lock(rma.LockShared, 0, 0), world.Barrier(), w.Unlock(0))
+			must.Do(t, w.Lock(rma.LockShared, 0, 0), world.Barrier(), w.Unlock(0))
 		})
 	})
 }
@@ -42,16 +43,16 @@ func TestFlushAllDoesNotWaitForTheLockThatAnotherGoroutineSeeks(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		rank := world.Rank()
 		eachFlavor(t, world, 1, func(w fixture[int64]) {
-			if must(t, w.Lock(rma.LockExclusive, rank, 0), world.Barrier()); rank == 1 {
-				must(t, world.Barrier(), w.Unlock(1))
+			if must.Do(t, w.Lock(rma.LockExclusive, rank, 0), world.Barrier()); rank == 1 {
+				must.Do(t, world.Barrier(), w.Unlock(1))
 				return
 			}
 			locked := make(chan error, 2)
 			for range 2 {
 				go func() { locked <- w.Lock(rma.LockExclusive, 1, 0) }()
 			}
-			wantError(t, <-locked, mpi.ErrRMASync, "already locked") // So the other one is waiting.
-			must(t, w.FlushAll(), w.FlushLocalAll(), world.Barrier(), <-locked, w.Unlock(1), w.Unlock(0))
+			must.Fail(t, <-locked, mpi.ErrRMASync, "already locked") // So the other one is waiting.
+			must.Do(t, w.FlushAll(), w.FlushLocalAll(), world.Barrier(), <-locked, w.Unlock(1), w.Unlock(0))
 		})
 	})
 }
@@ -63,14 +64,14 @@ func TestPassiveTargetCompletesWhileTheTargetComputes(t *testing.T) {
 		folder := ""
 		if world.Rank() == 0 {
 			folder = t.TempDir()
-			must(t, mpi.Send(world, []byte(folder), 1, 0))
+			must.Do(t, mpi.Send(world, []byte(folder), 1, 0))
 		} else {
 			name, _, err := mpi.RecvAppend[byte](world, nil, 0, 0)
-			must(t, err)
+			must.Do(t, err)
 			folder = string(name)
 		}
 		await := func(file string) {
-			for deadline := time.Now().Add(time.Minute); failure(os.Stat(file)) != nil; {
+			for deadline := time.Now().Add(time.Minute); must.Err(os.Stat(file)) != nil; {
 				if time.Now().After(deadline) {
 					t.Fatalf("%s did not appear", file)
 				}
@@ -79,15 +80,15 @@ func TestPassiveTargetCompletesWhileTheTargetComputes(t *testing.T) {
 		eachFlavor(t, world, n, func(w fixture[int64]) {
 			away, done := filepath.Join(folder, fmt.Sprint("away", w.Flavor())), filepath.Join(folder, fmt.Sprint("done", w.Flavor()))
 			if world.Rank() == 1 {
-				must(t, os.WriteFile(away, nil, 0o600))
+				must.Do(t, os.WriteFile(away, nil, 0o600))
 				await(done)
 				return
 			}
 			await(away)
 			got, at := make([]int64, n), w.start[1]
-			must(t, w.Lock(rma.LockExclusive, 1, 0), w.Put(ramp(n, 0), 1, at), w.Flush(1))
-			must(t, w.Accumulate(ramp(n, 0), 1, at, mpi.Max), w.Flush(1), w.Get(got, 1, at), w.Unlock(1))
-			must(t, os.WriteFile(done, nil, 0o600))
+			must.Do(t, w.Lock(rma.LockExclusive, 1, 0), w.Put(ramp(n, 0), 1, at), w.Flush(1))
+			must.Do(t, w.Accumulate(ramp(n, 0), 1, at, mpi.Max), w.Flush(1), w.Get(got, 1, at), w.Unlock(1))
+			must.Do(t, os.WriteFile(done, nil, 0o600))
 			wantEqual(t, got, ramp(n, 0)...)
 		})
 	})
@@ -100,17 +101,17 @@ func TestStartWaitsForPostAndWaitForComplete(t *testing.T) {
 		eachFlavor(t, world, 1, func(w fixture[int]) {
 			for round := range 20 {
 				w.local[0] = 1000
-				must(t, w.Post(groupOf(t, world, left), 0), w.Start(groupOf(t, world, right), 0))
-				wantError(t, w.Put([]int{1}, left, w.start[left]), mpi.ErrRMASync, "no epoch")
-				must(t, w.Accumulate([]int{round + rank}, right, w.start[right], mpi.Sum), w.Complete(), w.Wait())
+				must.Do(t, w.Post(groupOf(t, world, left), 0), w.Start(groupOf(t, world, right), 0))
+				must.Fail(t, w.Put([]int{1}, left, w.start[left]), mpi.ErrRMASync, "no epoch")
+				must.Do(t, w.Accumulate([]int{round + rank}, right, w.start[right], mpi.Sum), w.Complete(), w.Wait())
 				wantEqual(t, w.local, 1000+round+left)
 			}
-			must(t, w.Post(groupOf(t, world, left), 0))
-			if succeeded(w.Test())(t) {
+			must.Do(t, w.Post(groupOf(t, world, left), 0))
+			if must.Get(w.Test())(t) {
 				t.Fatal("the exposure ended before its origin started")
 			}
-			must(t, world.Barrier(), w.Start(groupOf(t, world, right), rma.NoCheck), w.Complete())
-			for !succeeded(w.Test())(t) {
+			must.Do(t, world.Barrier(), w.Start(groupOf(t, world, right), rma.NoCheck), w.Complete())
+			for !must.Get(w.Test())(t) {
 				continue
 			}
 		})
@@ -126,19 +127,19 @@ func TestAccessOutsideAnEpochTouchesNothing(t *testing.T) {
 				t.Helper()
 				for _, err := range []error{
 					w.Put(buf, other, at), w.Get(buf, other, at), w.Accumulate(buf, other, at, mpi.Sum),
-					failure(w.Rput(buf, other, at).Wait()), failure(w.FetchAndOp(1, other, at, mpi.Sum)),
+					must.Err(w.Rput(buf, other, at).Wait()), must.Err(w.FetchAndOp(1, other, at, mpi.Sum)),
 				} {
-					wantError(t, err, mpi.ErrRMASync, fmt.Sprint("no epoch allows access to rank ", other))
+					must.Fail(t, err, mpi.ErrRMASync, fmt.Sprint("no epoch allows access to rank ", other))
 				}
 			}
 			refused()
-			must(t, w.Fence(0), w.Fence(rma.NoSucceed))
+			must.Do(t, w.Fence(0), w.Fence(rma.NoSucceed))
 			refused()
-			must(t, w.Fence(0), w.Lock(rma.LockShared, rank, 0))
+			must.Do(t, w.Fence(0), w.Lock(rma.LockShared, rank, 0))
 			refused()
-			must(t, w.Unlock(rank), w.LockAll(0), w.UnlockAll())
+			must.Do(t, w.Unlock(rank), w.LockAll(0), w.UnlockAll())
 			refused()
-			must(t, world.Barrier())
+			must.Do(t, world.Barrier())
 			wantEqual(t, append(buf, w.local...), 5, 0)
 		})
 	})
@@ -149,29 +150,29 @@ func TestEpochsOutOfOrderAreRefusedAndChangeNothing(t *testing.T) {
 		self := groupOf(t, world, 0)
 		eachFlavor(t, world, 1, func(w fixture[int64]) {
 			for _, err := range []error{w.Unlock(0), w.UnlockAll(), w.Flush(0), w.FlushAll(), w.Complete(), w.Wait()} {
-				wantError(t, err, mpi.ErrRMASync, "rank 0: ")
+				must.Fail(t, err, mpi.ErrRMASync, "rank 0: ")
 			}
 			noOther := func(phrase string) {
 				t.Helper()
 				for _, err := range []error{w.Lock(rma.LockShared, 0, 0), w.LockAll(0), w.Start(self, 0), w.Free()} {
-					wantError(t, err, mpi.ErrRMASync, phrase)
+					must.Fail(t, err, mpi.ErrRMASync, phrase)
 				}
 			}
-			must(t, w.Lock(rma.LockExclusive, 0, 0))
+			must.Do(t, w.Lock(rma.LockExclusive, 0, 0))
 			noOther("locked")
-			wantError(t, w.Fence(0), mpi.ErrRMASync, "rank 0 is locked")
-			must(t, w.Unlock(0), w.LockAll(0))
+			must.Fail(t, w.Fence(0), mpi.ErrRMASync, "rank 0 is locked")
+			must.Do(t, w.Unlock(0), w.LockAll(0))
 			noOther("UnlockAll")
-			wantError(t, w.Unlock(0), mpi.ErrRMASync, "no Lock")
-			must(t, w.UnlockAll(), w.Post(self, 0), w.Start(self, 0))
+			must.Fail(t, w.Unlock(0), mpi.ErrRMASync, "no Lock")
+			must.Do(t, w.UnlockAll(), w.Post(self, 0), w.Start(self, 0))
 			noOther("Complete")
-			wantError(t, w.Post(self, 0), mpi.ErrRMASync, "Wait")
-			must(t, w.Complete(), w.Wait(), w.Fence(0), w.Put([]int64{1}, 0, w.start[0]))
+			must.Fail(t, w.Post(self, 0), mpi.ErrRMASync, "Wait")
+			must.Do(t, w.Complete(), w.Wait(), w.Fence(0), w.Put([]int64{1}, 0, w.start[0]))
 			noOther("since the last Fence")
-			must(t, w.Fence(0), w.Lock(rma.LockShared, mpi.ProcNull, 0), w.Flush(mpi.ProcNull), w.Unlock(mpi.ProcNull))
-			wantError(t, w.Fence(rma.NoCheck), mpi.ErrAssert, "assertion")
-			wantError(t, w.Lock(0, 0, 0), mpi.ErrLocktype, "lock type")
-			wantError(t, w.Post(nil, 0), mpi.ErrGroup, "nil")
+			must.Do(t, w.Fence(0), w.Lock(rma.LockShared, mpi.ProcNull, 0), w.Flush(mpi.ProcNull), w.Unlock(mpi.ProcNull))
+			must.Fail(t, w.Fence(rma.NoCheck), mpi.ErrAssert, "assertion")
+			must.Fail(t, w.Lock(0, 0, 0), mpi.ErrLocktype, "lock type")
+			must.Fail(t, w.Post(nil, 0), mpi.ErrGroup, "nil")
 		})
 	})
 }
@@ -181,14 +182,14 @@ func TestShutDownReportsAnOpenEpochInsteadOfHanging(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		eachFlavor(t, world, 1, func(w fixture[int64]) {
 			if world.Rank() == 1 {
-				must(t, world.Barrier(), w.Lock(rma.LockExclusive, 1, 0), w.Unlock(1))
+				must.Do(t, world.Barrier(), w.Lock(rma.LockExclusive, 1, 0), w.Unlock(1))
 				return
 			}
-			must(t, w.Lock(rma.LockExclusive, 1, 0), world.Barrier())
-			wantError(t, world.Session().Close(), mpi.ErrRMASync, "rank 0: Close: a window still has an epoch open: rank 1 is locked")
-			must(t, w.Unlock(1))
+			must.Do(t, w.Lock(rma.LockExclusive, 1, 0), world.Barrier())
+			must.Fail(t, world.Session().Close(), mpi.ErrRMASync, "rank 0: Close: a window still has an epoch open: rank 1 is locked")
+			must.Do(t, w.Unlock(1))
 		})
 		// A window that is only left unfreed holds nobody up.
-		must(t, succeeded(rma.Allocate[int64](world, 1))(t).Fence(0))
+		must.Do(t, must.Get(rma.Allocate[int64](world, 1))(t).Fence(0))
 	})
 }

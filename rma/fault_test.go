@@ -3,6 +3,7 @@ package rma_test
 import (
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 	"github.com/muster-mpi/muster/rma"
@@ -16,14 +17,14 @@ func TestWindowFailsAtEverySurvivorOfARankThatDiesWithALock(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {
 				const victim = 4
-				w := succeeded(create(world))(t)
+				w := must.Get(create(world))(t)
 				switch world.Rank() {
 				case victim:
-					must(t, w.Lock(rma.LockExclusive, 0, 0))
+					must.Do(t, w.Lock(rma.LockExclusive, 0, 0))
 				case 3:
-					must(t, w.Lock(rma.LockShared, 1, 0))
+					must.Do(t, w.Lock(rma.LockShared, 1, 0))
 				}
-				succeeded(world.Agree(0))(t)
+				must.Get(world.Agree(0))(t)
 				var err error
 				switch world.Rank() {
 				case victim:
@@ -39,13 +40,13 @@ func TestWindowFailsAtEverySurvivorOfARankThatDiesWithALock(t *testing.T) {
 						err = w.Flush(1)
 					}
 				}
-				wantError(t, err, mpi.ErrProcFailed, "rank 4")
-				wantError(t, w.Put([]int64{1}, 1, 0), mpi.ErrProcFailed, "rank 4")
-				wantError(t, w.LockAll(0), mpi.ErrProcFailed, "rank 4")
+				must.Fail(t, err, mpi.ErrProcFailed, "rank 4")
+				must.Fail(t, w.Put([]int64{1}, 1, 0), mpi.ErrProcFailed, "rank 4")
+				must.Fail(t, w.LockAll(0), mpi.ErrProcFailed, "rank 4")
 				if world.Rank() != 3 { // An epoch that is left open does not stop Close either.
-					must(t, w.Free())
+					must.Do(t, w.Free())
 				}
-				must(t, succeeded(create(succeeded(world.Shrink())(t)))(t).Free())
+				must.Do(t, must.Get(create(must.Get(world.Shrink())(t)))(t).Free())
 			}, mpitest.Over(mpitest.Transports()...), mpitest.FaultTolerant())
 		})
 	}

@@ -1,11 +1,10 @@
 package rma_test
 
 import (
-	"errors"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 	"github.com/muster-mpi/muster/rma"
@@ -38,59 +37,27 @@ func eachFlavor[T any](t *testing.T, c *mpi.Comm, n int, body func(w fixture[T])
 		w := fixture[T]{local: make([]T, n), start: make([]int, c.Size())}
 		switch flavor {
 		case rma.FlavorAllocate:
-			w.Win = succeeded(rma.Allocate[T](c, n))(t)
+			w.Win = must.Get(rma.Allocate[T](c, n))(t)
 			w.local = w.Local()
 		case rma.FlavorCreate:
-			w.Win = succeeded(rma.Create(c, w.local))(t)
+			w.Win = must.Get(rma.Create(c, w.local))(t)
 		default:
-			w.Win = succeeded(rma.CreateDynamic[T](c))(t)
-			must(t, mpi.Allgather(c, []int{succeeded(w.Attach(w.local))(t)}, w.start))
+			w.Win = must.Get(rma.CreateDynamic[T](c))(t)
+			must.Do(t, mpi.Allgather(c, []int{must.Get(w.Attach(w.local))(t)}, w.start))
 		}
 		body(w)
-		must(t, w.Free())
-	}
-}
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
-// succeeded is must for a call with a result: succeeded(w.Test())(t).
-func succeeded[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		must(t, err)
-		return value
-	}
-}
-
-func failure[T any](_ T, err error) error { return err }
-
-func wantError(t *testing.T, err error, class mpi.Class, phrase string) {
-	t.Helper()
-	if !errors.Is(err, class) || !strings.Contains(err.Error(), phrase) {
-		t.Fatalf("got error %v, want class %q and the words %q", err, class, phrase)
+		must.Do(t, w.Free())
 	}
 }
 
 func wantEqual[T comparable](t *testing.T, got []T, want ...T) {
 	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("got %d elements, want %d", len(got), len(want))
-	}
-	for i := range got {
-		if got[i] != want[i] {
-			t.Fatalf("element %d of %d is %v, want %v", i, len(got), got[i], want[i])
-		}
-	}
+	must.Same(t, "the elements", got, want)
 }
 
 func groupOf(t *testing.T, c *mpi.Comm, ranks ...int) *mpi.Group {
 	t.Helper()
-	return succeeded(succeeded(c.Group())(t).Incl(ranks...))(t)
+	return must.Get(must.Get(c.Group())(t).Incl(ranks...))(t)
 }
 
 func ramp(n, first int) []int64 {
