@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
-	"strings"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -24,24 +22,12 @@ func Run(main func(world *Comm) error, opts ...InitOption) error {
 		return errclass.In("Run", err)
 	}
 	s := (*Session)(p.Open())
-	if err = callMain(main, s.World()); err == nil {
+	if err = s.inner().CallMain(func() error { return main(s.World()) }); err == nil {
 		return s.Close()
-	}
-	if prefix := fmt.Sprintf("rank %d: ", s.World().Rank()); !strings.HasPrefix(err.Error(), prefix) {
-		err = fmt.Errorf("%s%w", prefix, err)
 	}
 	if p.HasCompany() {
 		fmt.Fprintln(os.Stderr, err)
 		p.Abort(1)
 	}
 	return errors.Join(err, s.Close())
-}
-
-func callMain(main func(*Comm) error, world *Comm) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
-		}
-	}()
-	return main(world)
 }

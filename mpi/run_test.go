@@ -82,3 +82,7 @@ func TestRunWithoutALauncherHasOneRankAndReturnsItsError(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingWithoutThePrefixIsNotIgnored(t *testing.T) {
+	must.Fail(t, must.Err(mpi.Init(mpi.Setting("TRANSPORT", "tcp"))), mpi.ErrArg, `Init: unknown setting "TRANSPORT"`, "MUSTER_")
+}

@@ -5,16 +5,23 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
-// An InitOption changes how MPI starts.
-type InitOption struct{ setting string }
+// An InitOption changes how MPI starts. The zero InitOption changes nothing.
+type InitOption struct {
+	setting string
+	err     error
+}
 
 // Setting gives a MUSTER_* setting a value, in place of the environment's. Settings are read by the first Init or
 // Run of a process, and an unknown name or a bad value is an error there.
-func Setting(name, value string) InitOption { return InitOption{setting: name + "=" + value} }
+func Setting(name, value string) InitOption {
+	setting, err := param.Pair(name, value)
+	return InitOption{setting, err}
+}
 
 // A Session is one use of MPI by a program or a library, up to its Close. A process may have several, at once or one
 // after another.
@@ -56,6 +63,9 @@ func (s *Session) NewSession() (*Session, error) {
 func thisProcess(opts []InitOption) (*session.Process, error) {
 	environ := os.Environ()
 	for _, opt := range opts {
+		if opt.err != nil {
+			return nil, opt.err
+		}
 		environ = append(environ, opt.setting)
 	}
 	return session.ThisProcess(environ)

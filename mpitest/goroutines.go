@@ -3,6 +3,7 @@ package mpitest
 import (
 	"context"
 	"fmt"
+	"io"
 	"runtime/pprof"
 	"strconv"
 	"sync"
@@ -10,25 +11,43 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/diagnose"
-	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/mpi"
 )
 
-func (c *config) runGoroutines(t *testing.T, settings param.Values) {
-	hosts := make([]string, c.ranks)
+// A localRun is a job whose ranks are goroutines.
+type localRun struct {
+	*config
+	name string
+	log  io.Writer
+	fail func(error) // reports what went wrong outside the ranks' own code
+	rank func(s *session.Session, abort, kill func())
+}
+
+func (c *config) runGoroutines(t *testing.T, body func(*testing.T, *mpi.Comm)) {
+	localRun{
+		config: c, name: t.Name(), log: t.Output(),
+		fail: func(err error) { t.Error(err) },
+		rank: func(s *session.Session, abort, kill func()) { c.runRank(t, body, s, abort, kill) },
+	}.run()
+}
+
+func (r localRun) run() {
+	hosts := make([]string, r.ranks)
 	for rank := range hosts {
-		hosts[rank] = strconv.Itoa(rank % c.hosts)
+		hosts[rank] = strconv.Itoa(rank % r.hosts)
 	}
-	job := session.NewLocalJob(hosts, settings)
+	job := session.NewLocalJob(hosts, r.values)
 	defer job.Stop()
+	abort := func() { job.Fail(errStopped) }
 	var ranks sync.WaitGroup
 	for i, rank := range job {
 		rank.Abort = func(code int) {
-			t.Errorf("rank %d aborted the job with code %d", i, code)
-			job.Fail(errStopped)
+			r.fail(fmt.Errorf("rank %d aborted the job with code %d", i, code))
+			abort()
 		}
 		s := rank.Open()
-		ranks.Go(func() { c.runRank(t, s, func() { job.Fail(errStopped) }, func() { job.Kill(i, errStopped) }) })
+		ranks.Go(func() { r.rank(s, abort, func() { job.Kill(i, errStopped) }) })
 	}
 	running, finished := context.WithCancel(context.Background())
 	go func() {
@@ -36,26 +55,26 @@ func (c *config) runGoroutines(t *testing.T, settings param.Values) {
 		finished()
 	}()
 
-	if trouble := c.supervise(running, t, job); trouble != nil {
-		t.Error(trouble)
-		job.Fail(errStopped)
+	if trouble := r.supervise(running, job); trouble != nil {
+		r.fail(trouble)
+		abort()
 	}
 	select {
 	case <-running.Done():
-	case <-time.After(c.timeout):
+	case <-time.After(r.timeout):
 		// A goroutine cannot be killed, and a test cannot end before its subtests.
-		_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1)
-		panic("mpitest: a rank of " + t.Name() + " is stuck outside MPI")
+		_ = pprof.Lookup("goroutine").WriteTo(r.log, 1)
+		panic("mpitest: a rank of " + r.name + " is stuck outside MPI")
 	}
 }
 
 // supervise returns nil when the ranks are done, or the reason why they never will be.
-func (c *config) supervise(running context.Context, t *testing.T, job session.LocalJob) error {
-	ctx, stop := context.WithTimeout(running, c.timeout)
+func (r localRun) supervise(running context.Context, job session.LocalJob) error {
+	ctx, stop := context.WithTimeout(running, r.timeout)
 	defer stop()
-	watch := diagnose.Watch{Members: job.Members, Testing: true, Warn: func(report string) { t.Log(report) }}
+	watch := diagnose.Watch{Members: job.Members, Testing: true, Warn: func(report string) { fmt.Fprintln(r.log, report) }}
 	if err := watch.Run(ctx); err != nil || running.Err() != nil {
 		return err
 	}
-	return fmt.Errorf("the ranks did not finish within %v%s", c.timeout, diagnose.Status(running, job.Members()))
+	return fmt.Errorf("the ranks did not finish within %v%s", r.timeout, diagnose.Status(running, job.Members()))
 }

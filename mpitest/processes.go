@@ -13,6 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/launch"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/mpi"
 )
 
 // A rank tells the test's process of its end in a line of its standard output: a mark and its rank.
@@ -108,14 +109,14 @@ func isChatter(line string) bool {
 }
 
 // beRank is the life of a copy of the test binary from the call that it was started for.
-func (c *config) beRank(t *testing.T) {
+func (c *config) beRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 	p, err := session.ThisProcess(os.Environ())
 	if err != nil {
 		fmt.Println("mpitest:", err)
 		os.Exit(1)
 	}
 	rank := p.Table.Self.Rank
-	c.runRank(t, p.Open(), func() {
+	c.runRank(t, body, p.Open(), func() {
 		fmt.Printf("rank %d failed\n", rank)
 		p.Abort(1)
 	}, func() { killThisProcess(rank) })

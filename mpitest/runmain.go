@@ -1,0 +1,37 @@
+package mpitest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/mpi"
+)
+
+// RunMain is [mpi.Run] under mpirun -n ranks, but with the ranks as goroutines. It is for examples and benchmarks.
+// The first error, panic or deadlock stops the job and is returned. [Over] processes and [FaultTolerant] need [Run].
+func RunMain(ranks int, main func(world *mpi.Comm) error, opts ...Option) error {
+	c, err := configure(ranks, opts)
+	switch {
+	case err != nil:
+		return fmt.Errorf("mpitest: %w", err)
+	case c.faultTolerant || !slices.Equal(c.transports, []Transport{Local}):
+		return errors.New("mpitest: RunMain runs goroutines that cannot die: use Run for Over and FaultTolerant")
+	}
+	var first sync.Once
+	fail := func(cause error) { first.Do(func() { err = cause }) }
+	localRun{config: c, name: "RunMain", log: os.Stderr, fail: fail, rank: func(s *session.Session, abort, _ func()) {
+		err := s.CallMain(func() error { return main((*mpi.Comm)(s.World())) })
+		if err == nil {
+			err = s.Close()
+		}
+		if err != nil {
+			fail(err)
+			abort()
+		}
+	}}.run()
+	return err
+}
