@@ -173,6 +173,7 @@ func TestBadAccessLeavesTheOthersOfItsBatchAlone(t *testing.T) {
 		kept, gone := must.Get(w.Attach(ramp(2, 7)))(t), must.Get(w.Attach(ramp(2, 1)))(t)
 		must.Do(t, w.Detach(gone), w.Fence(0))
 		must.Fail(t, w.Detach(gone), mpi.ErrBase, "no attached memory")
+		must.Fail(t, w.Detach(kept+1<<61), mpi.ErrBase, "no attached memory")
 		got := []int64{-1, -1, -1}
 		must.Do(t, w.Get(got[:1], other, kept), w.Get(got[1:2], other, gone), w.Get(got[2:], other, kept+1))
 		must.Fail(t, w.Fence(0), mpi.ErrRMARange, "outside the memory")

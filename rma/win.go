@@ -131,4 +131,11 @@ func (w *Win[T]) Attach(memory []T) (offset int, err error) {
 }
 
 // Detach takes away the memory that [Win.Attach] returned the offset for.
-func (w *Win[T]) Detach(offset int) error { return w.inner().Detach("Detach", offset*sizeOf[T]()) }
+func (w *Win[T]) Detach(offset int) error {
+	const op = "Detach"
+	address := offset * sizeOf[T]()
+	if address/max(sizeOf[T](), 1) != offset { // It has wrapped round, perhaps to that of other memory.
+		return w.inner().Wrap(op, errclass.New(errclass.Base, "no attached memory starts at offset %d", offset))
+	}
+	return w.inner().Detach(op, address)
+}
