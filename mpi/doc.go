@@ -19,10 +19,35 @@
 // Names and the order of arguments are the standard's. Counts and types come from the slice, whose elements may be
 // of any type without pointers. Calls with a buffer are generic functions; the others are methods.
 //
+// The examples here start their ranks with mpitest.RunMain, so that go test can run them. A program passes the same
+// function to [Run], and is started with mpirun -n 2 ./program.
+//
+// # Messages
+//
+// [Send] and [Recv] move a slice, [SendValue] one element, and [SendEncoded] a string, a map or anything else that has
+// pointers. [RecvAppend] takes a message of unknown length. A large send waits for its receive, so two ranks that
+// swap messages use [Sendrecv] or [Isend].
+//
 // # Buffers and requests
 //
-// A nonblocking call returns a [Request] and owns its buffer until the request completes. Messages advance in the
-// background while the program computes.
+// A nonblocking call, such as [Irecv], returns a [Request] and owns its buffer until the request completes.
+// Messages advance in the background while the program computes. A call that ends in Init, such as [RecvInit], returns
+// a [Persistent] operation, which is started many times.
+//
+// # Collectives
+//
+// All ranks of a communicator make a collective call, such as [Bcast], [Gather] or [Allreduce], in the same order.
+// One slice given as both buffers means in place. The forms that end in v take [Parts] of different sizes, and those
+// that end in Append find the sizes themselves. A reduction takes an [Op]: mpi.Sum, or one from [NewOp].
+//
+// # Datatypes
+//
+// A [Datatype] and the option [As] move part of a slice, such as a column of a matrix. A struct or an array needs none.
+//
+// # Communicators
+//
+// [Comm.Split] divides the ranks, [Comm.CartCreate] arranges them in a grid, and [Comm.Dup] keeps a library's messages
+// apart from the program's. [Comm.Spawn] adds ranks, and [Comm.Shrink] drops those that have died.
 //
 // # Errors
 //
@@ -33,5 +58,8 @@
 //
 // Every call is safe from any goroutine. Messages that one goroutine sends to one rank do not overtake each other.
 //
-// Package mpitest runs ranks under go test.
+// # Other packages
+//
+// Package rma is one-sided communication, mpiio is parallel file I/O, checkpoint saves and restores a job's state, and
+// mpitest runs ranks under go test.
 package mpi

@@ -3,10 +3,59 @@ package mpi_test
 import (
 	"fmt"
 	"log"
+	"slices"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
 )
+
+// One column of a matrix is sent, and arrives as a plain slice.
+func ExampleAs() {
+	err := mpitest.RunMain(2, func(world *mpi.Comm) error {
+		const rows, width = 2, 3
+		if world.Rank() == 0 {
+			matrix := []float64{
+				1, 2, 3,
+				4, 5, 6,
+			}
+			column := mpi.TypeOf[float64]().Vector(rows, 1, width)
+			return mpi.Send(world, matrix[1:], 1, 0, mpi.As(column, 1))
+		}
+		got := make([]float64, rows)
+		_, err := mpi.Recv(world, got, 0, 0)
+		fmt.Println(got)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: [2 5]
+}
+
+// A message fills the inside of an array, and leaves its border alone.
+func ExampleDatatype_Subarray() {
+	err := mpitest.RunMain(2, func(world *mpi.Comm) error {
+		if world.Rank() == 0 {
+			return mpi.Send(world, []int{1, 2, 3, 4}, 1, 0)
+		}
+		inside := mpi.TypeOf[int]().Subarray([]int{4, 4}, []int{2, 2}, []int{1, 1}, mpi.OrderC)
+		grid := make([]int, 4*4)
+		_, err := mpi.Recv(world, grid, 0, 0, mpi.As(inside, 1))
+		for row := range slices.Chunk(grid, 4) {
+			fmt.Println(row)
+		}
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// [0 0 0 0]
+	// [0 1 2 0]
+	// [0 3 4 0]
+	// [0 0 0 0]
+}
 
 // A matrix is transposed in flight, by sending its columns and receiving them as rows.
 func ExampleDatatype_Vector() {
@@ -64,26 +113,4 @@ func ExamplePackExternal() {
 	position, err = mpi.PackExternal([]float32{1}, packed, position)
 	fmt.Printf("% x %v\n", packed[:position], err)
 	// Output: 00 01 ff fe 3f 80 00 00 <nil>
-}
-
-func ExampleMinLoc() {
-	mine := []mpi.Loc[float64]{{Value: 2.5, Index: 0}}
-	best := []mpi.Loc[float64]{{Value: 4, Index: 1}}
-	err := mpi.ReduceLocal(mine, best, mpi.MinLoc)
-	fmt.Println(best, err)
-	// Output: [{2.5 0}] <nil>
-}
-
-func ExampleNewOp() {
-	type interval struct{ Low, High float64 }
-	hull := mpi.NewOp(func(in, inout []interval) {
-		for i := range in {
-			inout[i] = interval{min(in[i].Low, inout[i].Low), max(in[i].High, inout[i].High)}
-		}
-	}, true)
-
-	result := []interval{{2, 5}}
-	err := mpi.ReduceLocal([]interval{{1, 3}}, result, hull)
-	fmt.Println(result, err)
-	// Output: [{1 5}] <nil>
 }
