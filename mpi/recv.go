@@ -3,7 +3,6 @@ package mpi
 import (
 	"context"
 
-	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
 )
@@ -11,7 +10,7 @@ import (
 // Recv waits for a message from rank source, or AnySource, with the tag, or AnyTag, and stores it at the start of
 // buf. A message that is too long fills buf and gives ErrTruncate.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (status Status, err error) {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+	if t := plainType((*T)(nil), opts); t != nil {
 		err = c.inner().RecvStatus("Recv", wholeSlice(buf, t), source, tag, (*request.Status)(&status))
 		return status, err
 	}
@@ -45,7 +44,7 @@ func RecvContext[T any](ctx context.Context, c *Comm, buf []T, source, tag int, 
 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) Request {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+	if t := plainType((*T)(nil), opts); t != nil {
 		return Request(c.inner().Irecv("Irecv", wholeSlice(buf, t), source, tag))
 	}
 	return irecv("Irecv", c, buf, source, tag, opts)

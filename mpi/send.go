@@ -9,7 +9,7 @@ import (
 // Send sends buf to rank dest. It returns when buf may be reused, which for a large message, or after many that
 // have not been received yet, is only once dest has posted its receive.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+	if t := plainType((*T)(nil), opts); t != nil {
 		return c.inner().Send("Send", wholeSlice(buf, t), dest, tag, comm.Standard)
 	}
 	return send("Send", comm.Standard, c, buf, dest, tag, opts)
@@ -33,7 +33,7 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Isend starts a [Send].
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) Request {
-	if t := datatype.Known[T](); t != nil && len(opts) == 0 && !trace.On() {
+	if t := plainType((*T)(nil), opts); t != nil {
 		return Request(c.inner().Isend("Isend", wholeSlice(buf, t), dest, tag, comm.Standard))
 	}
 	return isend("Isend", comm.Standard, c, buf, dest, tag, opts)
@@ -72,6 +72,15 @@ func BsendInit[T any](c *Comm, buf []T, dest, tag int, opts ...Option) (*Persist
 // RsendInit prepares a [Rsend] that can be started many times.
 func RsendInit[T any](c *Comm, buf []T, dest, tag int, opts ...Option) (*Persistent, error) {
 	return sendInit("RsendInit", comm.Ready, c, buf, dest, tag, opts)
+}
+
+// plainType returns the element type, given as a nil pointer, of a call that may take the short way; or else nil.
+// It is not generic, because the compiler would then not inline Known into a user's package.
+func plainType(element any, opts []Option) *datatype.Type {
+	if len(opts) > 0 || trace.On() {
+		return nil
+	}
+	return datatype.Known(element)
 }
 
 func send[T any](op string, mode comm.Mode, c *Comm, buf []T, dest, tag int, opts []Option) error {

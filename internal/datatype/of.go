@@ -25,10 +25,9 @@ type cacheEntry struct {
 // extent. If T holds pointers, the type carries an error.
 func Of[T any]() *Type { return lookup((*T)(nil)) }
 
-// Known is Of without a call, for the message path. It returns nil if T is not good, and may do so if it is.
-func Known[T any]() *Type { return newest((*T)(nil)) }
-
-func newest(pointer any) *Type {
+// Known is Of without a call, for the message path: it is given a nil *T. It returns nil if T is not good, and may do
+// so if it is.
+func Known(pointer any) *Type {
 	key := *(*unsafe.Pointer)(unsafe.Pointer(&pointer))
 	if e := bucketOf(key).Load(); e != nil && e.key == key {
 		return e.good

@@ -71,13 +71,11 @@ func statusAt(statuses []Status, i int) *Status {
 // takeAll fills statuses, which may be nil, and joins the errors. It waits for the handles that are not ready.
 func takeAll(op string, handles []Handle, statuses []Status, consume bool) error {
 	var errs []error
-	for i := range handles {
-		// The usual entry needs no call but the one that recycles it.
-		if r := handles[i].Live(); r != nil && consume && statuses == nil && r.callbacks == nil && r.Status.err == nil && r.Completed() {
-			handles[i] = Handle{}
-			r.generation++
-			r.end(dropped)
-			continue
+	for i := 0; i < len(handles); i++ {
+		if consume && statuses == nil {
+			if i += dropBare(handles[i:]); i == len(handles) {
+				break
+			}
 		}
 		if handles[i].stalled() {
 			handles[i].request.engine.Progress() // Its message may be here all the same.
@@ -93,6 +91,22 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// dropBare uses up the leading handles of bare requests that have ended well, and returns how many they are.
+// Its loop makes no call, so it stays in registers.
+func dropBare(handles []Handle) int {
+	for i, h := range handles {
+		r := h.Live()
+		if r == nil || r.ended != completed|released|bare || r.Status.err != nil {
+			return i
+		}
+		handles[i] = Handle{}
+		r.generation++
+		r.ended |= dropped
+		r.home.Put(r)
+	}
+	return len(handles)
 }
 
 // block waits until all, or else one, of the handles that are not ready have completed.

@@ -26,6 +26,32 @@ func (p *Pool[T]) Put(value *T) {
 	}
 }
 
+// Spares is a Pool of requests that WaitAll can put back by itself, which small messages need for speed.
+type Spares struct {
+	top   *Request
+	count int
+}
+
+// Adopt makes s the home of a new request.
+func (s *Spares) Adopt(r *Request) { r.home = s }
+
+// Get returns the operation of a spare request, or nil.
+func (s *Spares) Get() Operation {
+	r := s.top
+	if r == nil {
+		return nil
+	}
+	s.top, s.count, r.nextSpare = r.nextSpare, s.count-1, nil
+	return r.operation
+}
+
+// Put keeps a request for reuse.
+func (s *Spares) Put(r *Request) {
+	if s.count < mostPooled {
+		r.nextSpare, s.top, s.count = s.top, r, s.count+1
+	}
+}
+
 // Instants makes requests that have nothing to do, such as those with the null process.
 type Instants struct {
 	Engine *progress.Engine

@@ -29,6 +29,7 @@ const (
 	completed endings = 1 << iota
 	released
 	dropped
+	bare       // not an ending: Recycle would only put the request among its Spares
 	allEndings = completed | released | dropped
 )
 
@@ -41,6 +42,8 @@ type Request struct {
 
 	engine     *progress.Engine // never changes, so that a stale handle can still find the lock
 	operation  Operation
+	home       *Spares
+	nextSpare  *Request
 	generation uint64
 	ended      endings
 	waiter     *progress.Waiter
@@ -66,6 +69,9 @@ func (r *Request) BeginFinished() {
 	r.Status.clear()
 	r.ended = completed | released
 }
+
+// MarkBare says that the operation keeps nothing of this life, so the request may go to its Spares without Recycle.
+func (r *Request) MarkBare() { r.ended |= bare }
 
 // Operation returns the work behind the request.
 func (r *Request) Operation() Operation { return r.operation }
@@ -119,8 +125,8 @@ func (r *Request) Stall(cause error) {
 	}
 }
 
-// Reopen takes back the completion and release of a request that the caller still holds, so that a message
-// which left at once can wait for the answer to its cancellation.
+// Reopen takes back the completion and release of a request that has not been dropped: a message did not leave at
+// once after all, or did and must now wait for the answer to its cancellation.
 func (r *Request) Reopen() {
 	if r.Released() {
 		r.engine.AddPending(1)
@@ -135,7 +141,7 @@ func (r *Request) Drop() {
 }
 
 func (r *Request) end(ending endings) {
-	if r.ended |= ending; r.ended == allEndings {
+	if r.ended |= ending; r.ended&allEndings == allEndings {
 		r.operation.Recycle()
 	}
 }

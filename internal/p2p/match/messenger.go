@@ -42,8 +42,8 @@ type Messenger struct {
 	receiveTickets tickets[receive]
 	handlers       map[p2p.Service]p2p.Handler
 
-	sends    request.Pool[send]
-	receives request.Pool[receive]
+	sends    request.Spares
+	receives request.Spares
 	watchers request.Pool[watcher]
 	arrivals request.Pool[arrival]
 	store    store
@@ -85,6 +85,8 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 	if p.owe(len(payload)) {
 		p.pay()
 	}
+	r.buf.Base = nil
+	r.MarkBare()
 	r.Finish()
 }
 

@@ -47,6 +47,7 @@ type arrival struct {
 func (m *Messenger) allocateReceive() *receive {
 	r := &receive{m: m}
 	r.Init(m.engine, r)
+	m.receives.Adopt(&r.Request)
 	return r
 }
 
@@ -73,7 +74,7 @@ func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype
 
 // Recv starts a receive.
 func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
-	r := m.receives.Get()
+	r, _ := m.receives.Get().(*receive)
 	if r == nil {
 		r = m.allocateReceive()
 	}
@@ -96,7 +97,7 @@ func (m *Messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, s
 }
 
 func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive {
-	r := m.receives.Get()
+	r, _ := m.receives.Get().(*receive)
 	if r == nil {
 		r = m.allocateReceive()
 	}
@@ -251,5 +252,5 @@ func (r *receive) finishTransfer() {
 
 func (r *receive) Recycle() {
 	r.buf.Base, r.sink = nil, nil
-	r.m.receives.Put(r)
+	r.m.receives.Put(&r.Request)
 }

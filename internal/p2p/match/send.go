@@ -97,31 +97,41 @@ func (p *peer) commitMessage(kind transport.Kind, envelope p2p.Envelope, cost in
 
 // Send starts a send.
 func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) *request.Request {
-	gone := mode == p2p.Standard && m.TrySend(to, envelope, buf)
-	s := m.sends.Get()
+	s, _ := m.sends.Get().(*send)
 	if s == nil {
-		s = &send{m: m}
-		s.Init(m.engine, s)
+		s = m.allocateSend()
 	}
 	p := m.peer(to)
-	s.peer, s.envelope = p, envelope
-	if gone {
-		s.state, s.serial = sent, p.announced
-		s.BeginFinished()
-		s.Status.SetBytes(buf.Size())
-		return &s.Request
-	}
-	s.Begin()
-	s.buf, s.mode = buf, mode
+	// Most messages go at once, and the request costs least if it says so beforehand.
+	s.peer, s.envelope, s.state, s.serial = p, envelope, sent, p.announced+1
+	s.BeginFinished()
+	s.MarkBare()
 	s.Status.SetBytes(buf.Size())
+	if mode != p2p.Standard || !m.TrySend(to, envelope, buf) {
+		s.start(buf, mode)
+	}
+	return &s.Request
+}
+
+//go:noinline
+func (m *Messenger) allocateSend() *send {
+	s := &send{m: m}
+	s.Init(m.engine, s)
+	m.sends.Adopt(&s.Request)
+	return s
+}
+
+// start begins a send that could not go at once.
+func (s *send) start(buf datatype.Buffer, mode p2p.Mode) {
+	p := s.peer
+	s.Reopen()
+	s.buf, s.mode, s.state = buf, mode, queued
 	if !p.reachable() {
 		s.abandon(p.lost)
 	} else if !p.backlog.empty() || !s.announce() {
-		s.state = queued
 		p.backlog.push(&s.inQueue, s)
 		p.markBusy()
 	}
-	return &s.Request
 }
 
 // announce sends the first frame of a send that no other is ahead of. It reports false if the link is full.
@@ -222,5 +232,5 @@ func (s *send) abandon(cause error) {
 
 func (s *send) Recycle() {
 	s.buf.Base = nil
-	s.m.sends.Put(s)
+	s.m.sends.Put(&s.Request)
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/vector"
 )
 
 // remote is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
@@ -48,7 +49,9 @@ func (r *remote) Read(dst []byte, src transport.Region, offset int) error {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
 	}
 	memory, err := r.inHeap(int(src.Heap-1)+offset, len(dst))
-	copy(dst, memory)
+	if err == nil {
+		vector.Copy(dst, memory)
+	}
 	return err
 }
 
@@ -57,7 +60,9 @@ func (r *remote) Write(dst transport.Region, offset int, src []byte) error {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
 	}
 	memory, err := r.inHeap(int(dst.Heap-1)+offset, len(src))
-	copy(memory, src)
+	if err == nil {
+		vector.Copy(memory, src)
+	}
 	return err
 }
 

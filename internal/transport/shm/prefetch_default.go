@@ -3,4 +3,3 @@
 package shm
 
 func prefetchForWrite(*cell) {}
-func prefetchForRead(*cell)  {}

@@ -113,8 +113,9 @@ func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
 	return take(&w.readerAsleep)
 }
 
-// prefetch asks for a cell a few frames early. Storing its seq waits until this core owns the line.
-func (w *writer) prefetch() { prefetchForWrite(&w.cells[(w.next.cells+3)%cellCount]) }
+// prefetch asks for a cell a little early, since storing its seq waits until this core owns the line. Asking further
+// ahead, or at the reader, measures slower.
+func (w *writer) prefetch() { prefetchForWrite(&w.cells[(w.next.cells+2)%cellCount]) }
 
 func take(flag *atomic.Uint32) bool { return flag.Load() != 0 && flag.Swap(0) != 0 }
 

@@ -74,9 +74,7 @@ func (l *link) drain(c *cell) {
 		if frames == mostFrames || l.t.Engine.Satisfied() {
 			return
 		}
-		if c = l.in.peek(); c != nil && frames%4 == 1 {
-			prefetchForRead(&l.in.cells[(l.in.next.cells+1)%cellCount])
-		}
+		c = l.in.peek()
 	}
 }
 
