@@ -84,15 +84,32 @@ func (s Status) Elements(t *Datatype) (n int, whole bool) {
 	return t.inner().Elements(request.Status(s).Bytes())
 }
 
+// SetCount makes [Count] report n elements of type T. It is for the Query function of a generalized request.
+func SetCount[T any](s *Status, n int) error {
+	b, err := datatype.At(nil, datatype.Of[T](), n)
+	return errclass.In("SetCount", s.setBytes(b.Size(), err))
+}
+
 // SetElements makes [Status.Elements] report n for t. It is for the Query function of a generalized request.
 func (s *Status) SetElements(t *Datatype, n int) error {
 	if err := t.Err(); err != nil {
 		return errclass.In("SetElements", err)
 	}
+	var err error
 	bytes, ok := t.inner().ElementBytes(n)
 	if !ok {
-		return errclass.In("SetElements", errclass.New(errclass.Count, "no message holds %d elements of %v", n, t))
+		err = errclass.New(errclass.Count, "no message holds %d elements of %v", n, t)
 	}
-	(*request.Status)(s).SetBytes(bytes)
-	return nil
+	return errclass.In("SetElements", s.setBytes(bytes, err))
+}
+
+// setBytes does nothing if the caller could not work out the length.
+func (s *Status) setBytes(bytes int, err error) error {
+	if s == nil {
+		return errclass.New(errclass.Arg, "the status is nil")
+	}
+	if err == nil {
+		(*request.Status)(s).SetBytes(bytes)
+	}
+	return err
 }

@@ -148,6 +148,9 @@ func TestStatusCountsInstancesAndElements(t *testing.T) {
 		t.Error("a message is a whole number of nil datatypes")
 	}
 	must.Fail(t, status.SetElements(record, -1), mpi.ErrCount, "SetElements")
+	must.Fail(t, mpi.SetCount[int](&status, -1), mpi.ErrCount, "SetCount")
+	must.Fail(t, mpi.SetCount[string](&status, 1), mpi.ErrType, "SetCount")
+	must.Fail(t, mpi.SetCount[int](nil, 1), mpi.ErrArg, "SetCount")
 }
 
 func TestDatatypeReportsItsBoundsAndArguments(t *testing.T) {

@@ -297,7 +297,7 @@ func TestGeneralizedRequestRunsItsCallbacks(t *testing.T) {
 		work := mpi.Generalized{
 			Query: func(s *mpi.Status) error {
 				calls, s.Tag = append(calls, "query"), 5
-				mpi.SetCount[int32](s, 3)
+				must.Do(t, mpi.SetCount[int32](s, 3))
 				return errors.Join(failure, world.Barrier()) // Callbacks may call MPI.
 			},
 			Free: func() error { calls = append(calls, "free"); return nil },

@@ -24,8 +24,3 @@ func Count[T any](s Status) (n int, whole bool) {
 	}
 	return bytes / t.Size(), bytes%t.Size() == 0
 }
-
-// SetCount makes [Count] report n elements of type T. It is for the Query function of a generalized request.
-func SetCount[T any](s *Status, n int) {
-	(*request.Status)(s).SetBytes(n * datatype.Of[T]().Size())
-}
