@@ -27,9 +27,8 @@ type Family struct {
 	universe int
 	output   *output
 	roster   roster
-	life     context.Context // of the spawned jobs
+	life     context.Context // of the spawned jobs; its cause is the first failure of any job
 	end      context.CancelCauseFunc
-	failures chan error // has room for the first of a spawned job
 
 	anyEndedWell atomic.Bool // of the ranks
 
@@ -43,7 +42,7 @@ type Family struct {
 
 func newFamily(first Job, settings param.Values, universe int) *Family {
 	f := &Family{
-		first: first, settings: settings, universe: universe, output: newOutput(first), failures: make(chan error, 1),
+		first: first, settings: settings, universe: universe, output: newOutput(first),
 		load: map[string]int{}, live: map[*offspring]bool{}, gone: make(chan struct{}),
 	}
 	f.life, f.end = context.WithCancelCause(context.Background())
@@ -56,12 +55,7 @@ func newFamily(first Job, settings param.Values, universe int) *Family {
 func Found(settings param.Values, onFailure func(error)) *Family {
 	f := newFamily(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
 	f.occupy("", 1)
-	go func() {
-		err := <-f.failures
-		f.end(err)
-		<-f.allGone()
-		onFailure(err)
-	}()
+	context.AfterFunc(f.life, func() { onFailure(f.Wait()) })
 	return f
 }
 
@@ -95,25 +89,16 @@ func (f *Family) spawn(o *offspring) {
 		f.gone = make(chan struct{})
 	}
 	f.spawned++
-	o.family, o.number, o.signals, f.live[o] = f, f.spawned, make(chan relayed, 8), true
+	o.family, o.number, o.orders, f.live[o] = f, f.spawned, make(chan order, 8), true
 	go func() {
-		tolerated := o.run()
+		o.run()
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.tolerated = cmp.Or(f.tolerated, tolerated)
+		f.tolerated = cmp.Or(f.tolerated, o.tolerated)
 		if delete(f.live, o); len(f.live) == 0 {
 			close(f.gone)
 		}
 	}()
-}
-
-// fail passes on the failure of a spawned job, and then ends the others.
-func (f *Family) fail(err error) {
-	select {
-	case f.failures <- err:
-	default:
-	}
-	f.end(err)
 }
 
 func (f *Family) occupy(station string, ranks int) {
@@ -128,12 +113,6 @@ func (f *Family) currentLoad() map[string]int {
 	return maps.Clone(f.load)
 }
 
-// A relayed signal is one for the ranks of a spawned job.
-type relayed struct {
-	signal syscall.Signal
-	sent   chan struct{}
-}
-
 // signal reaches the ranks of the spawned jobs.
 func (f *Family) signal(signal syscall.Signal) {
 	const patience = time.Second // A job that is still being prepared has no ranks, and does not answer.
@@ -143,15 +122,19 @@ func (f *Family) signal(signal syscall.Signal) {
 	ctx, stop := context.WithTimeout(context.Background(), patience)
 	defer stop()
 	for _, o := range jobs {
-		r := relayed{signal, make(chan struct{})}
+		sent := make(chan struct{})
+		relay := func(s *supervisor) {
+			s.signal(signal)
+			close(sent)
+		}
 		select {
-		case o.signals <- r:
+		case o.orders <- relay:
 		default:
 			continue
 		}
 		if signal == syscall.SIGTSTP { // This process stops next.
 			select {
-			case <-r.sent:
+			case <-sent:
 			case <-ctx.Done():
 			}
 		}

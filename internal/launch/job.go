@@ -148,31 +148,26 @@ func Run(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	return launch(ctx, job, settings, nil, func(p *plan) error {
-		return newSupervisor(p, newFamily(p.Job, settings, p.universe)).run(ctx)
-	})
-}
-
-// launch prepares a job, which is spawned unless o is nil, and cleans up after supervise.
-func launch(ctx context.Context, job Job, settings param.Values, o *offspring, supervise func(*plan) error) error {
-	plan, err := newPlan(job, settings)
+	p, err := newPlan(job, settings)
 	if err != nil {
 		return err
 	}
-	if plan.offspring = o; o != nil {
-		plan.load = o.family.currentLoad()
-	}
-	programs := &programs{apps: job.Apps, compilerOutput: job.Stderr}
+	return p.launch(ctx, superviseFirst)
+}
+
+// launch prepares the job, and cleans up after supervise.
+func (p *plan) launch(ctx context.Context, supervise func(context.Context, *plan) error) error {
+	programs := &programs{apps: p.Apps, compilerOutput: p.Stderr}
 	defer programs.cleanUp()
-	defer plan.close()
+	defer p.close()
 	// The guard starts while the job is prepared, but before any rank: one may at once start what only it finds.
 	var guarding sync.WaitGroup
-	guarding.Go(func() { plan.local.guard(job.Sweeper) })
-	err = interruptibly(ctx, job.Signals, func(ctx context.Context) error { return plan.prepare(ctx, programs) })
+	guarding.Go(func() { p.local.guard(p.Sweeper) })
+	err := interruptibly(ctx, p.Signals, func(ctx context.Context) error { return p.prepare(ctx, programs) })
 	if guarding.Wait(); err != nil {
 		return err
 	}
-	return supervise(plan)
+	return supervise(ctx, p)
 }
 
 // interruptibly cancels work at a signal that ends a job, and drops the others.

@@ -42,9 +42,4 @@ func (t *Tap) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
 func (t *Tap) Note(text string) { t.note(text) }
 
 // Fail ends the job with err, unless it is already ending.
-func (t *Tap) Fail(err error) {
-	select {
-	case t.board.failures <- err:
-	default:
-	}
-}
+func (t *Tap) Fail(err error) { t.board.fail(err) }

@@ -2,18 +2,21 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// An offspring is a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
+// An offspring is the role of a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
 type offspring struct {
 	commands []pmi.Command
 	parent   App             // that of the rank that asked
@@ -21,10 +24,11 @@ type offspring struct {
 	orphaned <-chan struct{} // is closed when that rank has exited
 	answer   func(pmi.Spawned, error)
 
-	family  *Family
-	number  int // from 1
-	signals chan relayed
-	counts  []int // by command
+	family    *Family
+	number    int // from 1
+	orders    chan order
+	counts    []int // by command
+	tolerated error // the failure of a rank that did not end the job
 
 	settling sync.Once
 	born     bool // the answer was a port; set by settling
@@ -39,28 +43,62 @@ func (o *offspring) settle(port string, err error) (born bool) {
 	return o.born
 }
 
-func (o *offspring) fail(err error) {
-	if o.settle("", err) {
-		o.family.fail(err)
+func (o *offspring) identify(app int) (job, appNum int) { return o.number, o.commands[app].AppNum }
+func (o *offspring) awaitsParents(port string)          { o.settle(port, nil) }
+func (o *offspring) signalled(syscall.Signal)           {}
+
+func (o *offspring) ending(verdict error) {
+	if o.settle("", verdict) {
+		o.family.end(verdict)
 	}
 }
 
-// run returns the failure of a rank that did not end the job.
-func (o *offspring) run() (tolerated error) {
-	f := o.family
-	job, err := o.job()
-	if err == nil {
-		err = launch(f.life, job, f.settings, o, func(p *plan) error {
-			s := newSupervisor(p, f)
-			err := s.run(f.life)
-			tolerated = s.tolerated
-			return err
-		})
+func (o *offspring) run() {
+	if !o.settle("", cmp.Or(o.launch(), errors.New("the processes exited without initializing MPI"))) {
+		o.tolerated = nil // It is the failure of the Spawn.
 	}
-	if !o.settle("", cmp.Or(err, errors.New("the processes exited without initializing MPI"))) {
+}
+
+func (o *offspring) launch() error {
+	job, err := o.job()
+	if err != nil {
+		return err
+	}
+	p, err := newPlan(job, o.family.settings)
+	if err != nil {
+		return err
+	}
+	p.offspring, p.load = o, o.family.currentLoad()
+	return p.launch(o.family.life, o.supervise)
+}
+
+func (o *offspring) supervise(ctx context.Context, p *plan) error {
+	s := newSupervisor(p, o.family, o, o.orders)
+	defer o.family.roster.remove(o.number)
+	ended := make(chan struct{})
+	defer close(ended)
+	go func() {
+		if err := o.awaitGivingUp(ended); err != nil && !o.settle("", err) {
+			s.board.fail(err)
+		}
+	}()
+	s.runRanks(ctx)
+	err := s.conclude(ctx)
+	o.tolerated = s.tolerated
+	return err
+}
+
+// awaitGivingUp returns why the job is given up unless its ranks have all started MPI, or nil once it has ended.
+func (o *offspring) awaitGivingUp(ended <-chan struct{}) error {
+	timeout := param.ConnectTimeout.In(o.family.settings)
+	select {
+	case <-time.After(timeout):
+		return fmt.Errorf("the processes did not start MPI within %v (%s)", timeout, param.ConnectTimeout.Name)
+	case <-o.orphaned:
+		return errors.New("the rank that spawned the processes has ended")
+	case <-ended:
 		return nil
 	}
-	return tolerated
 }
 
 // job is the first one's, but for its programs. The ranks are not bound, since the cores have been shared out.
@@ -161,8 +199,4 @@ func (k kinsman) Spawn(commands []pmi.Command, answer func(pmi.Spawned, error)) 
 	})
 }
 
-func (k kinsman) AwaitsParents(port string) {
-	if o := k.s.offspring; o != nil {
-		o.settle(port, nil)
-	}
-}
+func (k kinsman) AwaitsParents(port string) { k.s.role.awaitsParents(port) }

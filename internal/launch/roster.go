@@ -107,29 +107,6 @@ func (r *record) stateUnasked() diagnose.State {
 	return diagnose.Joining
 }
 
-// watchForDeadlock watches the whole family, since its jobs wait for each other, until stop is called.
-func (s *supervisor) watchForDeadlock() (stop func()) {
-	ctx, cancel := context.WithCancel(s.family.life)
-	warnings := make(chan string)
-	s.warnings = warnings
-	watch := diagnose.Watch{Members: s.family.roster.list, Testing: s.Testing, Warn: func(report string) {
-		select {
-		case warnings <- report:
-		case <-ctx.Done():
-		}
-	}}
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		if err := watch.Run(ctx); err != nil {
-			s.interviewer.tap.Fail(err)
-		}
-	})
-	return func() {
-		cancel()
-		watching.Wait()
-	}
-}
-
 // status says what the ranks of the family are doing, in lines that each follow a line break.
 func (s *supervisor) status(ctx context.Context) string {
 	return diagnose.Status(ctx, s.family.roster.list())

@@ -15,7 +15,7 @@ type switchboard struct {
 	deaths []frame       // for ranks that listen later
 
 	handlers map[pmi.FrameKind]func(rank int, payload []byte) // the monitors'; fixed before a rank starts
-	failures chan error                                       // holds the first that a monitor has reported
+	failures chan error                                       // holds the first that was reported
 	serving  sync.WaitGroup
 }
 
@@ -35,8 +35,16 @@ func (b *switchboard) connect(rank int, conn io.ReadWriter) {
 	b.serving.Go(func() { b.serve(rank, conn) })
 }
 
-// drain waits until the frames of the ranks, which have all exited, are handled. It returns a monitor's failure that
-// nobody has taken yet.
+// fail has the supervisor end the job.
+func (b *switchboard) fail(err error) {
+	select {
+	case b.failures <- err:
+	default:
+	}
+}
+
+// drain waits until the frames of the ranks, which have all exited, are handled. It returns a failure that nobody
+// has taken yet.
 func (b *switchboard) drain() error {
 	b.serving.Wait()
 	if len(b.failures) == 0 {

@@ -2,126 +2,70 @@ package launch
 
 import (
 	"cmp"
-	"fmt"
-	"sync/atomic"
-	"syscall"
-
-	"golang.org/x/sys/unix"
+	"errors"
 )
 
-// A record is what the supervisor knows of one rank. It is the rank's pmi.Observer.
-type record struct {
-	rank     int
-	program  string
-	news     chan<- event    // has room for a complaint from each rank
-	nudge    chan<- struct{} // says that steps has grown
-	drainPMI func()
-	served   chan struct{} // closed when the rank's last PMI request has been heard
-	ended    chan struct{} // closed when it has exited
-
-	steps       atomic.Int64 // the calls that every rank must make: inits and barriers
-	initialized atomic.Bool
-	complaint   atomic.Pointer[error] // an abort, or a breach of the protocol
-	exit        *exit                 // nil while it runs
-}
-
-func (r *record) Init() {
-	r.initialized.Store(true)
-	r.step()
-}
-
-func (r *record) Barrier()  { r.step() }
-func (r *record) Resume()   { r.initialized.Store(true) }
-func (r *record) Finalize() { r.initialized.Store(false) }
-
-func (r *record) Abort(code int) {
-	exitCode := code & 0xff
-	if code != 0 {
-		exitCode = cmp.Or(exitCode, codeFailed) // 256 must not look like success.
+func (s *supervisor) handleEvent(e event) {
+	if e.loss != nil && s.verdict != nil {
+		s.losses = append(s.losses, e.loss) // It may well be what made a rank elsewhere fail.
 	}
-	r.complain(r.failure(exitCode, "aborted the job with code %d", code))
+	if e.loss != nil && s.FaultTolerant && s.verdict == nil {
+		s.noteDeath(e.loss)
+	} else {
+		s.fail(cmp.Or(e.complaint, e.loss))
+	}
+	if e.started != nil {
+		s.output.note(describeBinding(e.started.rank, s.where(e.started.rank), e.started.cpus))
+	}
+	if e.exit != nil {
+		s.handleExit(*e.exit)
+	}
 }
 
-func (r *record) step() {
-	r.steps.Add(1)
-	select {
-	case r.nudge <- struct{}{}:
+func (s *supervisor) handleExit(e exit) {
+	r := s.records[e.rank]
+	r.drainPMI() // An abort may still be on its way.
+	<-r.served
+	r.exit = &e
+	close(r.ended)
+	s.running--
+	s.family.occupy(s.stationOf[e.rank].key, -1)
+	err := r.judgeExit(e)
+	switch died := r.initialized.Load(); {
+	case err == nil:
+		s.family.anyEndedWell.Store(true)
+		if s.FaultTolerant || s.KeepGoing {
+			s.board.announceDeath(e.rank, r.failure(0, "has ended"))
+		}
+	case !s.KeepGoing && !s.FaultTolerant || s.verdict != nil || r.complaint.Load() != nil:
+		s.fail(err)
+	case s.FaultTolerant && (died || e.unseen || e.status.Signaled()):
+		s.noteDeath(err)
+		s.board.announceDeath(e.rank, err)
 	default:
+		s.board.announceDeath(e.rank, err)
+		s.tolerated = cmp.Or(s.tolerated, err)
+	}
+	s.checkAbsence()
+}
+
+func (s *supervisor) noteDeath(err error) {
+	s.firstDeath = cmp.Or(s.firstDeath, err)
+	s.output.note("mpirun: " + err.Error() + "; the job goes on\n")
+}
+
+func (s *supervisor) checkAbsence() {
+	if s.verdict == nil && s.running < len(s.records) {
+		s.fail(judgeAbsence(s.records))
 	}
 }
 
-func (r *record) complain(err error) {
-	if r.complaint.CompareAndSwap(nil, &err) {
-		r.news <- event{complaint: err}
+func (s *supervisor) result() error {
+	if s.tolerated == nil && s.verdict == nil && !s.family.anyEndedWell.Load() {
+		return s.firstDeath
 	}
-}
-
-func (r *record) failure(code int, format string, args ...any) error {
-	return failure(code, "rank %d (%s) %s", r.rank, r.program, fmt.Sprintf(format, args...))
-}
-
-// judgeExit returns the failure that the rank's exit amounts to, if any.
-func (r *record) judgeExit(e exit) error {
-	switch complaint, status := r.complaint.Load(), e.status; {
-	case complaint != nil:
-		return *complaint
-	case e.unseen:
-		return r.failure(codeFailed, "was lost with its host")
-	case status.Signaled():
-		return r.failure(codeSignalBase+int(status.Signal()), "was ended by %s", describe(status.Signal()))
-	case status.ExitStatus() != 0:
-		return r.failure(status.ExitStatus(), "exited with code %d", status.ExitStatus())
-	case r.initialized.Load():
-		return r.failure(codeFailed, "exited without finalizing MPI")
+	if s.tolerated == nil && s.losses == nil {
+		return s.verdict
 	}
-	return nil
-}
-
-// judgeAbsence fails a job in which some rank would wait for ever for one that has exited.
-func judgeAbsence(records []*record) error {
-	var furthest, absent *record
-	for _, r := range records {
-		if furthest == nil || r.steps.Load() > furthest.steps.Load() {
-			furthest = r
-		}
-		if r.exit != nil && (absent == nil || r.steps.Load() < absent.steps.Load()) {
-			absent = r
-		}
-	}
-	switch {
-	case absent == nil || absent.steps.Load() == furthest.steps.Load():
-		return nil
-	case absent.steps.Load() == 0:
-		return absent.failure(codeFailed, "exited without initializing MPI, which rank %d did", furthest.rank)
-	}
-	return absent.failure(codeFailed, "has exited, but rank %d still needs it", furthest.rank)
-}
-
-// describeExits lists the ranks' exit codes as a shell would give them.
-func describeExits(records []*record) string {
-	line := []byte("mpirun: exit codes by rank:")
-	for _, r := range records {
-		switch {
-		case r.exit.unseen:
-			line = append(line, " ?"...)
-		case r.exit.status.Signaled():
-			line = fmt.Append(line, " ", codeSignalBase+int(r.exit.status.Signal()))
-		default:
-			line = fmt.Append(line, " ", r.exit.status.ExitStatus())
-		}
-	}
-	return string(line) + "\n"
-}
-
-// interruptedBy returns the failure of a job whose launcher got a signal, or nil if the job goes on.
-func interruptedBy(signal syscall.Signal) error {
-	switch signal {
-	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
-		return failure(codeSignalBase+int(signal), "the job was ended by %s", describe(signal))
-	}
-	return nil
-}
-
-func describe(signal syscall.Signal) string {
-	return fmt.Sprintf("signal %d (%s: %s)", int(signal), cmp.Or(unix.SignalName(signal), "unnamed"), signal)
+	return errors.Join(s.tolerated, s.verdict, errors.Join(s.losses...))
 }
