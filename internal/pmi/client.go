@@ -210,6 +210,11 @@ func (c *Client) send(request string) error {
 	return err
 }
 
+// A refusal is the launcher's reason, which is one word.
+type refusal string
+
+func (r refusal) Error() string { return "the launcher refused: " + string(r) }
+
 func (c *Client) call(request, wantReply string) (message, error) {
 	c.turn.Lock()
 	defer c.turn.Unlock()
@@ -225,7 +230,9 @@ func (c *Client) call(request, wantReply string) (message, error) {
 	case reply["cmd"] != wantReply:
 		err = fmt.Errorf("the launcher answered %q, not %s", reply["cmd"], wantReply)
 	case reply.number("rc", 0) != 0:
-		err = fmt.Errorf("the launcher refused: %s", cmp.Or(reply["msg"], "rc="+reply["rc"]))
+		err = refusal(cmp.Or(reply["msg"], "rc="+reply["rc"]))
+	case reply["info"] == "fail": // Slurm's way to refuse a name
+		err = refusal("")
 	default:
 		return reply, nil
 	}

@@ -61,20 +61,37 @@ func (n *Names) Unpublish(service string) error {
 
 // Publish is [Names.Publish] at the launcher.
 func (c *Client) Publish(service, port string) error {
-	_, err := c.call("publish_name service="+service+" port="+port, "publish_result")
+	_, err := c.askAboutName("publish", service+" port="+port)
 	return err
 }
 
 // Lookup is [Names.Lookup] at the launcher.
 func (c *Client) Lookup(service string) (string, error) {
-	reply, err := c.call("lookup_name service="+service, "lookup_result")
+	reply, err := c.askAboutName("lookup", service)
 	return reply["port"], err
 }
 
 // Unpublish is [Names.Unpublish] at the launcher.
 func (c *Client) Unpublish(service string) error {
-	_, err := c.call("unpublish_name service="+service, "unpublish_result")
+	_, err := c.askAboutName("unpublish", service)
 	return err
+}
+
+// askAboutName turns a refusal into its plain cause. Hydra has words of its own, and Slurm gives none.
+func (c *Client) askAboutName(verb, service string) (message, error) {
+	reply, err := c.call(verb+"_name service="+service, verb+"_result")
+	switch why, refused := errors.AsType[refusal](err); {
+	case !refused:
+		return reply, err
+	case why == "key_already_present":
+		return nil, ErrNameTaken
+	case why == "" && verb == "publish":
+		return nil, errors.New("the launcher did not take it")
+	case why == "" || why == "service_not_found":
+		return nil, ErrNameUnknown
+	default:
+		return nil, errors.New(strings.ReplaceAll(string(why), "_", " "))
+	}
 }
 
 func (c *connection) answerAboutName(request message) {

@@ -251,3 +251,38 @@ func TestRankExitsWhenItsLauncherIsGone(t *testing.T) {
 	launcher.Close()
 	wantError(t, rank.Wait(), "exit status 1")
 }
+
+func TestRefusalsOfNamesGiveThePlainCauseUnderEveryLauncher(t *testing.T) {
+	publish := func(c *Client) error { return c.Publish("s", "p") }
+	unpublish := func(c *Client) error { return c.Unpublish("s") }
+	lookup := func(c *Client) error {
+		_, err := c.Lookup("s")
+		return err
+	}
+	s := NewServer([]int{0}, 1)
+	s.Names = &Names{}
+	own, _ := join(t, s, 0)
+	got := []error{lookup(own), unpublish(own), publish(own), publish(own)}
+	if want := []error{ErrNameUnknown, ErrNameUnknown, nil, ErrNameTaken}; fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got %q from mpirun, want %q", got, want)
+	}
+	for _, c := range []struct {
+		call        func(*Client) error
+		reply, want string
+	}{
+		{publish, "publish_result rc=1 msg=key_already_present", "it is already published"},
+		{lookup, "lookup_result rc=1 msg=service_not_found", "it is not published"},
+		{lookup, "lookup_result info=fail", "it is not published"},
+		{unpublish, "unpublish_result info=fail", "it is not published"},
+		{publish, "publish_result info=fail", "the launcher did not take it"},
+		{publish, "publish_result rc=-1 msg=command_not_implemented", "command not implemented"},
+	} {
+		other, err := greet(saying(otherGreeting+"cmd="+c.reply+"\n"), 0, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := c.call(other); fmt.Sprint(err) != c.want {
+			t.Errorf("%s: got %v, want %q", c.reply, err, c.want)
+		}
+	}
+}
