@@ -5,6 +5,7 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,11 +73,11 @@ type Counters struct {
 
 // A Recorder records one rank. Any goroutine may use it, with or without the engine's lock.
 type Recorder struct {
-	mu       sync.Mutex
-	counters Counters
-	calls    map[string]*callTally
-	peers    map[*proc.Peer]*peerTally
-	latest   int64
+	mu               sync.Mutex
+	counters         Counters
+	calls            map[string]*callTally
+	peers            map[*proc.Peer]*peerTally
+	earliest, latest int64 // readings of the clock
 
 	// Calls that run at once each have a lane, so that the calls of a lane never overlap.
 	lanes   []lane
@@ -95,11 +96,16 @@ type peerTally struct{ total, untold Volume }
 type lane struct {
 	tally   *callTally // nil while the lane is free
 	counted int64
+
+	call, object string
+	begun        int64
+	row          int64 // one more than its number in the timeline, which counts the lanes as they appear there
 }
 
 // now never repeats a reading, so that events keep their order in a timeline.
 func (r *Recorder) now() int64 {
 	r.latest = max(Now(), r.latest+1)
+	r.earliest = cmp.Or(r.earliest, r.latest)
 	return r.latest
 }
 
@@ -142,12 +148,10 @@ func (r *Recorder) Begin(call string, object Named) Span {
 	if free < 0 {
 		free, r.lanes = len(r.lanes), append(r.lanes, lane{})
 	}
-	now := r.advance()
-	r.lanes[free] = lane{tally, now}
+	now, l := r.advance(), &r.lanes[free]
+	*l = lane{tally: tally, counted: now, call: call, object: name, begun: now, row: l.row}
 	r.running++
-	if r.stream.hasTimeline() {
-		r.stream.add(&Record{Kind: CallBegun, Time: now, Lane: int64(free), Name: call, Detail: name})
-	}
+	r.stream.addCall(l)
 	return Span{r, free}
 }
 
@@ -161,7 +165,7 @@ func (s Span) End() {
 	l.tally = nil
 	r.running--
 	if r.stream.hasTimeline() {
-		r.stream.add(&Record{Kind: CallEnded, Time: now, Lane: int64(s.lane)})
+		r.stream.add(&Record{Kind: CallEnded, Time: now, Lane: l.row - 1})
 	}
 }
 

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/proc"
@@ -23,6 +24,7 @@ type Uplink struct {
 type stream struct {
 	Uplink
 	frame []byte
+	rows  int64 // the lanes that have appeared in the timeline
 }
 
 func (s *stream) hasTimeline() bool { return s != nil && s.Timeline }
@@ -38,6 +40,18 @@ func (s *stream) add(record *Record) {
 	if s.frame = record.Append(s.frame); len(s.frame) >= frameSize {
 		s.flush()
 	}
+}
+
+// addCall puts the start of a lane's call in the timeline, if there is one.
+func (s *stream) addCall(l *lane) {
+	if !s.hasTimeline() {
+		return
+	}
+	if l.row == 0 {
+		s.rows++
+		l.row = s.rows
+	}
+	s.add(&Record{Kind: CallBegun, Time: l.begun, Lane: l.row - 1, Name: l.call, Detail: l.object})
 }
 
 func (s *stream) flush() {
@@ -65,12 +79,18 @@ func (r *Recorder) Stream(uplink Uplink) {
 	const tries = 16
 	s := &stream{Uplink: uplink}
 	offset, compared := uplink.offset(tries)
-	if s.add(&Record{Kind: Started, Time: Now(), Name: uplink.Self.Job, Detail: uplink.Host}); compared {
-		s.add(&offset)
-	}
-	s.flush()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// A tool may have started the recording earlier, and then the call that starts MPI is running.
+	if s.add(&Record{Kind: Started, Time: cmp.Or(r.earliest, Now()), Name: uplink.Self.Job, Detail: uplink.Host}); compared {
+		s.add(&offset)
+	}
+	for i := range r.lanes {
+		if l := &r.lanes[i]; l.tally != nil {
+			s.addCall(l)
+		}
+	}
+	s.flush()
 	r.stream = s
 }
 
