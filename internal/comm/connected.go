@@ -2,6 +2,7 @@ package comm
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -80,7 +81,8 @@ func (s *Scope) setConnected(connected bool) {
 }
 
 // Disconnect is a collective Free after which the communicator no longer makes its ranks end together. It first
-// waits for the communicator's messages whose requests were freed. It does not wait for peers that have died.
+// waits for the communicator's messages whose requests were freed. After a death or a revocation it waits
+// for no rank: the trouble may have cut the constructor short at a live one, which then has nothing to disconnect.
 func (c *Comm) Disconnect() error {
 	const op = "Disconnect"
 	if err := c.check(); err != nil {
@@ -93,7 +95,10 @@ func (c *Comm) Disconnect() error {
 		return c.Wrap(op, err)
 	}
 	c.awaitFreedMessages()
-	met := c.everyone().Converge(op)
+	met := c.everyone().Barrier(op)
+	if errors.Is(met, errclass.ProcFailed) || errors.Is(met, errclass.Revoked) {
+		met = nil
+	}
 	s := c.scope
 	s.comms.Map.Delete(c)
 	err := c.Free()

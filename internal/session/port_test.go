@@ -191,6 +191,32 @@ func TestRevocationOrDeathEndsTheRootsWaitAtAPort(t *testing.T) {
 	}
 }
 
+// Rank 1 stands for one whose Accept was cut short by the trouble, and which so has nothing to disconnect.
+var halfMet = define("half met", func(world *mpi.Comm, args []string) {
+	made := need(world.Dup())
+	need(world.Agree(1))
+	switch rank := world.Rank(); {
+	case rank == 0:
+		ok(made.Disconnect())
+		ok(mpi.Send(world, []int{0}, 1, 0))
+	case rank == 1:
+		need(mpi.Recv(world, []int{0}, 0, 0))
+	case args[0] == "death":
+		ok(syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	default:
+		ok(made.Revoke())
+	}
+})
+
+func TestDisconnectWaitsForNobodyAfterADeathOrRevocation(t *testing.T) {
+	for _, trouble := range []string{"death", "revocation"} {
+		t.Run(trouble, func(t *testing.T) {
+			t.Parallel()
+			launched(t, launch.Job{FaultTolerant: true, Testing: true}, 3, nil, halfMet, trouble).succeeds(t, "has left")
+		})
+	}
+}
+
 var jilted = define("jilted", func(world *mpi.Comm, _ []string) {
 	port := need(world.Session().OpenPort(localOnly))
 	if parts := strings.Split(port, "/"); world.Rank() == 0 {
@@ -244,7 +270,7 @@ var (
 	publisher = define("publisher", func(world *mpi.Comm, _ []string) {
 		const service, port = "a name = with \xff", "any text\n"
 		s := world.Session()
-		refused(mpi.ErrName, "published")(s.LookupName("left behind", nil))
+		refused(mpi.ErrName, `service "left behind": it is not published`)(s.LookupName("left behind", nil))
 		refused(mpi.ErrService, "published")(nil, s.UnpublishName(service, nil, port))
 		refused(mpi.ErrService, "255 bytes")(nil, s.PublishName(strings.Repeat("x", 256), nil, port))
 		ok(s.PublishName(service, nil, port))
