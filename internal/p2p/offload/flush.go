@@ -42,11 +42,11 @@ func (m *Messenger) Flush(cause error) *request.Request {
 }
 
 func (m *Messenger) advanceFlushes() bool {
-	if slices.ContainsFunc(m.busy, func(p *peer) bool { return !p.backlog.empty() }) {
+	if slices.ContainsFunc(m.busy, func(p *peer) bool { return !p.backlog.Empty() }) {
 		return false
 	}
 	worked := false
-	for w := range m.flushes.all {
+	for w := range m.flushes.All {
 		if w.cause != nil {
 			m.withdrawSends(w)
 		}

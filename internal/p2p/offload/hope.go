@@ -18,7 +18,7 @@ type hope struct {
 // that it has been told of, and that needs a request.
 func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	memory, contiguous := buf.Bytes()
-	if !m.layout.blind || !contiguous || !m.held.empty() || len(m.early) > 0 || m.engine.Pending() {
+	if !m.layout.blind || !contiguous || !m.held.Empty() || len(m.early) > 0 || m.engine.Pending() {
 		return 0, false
 	}
 	if m.sweep == nil {

@@ -27,7 +27,7 @@ func (r *receive) startFetching(p *peer, offer *header) {
 
 func (m *Messenger) advanceFetches() bool {
 	worked := false
-	for !m.fetches.empty() && m.forFetches.top() != nil && m.fetches.first().fetchPiece() {
+	for !m.fetches.Empty() && m.forFetches.top() != nil && m.fetches.First().fetchPiece() {
 		worked = true
 	}
 	return worked

@@ -21,12 +21,12 @@ func (m *Messenger) withdrawWaiting(cause error, doomed func(from *proc.Peer, co
 			r.withdraw(cause)
 		}
 	}
-	for r := range m.held.all {
+	for r := range m.held.All {
 		if doomed(r.from, r.envelope.Context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
-	for w := range m.arrivals.all {
+	for w := range m.arrivals.All {
 		if doomed(w.from, w.envelope.Context, &w.Request) {
 			w.release(cause)
 		}
@@ -43,7 +43,7 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 			continue
 		}
 		// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
-		for a := range queue.all {
+		for a := range queue.All {
 			if a.header.kind == kindEager || a.peer.lost != nil {
 				m.discard(a)
 			}
@@ -53,7 +53,7 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 
 func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
 	for _, p := range m.busy {
-		for s := range p.backlog.all {
+		for s := range p.backlog.All {
 			if doomed(s.envelope.Context) {
 				s.withdraw(cause)
 			}
@@ -97,7 +97,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 		return
 	}
 	p.orphanPieces()
-	for s := range p.backlog.all {
+	for s := range p.backlog.All {
 		s.abandon(cause)
 	}
 	for _, s := range m.awaiting {
@@ -105,10 +105,10 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 			s.abandon(cause)
 		}
 	}
-	for r := range p.stranded.all {
+	for r := range p.stranded.All {
 		r.stopFetching(cause)
 	}
-	for r := range m.fetches.all {
+	for r := range m.fetches.All {
 		if r.peer == p {
 			r.stopFetching(cause)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
@@ -55,12 +56,12 @@ type Messenger struct {
 	serial   uint64
 	awaiting map[uint64]*send // those that have left and expect an answer, by serial number
 
-	fetches  queue[receive] // of the receives whose next piece of long data has not been asked for
-	fetching int            // receives that have matched a long message
-	moving   int            // pieces of long data in the fabric
+	fetches  list.List[receive] // the receives whose next piece of long data has not been asked for
+	fetching int                // receives that have matched a long message
+	moving   int                // pieces of long data in the fabric
 	pulls    uint64
-	claimed  queue[receive] // of the receives of matched probes that have no buffer yet
-	flushes  queue[watcher] // of watchers
+	claimed  list.List[receive] // the receives of matched probes that have no buffer yet
+	flushes  list.List[watcher]
 
 	sends    request.Pool[send]
 	receives request.Pool[receive]
@@ -81,7 +82,7 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
-	m.done, m.early, m.handlers = m.complete, map[uint64]*queue[arrival]{}, map[p2p.Service]p2p.Handler{}
+	m.done, m.early, m.handlers = m.complete, map[uint64]*list.List[arrival]{}, map[p2p.Service]p2p.Handler{}
 	m.initContexts()
 	return m, m.initSlots()
 }
@@ -114,17 +115,17 @@ func (m *Messenger) Poll() bool {
 	if len(m.busy) > 0 && m.advancePeers() {
 		worked = true
 	}
-	if !m.fetches.empty() && m.advanceFetches() {
+	if !m.fetches.Empty() && m.advanceFetches() {
 		worked = true
 	}
-	if (!m.held.empty() || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
+	if (!m.held.Empty() || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
 		worked = true
 	}
 	// Completions come late, so that nothing stands between one and the call that waits for it.
 	if m.fabric.Poll(m.done) {
 		worked = true
 	}
-	return !m.flushes.empty() && m.advanceFlushes() || worked
+	return !m.flushes.Empty() && m.advanceFlushes() || worked
 }
 
 // Arm leaves it to the heartbeat to wake the rank. Long data only moves while somebody polls, and shows no sign of

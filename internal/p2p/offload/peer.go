@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 )
 
@@ -21,11 +22,11 @@ type peer struct {
 	owed   int // credit that the peer has earned and not been told of
 
 	isBusy   bool
-	notes    []note         // they may overtake messages but not each other
-	backlog  queue[send]    // of the sends that have not left
-	pulled   queue[send]    // of the sends whose next piece has been asked for
-	stranded queue[receive] // of the receives whose piece failed, until the peer is lost
-	inFlight int            // slots
+	notes    []note             // they may overtake messages but not each other
+	backlog  list.List[send]    // the sends that have not left
+	pulled   list.List[send]    // the sends whose next piece has been asked for
+	stranded list.List[receive] // the receives whose piece failed, until the peer is lost
+	inFlight int                // slots
 
 	reached      bool      // the fabric has taken a packet for it
 	refusedSince time.Time // until then
@@ -173,7 +174,7 @@ func (m *Messenger) advancePeers() bool {
 		if p.advance() {
 			worked = true
 		}
-		if len(p.notes) > 0 && !p.broken || !p.backlog.empty() || !p.pulled.empty() {
+		if len(p.notes) > 0 && !p.broken || !p.backlog.Empty() || !p.pulled.Empty() {
 			i++
 			continue
 		}
@@ -190,10 +191,10 @@ func (p *peer) advance() bool {
 	for len(p.notes) > 0 && p.emitNote(&p.notes[0].header, p.notes[0].payload) {
 		p.notes, worked = p.notes[1:], true
 	}
-	for !p.pulled.empty() && p.pulled.first().sendPiece() {
+	for !p.pulled.Empty() && p.pulled.First().sendPiece() {
 		worked = true
 	}
-	for !p.backlog.empty() && p.backlog.first().announce() {
+	for !p.backlog.Empty() && p.backlog.First().announce() {
 		worked = true
 	}
 	return worked

@@ -35,7 +35,7 @@ func (m *Messenger) peek(envelope *p2p.Envelope) (status request.Status, bits ui
 		return request.Empty(), 0, false
 	}
 	// A sweep or a held receive may have the first claim to what the fabric keeps.
-	if m.peeker != nil && m.sweep == nil && m.held.empty() && m.layout.fits(envelope) {
+	if m.peeker != nil && m.sweep == nil && m.held.Empty() && m.layout.fits(envelope) {
 		bits, size, found := m.peeker.Peek(m.layout.pattern(c.id, envelope))
 		if !found {
 			return request.Empty(), 0, false
@@ -115,7 +115,7 @@ func (r *receive) acceptClaim() {
 }
 
 func (m *Messenger) discardClaimed(doomed func(context uint64) bool) {
-	for r := range m.claimed.all {
+	for r := range m.claimed.All {
 		if doomed(r.envelope.Context) {
 			m.RecvClaimed(&r.Request, datatype.Buffer{})
 			r.Drop()

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -69,7 +68,7 @@ func (r *receive) start() {
 		r.accept(a.peer, &a.header, a.data)
 	} else if cause := m.silenced(r.from); cause != nil {
 		r.Fail(cause)
-	} else if m.sweep != nil || !m.held.empty() || !r.post() {
+	} else if m.sweep != nil || !m.held.Empty() || !r.post() {
 		r.enter(&m.held, r)
 	}
 }
@@ -122,16 +121,10 @@ func (r *receive) Label() uint64 { return r.envelope.Label }
 // accept starts to move a matched message into the receive.
 func (r *receive) accept(p *peer, h *header, data []byte) {
 	size := int(h.size)
-	if p2p.IsNote(h.Label) {
-		r.envelope.Label = h.Label
-	}
-	if h.Label != r.envelope.Label {
-		r.Status.SetErr(p2p.LabelMismatch{Got: h.Label, Want: r.envelope.Label})
-		size = 0
-	} else if size > r.capacity {
-		r.Status.SetErr(errclass.New(errclass.Truncate,
-			"message of %d bytes does not fit the %d-byte buffer", size, r.capacity))
-		size = r.capacity
+	if h.Label != r.envelope.Label || size > r.capacity {
+		var err error
+		r.envelope.Label, size, err = p2p.Fit(r.envelope.Label, r.capacity, h.Label, size)
+		r.Status.SetErr(err)
 	}
 	r.Status.Source, r.Status.Tag = int(h.Source), int(h.Tag)
 	r.Status.SetBytes(size)

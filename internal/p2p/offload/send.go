@@ -38,7 +38,7 @@ type send struct {
 // TrySend sends a small standard message without a request, or reports false and does nothing.
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peer(to)
-	if p == nil || !p.backlog.empty() || !p.mayGoEagerly(buf.Size()) {
+	if p == nil || !p.backlog.Empty() || !p.mayGoEagerly(buf.Size()) {
 		return false
 	}
 	id := p.idFor(envelope.Context)
@@ -79,7 +79,7 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 		s.abandon(errOtherJob)
 	case p.lost != nil:
 		s.abandon(p.lost)
-	case !p.backlog.empty() || !s.announce():
+	case !p.backlog.Empty() || !s.announce():
 		s.enter(&p.backlog, s)
 		p.markBusy()
 	}

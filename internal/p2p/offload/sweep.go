@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 )
 
 // A sweep is a receive that accepts everything. It takes the oldest message that no posted receive wants, and the
@@ -17,9 +18,9 @@ type sweeper struct {
 	sweepWanted bool  // once
 	sweepPinned bool  // it serves a held receive that cannot be posted, or has been cancelled already
 
-	early    map[uint64]*queue[arrival] // of the arrivals that were swept before their receive, by context
-	held     queue[receive]             // of the receives that the fabric does not have
-	arrivals queue[watcher]             // of the watchers of blocking probes
+	early    map[uint64]*list.List[arrival] // the arrivals that were swept before their receive, by context
+	held     list.List[receive]             // the receives that the fabric does not have
+	arrivals list.List[watcher]             // the watchers of blocking probes
 	hope     hope
 	draining int // lost peers that may have messages in the fabric
 }
@@ -33,7 +34,7 @@ type arrival struct {
 }
 
 func (m *Messenger) mustSweep() bool {
-	return !m.arrivals.empty() || !m.flushes.empty() || m.retiring > 0 || m.draining > 0
+	return !m.arrivals.Empty() || !m.flushes.Empty() || m.retiring > 0 || m.draining > 0
 }
 
 // sweepIfKept is called now and then. Some fabrics stop when they keep too much, and markers must be found.
@@ -50,20 +51,20 @@ func (m *Messenger) sweepIfKept() {
 func (m *Messenger) tendSweep() bool {
 	if m.sweep != nil {
 		m.sweepWanted = false
-		if m.held.empty() || m.sweepPinned || m.mustSweep() || !m.layout.fits(&m.held.first().envelope) {
+		if m.held.Empty() || m.sweepPinned || m.mustSweep() || !m.layout.fits(&m.held.First().envelope) {
 			return false
 		}
 		m.sweepPinned = true
 		m.fabric.Cancel(m.sweep.op)
 		return true
 	}
-	for r := range m.held.all {
+	for r := range m.held.All {
 		if !r.post() {
 			break
 		}
 		r.leave()
 	}
-	if !m.held.empty() || m.sweepWanted || m.mustSweep() {
+	if !m.held.Empty() || m.sweepWanted || m.mustSweep() {
 		m.postSweep()
 	}
 	return m.sweep != nil
@@ -72,7 +73,7 @@ func (m *Messenger) tendSweep() bool {
 func (m *Messenger) postSweep() {
 	if s := m.forSweep; m.posting(m.fabric.Recv(s.op, m.layout.everything(), s.memory)) {
 		s.role = sweeping
-		m.sweep, m.sweepWanted, m.sweepPinned = s, false, !m.held.empty()
+		m.sweep, m.sweepWanted, m.sweepPinned = s, false, !m.held.Empty()
 	}
 }
 
@@ -86,7 +87,7 @@ func (m *Messenger) swept(s *slot, size int, err error) {
 func (m *Messenger) sort(p *peer, h *header, data []byte) {
 	switch {
 	case h.kind.isMessage():
-		for r := range m.held.all {
+		for r := range m.held.All {
 			if accepts(&r.envelope, &h.Envelope) {
 				r.leave()
 				r.accept(p, h, data)
@@ -109,11 +110,11 @@ func (m *Messenger) sort(p *peer, h *header, data []byte) {
 func (m *Messenger) addEarly(a *arrival) {
 	early := m.early[a.header.Context]
 	if early == nil {
-		early = &queue[arrival]{}
+		early = &list.List[arrival]{}
 		m.early[a.header.Context] = early
 	}
 	a.enter(early, a)
-	for w := range m.arrivals.all {
+	for w := range m.arrivals.All {
 		if accepts(&w.envelope, &a.header.Envelope) {
 			w.release(nil)
 		}
@@ -130,7 +131,7 @@ func (m *Messenger) firstEarly(envelope *p2p.Envelope) *arrival {
 
 func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arrival {
 	if queue := m.early[context]; queue != nil {
-		for a := range queue.all {
+		for a := range queue.All {
 			if wanted(a) {
 				return a
 			}
@@ -141,7 +142,7 @@ func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arriv
 
 func (m *Messenger) removeEarly(a *arrival) {
 	early := a.queue
-	if a.leave(); early.empty() {
+	if a.leave(); early.Empty() {
 		delete(m.early, a.header.Context)
 	}
 }
