@@ -47,7 +47,7 @@ func codeOf(err error) int {
 func (r *codeRegistry) remember(code int, message string) {
 	r.Lock()
 	defer r.Unlock()
-	if code > MPI_SUCCESS && errclass.Class(code).Known() {
+	if code > MPI_SUCCESS && errclass.Known(errclass.Class(code)) {
 		r.latest[code] = message
 	}
 }

@@ -90,7 +90,7 @@ func (c *Call) invokeErrhandler(code int, message string) {
 func die(class int, message string) {
 	flushOutput()
 	fmt.Fprintf(os.Stderr, "%s (%s)\n", message, codes.text(class))
-	if class < 1 || !errclass.Class(class).Known() {
+	if class < 1 || !errclass.Known(errclass.Class(class)) {
 		class = MPI_ERR_OTHER
 	}
 	abortJob(class)

@@ -151,10 +151,10 @@ var descriptions = [...]string{
 }
 
 // Known reports whether c is one of the classes above.
-func (c Class) Known() bool { return uint(c) < uint(len(descriptions)) && descriptions[c] != "" }
+func Known(c Class) bool { return uint(c) < uint(len(descriptions)) && descriptions[c] != "" }
 
 func (c Class) Error() string {
-	if !c.Known() {
+	if !Known(c) {
 		return "error class " + strconv.Itoa(int(c))
 	}
 	return descriptions[c]
