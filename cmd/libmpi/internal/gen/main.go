@@ -1,5 +1,5 @@
-// Command gen writes the C library's header, entry points and coverage page from the tables in cmd/libmpi/abi and
-// the signatures of the package's Go functions. It runs in cmd/libmpi.
+// Command gen writes the C library's header and entry points from the tables in cmd/libmpi/abi and the signatures of
+// the package's Go functions. It runs in cmd/libmpi.
 package main
 
 import (
@@ -53,9 +53,8 @@ func generate(dir string) (map[string]string, error) {
 		return nil, err
 	}
 	files := map[string]string{
-		"include/mpi.h":            header(functions, constants, sources[2]),
-		"gen_shims.c":              shims(functions),
-		"../../docs/c-coverage.md": coverage(functions),
+		"include/mpi.h": header(functions, constants, sources[2]),
+		"gen_shims.c":   shims(functions),
 	}
 	for name, body := range map[string]string{"gen_entries.go": adapters, "gen_constants.go": goConstants(constants)} {
 		text, err := format.Source([]byte("// " + notice + "\n\n//go:build cgo && linux\n\npackage main\n\n" + body))
