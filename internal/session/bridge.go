@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"encoding/binary"
 	"io"
 
@@ -56,9 +55,11 @@ func brokenBridge(class errclass.Class, err error) error {
 // Join returns the intercommunicator of this process and the one that calls Join at the other end of a stream.
 func (s *Session) Join(stream io.ReadWriter) (*comm.Comm, error) {
 	const op = "Join"
-	_, err := s.process(op, nil)
-	if err != nil || stream == nil {
-		return nil, cmp.Or(err, s.scope.Wrap(op, errclass.New(errclass.Arg, "the connection is nil")))
+	if _, err := s.process(op, nil); err != nil {
+		return nil, err
+	}
+	if stream == nil {
+		return nil, s.scope.Wrap(op, errclass.New(errclass.Arg, "the connection is nil"))
 	}
 	defer s.rank.expectGuests()()
 	// Not Self, on which other goroutines may be making collective calls.

@@ -302,6 +302,8 @@ var joiner = define("joiner", func(world *mpi.Comm, args []string) {
 		io.Reader
 		io.Writer
 	}{strings.NewReader("HTTP/1.1 400 Bad Request\r\n"), io.Discard}))
+	refused(mpi.ErrArg, "the connection is nil")(s.Join(nil))
+	refused(mpi.ErrSession, "nil")((*mpi.Session)(nil).Join(nil))
 	conn := need(net.Dial("tcp", args[0]))
 	other := need(s.Join(conn))
 	need(conn.Write([]byte("idle")))
