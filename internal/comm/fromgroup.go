@@ -14,8 +14,8 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// MaxStringTag is the longest string tag, in bytes.
-const MaxStringTag = 1023
+// maxStringTag is the longest string tag, in bytes.
+const maxStringTag = 1023
 
 // A line carries a constructor's messages between ranks that have no communicator of their own yet.
 type line struct {
@@ -107,8 +107,8 @@ func (l line) announce(g *Group) (context uint64, tied bool, err error) {
 func (c *Comm) checkTag(tag int) error { return c.explainPeer(request.ProcNull, tag) }
 
 func checkStringTag(tag string) error {
-	if len(tag) > MaxStringTag {
-		return errclass.New(errclass.Arg, "the string tag has %d bytes, and the limit is %d", len(tag), MaxStringTag)
+	if len(tag) > maxStringTag {
+		return errclass.New(errclass.Arg, "the string tag has %d bytes, and the limit is %d", len(tag), maxStringTag)
 	}
 	return nil
 }

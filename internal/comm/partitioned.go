@@ -17,8 +17,8 @@ import (
 // Pairs form in the order of the init calls, but not before a first Start, so that a request which is freed without
 // ever being started takes nobody's partner.
 
-// MaxPartitions bounds the memory of a round, in which each partition is a message.
-const MaxPartitions = 1 << 20
+// maxPartitions bounds the memory of a round, in which each partition is a message.
+const maxPartitions = 1 << 20
 
 type pairing struct {
 	context           uint64
@@ -51,8 +51,8 @@ func (c *Comm) PartitionedInit(receives bool, buf datatype.Buffer, partitions, p
 		site = c.recvSite("PrecvInit", peer, tag)
 	}
 	switch {
-	case partitions < 0 || partitions > MaxPartitions || partitions == 0 && buf.Count != 0:
-		return nil, site.Wrap(errclass.New(errclass.Arg, "%d partitions is outside 1 to %d", partitions, MaxPartitions))
+	case partitions < 0 || partitions > maxPartitions || partitions == 0 && buf.Count != 0:
+		return nil, site.Wrap(errclass.New(errclass.Arg, "%d partitions is outside 1 to %d", partitions, maxPartitions))
 	case partitions > 0 && buf.Count%partitions != 0:
 		return nil, site.Wrap(errclass.New(errclass.Count, "%d elements do not divide into %d partitions", buf.Count, partitions))
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/muster-mpi/muster/internal/info"
 )
 
-// MaxName is the longest name of a communicator, in bytes.
-const MaxName = 127
+// maxName is the longest name of a communicator, in bytes.
+const maxName = 127
 
 // SetName sets the caller's name for the communicator. As the standard says, it cuts a long one short and drops
 // trailing spaces.
@@ -19,8 +19,8 @@ func (c *Comm) SetName(name string) error {
 		return c.Wrap("SetName", err)
 	}
 	defer c.engine.Unlock()
-	if len(name) > MaxName {
-		name = strings.ToValidUTF8(name[:MaxName], "")
+	if len(name) > maxName {
+		name = strings.ToValidUTF8(name[:maxName], "")
 	}
 	c.name = strings.TrimRight(name, " ")
 	return nil

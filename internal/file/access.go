@@ -47,7 +47,7 @@ type transfer struct {
 func (f *File) Do(a *Access) (int, error) {
 	t := transfer{Access: *a, file: f}
 	if err := t.begin(); err != nil {
-		return 0, f.Wrap(a.Op, err)
+		return 0, f.wrap(a.Op, err)
 	}
 	if t.Collective {
 		f.inCollective = true
@@ -59,7 +59,7 @@ func (f *File) Do(a *Access) (int, error) {
 	if err == nil {
 		n, err = t.run()
 	}
-	return n, f.Wrap(a.Op, err)
+	return n, f.wrap(a.Op, err)
 }
 
 // awaitTurn keeps a blocking access behind the nonblocking ones that were started before it.
@@ -77,11 +77,11 @@ func (t *transfer) awaitTurn() error {
 func (f *File) Start(a *Access) request.Handle {
 	t := &transfer{Access: *a, file: f}
 	if err := t.begin(); err != nil {
-		return request.Refused(f.Wrap(a.Op, err))
+		return request.Refused(f.wrap(a.Op, err))
 	}
 	defer f.engine.Unlock()
 	if t.Problem != nil {
-		refusal := request.Refused(f.Wrap(a.Op, t.Problem))
+		refusal := request.Refused(f.wrap(a.Op, t.Problem))
 		f.collectives.add(func() { _, _ = t.run() }) // Its error is the refusal.
 		return refusal
 	}

@@ -116,8 +116,8 @@ func Delete(op, name string, given info.Info) error {
 
 func (f *File) null() bool { return f == nil || f.engine == nil }
 
-// Wrap names the call and the rank in err. It returns nil for nil.
-func (f *File) Wrap(op string, err error) error {
+// wrap names the call and the rank in err. It returns nil for nil.
+func (f *File) wrap(op string, err error) error {
 	if f.null() {
 		return errclass.In(op, err)
 	}
@@ -146,7 +146,7 @@ func query[T any](f *File, op string, ask func() (T, error)) (answer T, err erro
 		f.engine.Unlock()
 		answer, err = ask()
 	}
-	return answer, f.Wrap(op, err)
+	return answer, f.wrap(op, err)
 }
 
 // guarded runs a call that concerns this rank alone, with the lock.
@@ -155,17 +155,17 @@ func guarded[T any](f *File, op string, ask func() (T, error)) (answer T, err er
 		defer f.engine.Unlock()
 		answer, err = ask()
 	}
-	return answer, f.Wrap(op, err)
+	return answer, f.wrap(op, err)
 }
 
 // control runs a collective that is not a data access, after the requests that this rank has started.
 func (f *File) control(op string, body func() error) error {
 	if err := f.enter(); err != nil {
-		return f.Wrap(op, err)
+		return f.wrap(op, err)
 	}
 	if f.inCollective {
 		f.engine.Unlock()
-		return f.Wrap(op, errCrowded)
+		return f.wrap(op, errCrowded)
 	}
 	f.inCollective = true
 	defer f.leaveCollective()
@@ -174,7 +174,7 @@ func (f *File) control(op string, body func() error) error {
 	if err == nil {
 		err = body()
 	}
-	return f.Wrap(op, err)
+	return f.wrap(op, err)
 }
 
 func (f *File) leaveCollective() {

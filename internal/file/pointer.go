@@ -73,7 +73,7 @@ func (f *File) SeekShared(op string, offset, whence int) error {
 // PositionShared returns the shared pointer.
 func (f *File) PositionShared(op string) (int, error) {
 	if err := f.enter(); err != nil {
-		return 0, f.Wrap(op, err)
+		return 0, f.wrap(op, err)
 	}
 	position, asked := f.advanceShared(op, 0)
 	f.engine.Unlock()
@@ -81,7 +81,7 @@ func (f *File) PositionShared(op string) (int, error) {
 		return position, nil
 	}
 	position, err := asked.wait()
-	return position, f.Wrap(op, err)
+	return position, f.wrap(op, err)
 }
 
 // advanceShared adds to the shared pointer and returns its old value, or else the question that it is the answer to.

@@ -11,7 +11,7 @@ import (
 
 // The longest key and value in bytes. With a closing NUL they fill the standard ABI's buffers.
 const (
-	MaxKey   = 255
+	maxKey   = 255
 	MaxValue = 1023
 )
 
@@ -23,8 +23,8 @@ func Check(key, value string) error {
 	switch {
 	case key == "":
 		return errclass.New(errclass.InfoKey, "an info key is empty")
-	case len(key) > MaxKey:
-		return errclass.New(errclass.InfoKey, "info key %.32q... has %d bytes, and the limit is %d", key, len(key), MaxKey)
+	case len(key) > maxKey:
+		return errclass.New(errclass.InfoKey, "info key %.32q... has %d bytes, and the limit is %d", key, len(key), maxKey)
 	case len(value) > MaxValue:
 		return errclass.New(errclass.InfoValue, "the value of info key %q has %d bytes, and the limit is %d", key, len(value), MaxValue)
 	}

@@ -40,6 +40,3 @@ func (t *Tap) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
 
 // Note prints whole lines among the job's standard error.
 func (t *Tap) Note(text string) { t.note(text) }
-
-// Fail ends the job with err, unless it is already ending.
-func (t *Tap) Fail(err error) { t.board.fail(err) }

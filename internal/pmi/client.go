@@ -102,9 +102,6 @@ func (c *Client) Rank() int { return c.rank }
 // Size returns the number of ranks in the job.
 func (c *Client) Size() int { return c.size }
 
-// JobName returns the name that the launcher gave the job. Other launchers' names run to 255 bytes.
-func (c *Client) JobName() string { return c.jobName }
-
 // AppNum returns which of the job's programs this rank runs, or -1 if the launcher does not say.
 func (c *Client) AppNum() int { return c.appNum }
 

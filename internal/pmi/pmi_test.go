@@ -63,7 +63,7 @@ func TestAnyBytesReachEveryRankInLinesThatEveryServerTakes(t *testing.T) {
 	var ranks sync.WaitGroup
 	for rank := range lengths {
 		c, _ := join(t, s, rank)
-		if c.JobName() != s.jobName || c.AppNum() != rank+10 || c.UniverseSize() != 9 {
+		if c.jobName != s.jobName || c.AppNum() != rank+10 || c.UniverseSize() != 9 {
 			t.Errorf("rank %d learnt %+v", rank, c)
 		}
 		ranks.Go(func() {

@@ -13,8 +13,8 @@ import (
 // kinds of the first few runs of one kind, for the report, and then a hash of all runs.
 type Signature uint64
 
-// Untyped is the signature of data that matches any other: none at all, or any with bytes or packed data in it.
-const Untyped Signature = 0
+// untyped is the signature of data that matches any other: none at all, or any with bytes or packed data in it.
+const untyped Signature = 0
 
 const (
 	kindBits   = 6
@@ -25,7 +25,7 @@ const (
 // SignatureOf returns the signature of the first bytes of buf.
 func SignatureOf(buf datatype.Buffer, bytes int) Signature {
 	if bytes == 0 || buf.Type.Unit() == datatype.Of[byte]() {
-		return Untyped
+		return untyped
 	}
 	var d digest
 	if kind := buf.Type.Kind(); kind != datatype.NoKind {
@@ -78,15 +78,15 @@ func (d *digest) endRun() {
 
 func (d *digest) sum() Signature {
 	if d.endRun(); d.untyped {
-		return Untyped
+		return untyped
 	}
 	const firstBits, markBits = kindsShown * kindBits, 2
 	return Signature(d.hash>>(firstBits+markBits)<<firstBits | d.first)
 }
 
-// Matches reports whether data of one signature may be received as the other.
-func (s Signature) Matches(other Signature) bool {
-	return s == other || s == Untyped || other == Untyped
+// matches reports whether data of one signature may be received as the other.
+func (s Signature) matches(other Signature) bool {
+	return s == other || s == untyped || other == untyped
 }
 
 func (s Signature) String() string {
@@ -105,7 +105,7 @@ func (s Signature) String() string {
 
 // Mismatch returns the finding that a rank has sent data of another signature than the caller receives, or nil.
 func Mismatch(site errclass.Site, source int, sent, received Signature) error {
-	if sent.Matches(received) {
+	if sent.matches(received) {
 		return nil
 	}
 	as := received.String()

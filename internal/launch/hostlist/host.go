@@ -14,7 +14,7 @@ import (
 
 // The limits of any list.
 const (
-	MaxHosts = 1 << 14
+	maxHosts = 1 << 14
 	MaxRanks = 1 << 16 // also the most slots on a host
 	maxName  = 253     // as in DNS
 )
@@ -93,8 +93,8 @@ type tally struct {
 func (t *tally) add(h Host) error {
 	i, repeated := t.index[h.Key()]
 	if !repeated {
-		if len(t.hosts) == MaxHosts {
-			return fmt.Errorf("more than %d hosts", MaxHosts)
+		if len(t.hosts) == maxHosts {
+			return fmt.Errorf("more than %d hosts", maxHosts)
 		}
 		if t.index == nil {
 			t.index = map[string]int{}

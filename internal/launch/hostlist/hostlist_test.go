@@ -105,7 +105,7 @@ func TestBadHostfileLinesAreNamedByNumber(t *testing.T) {
 	_, err := ParseFile("# nothing\n", 1)
 	wantError(t, "a comment", err, "no host")
 	var many strings.Builder
-	for i := range MaxHosts + 1 {
+	for i := range maxHosts + 1 {
 		fmt.Fprint(&many, "h", i, "\n")
 	}
 	_, err = ParseFile(many.String(), 1)
@@ -201,7 +201,7 @@ func FuzzOtherListsStayWithinTheLimits(f *testing.F) {
 		allocated, _ := ParseSlurm(text, slots)
 		pinned, _ := ParseRankfile(text, twoHosts)
 		mapped, _ := ParseRankMap(text, twoHosts)
-		if max(len(listed), len(allocated)) > MaxHosts || max(len(pinned), len(mapped)) > MaxRanks {
+		if max(len(listed), len(allocated)) > maxHosts || max(len(pinned), len(mapped)) > MaxRanks {
 			t.Error("a limit was passed")
 		}
 	})

@@ -50,7 +50,7 @@ func expandNodes(list string) ([]string, error) {
 				return nil, err
 			}
 		}
-		if len(names)+len(stems)*len(numbers) > MaxHosts || len(stems[0])+len(literal) > maxName {
+		if len(names)+len(stems)*len(numbers) > maxHosts || len(stems[0])+len(literal) > maxName {
 			return nil, errTooManyNodes
 		}
 		var longer []string
@@ -80,7 +80,7 @@ func expandRanges(ranges string) ([]string, error) {
 		if badFirst != nil || badLast != nil || first > last || len(from) > widest {
 			return nil, fmt.Errorf("%.40q is not a range of numbers", span)
 		}
-		if len(numbers)+last-first >= MaxHosts {
+		if len(numbers)+last-first >= maxHosts {
 			return nil, errTooManyNodes
 		}
 		for n := first; n <= last; n++ {
@@ -98,7 +98,7 @@ func expandCounts(list string) ([]int, error) {
 			times = "1"
 		}
 		slots, badCount := parseSlots(count)
-		nodes, badTimes := parseNumber(times, MaxHosts-len(counts))
+		nodes, badTimes := parseNumber(times, maxHosts-len(counts))
 		if badCount != nil || badTimes != nil {
 			return nil, fmt.Errorf("%.40q is not a count of slots such as 2 or 2(x4)", entry)
 		}

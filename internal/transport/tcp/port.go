@@ -27,8 +27,8 @@ func portIdentity(name proc.Name, secret []byte) identity {
 	return identity{Name: name, ranks: 2, secret: secret}
 }
 
-// ErrPortClosed ends the wait for a caller.
-var ErrPortClosed = errors.New("the port has been closed")
+// errPortClosed ends the wait for a caller.
+var errPortClosed = errors.New("the port has been closed")
 
 // A Port is where the leader of one job waits for those of others.
 type Port struct {
@@ -71,7 +71,7 @@ func (p *Port) Take(ctx context.Context) (*os.File, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-p.life.Done():
-			return nil, ErrPortClosed
+			return nil, errPortClosed
 		case conn := <-p.callers:
 			var turn [1]byte
 			_ = conn.SetDeadline(time.Now().Add(p.timeout))
