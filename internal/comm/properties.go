@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/proc"
 )
 
 // maxName is the longest name of a communicator, in bytes.
@@ -130,3 +131,6 @@ func (c *Comm) DeleteAttrs() error {
 	}
 	return c.attributes.Clear(c)
 }
+
+// Peers returns the processes that the ranks of point-to-point calls name. The caller must not change the slice.
+func (c *Comm) Peers() []*proc.Peer { return c.peers }

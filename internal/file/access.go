@@ -2,11 +2,9 @@ package file
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/request"
 )
 
 // A Pointer says where an access starts.
@@ -69,77 +67,6 @@ func (t *transfer) awaitTurn() error {
 		return f.settle(t.Op)
 	case !f.independents.idle():
 		return f.independents.settle(f.comm.Site(t.Op))
-	}
-	return nil
-}
-
-// Start begins a nonblocking access. The pointers have moved when it returns, except that of an ordered access.
-func (f *File) Start(a *Access) request.Handle {
-	t := &transfer{Access: *a, file: f}
-	if err := t.begin(); err != nil {
-		return request.Refused(f.wrap(a.Op, err))
-	}
-	defer f.engine.Unlock()
-	if t.Problem != nil {
-		refusal := request.Refused(f.wrap(a.Op, t.Problem))
-		f.collectives.add(func() { _, _ = t.run() }) // Its error is the refusal.
-		return refusal
-	}
-	o := &outcome{file: f, op: a.Op}
-	g, h := request.StartGeneralized(f.engine, f.comm.Site(a.Op), request.Callbacks{Query: o.report, Free: o.forget})
-	line := &f.independents
-	if t.Collective {
-		line = &f.collectives
-	}
-	line.add(func() {
-		if o.err = t.awaitIndependents(); o.err == nil {
-			o.bytes, o.err = t.run()
-		}
-		_ = g.Complete() // It is completed once, and the file is not closed before then.
-	})
-	return h
-}
-
-func (t *transfer) awaitIndependents() error {
-	if !t.Collective {
-		return nil
-	}
-	t.file.engine.Lock()
-	defer t.file.engine.Unlock()
-	return t.file.independents.settle(t.file.comm.Site(t.Op))
-}
-
-// An outcome is that of a request. If the request is freed, a failure passes to the file.
-type outcome struct {
-	file  *File
-	op    string
-	bytes int
-	err   error
-	seen  bool // the engine's lock guards it
-}
-
-func (o *outcome) report(status *request.Status) error {
-	if status.SetBytes(o.bytes); o.err != nil {
-		o.file.engine.Lock()
-		defer o.file.engine.Unlock()
-		o.seen = true
-	}
-	return o.err
-}
-
-func (o *outcome) forget() error {
-	if o.err == nil {
-		return nil
-	}
-	f := o.file
-	f.engine.Lock()
-	defer f.engine.Unlock()
-	switch {
-	case o.seen:
-	case f.closed:
-		return o.err
-	default:
-		f.unseen = cmp.Or(f.unseen, fmt.Errorf("a freed %s request failed: %w", o.op, o.err))
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package session
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -18,6 +20,12 @@ type Binding struct {
 	Threads bool
 	// FlushOutput, if set, is called before a certain deadlock ends the job.
 	FlushOutput func()
+}
+
+func (b Binding) flush() {
+	if b.FlushOutput != nil {
+		attempt(time.Second/4, b.FlushOutput) // A thread that reads its input holds a stream's lock.
+	}
 }
 
 // Members returns the job's ranks, for a watch.
@@ -58,8 +66,8 @@ func (p *Process) answer(q diagnose.Question) diagnose.Snapshot {
 	if !spinning && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
 		s.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	if q.Last && binding.FlushOutput != nil {
-		attempt(time.Second/4, binding.FlushOutput) // A thread that reads its input holds a stream's lock.
+	if q.Last {
+		binding.flush()
 	}
 	return s
 }
@@ -132,4 +140,11 @@ func (r *Rank) doubt(binding Binding) string {
 		return "another thread could still act"
 	}
 	return ""
+}
+
+// endOnFinding ends the job for a finding of the checker, whatever the program would do about an error.
+func (p *Process) endOnFinding(finding error) {
+	p.Binding.flush()
+	fmt.Fprintln(os.Stderr, finding)
+	p.Abort(1)
 }

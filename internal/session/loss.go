@@ -31,18 +31,3 @@ func (r *Rank) lose(peer *proc.Peer, cause error) {
 	r.Engine.Progress()
 	r.Engine.Wake()
 }
-
-// Kill makes a rank fall silent as a process does that dies, and tells the others. Its calls return cause.
-func (job LocalJob) Kill(rank int, cause error) {
-	dead := job[rank]
-	dead.Engine.Lock()
-	dead.Engine.Halt(cause)
-	dead.Engine.Unlock()
-	time.Sleep(lastWords)
-	for _, r := range job {
-		if r != dead {
-			r.ReportDeath(dead.Table.Self)
-			r.lose(dead.Table.Self, errclass.New(errclass.ProcAborted, "rank %d was killed", rank))
-		}
-	}
-}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"time"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -41,5 +43,20 @@ func (job LocalJob) Fail(cause error) {
 func (job LocalJob) Stop() {
 	for _, r := range job {
 		r.Engine.Stop(errclass.New(errclass.Other, "MPI has been shut down"))
+	}
+}
+
+// Kill makes a rank fall silent as a process does that dies, and tells the others. Its calls return cause.
+func (job LocalJob) Kill(rank int, cause error) {
+	dead := job[rank]
+	dead.Engine.Lock()
+	dead.Engine.Halt(cause)
+	dead.Engine.Unlock()
+	time.Sleep(lastWords)
+	for _, r := range job {
+		if r != dead {
+			r.ReportDeath(dead.Table.Self)
+			r.lose(dead.Table.Self, errclass.New(errclass.ProcAborted, "rank %d was killed", rank))
+		}
 	}
 }
