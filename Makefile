@@ -2,7 +2,11 @@ GO     ?= go
 PREFIX ?= /usr/local
 BUILD  ?= build
 
-.PHONY: all commands install install-commands test bench clean
+VERSION ?= $(or $(shell git describe --tags --always --dirty 2>/dev/null),devel)
+DIST = muster-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+DIST_ROOT = $(BUILD)/dist/$(DIST)
+
+.PHONY: all commands install install-commands dist test bench figures clean
 
 all: commands build-c
 
@@ -21,12 +25,27 @@ install-commands: commands
 	install -m 755 "$(BUILD)/mpirun" "$(BUILD)/mpibench" "$(DESTDIR)$(PREFIX)/bin"
 	ln -sf mpirun "$(DESTDIR)$(PREFIX)/bin/mpiexec"
 
+# The archive can be unpacked anywhere. Its programs hold Go's runtime and x/sys, which share one licence.
+dist:
+	rm -rf "$(BUILD)/dist"
+	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath -buildvcs=auto" $(MAKE) install BUILD="$(BUILD)/dist" DESTDIR= PREFIX="$(DIST_ROOT)"
+	install -d "$(DIST_ROOT)/docs"
+	install -m 644 docs/*.md docs/*.svg "$(DIST_ROOT)/docs"
+	install -m 644 LICENSE README.md "$(DIST_ROOT)"
+	install -m 644 "$$($(GO) list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE" "$(DIST_ROOT)/LICENSE-Go"
+	tar -C "$(BUILD)/dist" --owner=0 --group=0 --numeric-owner --sort=name -czf "$(BUILD)/$(DIST).tar.gz" "$(DIST)"
+	@echo "Wrote $(BUILD)/$(DIST).tar.gz"
+
 test:
 	$(GO) test ./...
 
 # bench/run explains WORKLOADS, RANKS, TRANSPORT, RUNS and PEERS.
 bench: commands
 	bench/run "$(BUILD)" $(WORKLOADS)
+
+# Redraws the chart and the README's table from docs/performance.md.
+figures:
+	python3 bench/figures.py
 
 clean:
 	rm -rf "$(BUILD)"
