@@ -114,3 +114,18 @@ func ExamplePackExternal() {
 	fmt.Printf("% x %v\n", packed[:position], err)
 	// Output: 00 01 ff fe 3f 80 00 00 <nil>
 }
+
+// A negative stride sends a slice backwards, from its last element.
+func ExampleSendOrigin() {
+	err := mpi.Run(func(world *mpi.Comm) error {
+		sent, got, me := []int{1, 2, 3}, make([]int, 3), world.Rank()
+		backwards := mpi.TypeOf[int]().Vector(3, 1, -1)
+		_, err := mpi.Sendrecv(world, sent, me, 0, got, me, 0, mpi.SendAs(backwards, 1), mpi.SendOrigin(2))
+		fmt.Println(got)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: [3 2 1]
+}

@@ -51,3 +51,11 @@ func TestBadOptionIsRefusedBeforeAnyRankRuns(t *testing.T) {
 		wantText(t, mpitest.RunMain(1, func(*mpi.Comm) error { return errors.New("a rank ran") }, nil, opt), want)
 	}
 }
+
+func TestCheckFindsAReceiveOfAnotherType(t *testing.T) {
+	sendFloat := func(world *mpi.Comm) error { return mpi.SendValue(world, 1.5, 0, 7) }
+	if err := withRankOne(sendFloat, mpitest.Setting("MUSTER_CHECK", "off")); err != nil {
+		t.Errorf("without the checker: %v", err)
+	}
+	wantText(t, withRankOne(sendFloat, mpitest.Check()), "float64")
+}
