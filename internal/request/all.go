@@ -98,7 +98,7 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 func dropBare(handles []Handle) int {
 	for i, h := range handles {
 		r := h.Live()
-		if r == nil || r.ended != completed|released|bare || r.Status.err != nil {
+		if r == nil || r.ended != completed|released|bare || r.Status.err != nil || r.callbacks != nil {
 			return i
 		}
 		handles[i] = Handle{}
