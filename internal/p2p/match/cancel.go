@@ -25,7 +25,7 @@ func (s *send) Cancel() error {
 	switch {
 	case s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming:
 	case s.state == queued:
-		s.peer.backlog.remove(&s.inQueue)
+		s.peer.backlog.Remove(&s.inQueue)
 		s.withdrawal = nil
 		s.judged(true)
 	default:
@@ -44,7 +44,7 @@ func (s *send) askToCancel(withdrawal error) {
 func (m *Messenger) judgeCancel(p *peer, envelope p2p.Envelope, ask cancelRequest) {
 	cancelled := false
 	candidates := m.unexpected.search(keyOf(envelope))
-	for a := range candidates.all {
+	for a := range candidates.All {
 		if a.peer == p && a.serial == ask.serial {
 			m.discard(a)
 			cancelled = true

@@ -11,32 +11,32 @@ import (
 // fails with it the sends that turn out to have no receive, instead of waiting for one, and discards the messages
 // that were claimed and never received.
 func (m *Messenger) Flush(cause error) *request.Request {
-	for r := m.claimed.first(); r != nil && cause != nil; r = m.claimed.first() {
+	for r := m.claimed.First(); r != nil && cause != nil; r = m.claimed.First() {
 		m.RecvClaimed(&r.Request, datatype.Buffer{})
 		r.Drop()
 	}
 	w := m.newWatcher()
 	w.cause = cause
-	m.idlers.push(&w.inList, w)
+	m.idlers.Push(&w.inList, w)
 	return &w.Request
 }
 
 func (m *Messenger) releaseIdlers() bool {
-	if m.idlers.empty() || len(m.busy) > 0 {
+	if m.idlers.Empty() || len(m.busy) > 0 {
 		return false
 	}
 	if m.sendTickets.inUse() == 0 && m.receiveTickets.inUse() == 0 {
 		if !m.settled() {
 			return false
 		}
-		for w := range m.idlers.all {
+		for w := range m.idlers.All {
 			w.release(&m.idlers, nil)
 		}
 		return true
 	}
 	// Every message has been announced by now, so each has met its receive if it has one.
 	worked := false
-	for w := range m.idlers.all {
+	for w := range m.idlers.All {
 		if w.cause != nil {
 			m.withdrawSends(w.cause)
 			w.cause, worked = nil, true
@@ -55,12 +55,12 @@ func (m *Messenger) withdrawSends(cause error) {
 
 // Withdraw fails the receives and probes that still wait for a message, and that doomed picks.
 func (m *Messenger) Withdraw(cause error, doomed func(context uint64, r *request.Request) bool) {
-	for r := range m.posted.order.all {
+	for r := range m.posted.order.All {
 		if doomed(r.key.context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
-	for w := range m.probers.all {
+	for w := range m.probers.All {
 		if doomed(w.key.context, &w.Request) {
 			w.release(&m.probers, cause)
 		}
@@ -80,7 +80,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	backlog := p.backlog
 	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
 	m.anyLost = true
-	for s := range backlog.all {
+	for s := range backlog.All {
 		s.abandon(cause)
 	}
 	for _, s := range m.sendTickets.holders {
@@ -94,12 +94,12 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 			r.finishTransfer()
 		}
 	}
-	for r := range m.posted.order.all {
+	for r := range m.posted.order.All {
 		if r.from == process {
 			r.withdraw(cause)
 		}
 	}
-	for w := range m.probers.all {
+	for w := range m.probers.All {
 		if w.from == process {
 			w.release(&m.probers, cause)
 		}

@@ -12,7 +12,7 @@ func (m *Messenger) HasFreed(context uint64) bool {
 			return true
 		}
 	}
-	for r := range m.posted.order.all {
+	for r := range m.posted.order.All {
 		if r.key.context == context && r.Dropped() {
 			return true
 		}

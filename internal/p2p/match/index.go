@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -66,57 +67,57 @@ type index[T any] struct {
 
 type bucket[T any] struct {
 	key key
-	list[T]
+	list.List[T]
 }
 
 // find returns the place of k's bucket, or of the free one where it belongs.
 func (x *index[T]) find(k key) int {
 	mask := len(x.buckets) - 1
 	i := int(k.hash()) & mask
-	for !x.buckets[i].empty() && x.buckets[i].key != k {
+	for !x.buckets[i].Empty() && x.buckets[i].key != k {
 		i = (i + 1) & mask
 	}
 	return i
 }
 
-func (x *index[T]) lookup(k key) list[T] {
+func (x *index[T]) lookup(k key) list.List[T] {
 	if x.used == 0 {
-		return list[T]{}
+		return list.List[T]{}
 	}
-	return x.buckets[x.find(k)].list
+	return x.buckets[x.find(k)].List
 }
 
-func (x *index[T]) add(k key, n *node[T], owner *T) {
+func (x *index[T]) add(k key, n *list.Node[T], owner *T) {
 	if 2*x.used >= len(x.buckets) {
 		x.grow()
 	}
 	b := &x.buckets[x.find(k)]
-	if b.empty() {
+	if b.Empty() {
 		b.key = k
 		x.used++
 	}
-	b.push(n, owner)
+	b.Push(n, owner)
 }
 
 func (x *index[T]) grow() {
 	old := x.buckets
 	x.buckets = make([]bucket[T], max(16, 2*len(old)))
 	for _, b := range old {
-		if !b.empty() {
+		if !b.Empty() {
 			x.buckets[x.find(b.key)] = b
 		}
 	}
 }
 
-func (x *index[T]) remove(k key, n *node[T]) {
+func (x *index[T]) remove(k key, n *list.Node[T]) {
 	hole := x.find(k)
-	if x.buckets[hole].remove(n); !x.buckets[hole].empty() {
+	if x.buckets[hole].Remove(n); !x.buckets[hole].Empty() {
 		return
 	}
 	x.used--
 	// Move up the buckets that probed past this one, so that no search stops short at the hole.
 	mask := len(x.buckets) - 1
-	for i := (hole + 1) & mask; !x.buckets[i].empty(); i = (i + 1) & mask {
+	for i := (hole + 1) & mask; !x.buckets[i].Empty(); i = (i + 1) & mask {
 		if home := int(x.buckets[i].key.hash()); (i-home)&mask >= (i-hole)&mask {
 			x.buckets[hole], x.buckets[i] = x.buckets[i], bucket[T]{}
 			hole = i

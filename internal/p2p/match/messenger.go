@@ -6,6 +6,7 @@ package match
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
@@ -34,9 +35,9 @@ type Messenger struct {
 
 	posted     postedQueue
 	unexpected unexpectedQueue
-	claimed    list[receive] // taken by a matched probe, and not received yet
-	probers    list[watcher]
-	idlers     list[watcher]
+	claimed    list.List[receive] // taken by a matched probe, and not received yet
+	probers    list.List[watcher]
+	idlers     list.List[watcher]
 
 	sendTickets    tickets[send]
 	receiveTickets tickets[receive]
@@ -62,7 +63,7 @@ func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 // Deliver takes a frame from a transport. It handles the commonest case itself, without further calls: a whole
 // message that fits the contiguous buffer of the oldest receive.
 func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
-	p, r := m.peers[from.Index], m.posted.order.first()
+	p, r := m.peers[from.Index], m.posted.order.First()
 	if kind != kindEager || p == nil || r == nil || r.isIndexed || m.anyLost ||
 		!r.key.accepts(keyOf(p2p.Envelope(header))) || r.label != header.Label {
 		m.dispatch(from, kind, header, payload)
@@ -131,7 +132,7 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 
 // Poll advances the work that is queued for peers.
 func (m *Messenger) Poll() bool {
-	if len(m.busy) == 0 && m.idlers.empty() {
+	if len(m.busy) == 0 && m.idlers.Empty() {
 		return false
 	}
 	worked := false

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
@@ -281,7 +282,7 @@ func TestMatchingAndCancelAgreeWithNaiveModel(t *testing.T) {
 }
 
 func TestIndexAgreesWithMap(t *testing.T) {
-	type entry struct{ node node[entry] }
+	type entry struct{ node list.Node[entry] }
 	rapid.Check(t, func(t *rapid.T) {
 		var x index[entry]
 		want := map[key][]*entry{}
@@ -297,7 +298,7 @@ func TestIndexAgreesWithMap(t *testing.T) {
 			}
 		}
 		for k, entries := range want {
-			if found := x.lookup(k); !slices.Equal(slices.Collect(found.all), entries) {
+			if found := x.lookup(k); !slices.Equal(slices.Collect(found.All), entries) {
 				t.Fatalf("wrong entries under %+v", k)
 			}
 		}

@@ -57,12 +57,12 @@ func (m *Messenger) Placed(_ *proc.Peer, header transport.Header, size int) {
 
 // Awaited yields the peer of each receive and probe that waits for a named source.
 func (m *Messenger) Awaited(yield func(*proc.Peer) bool) {
-	for r := range m.posted.order.all {
+	for r := range m.posted.order.All {
 		if r.from != nil && !yield(r.from) {
 			return
 		}
 	}
-	for w := range m.probers.all {
+	for w := range m.probers.All {
 		if w.from != nil && !yield(w.from) {
 			return
 		}

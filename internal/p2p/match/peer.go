@@ -1,6 +1,7 @@
 package match
 
 import (
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -26,9 +27,9 @@ type peer struct {
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
-	backlog  list[send]
-	streams  list[send]
-	copies   list[receive]
+	backlog  list.List[send]
+	streams  list.List[send]
+	copies   list.List[receive]
 	round    uint32 // of the inbound claims word
 	helping  *send
 }
@@ -109,23 +110,23 @@ func (p *peer) markBusy() {
 }
 
 func (p *peer) hasWork() bool {
-	return len(p.controls) > 0 || !p.backlog.empty() || !p.streams.empty() || !p.copies.empty() || p.helping != nil
+	return len(p.controls) > 0 || !p.backlog.Empty() || !p.streams.Empty() || !p.copies.Empty() || p.helping != nil
 }
 
 // advance does a bounded part of the queued work, and reports whether any could be done.
 func (p *peer) advance() bool {
 	worked := p.flushControls()
-	for s := p.backlog.first(); s != nil && s.announce(); s = p.backlog.first() {
+	for s := p.backlog.First(); s != nil && s.announce(); s = p.backlog.First() {
 		worked = true
 	}
 	for range framesPerPoll {
-		if s := p.streams.first(); s == nil || !s.streamPiece() {
+		if s := p.streams.First(); s == nil || !s.streamPiece() {
 			break
 		}
 		worked = true
 	}
 	// Our own receives come first: when both sides have data to move, each then copies what it is about to use.
-	if r := p.copies.first(); r != nil {
+	if r := p.copies.First(); r != nil {
 		r.copyChunk()
 		return true
 	}

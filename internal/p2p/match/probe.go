@@ -3,6 +3,7 @@ package match
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -31,7 +32,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 	m.unexpected.remove(a)
 	r := m.newReceive(a.peer.process, envelope)
 	r.claimed, r.Status = a, a.status()
-	m.claimed.push(&r.inOrder, r)
+	m.claimed.Push(&r.inOrder, r)
 	return &r.Request
 }
 
@@ -39,7 +40,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r := claimed.Operation().(*receive)
 	a := r.claimed
-	m.claimed.remove(&r.inOrder)
+	m.claimed.Remove(&r.inOrder)
 	r.claimed, r.buf, r.capacity = nil, buf, buf.Size()
 	r.acceptArrival(a)
 }
@@ -51,13 +52,13 @@ func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Req
 	if cause := m.table.Lost(from); cause != nil {
 		w.Fail(cause)
 	} else {
-		m.probers.push(&w.inList, w)
+		m.probers.Push(&w.inList, w)
 	}
 	return &w.Request
 }
 
 func (m *Messenger) releaseProbers(message key) {
-	for w := range m.probers.all {
+	for w := range m.probers.All {
 		if w.key.accepts(message) {
 			w.release(&m.probers, nil)
 		}
@@ -68,7 +69,7 @@ func (m *Messenger) releaseProbers(message key) {
 type watcher struct {
 	request.Request
 	m      *Messenger
-	inList node[watcher]
+	inList list.Node[watcher]
 	from   *proc.Peer
 	key    key
 	cause  error
@@ -84,8 +85,8 @@ func (m *Messenger) newWatcher() *watcher {
 	return w
 }
 
-func (w *watcher) release(from *list[watcher], err error) {
-	from.remove(&w.inList)
+func (w *watcher) release(from *list.List[watcher], err error) {
+	from.Remove(&w.inList)
 	w.Fail(err)
 }
 

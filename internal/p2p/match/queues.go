@@ -1,26 +1,28 @@
 package match
 
+import "github.com/muster-mpi/muster/internal/p2p/list"
+
 // Both queues keep their entries in order and try the oldest first, which is all that orderly traffic needs.
 // Only when that fails are the newer entries put in an index, each once, so matching takes constant amortized time.
 
 // postedQueue holds the receives that wait for a message.
 type postedQueue struct {
-	order     list[receive]
-	unindexed *node[receive] // this entry and the later ones are not in the index
+	order     list.List[receive]
+	unindexed *list.Node[receive] // this entry and the later ones are not in the index
 	index     index[receive]
 	indexed   [patternCount]int
 	serial    uint64 // of the last entry that was indexed
 }
 
 type postedEntry struct {
-	inOrder, inIndex    node[receive]
+	inOrder, inIndex    list.Node[receive]
 	serial              uint64
 	isPosted, isIndexed bool
 }
 
 func (q *postedQueue) add(r *receive) {
 	r.isPosted, r.isIndexed = true, false
-	q.order.push(&r.inOrder, r)
+	q.order.Push(&r.inOrder, r)
 	if q.unindexed == nil {
 		q.unindexed = &r.inOrder
 	}
@@ -37,14 +39,14 @@ func (q *postedQueue) remove(r *receive) {
 // unlink removes a receive that is not in the index.
 func (q *postedQueue) unlink(r *receive) {
 	if r.isPosted = false; q.unindexed == &r.inOrder {
-		q.unindexed = r.inOrder.next
+		q.unindexed = r.inOrder.Next
 	}
-	q.order.remove(&r.inOrder)
+	q.order.Remove(&r.inOrder)
 }
 
 // take removes and returns the oldest receive that accepts a message, or nil.
 func (q *postedQueue) take(message key) *receive {
-	r := q.order.first()
+	r := q.order.First()
 	if r != nil && !r.key.accepts(message) {
 		r = q.search(message)
 	}
@@ -55,8 +57,8 @@ func (q *postedQueue) take(message key) *receive {
 }
 
 func (q *postedQueue) search(message key) *receive {
-	for ; q.unindexed != nil; q.unindexed = q.unindexed.next {
-		r := q.unindexed.owner
+	for ; q.unindexed != nil; q.unindexed = q.unindexed.Next {
+		r := q.unindexed.Owner
 		q.serial++
 		r.isIndexed, r.serial = true, q.serial
 		q.index.add(r.key, &r.inIndex, r)
@@ -68,7 +70,7 @@ func (q *postedQueue) search(message key) *receive {
 			continue
 		}
 		candidates := q.index.lookup(message.widened(p))
-		if r := candidates.first(); r != nil && (oldest == nil || r.serial < oldest.serial) {
+		if r := candidates.First(); r != nil && (oldest == nil || r.serial < oldest.serial) {
 			oldest = r
 		}
 	}
@@ -78,20 +80,20 @@ func (q *postedQueue) search(message key) *receive {
 // unexpectedQueue holds the messages that wait for a receive. A message is indexed under a pattern only when a
 // receive of that pattern has had to search.
 type unexpectedQueue struct {
-	order     list[arrival]
-	unindexed [patternCount]*node[arrival]
+	order     list.List[arrival]
+	unindexed [patternCount]*list.Node[arrival]
 	index     index[arrival]
 }
 
 type unexpectedEntry struct {
-	inOrder   node[arrival]
-	inIndex   [patternCount]node[arrival]
+	inOrder   list.Node[arrival]
+	inIndex   [patternCount]list.Node[arrival]
 	isIndexed [patternCount]bool
 }
 
 func (q *unexpectedQueue) add(a *arrival) {
 	a.isIndexed = [patternCount]bool{}
-	q.order.push(&a.inOrder, a)
+	q.order.Push(&a.inOrder, a)
 	for p, first := range q.unindexed {
 		if first == nil {
 			q.unindexed[p] = &a.inOrder
@@ -104,26 +106,26 @@ func (q *unexpectedQueue) remove(a *arrival) {
 		if a.isIndexed[p] {
 			q.index.remove(keyOf(a.envelope).widened(p), &a.inIndex[p])
 		} else if q.unindexed[p] == &a.inOrder {
-			q.unindexed[p] = a.inOrder.next
+			q.unindexed[p] = a.inOrder.Next
 		}
 	}
-	q.order.remove(&a.inOrder)
+	q.order.Remove(&a.inOrder)
 }
 
 // find returns the oldest message that a receive accepts, or nil.
 func (q *unexpectedQueue) find(wanted key) *arrival {
-	if a := q.order.first(); a == nil || wanted.accepts(keyOf(a.envelope)) {
+	if a := q.order.First(); a == nil || wanted.accepts(keyOf(a.envelope)) {
 		return a
 	}
 	candidates := q.search(wanted)
-	return candidates.first()
+	return candidates.First()
 }
 
 // search returns all the messages that a receive accepts, oldest first.
-func (q *unexpectedQueue) search(wanted key) list[arrival] {
+func (q *unexpectedQueue) search(wanted key) list.List[arrival] {
 	p := wanted.pattern()
-	for ; q.unindexed[p] != nil; q.unindexed[p] = q.unindexed[p].next {
-		a := q.unindexed[p].owner
+	for ; q.unindexed[p] != nil; q.unindexed[p] = q.unindexed[p].Next {
+		a := q.unindexed[p].Owner
 		a.isIndexed[p] = true
 		q.index.add(keyOf(a.envelope).widened(p), &a.inIndex[p], a)
 	}

@@ -2,7 +2,6 @@ package match
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -55,7 +54,7 @@ func (m *Messenger) allocateReceive() *receive {
 func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	p := m.peers[from.Index]
 	memory, contiguous := buf.Bytes()
-	if p == nil || p.express == nil || !contiguous || !m.posted.order.empty() || !m.unexpected.order.empty() {
+	if p == nil || p.express == nil || !contiguous || !m.posted.order.Empty() || !m.unexpected.order.Empty() {
 		return 0, false
 	}
 	looks := 1
@@ -80,7 +79,7 @@ func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	}
 	r.Begin()
 	r.key, r.label, r.from, r.buf, r.capacity = keyOf(envelope), envelope.Label, from, buf, buf.Size()
-	if m.unexpected.order.empty() && !m.anyLost {
+	if m.unexpected.order.Empty() && !m.anyLost {
 		m.posted.add(r)
 	} else {
 		r.matchOrPost()
@@ -131,7 +130,7 @@ func (m *Messenger) arrive(p *peer, envelope p2p.Envelope, o offer, data []byte,
 	}
 	a.peer, a.envelope, a.serial, a.offer, a.data, a.eager = p, envelope, p.heard, o, m.store.keep(data), eager
 	m.unexpected.add(a)
-	if !m.probers.empty() {
+	if !m.probers.Empty() {
 		m.releaseProbers(keyOf(envelope))
 	}
 }
@@ -173,16 +172,10 @@ func (r *receive) accept(p *peer, envelope p2p.Envelope, o offer, data []byte, e
 
 // reject records why a message cannot be received whole, and returns how much of it to take.
 func (r *receive) reject(label uint64, size int) int {
-	if label != r.label && !p2p.IsNote(label) {
-		r.Status.SetErr(p2p.LabelMismatch{Got: label, Want: r.label})
-		return 0
-	}
-	if r.label = label; size <= r.capacity {
-		return size
-	}
-	r.Status.SetErr(errclass.New(errclass.Truncate,
-		"message of %d bytes does not fit the %d-byte buffer", size, r.capacity))
-	return r.capacity
+	label, size, err := p2p.Fit(r.label, r.capacity, label, size)
+	r.label = label
+	r.Status.SetErr(err)
+	return size
 }
 
 // Label returns the note of the message that has matched, or else the receive's own label.

@@ -9,14 +9,14 @@ import (
 func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return doomed(context) })
 	m.revokeSends(cause, doomed)
-	for r := range m.claimed.all {
+	for r := range m.claimed.All {
 		if doomed(r.key.context) {
 			m.RecvClaimed(&r.Request, datatype.Buffer{})
 			r.Drop()
 		}
 	}
 	// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
-	for a := range m.unexpected.order.all {
+	for a := range m.unexpected.order.All {
 		if doomed(a.envelope.Context) && (a.offer.ticket == 0 || a.peer.lost != nil) {
 			m.discard(a)
 		}
@@ -25,9 +25,9 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 
 func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
 	for _, p := range m.busy {
-		for s := range p.backlog.all {
+		for s := range p.backlog.All {
 			if doomed(s.envelope.Context) {
-				p.backlog.remove(&s.inQueue)
+				p.backlog.Remove(&s.inQueue)
 				s.abandon(cause)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -35,7 +36,7 @@ type send struct {
 	state   sendState
 	ticket  ticket
 	serial  uint64
-	inQueue node[send]
+	inQueue list.Node[send]
 
 	cancelling bool  // a kindCancel has not been answered yet
 	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
@@ -52,10 +53,10 @@ func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.B
 	data, contiguous := buf.Bytes()
 	if p == nil || p.express == nil || !contiguous {
 		p = m.peer(to)
-		return p.backlog.empty() && p.reachable() && p.sendEagerly(envelope, buf)
+		return p.backlog.Empty() && p.reachable() && p.sendEagerly(envelope, buf)
 	}
 	price := cost(len(data))
-	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.empty() ||
+	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.Empty() ||
 		!p.express.Inject(kindEager, transport.Header(envelope), data) {
 		return false
 	}
@@ -128,8 +129,8 @@ func (s *send) start(buf datatype.Buffer, mode p2p.Mode) {
 	s.buf, s.mode, s.state = buf, mode, queued
 	if !p.reachable() {
 		s.abandon(p.lost)
-	} else if !p.backlog.empty() || !s.announce() {
-		p.backlog.push(&s.inQueue, s)
+	} else if !p.backlog.Empty() || !s.announce() {
+		p.backlog.Push(&s.inQueue, s)
 		p.markBusy()
 	}
 }
@@ -161,8 +162,8 @@ func (s *send) announce() bool {
 	default:
 		return false
 	}
-	if p.backlog.first() == s {
-		p.backlog.remove(&s.inQueue)
+	if p.backlog.First() == s {
+		p.backlog.Remove(&s.inQueue)
 	}
 	s.state, s.serial = announced, p.announced
 	if s.ticket == 0 {
@@ -182,7 +183,7 @@ func (s *send) startStream(receiver ticket, size int) {
 	s.stopHelping()
 	s.state, s.receiver, s.remaining = streaming, receiver, size
 	s.cursor.Reset(s.buf)
-	s.peer.streams.push(&s.inQueue, s)
+	s.peer.streams.Push(&s.inQueue, s)
 	s.peer.markBusy()
 }
 
@@ -208,7 +209,7 @@ func (s *send) streamPiece() bool {
 }
 
 func (s *send) endStream() {
-	s.peer.streams.remove(&s.inQueue)
+	s.peer.streams.Remove(&s.inQueue)
 	s.cursor.Reset(datatype.Buffer{})
 	s.delivered()
 }

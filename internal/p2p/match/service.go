@@ -1,7 +1,6 @@
 package match
 
 import (
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -12,9 +11,8 @@ func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers
 
 // Notify sends a service message.
 func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
-	if len(payload) > p2p.MaxServicePayload {
-		return errclass.New(errclass.Intern,
-			"service message of %d bytes is over the limit of %d", len(payload), p2p.MaxServicePayload)
+	if err := p2p.CheckService(payload); err != nil {
+		return err
 	}
 	p := m.peer(to)
 	p.tell(kindService, transport.Header{Tag: int32(service)}, payload)

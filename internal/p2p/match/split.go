@@ -3,6 +3,7 @@ package match
 import (
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -32,7 +33,7 @@ type split struct {
 	failed    bool
 
 	// Only the receiver uses these.
-	inCopies node[receive]
+	inCopies list.Node[receive]
 	closed   bool // no chunk is left to claim
 	theirs   int  // chunks that the sender has claimed and not reported; negative if the report came first
 }
@@ -79,7 +80,7 @@ func (r *receive) canCopyDirectly() bool {
 // queueCopy lines the receive up for the link's claims word, which serves one copy at a time.
 func (r *receive) queueCopy() {
 	r.split = split{}
-	r.peer.copies.push(&r.split.inCopies, r)
+	r.peer.copies.Push(&r.split.inCopies, r)
 	r.peer.markBusy()
 }
 
@@ -114,7 +115,7 @@ func (r *receive) copyChunk() {
 		s.failed = r.peer.direct.Read(chunk, s.remote, offset) != nil
 	}
 	if !s.isOpen(s.claims.Load()) {
-		r.peer.copies.remove(&s.inCopies)
+		r.peer.copies.Remove(&s.inCopies)
 		s.closed = true
 		s.theirs += s.chunks - s.mine
 		r.settleCopy()

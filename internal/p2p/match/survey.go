@@ -20,18 +20,18 @@ func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
 
 // Moving reports whether there is work that goes on without another call by any rank.
 func (m *Messenger) Moving() bool {
-	settling := !m.idlers.empty() && m.sendTickets.inUse() == 0
+	settling := !m.idlers.Empty() && m.sendTickets.inUse() == 0
 	return len(m.busy) > 0 || m.receiveTickets.inUse() > 0 || settling
 }
 
 // Unmatched yields the receives and probes that wait for a message, and the sends that wait for a receive.
 func (m *Messenger) Unmatched(yield func(p2p.Pending) bool) {
-	for r := range m.posted.order.all {
+	for r := range m.posted.order.All {
 		if !yield(p2p.Pending{Envelope: r.key.envelope(), Peer: r.from, Request: &r.Request}) {
 			return
 		}
 	}
-	for w := range m.probers.all {
+	for w := range m.probers.All {
 		if !yield(p2p.Pending{Envelope: w.key.envelope(), Peer: w.from, Request: &w.Request}) {
 			return
 		}
@@ -45,7 +45,7 @@ func (m *Messenger) Unmatched(yield func(p2p.Pending) bool) {
 
 // Queued yields the messages that wait for a receive, oldest first.
 func (m *Messenger) Queued(yield func(p2p.Pending) bool) {
-	for a := range m.unexpected.order.all {
+	for a := range m.unexpected.order.All {
 		if !yield(p2p.Pending{Envelope: a.envelope, Peer: a.peer.process}) {
 			return
 		}
