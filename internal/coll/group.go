@@ -160,3 +160,16 @@ func (g *Group) Start(call *Call) (*request.Request, error) {
 	s.launch()
 	return &s.Request, nil
 }
+
+// Entered reports whether this rank has started the collective whose messages have a tag. That is not known of the
+// rounds of a persistent one. A nil group has started none.
+func (g *Group) Entered(tag int32) (entered, known bool) {
+	if g == nil || tag&persistentMark != 0 {
+		return false, tag&persistentMark == 0
+	}
+	since := (g.sequence - tag) & sequenceMask
+	return since != 0 && since < sequenceMask/2, true
+}
+
+// Use sends later messages through a wrapper of the runner's messenger. It needs the lock.
+func (r *Runner) Use(wrapper p2p.Messenger) { r.messenger = wrapper }

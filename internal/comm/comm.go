@@ -203,3 +203,10 @@ func (c *Comm) Free() error {
 	_, err := c.startFlush(op, c.sendBuffer).Await()
 	return err
 }
+
+// forgetContexts tells the messenger that the communicator has been freed. It needs the lock.
+func (c *Comm) forgetContexts() {
+	for kind := range uint64(contextSpan) {
+		c.process.Messenger.Forget(c.context + kind)
+	}
+}

@@ -25,6 +25,11 @@ func Copy(dst, src []byte) {
 	copy(dst[head+body:size], src[head+body:])
 }
 
+// WillWrite starts to take the cache lines of memory from other cores, so that a later store need not wait for them.
+//
+//go:noescape
+func WillWrite(memory []byte)
+
 // copyBlocks copies a positive multiple of 128 bytes to an aligned place.
 //
 //go:noescape

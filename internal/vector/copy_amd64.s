@@ -1,5 +1,20 @@
 #include "textflag.h"
 
+// PREFETCHW offset(DI), which the assembler has no name for.
+#define PREFETCHW_DI(offset) BYTE $0x0f; BYTE $0x0d; BYTE $0x8f; LONG $offset
+
+// func WillWrite(memory []byte)
+TEXT ·WillWrite(SB), NOSPLIT, $0-24
+	MOVQ memory_base+0(FP), DI
+	MOVQ memory_len+8(FP), CX
+
+line:
+	PREFETCHW_DI(0)
+	ADDQ $64, DI
+	SUBQ $64, CX
+	JG   line
+	RET
+
 // func copyBlocks(dst, src *byte, size int)
 TEXT ·copyBlocks(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
@@ -7,11 +22,12 @@ TEXT ·copyBlocks(SB), NOSPLIT, $0-24
 	MOVQ size+16(FP), CX
 
 loop:
-	// The processor's own prefetcher stops at the end of each page.
+	// The processor's own prefetcher stops at the end of each page. The target is often a ring that another core has
+	// read, and fetching its lines only to read would cost a second exchange for the store.
 	PREFETCHT0 2048(SI)
 	PREFETCHT0 2112(SI)
-	PREFETCHT0 2048(DI)
-	PREFETCHT0 2112(DI)
+	PREFETCHW_DI(2048)
+	PREFETCHW_DI(2112)
 	VMOVDQU    (SI), Y0
 	VMOVDQU    32(SI), Y1
 	VMOVDQU    64(SI), Y2

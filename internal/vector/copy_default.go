@@ -5,3 +5,6 @@ package vector
 
 // Copy is the built-in copy for two slices of one length.
 func Copy(dst, src []byte) { copy(dst, src) }
+
+// WillWrite is a hint to the processor that this architecture goes without.
+func WillWrite([]byte) {}

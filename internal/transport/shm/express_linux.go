@@ -1,18 +1,16 @@
 package shm
 
-import "github.com/muster-mpi/muster/internal/transport"
+import (
+	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/vector"
+)
 
-// These two are the whole path of a small message, so they spell out what Reserve, Commit and drain do in calls.
+// Inject and Extract are the whole path of a small message, so they spell out what Reserve, Commit and drain do in calls.
 
 func (l *link) Inject(kind transport.Kind, header transport.Header, payload []byte) bool {
 	w := &l.out
 	if len(payload) > inlineSize || w.next.cells-w.read.cells == cellCount {
-		space, ok := l.Reserve(len(payload))
-		if ok {
-			copy(space, payload)
-			l.Commit(kind, header)
-		}
-		return ok
+		return l.injectBulk(kind, header, payload)
 	}
 	seq := w.next.cells + 1
 	c := &w.cells[w.next.cells%cellCount]
@@ -27,7 +25,21 @@ func (l *link) Inject(kind transport.Kind, header transport.Header, payload []by
 	if take(&w.readerAsleep) {
 		ringDoorbell(l.outSocket)
 	}
-	w.prefetch()
+	vector.WillWrite(w.cellAhead())
+	return true
+}
+
+func (l *link) injectBulk(kind transport.Kind, header transport.Header, payload []byte) bool {
+	space, ok := l.Reserve(len(payload))
+	if !ok {
+		return false
+	}
+	vector.Copy(space, payload)
+	l.Commit(kind, header)
+	// The next message is likely to have the same size, and its lines can come while the peer reads this one.
+	next, _ := l.out.place(len(payload))
+	vector.WillWrite(next)
+	vector.WillWrite(l.out.cellAhead())
 	return true
 }
 

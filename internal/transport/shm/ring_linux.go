@@ -113,9 +113,11 @@ func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
 	return take(&w.readerAsleep)
 }
 
-// prefetch asks for a cell a little early, since storing its seq waits until this core owns the line. Asking further
-// ahead, or at the reader, measures slower.
-func (w *writer) prefetch() { prefetchForWrite(&w.cells[(w.next.cells+2)%cellCount]) }
+// cellAhead returns the cell that is worth asking for early, since storing its seq waits until this core owns the line.
+// Asking further ahead, or at the reader, measures slower.
+func (w *writer) cellAhead() []byte {
+	return (*[lineSize]byte)(unsafe.Pointer(&w.cells[(w.next.cells+2)%cellCount]))[:]
+}
 
 func take(flag *atomic.Uint32) bool { return flag.Load() != 0 && flag.Swap(0) != 0 }
 

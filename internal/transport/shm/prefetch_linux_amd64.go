@@ -1,4 +1,0 @@
-package shm
-
-//go:noescape
-func prefetchForWrite(c *cell)

@@ -1,8 +1,0 @@
-#include "textflag.h"
-
-// func prefetchForWrite(c *cell)
-TEXT ·prefetchForWrite(SB), NOSPLIT, $0-8
-	MOVQ c+0(FP), AX
-	// PREFETCHW (AX), which the assembler has no name for.
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
-	RET
