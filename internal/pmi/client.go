@@ -207,10 +207,10 @@ func (c *Client) send(request string) error {
 	return err
 }
 
-// A refusal is the launcher's reason, which is one word.
-type refusal string
+// A refusal has the launcher's reason, if it gives one, as a single word.
+type refusal struct{ reason, code string }
 
-func (r refusal) Error() string { return "the launcher refused: " + string(r) }
+func (r refusal) Error() string { return "the launcher refused: " + cmp.Or(r.reason, "rc="+r.code) }
 
 func (c *Client) call(request, wantReply string) (message, error) {
 	c.turn.Lock()
@@ -226,10 +226,8 @@ func (c *Client) call(request, wantReply string) (message, error) {
 	case err != nil:
 	case reply["cmd"] != wantReply:
 		err = fmt.Errorf("the launcher answered %q, not %s", reply["cmd"], wantReply)
-	case reply.number("rc", 0) != 0:
-		err = refusal(cmp.Or(reply["msg"], "rc="+reply["rc"]))
-	case reply["info"] == "fail": // Slurm's way to refuse a name
-		err = refusal("")
+	case reply.number("rc", 0) != 0, reply["info"] == "fail": // The second is Slurm's way to refuse a name.
+		err = refusal{reply["msg"], reply["rc"]}
 	default:
 		return reply, nil
 	}

@@ -77,20 +77,21 @@ func (c *Client) Unpublish(service string) error {
 	return err
 }
 
-// askAboutName turns a refusal into its plain cause. Hydra has words of its own, and Slurm gives none.
+// askAboutName turns a refusal into its plain cause. Hydra has words of its own or, like Slurm, none.
 func (c *Client) askAboutName(verb, service string) (message, error) {
 	reply, err := c.call(verb+"_name service="+service, verb+"_result")
-	switch why, refused := errors.AsType[refusal](err); {
+	r, refused := errors.AsType[refusal](err)
+	switch why := r.reason; {
 	case !refused:
 		return reply, err
 	case why == "key_already_present":
 		return nil, ErrNameTaken
 	case why == "" && verb == "publish":
-		return nil, errors.New("the launcher did not take it")
+		return nil, errors.New("the launcher refused it: it may be published already")
 	case why == "" || why == "service_not_found":
 		return nil, ErrNameUnknown
 	default:
-		return nil, errors.New(strings.ReplaceAll(string(why), "_", " "))
+		return nil, errors.New(strings.ReplaceAll(why, "_", " "))
 	}
 }
 

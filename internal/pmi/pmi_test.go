@@ -272,9 +272,10 @@ func TestRefusalsOfNamesGiveThePlainCauseUnderEveryLauncher(t *testing.T) {
 	}{
 		{publish, "publish_result rc=1 msg=key_already_present", "it is already published"},
 		{lookup, "lookup_result rc=1 msg=service_not_found", "it is not published"},
+		{lookup, "lookup_result rc=1", "it is not published"},
 		{lookup, "lookup_result info=fail", "it is not published"},
 		{unpublish, "unpublish_result info=fail", "it is not published"},
-		{publish, "publish_result info=fail", "the launcher did not take it"},
+		{publish, "publish_result info=fail", "the launcher refused it: it may be published already"},
 		{publish, "publish_result rc=-1 msg=command_not_implemented", "command not implemented"},
 	} {
 		other, err := greet(saying(otherGreeting+"cmd="+c.reply+"\n"), 0, 1)
