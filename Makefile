@@ -39,8 +39,8 @@ dist:
 test:
 	$(GO) test ./...
 
-# bench/run explains WORKLOADS, RANKS, TRANSPORT, RUNS and PEERS.
-bench: commands
+# bench/run explains WORKLOADS, VIA, RANKS, TRANSPORT, RUNS and PEERS.
+bench: commands $(if $(filter c,$(VIA)),build-c)
 	bench/run "$(BUILD)" $(WORKLOADS)
 
 # Redraws the chart and the README's table from docs/performance.md.
