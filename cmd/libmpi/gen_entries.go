@@ -2354,8 +2354,7 @@ func enterRecv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := Recv(&c, p1, a[3], a[4], p4)
-	at[Status](a[6]).put(r0)
+	err := Recv(&c, p1, a[3], a[4], p4, Address(a[6]))
 	return c.finish(err)
 }
 
@@ -2367,8 +2366,7 @@ func enterRecvC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := Recv(&c, p1, a[3], a[4], p4)
-	at[Status](a[6]).put(r0)
+	err := Recv(&c, p1, a[3], a[4], p4, Address(a[6]))
 	return c.finish(err)
 }
 

@@ -24,18 +24,21 @@ func SendInit(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode c
 	return on.SendInit(c.name, buf, dest, tag, mode)
 }
 
-func Recv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm) (status request.Status, err error) {
-	if err = on.RecvStatus(c.name, buf, source, tag, &status); err == nil && status.Bytes() != buf.Size() {
+// Recv stores the status itself: each copy of one that was just written stalls the processor.
+func Recv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm, statusAt Address) error {
+	var status request.Status
+	err := on.RecvStatus(c.name, buf, source, tag, &status)
+	if err == nil && status.Bytes() != buf.Size() && !buf.Type.Dense() {
 		err = checkWhole(buf.Type, status.Bytes())
 	}
-	return status, err
+	if statusAt.real() {
+		at[Status](int(statusAt)).put(status)
+	}
+	return err
 }
 
 // checkWhole refuses a message that ends within an element of a type with gaps. In plain memory that is let pass.
 func checkWhole(t *datatype.Type, bytes int) error {
-	if t.Dense() {
-		return nil
-	}
 	if _, whole := t.Elements(bytes); !whole {
 		return errclass.New(errclass.Type, "the message of %d bytes ends within an element of %v: it was sent as other types", bytes, t)
 	}

@@ -25,6 +25,7 @@ var inputs = []conversion{
 	{"*Address", "void*", "pointer[Address](&c, $0, #0)"},
 	{"*int32", "int*", "pointer[int32](&c, $0, #0)"},
 	{"*Status", "Status*", "pointer[Status](&c, $0, #0)"},
+	{"Address", "Status*", "Address($0)"},
 	{"Ints", "int*", "@0"},
 	{"Ints", "int[]", "@0"},
 	{"[]int", "int[n]", "c.ints(@0, %0)"},
