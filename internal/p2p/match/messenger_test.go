@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -85,6 +86,50 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 	}
 	if whole := m.Recv(lost, from(0), buffer(8)); !whole.Released() || whole.Status.Err() != nil || other.Completed() {
 		t.Errorf("the whole message: %+v; the other peer's receive completed: %v", whole.Status, other.Completed())
+	}
+}
+
+// small starts a message that leaves at once and finds its receive posted, which WaitAll has a short way for.
+func (n *network) small() (sending, receiving *request.Request) {
+	receiving = n.ranks[1].Recv(nil, p2p.Envelope{}, buffer(8))
+	sending = n.ranks[0].Send(n.peers[1], p2p.Envelope{}, buffer(8), p2p.Standard)
+	n.settle(n.step)
+	return sending, receiving
+}
+
+func TestWaitAllInspectsASmallMessageToo(t *testing.T) {
+	n := newNetwork(t, 2)
+	n.small() // The first frame from a peer takes the general path.
+	sending, receiving := n.small()
+	for name, r := range map[string]*request.Request{"send": sending, "receive": receiving} {
+		finding := errors.New("the finding")
+		r.Inspect(func(status *request.Status) { status.SetErr(finding) })
+		if err := request.WaitAll([]request.Handle{r.Handle()}, nil); !errors.Is(err, finding) {
+			t.Errorf("the %s was not inspected: got %v", name, err)
+		}
+	}
+}
+
+func TestWaitAllRecyclesASmallMessageOnceAndKeepsNothingOfIt(t *testing.T) {
+	n := newNetwork(t, 2)
+	n.small()
+	sending, receiving := n.small()
+	for _, r := range []*request.Request{sending, receiving} {
+		if err := request.WaitAll([]request.Handle{r.Handle(), r.Handle()}, nil); !errors.Is(err, errclass.Request) {
+			t.Errorf("got %v for a handle that is given twice", err)
+		}
+	}
+	if sending.Operation().(*send).buf.Base != nil || receiving.Operation().(*receive).buf.Base != nil {
+		t.Error("a spare request keeps its buffer alive")
+	}
+	if n.ranks[0].engine.Pending() || n.ranks[1].engine.Pending() {
+		t.Error("something is still counted as pending")
+	}
+	if s, r := n.small(); s != sending || r != receiving {
+		t.Error("not reused")
+	}
+	if s, r := n.small(); s == sending || r == receiving {
+		t.Error("reused twice")
 	}
 }
 
