@@ -19,6 +19,7 @@ var packages = []string{"mpi", "rma", "mpiio", "checkpoint", "mpitest"}
 
 // goNames returns the exported names as mpi.Send, and the methods and fields as both mpi.Comm.Rank and Comm.Rank.
 func goNames(t *testing.T) map[string]bool {
+	watchSources(t)
 	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}")
 	for _, folder := range packages {
 		list.Args = append(list.Args, "../"+folder)
@@ -32,9 +33,6 @@ func goNames(t *testing.T) map[string]bool {
 	})
 	names := map[string]bool{}
 	for _, folder := range packages {
-		if _, err := os.ReadDir("../" + folder); err != nil { // This shows the sources to Go's test cache.
-			t.Fatal(err)
-		}
 		pkg, err := imports.Import(module + "/" + folder)
 		if err != nil {
 			t.Fatal(err)

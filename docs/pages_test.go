@@ -2,6 +2,7 @@
 package docs_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,6 +22,16 @@ func read(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// watchSources shows Go's test cache the files that only the go commands of a test read.
+func watchSources(t *testing.T) {
+	t.Helper()
+	for _, folder := range append([]string{"cmd", "internal"}, packages...) {
+		if err := filepath.WalkDir("../"+folder, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func pages(t *testing.T) []string {

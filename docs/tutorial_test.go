@@ -36,6 +36,7 @@ func blocks(t *testing.T, page, language string) (found []string) {
 
 // newModule returns a folder with the reader's module, and with mpirun.
 func newModule(t *testing.T) string {
+	watchSources(t)
 	dir := t.TempDir()
 	files := map[string]string{"main.go": blocks(t, readme, "go")[0], "go.sum": read(t, "../go.sum")}
 	for _, program := range blocks(t, "tutorial.md", "go") {
