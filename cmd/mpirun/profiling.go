@@ -93,13 +93,13 @@ func startTimeline(collector *collect.Collector, name string) (*os.File, error) 
 
 func feeding(collector *collect.Collector) launch.Monitor {
 	return func(tap *launch.Tap) {
-		feed := collector.Feed(tap.Size)
+		feed := collector.Feed(tap.Size, tap.Job)
 		tap.Handle(pmi.FrameClock, func(rank int, _ []byte) {
 			tap.Send(rank, pmi.FrameClock, binary.AppendVarint(nil, trace.Now()))
 		})
 		tap.Handle(pmi.FrameTrace, func(rank int, frame []byte) {
 			if err := feed.Take(rank, frame); err != nil {
-				tap.Note(fmt.Sprintf("mpirun: rank %d is no longer recorded: %v\n", rank, err))
+				tap.Note(fmt.Sprintf("mpirun: %s is no longer recorded: %v\n", feed.Name(rank), err))
 			}
 		})
 	}

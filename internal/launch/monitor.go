@@ -9,6 +9,7 @@ type Monitor func(*Tap)
 // A Tap is a monitor's hold on one job. Any goroutine may use it.
 type Tap struct {
 	Size int // the number of ranks
+	Job  int // 0, or the number of a spawned job
 
 	board *switchboard
 	note  func(string)
@@ -16,8 +17,9 @@ type Tap struct {
 
 func (s *supervisor) attach(monitors []Monitor) {
 	s.board.handlers, s.board.failures = map[pmi.FrameKind]func(int, []byte){}, make(chan error, 1)
+	job, _ := s.role.identify(0)
 	for _, monitor := range monitors {
-		monitor(&Tap{len(s.appOf), &s.board, s.output.note})
+		monitor(&Tap{len(s.appOf), job, &s.board, s.output.note})
 	}
 }
 

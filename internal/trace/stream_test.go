@@ -16,7 +16,7 @@ func TestCallThatRunsWhenTheStreamStartsIsInTheTimeline(t *testing.T) {
 	if err := collector.WriteTimeline(&timeline, 1<<20); err != nil {
 		t.Fatal(err)
 	}
-	feed := collector.Feed(1)
+	feed := collector.Feed(1, 0)
 
 	var r trace.Recorder
 	other, running := r.Begin("MPI_Info_create", nil), r.Begin("MPI_Init", nil)

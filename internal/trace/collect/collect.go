@@ -16,6 +16,7 @@ type Collector struct {
 	jobs     []*job    // in the order of their first records
 	numbers  map[string]int
 	offsets  map[string]int64 // by host: the latest that a rank there has adopted
+	starts   int              // of the first job
 }
 
 // New returns a collector that has only statistics.
@@ -30,6 +31,7 @@ func (c *Collector) WriteTimeline(out io.Writer, limit int64) error {
 // A job is one world of ranks.
 type job struct {
 	number  int
+	label   label
 	ranks   []*rank // nil for one that has not been heard of
 	traffic traffic
 
@@ -52,12 +54,21 @@ type rank struct {
 // An address names a process among all jobs.
 type address struct{ job, rank int }
 
-func (a address) String() string {
-	if a.job == 0 {
-		return fmt.Sprintf("rank %d", a.rank)
+// A label tells a job from the others by mpirun's own numbers. It is zero for the first job's first run.
+type label struct{ spawned, restart int }
+
+// on returns the name of something that belongs to the job.
+func (l label) on(name string) string {
+	if l.spawned > 0 {
+		name += fmt.Sprint(" of spawned job ", l.spawned)
 	}
-	return fmt.Sprintf("rank %d of job %d", a.rank, a.job+1)
+	if l.restart > 0 {
+		name += fmt.Sprint(" of restart ", l.restart)
+	}
+	return name
 }
+
+func (l label) rank(rank int) string { return l.on(fmt.Sprint("rank ", rank)) }
 
 func (c *Collector) job(name string) *job {
 	number, known := c.numbers[name]
@@ -71,12 +82,23 @@ func (c *Collector) job(name string) *job {
 // A Feed takes the frames of the ranks of one job.
 type Feed struct {
 	collector *Collector
+	label     label
 	ranks     []*rank
 	damaged   []bool
 }
 
-// Feed returns the feed of a job of so many ranks.
-func (c *Collector) Feed(size int) *Feed { return &Feed{c, make([]*rank, size), make([]bool, size)} }
+// Feed returns the feed of a job of so many ranks. Spawned is 0 for the first job, also each time that it is restarted.
+func (c *Collector) Feed(size, spawned int) *Feed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if spawned == 0 {
+		c.starts++
+	}
+	return &Feed{c, label{spawned, c.starts - 1}, make([]*rank, size), make([]bool, size)}
+}
+
+// Name returns what the timeline calls a rank.
+func (f *Feed) Name(rank int) string { return f.label.rank(rank) }
 
 // Take reads a frame of a rank. After an error it ignores that rank.
 func (f *Feed) Take(from int, frame []byte) (err error) {
@@ -122,7 +144,7 @@ func (f *Feed) start(from int, record *trace.Record) {
 	c := f.collector
 	j := c.job(record.Name)
 	if j.ranks == nil {
-		j.ranks, j.traffic = f.ranks, newTraffic(len(f.ranks))
+		j.label, j.ranks, j.traffic = f.label, f.ranks, newTraffic(len(f.ranks))
 	}
 	r := &rank{
 		address: address{j.number, from}, host: record.Detail,

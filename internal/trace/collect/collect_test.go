@@ -44,7 +44,7 @@ func newFixture(t *testing.T, limit int64, hosts ...string) *fixture {
 		t.Fatal("cannot start the timeline:", err)
 	}
 	t.Cleanup(func() { _ = file.Close() })
-	f.feed = f.Feed(len(hosts))
+	f.feed = f.Feed(len(hosts), 0)
 	for rank, host := range hosts {
 		f.tell(rank, record{Kind: trace.Started, Name: "job", Detail: host})
 	}
@@ -114,7 +114,7 @@ func TestFileIsCompleteAfterEveryFrameAndTextStaysText(t *testing.T) {
 func TestTimelineInAPipeIsTheSameJSON(t *testing.T) {
 	var pipe bytes.Buffer
 	c := New()
-	err := errors.Join(c.WriteTimeline(&pipe, math.MaxInt64), c.Feed(1).Take(0, (&record{Detail: "a"}).Append(nil)))
+	err := errors.Join(c.WriteTimeline(&pipe, math.MaxInt64), c.Feed(1, 0).Take(0, (&record{Detail: "a"}).Append(nil)))
 	if _, end := c.Finish(); err != nil || end != nil || !json.Valid(pipe.Bytes()) || !strings.Contains(pipe.String(), "rank 0 on a") {
 		t.Errorf("%v, %v: %s", err, end, &pipe)
 	}

@@ -25,10 +25,7 @@ func (c *Collector) Report(w io.Writer) {
 		if len(ranks) == 0 {
 			continue
 		}
-		title := "Statistics"
-		if len(c.jobs) > 1 {
-			title = fmt.Sprintf("Statistics of job %d", j.number+1)
-		}
+		title := j.label.on("Statistics")
 		longest := slices.MaxFunc(ranks, by((*rank).lifetime)).lifetime()
 		fmt.Fprintf(w, "\n%s: %d of %d ranks reported, over %s\n\n", title, len(ranks), len(j.ranks), timeText(longest))
 		reportCalls(w, ranks)

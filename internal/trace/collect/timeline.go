@@ -53,7 +53,7 @@ func (t *timeline) addTrack(j *job, r *rank) {
 	}
 	r.track.process = j.firstProcess + int64(r.rank)
 	at := place{process: r.track.process}
-	t.file.open("M", "process_name", at).raw(`,"args":{"name":`).text(fmt.Sprintf("%v on %s", r.address, r.host)).raw("}}")
+	t.file.open("M", "process_name", at).raw(`,"args":{"name":`).text(j.label.rank(r.rank) + " on " + r.host).raw("}}")
 }
 
 func (t *timeline) addRow(r *rank, name string) place {

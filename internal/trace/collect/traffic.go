@@ -85,7 +85,7 @@ func (t *traffic) report(w io.Writer) {
 	if printTable(w, rows); t.block > 1 || t.abroad > 0 {
 		rows = [][]string{{"Heaviest pairs", "Sent"}}
 		for _, p := range t.heaviest {
-			rows = append(rows, []string{fmt.Sprintf("%v to %v", p.from, p.to), bytesText(p.bytes)})
+			rows = append(rows, []string{fmt.Sprintf("rank %d to rank %d", p.from.rank, p.to.rank), bytesText(p.bytes)})
 		}
 		fmt.Fprintln(w)
 		printTable(w, rows)
