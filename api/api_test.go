@@ -53,7 +53,7 @@ func settings() (lines []string) {
 	for _, setting := range param.All() {
 		lines = append(lines, "setting "+setting.Name)
 	}
-	return lines
+	return append(lines, "setting "+param.Restart.Name) // Users do not set it, but their programs read it.
 }
 
 // mpirunFlags reads lines such as "  -n, -np COUNT" in the help.
