@@ -12,17 +12,15 @@ func (l *link) Inject(kind transport.Kind, header transport.Header, payload []by
 	if len(payload) > inlineSize || w.next.cells-w.read.cells == cellCount {
 		return l.injectBulk(kind, header, payload)
 	}
-	seq := w.next.cells + 1
 	c := &w.cells[w.next.cells%cellCount]
-	w.next.cells = seq
+	w.next.cells++
 	c.size, c.kind, c.header = uint16(len(payload)), kind, header
 	if len(payload) == 8 {
 		*(*[8]byte)(c.inline[:]) = [8]byte(payload) // The commonest size is not worth a call.
 	} else {
 		copy(c.inline[:], payload)
 	}
-	c.seq.Store(seq)
-	if take(&w.readerAsleep) {
+	if w.raise(c) {
 		ringDoorbell(l.outSocket)
 	}
 	vector.WillWrite(w.cellAhead())

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -75,6 +76,7 @@ type writer struct {
 	read      position // as last seen, so that the reader's line is only fetched when the ring looks full
 	size      int
 	afterBulk uint32
+	fence     atomic.Uint32 // written only for the ordering that it brings
 }
 
 func (w *writer) reserve(size int) ([]byte, bool) {
@@ -109,7 +111,20 @@ func (w *writer) commit(kind transport.Kind, header transport.Header) bool {
 	c := &w.cells[w.next.cells%cellCount]
 	c.size, c.kind, c.header = uint16(w.size), kind, header
 	w.next = position{w.next.cells + 1, w.afterBulk}
-	c.seq.Store(w.next.cells)
+	return w.raise(c)
+}
+
+// raise sets the flag of the newest cell, and reports whether the reader must be woken.
+func (w *writer) raise(c *cell) bool {
+	if runtime.GOARCH == "amd64" {
+		// An atomic store would wait for the cell's other stores, and a spinning reader takes the line back in that
+		// gap, which adds a third to the latency. Stores keep their order here, so only the look at readerAsleep
+		// needs a fence.
+		*(*uint32)(unsafe.Pointer(&c.seq)) = w.next.cells
+		w.fence.Store(0)
+	} else {
+		c.seq.Store(w.next.cells)
+	}
 	return take(&w.readerAsleep)
 }
 
