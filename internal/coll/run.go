@@ -165,7 +165,7 @@ func (s *schedule) post(step *step) {
 	switch {
 	case step.action == sends:
 		if !messenger.TrySend(peer, envelope, step.src) {
-			s.track(messenger.Send(peer, envelope, step.src, p2p.Standard))
+			s.track(messenger.Send(peer, envelope, step.src, step.mode))
 		}
 	case step.action == receives:
 		s.track(messenger.Recv(peer, envelope, step.dst))

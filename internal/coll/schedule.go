@@ -23,7 +23,8 @@ const (
 
 type step struct {
 	action    action
-	endsRound bool // the next step waits for every message so far
+	endsRound bool     // the next step waits for every message so far
+	mode      p2p.Mode // of a send
 	peer      *proc.Peer
 	envelope  p2p.Envelope // but for the tag
 	dst, src  datatype.Buffer

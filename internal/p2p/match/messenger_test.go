@@ -9,7 +9,9 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
 func buffer(size int) datatype.Buffer { return datatype.FromBytes(make([]byte, size)) }
@@ -152,5 +154,34 @@ func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
 	}
 	if held.Drop(); start() != held {
 		t.Error("not reused after its last ending")
+	}
+}
+
+// exposing is a link that can copy, and says that every buffer is in the given place.
+type exposing struct {
+	transport.Direct
+	region transport.Region
+}
+
+func (e exposing) Expose([]byte) transport.Region { return e.region }
+
+func TestCrossingSendIsStreamedOnlyInPlaceOfAKernelCopyOnItsOwnCore(t *testing.T) {
+	private, shared := transport.Region{Address: 8}, transport.Region{Address: 8, Heap: 1}
+	for _, c := range []struct {
+		mode        p2p.Mode
+		manner      progress.Manner
+		place, want transport.Region
+	}{
+		{p2p.Crossing, progress.OwnCore, private, transport.Region{}},
+		{p2p.Crossing, progress.OwnCore, shared, shared},
+		{p2p.Crossing, progress.SharedCore, private, private},
+		{p2p.Standard, progress.OwnCore, private, private},
+	} {
+		engine := progress.New(c.manner, 0)
+		s := send{m: &Messenger{engine: engine}, peer: &peer{direct: exposing{region: c.place}}, buf: buffer(1000), mode: c.mode}
+		if got := s.region(); got != c.want {
+			t.Errorf("%+v: offered %v", c, got)
+		}
+		engine.Stop(nil)
 	}
 }

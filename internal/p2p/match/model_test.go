@@ -179,7 +179,7 @@ func (m *model) send(t *rapid.T) {
 	for i := 0; i < len(s.data); i += 7 {
 		s.data[i] = byte(1 + len(m.sends) + i)
 	}
-	mode := rapid.SampledFrom([]p2p.Mode{p2p.Standard, p2p.Synchronous}).Draw(t, "mode")
+	mode := rapid.SampledFrom([]p2p.Mode{p2p.Standard, p2p.Synchronous, p2p.Crossing}).Draw(t, "mode")
 	from := s.envelope.Source
 	s.Request = m.ranks[from].Send(m.peers[0], s.envelope, datatype.FromBytes(s.data), mode)
 	m.sends, m.travelling[from] = append(m.sends, s), append(m.travelling[from], s)

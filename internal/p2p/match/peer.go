@@ -7,7 +7,7 @@ import (
 )
 
 // framesPerPoll bounds how long one peer's stream keeps the rank from reading its own frames.
-const framesPerPoll = 4
+const framesPerPoll = 8
 
 // A peer is the state of the conversation with one process.
 type peer struct {

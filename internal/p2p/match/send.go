@@ -139,16 +139,13 @@ func (s *send) start(buf datatype.Buffer, mode p2p.Mode) {
 func (s *send) announce() bool {
 	p, size := s.peer, s.buf.Size()
 	switch {
-	case s.mode == p2p.Standard && p.sendEagerly(s.envelope, s.buf):
+	case s.mode != p2p.Synchronous && p.sendEagerly(s.envelope, s.buf):
 	case !p.mayGoEagerly(size):
 		space, ok := p.link.Reserve(int(unsafe.Sizeof(offer{})))
 		if !ok {
 			return false
 		}
-		o := offer{ticket: s.issueTicket(), size: uint64(size)}
-		if data, ok := s.buf.Bytes(); ok && p.direct != nil {
-			o.region = p.direct.Expose(data)
-		}
+		o := offer{ticket: s.issueTicket(), size: uint64(size), region: s.region()}
 		copy(space, encode(&o))
 		p.commitMessage(kindOffer, s.envelope, 0)
 	case s.mode == p2p.Synchronous:

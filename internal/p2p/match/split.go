@@ -3,6 +3,7 @@ package match
 import (
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -69,6 +70,20 @@ func (s *split) claim() (chunk []byte, offset int, ok bool) {
 	s.mine++
 	offset = place * s.chunk
 	return s.memory[offset:min(offset+s.chunk, len(s.memory))], offset, true
+}
+
+// region returns where the receiver may copy the data from, or the zero Region if it should ask for a stream.
+func (s *send) region() transport.Region {
+	data, contiguous := s.buf.Bytes()
+	if !contiguous || s.peer.direct == nil {
+		return transport.Region{}
+	}
+	region := s.peer.direct.Expose(data)
+	// One side alone takes longer to copy through the kernel than both through the ring, if both are running.
+	if s.mode == p2p.Crossing && region.Heap == 0 && !s.m.engine.Crowded() {
+		return transport.Region{}
+	}
+	return region
 }
 
 func (r *receive) canCopyDirectly() bool {

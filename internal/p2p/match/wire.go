@@ -32,7 +32,7 @@ const ticketSize = 8
 type offer struct {
 	ticket ticket
 	size   uint64
-	region transport.Region // zero unless the data is contiguous and the link is direct
+	region transport.Region // zero if the data is to be streamed
 }
 
 type helpRequest struct {

@@ -115,7 +115,7 @@ func (s *send) choose() kind {
 	eager := s.peer.mayGoEagerly(s.buf.Size())
 	data, contiguous := s.buf.Bytes()
 	switch m := s.m; {
-	case eager && s.mode == p2p.Standard:
+	case eager && s.mode != p2p.Synchronous:
 		return kindEager
 	case eager:
 		return kindSynchronous
