@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
 	"github.com/muster-mpi/muster/rma"
 )
 
@@ -90,6 +91,54 @@ func TestPassiveTargetCompletesWhileTheTargetComputes(t *testing.T) {
 			must.Do(t, w.Accumulate(ramp(n, 0), 1, at, mpi.Max), w.Flush(1), w.Get(got, 1, at), w.Unlock(1))
 			must.Do(t, os.WriteFile(done, nil, 0o600))
 			wantEqual(t, got, ramp(n, 0)...)
+		})
+	})
+}
+
+// awaitOwn reads this rank's first element until another has raised it.
+func awaitOwn(t *testing.T, world *mpi.Comm, w fixture[int64]) {
+	t.Helper()
+	me := world.Rank()
+	for deadline := time.Now().Add(20 * time.Second); must.Get(w.FetchAndOp(0, me, w.start[me], rma.NoOp))(t) == 0; {
+		if must.Do(t, w.Sync()); time.Now().After(deadline) {
+			t.Fatal("the access never arrived")
+		}
+	}
+}
+
+// Queue locks do this: a rank announces itself, and without a flush waits for the answer in its own memory.
+func TestAccessArrivesWithoutAFlushWhileTheOriginSpins(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		eachFlavor(t, world, 1, func(w fixture[int64]) {
+			other := 1 - world.Rank()
+			must.Do(t, w.LockAll(rma.NoCheck))
+			if world.Rank() == 1 {
+				awaitOwn(t, world, w)
+			}
+			must.Do(t, w.Accumulate([]int64{1}, other, w.start[other], rma.Replace))
+			awaitOwn(t, world, w)
+			must.Do(t, w.UnlockAll())
+		})
+	})
+}
+
+func TestAccessArrivesWithoutAFlushWhileTheOriginComputes(t *testing.T) {
+	arrived := make(chan struct{}, 1)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		eachFlavor(t, world, 1, func(w fixture[int64]) {
+			must.Do(t, w.LockAll(rma.NoCheck))
+			if world.Rank() == 1 {
+				awaitOwn(t, world, w)
+				arrived <- struct{}{}
+			} else {
+				must.Do(t, w.Accumulate([]int64{1}, 1, w.start[1], rma.Replace))
+				select {
+				case <-arrived:
+				case <-time.After(20 * time.Second):
+					t.Fatal("the target saw nothing")
+				}
+			}
+			must.Do(t, w.UnlockAll())
 		})
 	})
 }

@@ -72,7 +72,25 @@ func (w *Window) openBatch(t *target, room, fetched int) *batch {
 	b.bytes = append(b.bytes[:0], bytesOf(batchHeader{w.context, int32(w.own.rank), b.serial})...)
 	t.open, t.serial = b, (t.serial+1)%serials
 	w.markBusy(t)
+	if !w.shipmentDue {
+		w.shipmentDue = true
+		w.engine.AddPending(1)
+		w.engine.Defer((*shipment)(w))
+	}
 	return b
+}
+
+// A shipment sends a window's open batches in the next poll. The standard would let them wait for a flush, but
+// programs such as queue locks wait for the effect of an access without one.
+type shipment Window
+
+func (s *shipment) Run() {
+	w := (*Window)(s)
+	w.shipmentDue = false
+	w.engine.AddPending(-1)
+	for _, t := range w.busy {
+		w.ship(t)
+	}
 }
 
 func (w *Window) markBusy(t *target) {

@@ -64,6 +64,8 @@ type Window struct {
 	transfers int     // bulk messages of other ranks that use this rank's memory
 	vacated   *wait   // for the last of them, once the window is being freed
 	damage    error   // set once a rank has died
+
+	shipmentDue bool
 }
 
 // A target is one rank of a window, as an origin sees it.
