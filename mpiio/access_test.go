@@ -204,6 +204,9 @@ func TestCollectiveNeedsNoMoreMemoryForMoreData(t *testing.T) {
 		if used := after.TotalAlloc - before.TotalAlloc; used > 32*window {
 			t.Errorf("the calls allocated %d bytes", used)
 		}
+		if objects := after.Mallocs - before.Mallocs; objects >= 2*512 {
+			t.Errorf("the calls allocated %d objects, which is one or more for each window that they moved", objects)
+		}
 		must.Do(t, f.Close())
 	})
 }

@@ -2,7 +2,6 @@ package file
 
 import (
 	"encoding/binary"
-	"iter"
 	"math/bits"
 )
 
@@ -10,11 +9,12 @@ import (
 // series of evenly spaced runs, the gap before each, their length and their number.
 type runList []byte
 
-// appendRuns takes ascending runs of a window that starts at base.
-func appendRuns(list runList, runs iter.Seq2[int, int], base int) runList {
+// appendRuns adds a stretch of an ascending view, which lies in a window that starts at base. Given an iterator
+// instead of the view, it would allocate for every window.
+func appendRuns(list runList, v *view, place, size, base int) runList {
 	var current series
 	end := base
-	for offset, length := range runs {
+	for offset, length := range v.runs(place, size) {
 		if offset-end != current.gap || length != current.length {
 			list, current = current.appendTo(list), series{gap: offset - end, length: length}
 		}

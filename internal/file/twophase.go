@@ -87,6 +87,7 @@ type exchange struct {
 	base, window, rounds int
 
 	pieces  [lead + 1][]piece // of the rounds in flight, by aggregator
+	cursor  datatype.Cursor   // in the buffer
 	posted  int               // bytes of the buffer that have been given to pieces
 	moved   int               // bytes of the buffer before the end of the file
 	failure error
@@ -106,6 +107,7 @@ func (e *exchange) run() {
 	for i := range e.pieces {
 		e.pieces[i] = make([]piece, len(e.aggregators))
 	}
+	e.cursor.Reset(e.buf)
 	a := e.newAggregator()
 	for round := -lead; round <= e.rounds; round++ {
 		if e.has(round - 1) {
@@ -176,7 +178,7 @@ func (e *exchange) post(round int) {
 func (e *exchange) cut(p *piece, start int) {
 	place := e.place + e.posted
 	size := e.view.before(start+e.window, place, min(e.buf.Size()-e.posted, e.window))
-	p.from, p.list = e.posted, appendRuns(p.list, e.view.runs(place, size), start)
+	p.from, p.list = e.posted, appendRuns(p.list, e.view, place, size, start)
 	e.posted += size
 	if memory, contiguous := e.buf.Bytes(); contiguous {
 		p.data = memory[p.from:][:size]
@@ -188,10 +190,8 @@ func (e *exchange) cut(p *piece, start int) {
 }
 
 func (e *exchange) cursorAt(from int) *datatype.Cursor {
-	var cursor datatype.Cursor
-	cursor.Reset(e.buf)
-	cursor.Seek(from)
-	return &cursor
+	e.cursor.Seek(from)
+	return &e.cursor
 }
 
 // finish waits for this rank's messages of a round. A short one marks the end of the file.
