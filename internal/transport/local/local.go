@@ -137,7 +137,11 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	inbox := &to.inbox
 	start := len(inbox.payloads)
 	padded := (len(payload) + 15) &^ 15
-	inbox.payloads = slices.Grow(inbox.payloads, padded)[:start+padded]
+	if room := cap(inbox.payloads); start+padded > room {
+		// In append's small steps, filling an inbox would allocate three times its size.
+		inbox.payloads = slices.Grow(inbox.payloads, max(padded, min(4*room, inboxLimit+padded)-start))
+	}
+	inbox.payloads = inbox.payloads[:start+padded]
 	copy(inbox.payloads[start:], payload)
 	inbox.frames = append(inbox.frames, frame{l.from.self, kind, header, start, start + len(payload)})
 	to.load.Add(int64(frameCost + padded))
