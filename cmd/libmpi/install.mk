@@ -22,7 +22,8 @@ build-c:
 install-c: build-c
 	install -d "$(LIBMPI_ROOT)/bin" "$(LIBMPI_ROOT)/include" "$(LIBMPI_ROOT)/lib/pkgconfig"
 	install -m 755 "$(BUILD)/mpicc" "$(LIBMPI_ROOT)/bin/mpicc"
-	ln -sf mpicc "$(LIBMPI_ROOT)/bin/mpicxx"
+# Where file names ignore case, mpiCC is mpicc itself, which the link would replace.
+	cd "$(LIBMPI_ROOT)/bin" && for name in mpicxx mpic++ mpiCC; do [ $$name -ef mpicc ] || ln -sf mpicc $$name; done
 	install -m 644 cmd/libmpi/include/mpi.h "$(LIBMPI_ROOT)/include/mpi.h"
 	install -m 644 cmd/libmpi/include/mpi-ext.h "$(LIBMPI_ROOT)/include/mpi-ext.h"
 	install -m 755 "$(BUILD)/$(LIBMPI)" "$(LIBMPI_ROOT)/lib/$(LIBMPI)"
