@@ -23,19 +23,19 @@ import (
 
 const (
 	codeUsage = 2
-	// sweepFlag is how mpirun is run again to clean up after itself, if it is killed.
-	sweepFlag = "--sweep-job"
+	// cleanupFlag is how mpirun is run again to clean up after itself, if it is killed.
+	cleanupFlag = "--sweep-job"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	if len(args) == 2 && args[0] == sweepFlag {
-		launch.Sweep(args[1])
+	if len(args) == 2 && args[0] == cleanupFlag {
+		launch.KillMarked(args[1])
 		return 0
 	}
 	if len(args) > 0 && args[0] == launch.HelperFlag {
-		return help(args[1:])
+		return runHelper(args[1:])
 	}
 	c, err := parse(args)
 	if err != nil {
@@ -54,12 +54,12 @@ func run(args []string) int {
 	return launch.ExitCode(err)
 }
 
-// help runs this host's part of a job for an mpirun on another.
-func help(args []string) int {
+// runHelper runs this host's part of a job for an mpirun on another.
+func runHelper(args []string) int {
 	survivePipeErrors()
 	self, err := os.Executable()
 	if err == nil {
-		err = launch.Help(args, []string{self, sweepFlag})
+		err = launch.RunHelper(args, []string{self, cleanupFlag})
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mpirun:", err)
@@ -80,7 +80,7 @@ func attach(c *command) {
 		c.job.Stdin = standardInput()
 	}
 	if self, err := os.Executable(); err == nil {
-		c.job.Sweeper, c.job.Access.Helper = []string{self, sweepFlag}, self
+		c.job.Cleanup, c.job.Access.Helper = []string{self, cleanupFlag}, self
 	}
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT,

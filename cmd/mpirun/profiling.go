@@ -92,14 +92,14 @@ func startTimeline(collector *collect.Collector, name string) (*os.File, error) 
 }
 
 func feeding(collector *collect.Collector) launch.Monitor {
-	return func(tap *launch.Tap) {
-		feed := collector.Feed(tap.Size, tap.Job)
-		tap.Handle(pmi.FrameClock, func(rank int, _ []byte) {
-			tap.Send(rank, pmi.FrameClock, binary.AppendVarint(nil, trace.Now()))
+	return func(job *launch.JobControl) {
+		feed := collector.Feed(job.Size, job.Job)
+		job.Handle(pmi.FrameClock, func(rank int, _ []byte) {
+			job.Send(rank, pmi.FrameClock, binary.AppendVarint(nil, trace.Now()))
 		})
-		tap.Handle(pmi.FrameTrace, func(rank int, frame []byte) {
+		job.Handle(pmi.FrameTrace, func(rank int, frame []byte) {
 			if err := feed.Take(rank, frame); err != nil {
-				tap.Note(fmt.Sprintf("mpirun: %s is no longer recorded: %v\n", feed.Name(rank), err))
+				job.Note(fmt.Sprintf("mpirun: %s is no longer recorded: %v\n", feed.Name(rank), err))
 			}
 		})
 	}

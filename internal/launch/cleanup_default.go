@@ -9,14 +9,14 @@ import (
 
 func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// tether has a process group killed when cut is called or this process dies.
-func tether(group int) (cut func()) {
-	killer := onDeath("kill", "-KILL", "--", strconv.Itoa(-group))
+// killOnClose has a process group killed when kill is called or this process dies.
+func killOnClose(group int) (kill func()) {
+	killer := newExitHook("kill", "-KILL", "--", strconv.Itoa(-group))
 	return func() {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
-		killer.dismiss()
+		killer.cancel()
 	}
 }
 
-// bearers finds nothing without /proc, which leaves clean-up to process groups.
-func (mark) bearers() []int { return nil }
+// processes finds nothing without /proc, which leaves clean-up to process groups.
+func (mark) processes() []int { return nil }

@@ -11,16 +11,16 @@ import (
 )
 
 func rankAttributes() *syscall.SysProcAttr {
-	// Pdeathsig covers the moment between the fork and the tether.
+	// Pdeathsig covers the moment between the fork and killOnClose.
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// tether makes the kernel kill a process group when cut is called or this process dies.
+// killOnClose makes the kernel kill a process group when kill is called or this process dies.
 //
 // When one end of a pipe closes, the kernel signals the owner of the other. This process holds both ends, each
 // owned by the group and with SIGKILL as its signal, so it does not matter which closes first. The kernel
 // remembers the group and not its number, so a reused number is safe.
-func tether(group int) (cut func()) {
+func killOnClose(group int) (kill func()) {
 	var ends [2]int
 	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
 		return func() {} // Out of descriptors; the next rank will say so.
@@ -36,8 +36,8 @@ func tether(group int) (cut func()) {
 	}
 }
 
-// bearers returns the live processes that have the mark.
-func (m mark) bearers() []int {
+// processes returns the live processes that have the mark.
+func (m mark) processes() []int {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil

@@ -19,52 +19,52 @@ func (s *supervisor) handleSignal(signal syscall.Signal) {
 		return
 	case signal == syscall.SIGINT && s.lastInterrupt == syscall.SIGINT:
 		s.signal(syscall.SIGKILL)
-	case signal != syscall.SIGTERM && s.verdict == nil:
+	case signal != syscall.SIGTERM && s.cause == nil:
 		// The ranks get a grace period to act on the signal itself.
-		s.verdict, s.termAt = interruption, time.After(s.grace)
+		s.cause, s.termAt = interruption, time.After(s.grace)
 		s.signal(signal)
 	default:
 		s.fail(interruption)
 	}
-	s.lastInterrupt, s.toldToStop = signal, true
+	s.lastInterrupt, s.interrupted = signal, true
 }
 
 // fail ends the job, unless err is nil or the job is already ending.
 func (s *supervisor) fail(err error) {
-	if err != nil && s.verdict == nil {
-		s.verdict = err
+	if err != nil && s.cause == nil {
+		s.cause = err
 		s.terminate()
 	}
 }
 
 func (s *supervisor) signal(signal syscall.Signal) {
-	for _, station := range s.stations {
-		station.signal(signal)
+	for _, node := range s.nodes {
+		node.signal(signal)
 	}
 	s.role.signalled(signal)
 }
 
 func (s *supervisor) terminate() {
-	s.role.ending(s.verdict)
-	for _, station := range s.stations {
-		station.terminate()
+	s.role.ending(s.cause)
+	for _, node := range s.nodes {
+		node.terminate()
 	}
 	s.killAt = time.After(s.grace)
 }
 
 // awaitOutput waits until all output is written, or for a short while more once the job is told to stop.
 func (s *supervisor) awaitOutput(ctx context.Context) {
-	const patience = 2 * time.Second
+	const timeout = 2 * time.Second
 	written := make(chan struct{})
 	go func() {
 		s.copiers.Wait()
 		close(written)
 	}()
-	for !s.toldToStop && !s.handleNext(ctx, written) {
+	for !s.interrupted && !s.handleNext(ctx, written) {
 	}
 	select {
 	case <-written:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		s.output.abandoned.Store(true)
 		return
 	}
@@ -73,10 +73,10 @@ func (s *supervisor) awaitOutput(ctx context.Context) {
 		s.fail(outputFailure(<-s.output.broken))
 	}
 	if s.ReportExits {
-		s.output.note(describeExits(s.records))
+		s.output.note(describeExits(s.ranks))
 	}
-	if s.verdict != nil || s.tolerated != nil {
-		s.output.note("") // The verdict is printed next, and starts a line.
+	if s.cause != nil || s.tolerated != nil {
+		s.output.note("") // The cause is printed next, and starts a line.
 	}
 }
 

@@ -9,46 +9,46 @@ import (
 	"github.com/muster-mpi/muster/internal/diagnose"
 )
 
-// A firstJob is the role of the job that Run was given. It answers for its whole family.
-type firstJob struct{ family *Family }
+// A firstJob is the role of the job that Run was given. It answers for all the jobs of its tree.
+type firstJob struct{ tree *Family }
 
 func (firstJob) identify(app int) (job, appNum int) { return 0, app }
 func (firstJob) awaitsParents(string)               {}
-func (j firstJob) signalled(signal syscall.Signal)  { j.family.signal(signal) }
-func (j firstJob) ending(verdict error)             { j.family.end(verdict) }
+func (j firstJob) signalled(signal syscall.Signal)  { j.tree.signal(signal) }
+func (j firstJob) ending(cause error)               { j.tree.end(cause) }
 
 // superviseFirst returns when the job and all that it has spawned have ended.
 func superviseFirst(ctx context.Context, p *plan) error {
-	family, orders := newFamily(p.Job, p.settings, p.universe), make(chan order)
-	s := newSupervisor(p, family, firstJob{family}, orders)
-	defer context.AfterFunc(family.life, func() { s.board.fail(context.Cause(family.life)) })()
-	defer s.watchForDeadlock(orders)()
+	tree, tasks := newJobTree(p.Job, p.settings, p.universe), make(chan task)
+	s := newSupervisor(p, tree, firstJob{tree}, tasks)
+	defer context.AfterFunc(tree.life, func() { s.control.fail(context.Cause(tree.life)) })()
+	defer s.watchForDeadlock(tasks)()
 	s.runRanks(ctx)
-	s.awaitOffspring(ctx)
+	s.awaitChildJobs(ctx)
 	return s.conclude(ctx)
 }
 
-// awaitOffspring keeps the first job's hosts meanwhile, which may hold copies of the programs.
-func (s *supervisor) awaitOffspring(ctx context.Context) {
-	for gone := s.family.allGone(); !s.handleNext(ctx, gone); {
+// awaitChildJobs keeps the first job's hosts meanwhile, which may hold copies of the programs.
+func (s *supervisor) awaitChildJobs(ctx context.Context) {
+	for gone := s.tree.allGone(); !s.handleNext(ctx, gone); {
 	}
-	s.fail(context.Cause(s.family.life))
-	s.tolerated = cmp.Or(s.tolerated, s.family.tolerated)
+	s.fail(context.Cause(s.tree.life))
+	s.tolerated = cmp.Or(s.tolerated, s.tree.tolerated)
 }
 
-// watchForDeadlock watches the whole family, since its jobs wait for each other, until stop is called.
-func (s *supervisor) watchForDeadlock(orders chan<- order) (stop func()) {
-	ctx, cancel := context.WithCancel(s.family.life)
-	watch := diagnose.Watch{Members: s.family.roster.list, Testing: s.Testing, Warn: func(report string) {
+// watchForDeadlock watches the whole tree, since its jobs wait for each other, until stop is called.
+func (s *supervisor) watchForDeadlock(tasks chan<- task) (stop func()) {
+	ctx, cancel := context.WithCancel(s.tree.life)
+	watch := diagnose.Watch{Members: s.tree.ranks.list, Testing: s.Testing, Warn: func(report string) {
 		select {
-		case orders <- func(s *supervisor) { s.output.note("mpirun: " + report + "\n") }:
+		case tasks <- func(s *supervisor) { s.output.note("mpirun: " + report + "\n") }:
 		case <-ctx.Done():
 		}
 	}}
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		if err := watch.Run(ctx); err != nil {
-			s.board.fail(err)
+			s.control.fail(err)
 		}
 	})
 	return func() {

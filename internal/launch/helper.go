@@ -18,40 +18,40 @@ import (
 // HelperFlag is the first argument of mpirun on the other hosts of a job.
 const HelperFlag = "--muster-helper"
 
-// A helper runs one host's share of a job for an mpirun on another host, and decides nothing while it hears from it.
+// A helper runs one host's part of a job for an mpirun on another host, and decides nothing while it hears from it.
 type helper struct {
-	link    *link
-	site    *localSite
-	folder  string // for copies of programs; made when the first arrives, unless the helper is one
-	news    chan event
-	running map[int]func() // by rank: returns when the PMI requests of a rank that has exited have been passed on
+	link     *link
+	executor *localExecutor
+	folder   string // for copies of programs; made when the first arrives, unless the helper is one
+	events   chan event
+	running  map[int]func() // by rank: returns when the PMI requests of a rank that has exited have been passed on
 }
 
-// Help is the life of a helper. args, which follow HelperFlag, are how long mpirun may be silent, and the folder to
-// remove if the helper is a copy. With none, it only prints its greeting. sweeper is as in Job.
-func Help(args, sweeper []string) error {
+// RunHelper is the main function of a helper. args, which follow HelperFlag, are how long mpirun may be silent, and the folder to
+// remove if the helper is a copy. With none, it only prints its greeting. cleanup is as in Job.
+func RunHelper(args, cleanup []string) error {
 	if len(args) == 0 {
 		_, err := fmt.Println(helperGreeting)
 		return err
 	}
-	patience, err := time.ParseDuration(args[0])
+	timeout, err := time.ParseDuration(args[0])
 	if err != nil {
 		return err
 	}
-	h := &helper{site: newLocalSite(), running: map[int]func(){}}
+	h := &helper{executor: newLocalExecutor(), running: map[int]func(){}}
 	if h.folder = filepath.Join(os.TempDir(), "mpirun-"+rand.Text()); len(args) > 1 {
 		h.folder = args[1]
 	}
 	if h.folder, err = filepath.Abs(h.folder); err != nil {
 		return err
 	}
-	// The sweeper may be in the folder, so one standby does both in turn.
-	const sweepAndRemove = `"$@"; rm -rf "$0"`
-	defer onDeath(slices.Concat([]string{"/bin/sh", "-c", sweepAndRemove, h.folder}, sweeper, []string{h.site.mark.value})...).dismiss()
+	// The cleanup command may be in the folder, so one exitHook does both in turn.
+	const cleanUpAndRemove = `"$@"; rm -rf "$0"`
+	defer newExitHook(slices.Concat([]string{"/bin/sh", "-c", cleanUpAndRemove, h.folder}, cleanup, []string{h.executor.mark.value})...).cancel()
 	defer os.RemoveAll(h.folder)
-	defer h.site.close()
+	defer h.executor.close()
 	fmt.Println(helperGreeting)
-	h.link = newLink(os.Stdin, os.Stdout, patience)
+	h.link = newLink(os.Stdin, os.Stdout, timeout)
 	h.serve()
 	return nil
 }
@@ -60,57 +60,57 @@ func (h *helper) serve() {
 	for {
 		select {
 		case m := <-h.link.control:
-			h.obey(m)
-		case e := <-h.news:
+			h.handleRequest(m)
+		case e := <-h.events:
 			h.pass(e)
-		case <-h.link.dead:
+		case <-h.link.failed:
 			h.abandon()
 			return
 		}
 	}
 }
 
-func (h *helper) obey(m message) {
+func (h *helper) handleRequest(m message) {
 	reply, err := message{Kind: kindDone}, error(nil)
 	switch m.Kind {
-	case kindSurvey:
-		reply.Facts = &facts{Platform: ownPlatform}
-		reply.Facts.Slots, err = h.site.survey(context.Background(), m.Share.Placement)
+	case kindProbe:
+		reply.Info = &hostInfo{Platform: ownPlatform}
+		reply.Info.Slots, err = h.executor.probe(context.Background(), m.Assignment.Placement)
 	case kindPrepare:
-		reply.Lacking, err = h.prepare(m.Share)
+		reply.Lacking, err = h.prepare(m.Assignment)
 	case kindInstall:
 		err = h.install(m.App)
 	case kindFinish:
-		h.site.finish()
+		h.executor.finish()
 		os.RemoveAll(h.folder)
 	case kindStart:
 		h.start(m.Rank, m.Stdin)
 		return
 	case kindSignal:
 		if m.Signal == syscall.SIGTSTP || m.Signal == syscall.SIGCONT {
-			h.link.patient.Store(m.Signal == syscall.SIGTSTP)
+			h.link.suspended.Store(m.Signal == syscall.SIGTSTP)
 		}
-		h.site.signal(m.Signal)
+		h.executor.signal(m.Signal)
 		return
 	case kindTerminate:
-		h.site.terminate()
+		h.executor.terminate()
 		return
 	}
-	reply.Failure = complaintOf(err)
+	reply.Failure = toWireError(err)
 	h.link.send(reply)
 }
 
 // prepare returns why each program that the host lacks cannot run.
-func (h *helper) prepare(s *share) (map[int]*complaint, error) {
+func (h *helper) prepare(s *assignment) (map[int]*wireError, error) {
 	if os.Chdir(s.Dir) == nil { // Otherwise the ranks start where the login did.
 		os.Setenv("PWD", s.Dir)
 	}
-	if err := h.site.accept(s); err != nil {
+	if err := h.executor.accept(s); err != nil {
 		return nil, err
 	}
-	h.news = make(chan event, 2*len(s.Ranks))
-	h.site.reportTo(h.news)
-	lacking := map[int]*complaint{}
+	h.events = make(chan event, 2*len(s.Ranks))
+	h.executor.reportTo(h.events)
+	lacking := map[int]*wireError{}
 	for _, i := range s.appsInUse() {
 		app := s.Apps[i]
 		folders := append(app.searchPath(s.Environ), filepath.SplitList(os.Getenv("PATH"))...)
@@ -118,17 +118,17 @@ func (h *helper) prepare(s *share) (map[int]*complaint, error) {
 		if isSource {
 			err = failure(codeNotExecutable, "cannot run %s: Go source must be on the machine that runs mpirun", app.Argv[0])
 		}
-		if h.site.programs[i] = path; err != nil {
-			lacking[i] = complaintOf(err)
+		if h.executor.programs[i] = path; err != nil {
+			lacking[i] = toWireError(err)
 		}
 	}
 	return lacking, nil
 }
 
 func (h *helper) install(app int) error {
-	name := h.site.share.Apps[app].name()
+	name := h.executor.assignment.Apps[app].name()
 	path := filepath.Join(h.folder, strconv.Itoa(app), name)
-	h.site.programs[app] = path
+	h.executor.programs[app] = path
 	if err := save(path, h.link.stream(streamProgram, app)); err != nil {
 		return fmt.Errorf("cannot keep a copy of %s: %w", name, err)
 	}
@@ -153,19 +153,19 @@ func (h *helper) start(rank int, hasStdin bool) {
 	if hasStdin {
 		stdin = stream(streamStdin)
 	}
-	c, err := h.site.start(rank, stdin)
+	c, err := h.executor.start(rank, stdin)
 	if err != nil {
 		for _, kind := range []int{streamStdout, streamStderr, streamPMI, streamControl} {
 			stream(kind).end()
 		}
-		h.link.send(message{Kind: kindExited, Rank: rank, Failure: complaintOf(err)})
+		h.link.send(message{Kind: kindExited, Rank: rank, Failure: toWireError(err)})
 		return
 	}
-	go stream(streamStdout).pour(c.stdout)
-	go stream(streamStderr).pour(c.stderr)
+	go stream(streamStdout).copyFrom(c.stdout)
+	go stream(streamStderr).copyFrom(c.stderr)
 	var passedOn sync.WaitGroup
 	for far, near := range map[int]io.ReadWriter{streamPMI: c.pmi, streamControl: c.control} {
-		passedOn.Go(func() { stream(far).pour(near) })
+		passedOn.Go(func() { stream(far).copyFrom(near) })
 		go func() {
 			_, _ = io.Copy(near, stream(far))
 			_, _ = io.Copy(io.Discard, stream(far)) // Replies to a rank that has gone must not hold up the server.
@@ -190,15 +190,15 @@ func (h *helper) pass(e event) {
 // abandon ends the ranks of an mpirun that is gone.
 func (h *helper) abandon() {
 	if len(h.running) > 0 {
-		h.site.terminate()
+		h.executor.terminate()
 	}
-	for killAt := time.After(h.site.grace); len(h.running) > 0; {
+	for killAt := time.After(h.executor.grace); len(h.running) > 0; {
 		select {
-		case e := <-h.news:
+		case e := <-h.events:
 			h.pass(e)
 		case <-killAt:
-			h.site.signal(syscall.SIGKILL)
+			h.executor.signal(syscall.SIGKILL)
 		}
 	}
-	h.site.finish()
+	h.executor.finish()
 }

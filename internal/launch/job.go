@@ -1,8 +1,8 @@
 // Package launch starts the ranks of a job and sees it to its end.
 //
-// It has two halves. A node starts, signals and cleans up after the processes of one host, and hands over their
-// streams and exits. A supervisor serves PMI, merges output and decides the job's fate, and knows of a process
-// only what the node hands over. On another host the node runs in a helper, and all that it hands over, PMI
+// It has two halves. An executor starts, signals and cleans up after the processes of one host, and hands over their
+// streams and exits. A supervisor serves PMI, merges output and decides the job's result, and knows of a process
+// only what the executor hands over. On another host the executor runs in a helper, and all that it hands over, PMI
 // included, travels on the standard streams of one ssh: neither side opens a port.
 //
 // Run changes nothing process-wide unless a Job asks, so one process can run several jobs at once.
@@ -90,9 +90,9 @@ type Job struct {
 	// Signals are passed on to the ranks. INT, TERM, HUP and QUIT also end the job; TSTP also stops this process.
 	// StatusSignal is the exception.
 	Signals <-chan os.Signal
-	// Sweeper, if set, is a command that calls Sweep with one more argument. It runs if this process is killed.
+	// Cleanup, if set, is a command that calls KillMarked with one more argument. It runs if this process is killed.
 	// Without it, a process that has left its rank's process group and does not use MPI would live on.
-	Sweeper []string
+	Cleanup []string
 }
 
 // The exit codes of failures that have none of their own. They follow the shell and timeout(1).
@@ -130,14 +130,14 @@ func ExitCode(err error) int {
 	return codeFailed
 }
 
-// A mishap is the failure of a job whose ranks had started, and that nobody told to stop.
-type mishap struct{ error }
+// A restartableError is the failure of a job whose ranks had started, and that nobody told to stop.
+type restartableError struct{ error }
 
-func (m mishap) Unwrap() error { return m.error }
+func (m restartableError) Unwrap() error { return m.error }
 
 // Restartable reports whether err, a result of Run, is one that another run might not have.
 func Restartable(err error) bool {
-	_, is := errors.AsType[mishap](err)
+	_, is := errors.AsType[restartableError](err)
 	return is && ExitCode(err) != 0 && !errors.Is(err, syscall.EPIPE)
 }
 
@@ -160,11 +160,11 @@ func (p *plan) launch(ctx context.Context, supervise func(context.Context, *plan
 	programs := &programs{apps: p.Apps, compilerOutput: p.Stderr}
 	defer programs.cleanUp()
 	defer p.close()
-	// The guard starts while the job is prepared, but before any rank: one may at once start what only it finds.
-	var guarding sync.WaitGroup
-	guarding.Go(func() { p.local.guard(p.Sweeper) })
+	// The exit hook starts while the job is prepared, but before any rank: one may at once start what only it finds.
+	var hooking sync.WaitGroup
+	hooking.Go(func() { p.local.cleanUpOnDeath(p.Cleanup) })
 	err := interruptibly(ctx, p.Signals, func(ctx context.Context) error { return p.prepare(ctx, programs) })
-	if guarding.Wait(); err != nil {
+	if hooking.Wait(); err != nil {
 		return err
 	}
 	return supervise(ctx, p)

@@ -14,12 +14,12 @@ import (
 // A link carries messages and streams over one pair of pipes, and notices when the other side is gone or silent.
 // Sending never blocks, and no stream can hold up another.
 type link struct {
-	control chan message
-	dead    chan struct{}
-	cause   error // of death
-	die     func(cause error)
-	heard   atomic.Bool
-	patient atomic.Bool // the other side is suspended, so its silence means nothing
+	control   chan message
+	failed    chan struct{}
+	cause     error // of the failure
+	fail      func(cause error)
+	heard     atomic.Bool
+	suspended atomic.Bool // the other side is suspended, so its silence means nothing
 
 	mu      sync.Mutex
 	queue   []message
@@ -32,32 +32,32 @@ var (
 	errGarbled = errors.New("the connection is garbled")
 )
 
-// newLink gives up on the other side after at most patience without a byte from it.
-func newLink(r io.Reader, w io.Writer, patience time.Duration) *link {
+// newLink gives up on the other side after at most timeout without a byte from it.
+func newLink(r io.Reader, w io.Writer, timeout time.Duration) *link {
 	l := &link{
-		control: make(chan message, 256), dead: make(chan struct{}),
+		control: make(chan message, 256), failed: make(chan struct{}),
 		queued: make(chan struct{}, 1), streams: map[streamID]*stream{},
 	}
 	var once sync.Once
-	l.die = func(cause error) {
+	l.fail = func(cause error) {
 		once.Do(func() {
 			l.cause = cause
-			close(l.dead)
+			close(l.failed)
 		})
 	}
-	go func() { l.die(l.read(bufio.NewReader(listener{r, &l.heard}))) }()
+	go func() { l.fail(l.read(bufio.NewReader(activityReader{r, &l.heard}))) }()
 	go l.write(w)
-	go l.watch(patience)
+	go l.watch(timeout)
 	return l
 }
 
-// A listener counts every byte as a sign of life: on a slow network a whole message may take long.
-type listener struct {
+// An activityReader counts every byte as a sign of life: on a slow network a whole message may take long.
+type activityReader struct {
 	io.Reader
 	heard *atomic.Bool
 }
 
-func (l listener) Read(p []byte) (int, error) {
+func (l activityReader) Read(p []byte) (int, error) {
 	defer l.heard.Store(true)
 	return l.Reader.Read(p)
 }
@@ -79,7 +79,7 @@ func (l *link) read(r io.Reader) error {
 		default:
 			select {
 			case l.control <- m:
-			case <-l.dead:
+			case <-l.failed:
 				return nil
 			}
 		}
@@ -92,7 +92,7 @@ func (l *link) write(w io.Writer) {
 	for {
 		select {
 		case <-l.queued:
-		case <-l.dead:
+		case <-l.failed:
 			return
 		}
 		l.mu.Lock()
@@ -111,22 +111,22 @@ func (l *link) write(w io.Writer) {
 }
 
 // watch counts beats and not seconds, so that time in which this process did not run is not held against the other.
-func (l *link) watch(patience time.Duration) {
+func (l *link) watch(timeout time.Duration) {
 	const beats = 5
 	for silent := 0; silent < beats-1; {
 		select {
-		case <-time.After(patience / beats):
-		case <-l.dead:
+		case <-time.After(timeout / beats):
+		case <-l.failed:
 			return
 		}
 		if len(l.queued) == 0 {
 			l.send(message{Kind: kindPing})
 		}
-		if silent++; l.heard.Swap(false) || l.patient.Load() {
+		if silent++; l.heard.Swap(false) || l.suspended.Load() {
 			silent = 0
 		}
 	}
-	l.die(fmt.Errorf("no sign of life within %v", patience))
+	l.fail(fmt.Errorf("no sign of life within %v", timeout))
 }
 
 func (l *link) send(m message) {
@@ -146,7 +146,7 @@ func (l *link) receive(ctx context.Context) (message, error) {
 		return m, nil
 	case <-ctx.Done():
 		return message{}, context.Cause(ctx)
-	case <-l.dead:
+	case <-l.failed:
 		if len(l.control) > 0 {
 			return <-l.control, nil
 		}
@@ -160,7 +160,7 @@ func (l *link) stream(kind, number int) *stream {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.streams[id] == nil {
-		l.streams[id] = &stream{link: l, id: id, inbox: make(chan []byte, window+1), unread: make(chan struct{}, window)}
+		l.streams[id] = &stream{link: l, id: id, inbox: make(chan []byte, maxUnread+1), unread: make(chan struct{}, maxUnread)}
 	}
 	return l.streams[id]
 }

@@ -28,21 +28,21 @@ type Mapping struct {
 	RepeatPins bool           // go through Pins again if there are more ranks
 }
 
-// A vacancy is the room that one list of hosts has on a station.
-type vacancy struct {
-	station     *station
+// A nodeSlots is the room that one list of hosts has on a node.
+type nodeSlots struct {
+	node        *node
 	slots, most int // most is 0 for no limit
 	used        int
 }
 
-// A pool hands out the slots of one list of hosts.
-type pool struct {
-	vacancies     []vacancy
+// A slotPool hands out the slots of one list of hosts.
+type slotPool struct {
+	nodes         []nodeSlots
 	cursor, round int
 }
 
-func (p *pool) slots() (sum int) {
-	for _, v := range p.vacancies {
+func (p *slotPool) slots() (sum int) {
+	for _, v := range p.nodes {
 		sum += v.slots
 	}
 	return sum
@@ -50,13 +50,13 @@ func (p *pool) slots() (sum int) {
 
 var errNoRoom = errors.New("too many ranks")
 
-// take returns the index of the next rank's vacancy.
-func (p *pool) take(m Mapping) (int, error) {
+// take returns the index of the next rank's nodeSlots.
+func (p *slotPool) take(m Mapping) (int, error) {
 	for {
 		full := true
-		for step := range p.vacancies {
-			i := (p.cursor + step) % len(p.vacancies)
-			v := &p.vacancies[i]
+		for step := range p.nodes {
+			i := (p.cursor + step) % len(p.nodes)
+			v := &p.nodes[i]
 			if v.most > 0 && v.used >= v.most {
 				continue
 			}
@@ -77,85 +77,85 @@ func (p *pool) take(m Mapping) (int, error) {
 	}
 }
 
-// place returns the stations of the next count ranks.
-func (p *pool) place(m Mapping, count int) ([]*station, error) {
-	type seat struct{ vacancy, turn int }
-	seats, turns := make([]seat, count), map[int]int{}
-	for rank := range seats {
+// place returns the nodes of the next count ranks.
+func (p *slotPool) place(m Mapping, count int) ([]*node, error) {
+	type slot struct{ nodeSlots, turn int }
+	taken, turns := make([]slot, count), map[int]int{}
+	for rank := range taken {
 		i, err := p.take(m)
 		if err != nil {
 			return nil, err
 		}
-		seats[rank] = seat{i, turns[i]}
+		taken[rank] = slot{i, turns[i]}
 		turns[i]++
 	}
 	if m.RankBy != "" && m.RankBy != cmp.Or(m.MapBy, BySlot) {
-		slices.SortStableFunc(seats, func(a, b seat) int {
+		slices.SortStableFunc(taken, func(a, b slot) int {
 			if m.RankBy == ByNode && a.turn != b.turn {
 				return a.turn - b.turn
 			}
-			return a.vacancy - b.vacancy
+			return a.nodeSlots - b.nodeSlots
 		})
 	}
-	stations := make([]*station, count)
-	for rank, s := range seats {
-		stations[rank] = p.vacancies[s.vacancy].station
+	nodes := make([]*node, count)
+	for rank, s := range taken {
+		nodes[rank] = p.nodes[s.nodeSlots].node
 	}
-	return stations, nil
+	return nodes, nil
 }
 
-// mapRanks gives each rank its app and station, by what is known of the hosts so far.
+// mapRanks gives each rank its app and node, by what is known of the hosts so far.
 func (p *plan) mapRanks() error {
-	common := p.newPool(p.Hosts)
-	pools := make([]*pool, len(p.Apps))
+	common := p.newSlotPool(p.Hosts)
+	pools := make([]*slotPool, len(p.Apps))
 	for i, app := range p.Apps {
 		if pools[i] = common; app.Hosts != nil && p.Mapping.Pins == nil {
-			pools[i] = p.newPool(app.Hosts)
+			pools[i] = p.newSlotPool(app.Hosts)
 		}
 	}
 	counts, err := p.countRanks(pools)
 	if err != nil {
 		return err
 	}
-	p.appOf, p.stationOf = nil, nil
+	p.appOf, p.nodeOf = nil, nil
 	for i, count := range counts {
-		var stations []*station
+		var nodes []*node
 		if p.Mapping.Pins != nil {
-			stations, err = p.placePinned(len(p.appOf), count)
+			nodes, err = p.placePinned(len(p.appOf), count)
 		} else {
-			stations, err = pools[i].place(p.Mapping, count)
+			nodes, err = pools[i].place(p.Mapping, count)
 		}
 		if err != nil {
 			return err
 		}
-		p.appOf, p.stationOf = append(p.appOf, slices.Repeat([]int{i}, count)...), append(p.stationOf, stations...)
+		p.appOf, p.nodeOf = append(p.appOf, slices.Repeat([]int{i}, count)...), append(p.nodeOf, nodes...)
 	}
 	p.universe = cmp.Or(p.Universe, max(len(p.appOf), common.slots()))
 	return nil
 }
 
-func (p *plan) newPool(hosts []hostlist.Host) *pool {
-	var vacancies []vacancy
+func (p *plan) newSlotPool(hosts []hostlist.Host) *slotPool {
+	var nodes []nodeSlots
 	for _, h := range hosts {
-		v := vacancy{station: p.station(h), slots: h.Slots, most: h.MaxSlots}
-		v.used = p.load[v.station.key]
+		v := nodeSlots{node: p.node(h), slots: h.Slots, most: h.MaxSlots}
+		v.used = p.load[v.node.key]
 		switch {
 		case p.Placement.Slots > 0 && p.Placement.SlotsPer == "":
 			v.slots = p.Placement.Slots
 		case p.Placement.Slots > 0 || h.Slots == 0:
-			v.slots = v.station.slots
+			v.slots = v.node.slots
 		}
 		if v.most > 0 {
 			v.slots = min(v.slots, v.most)
 		}
-		vacancies = append(vacancies, v)
+		nodes = append(nodes, v)
 	}
-	return &pool{vacancies: vacancies}
+	return &slotPool{nodes: nodes}
 }
 
-// countRanks gives an app without a count the slots that the others leave in its pool.
-func (p *plan) countRanks(pools []*pool) ([]int, error) {
-	asked, open := map[*pool]int{}, map[*pool]int{}
+// countRanks gives an app without a count the slots that the others leave in its slotPool.
+func (p *plan) countRanks(pools []*slotPool) ([]int, error) {
+	asked, open := map[*slotPool]int{}, map[*slotPool]int{}
 	for i, app := range p.Apps {
 		if asked[pools[i]] += app.Count; app.Count == 0 {
 			open[pools[i]]++
@@ -177,15 +177,15 @@ func (p *plan) countRanks(pools []*pool) ([]int, error) {
 	return counts, nil
 }
 
-func (p *plan) placePinned(first, count int) ([]*station, error) {
+func (p *plan) placePinned(first, count int) ([]*node, error) {
 	if first+count > len(p.Mapping.Pins) && !p.Mapping.RepeatPins {
 		return nil, fmt.Errorf("the rankfile does not place rank %d", len(p.Mapping.Pins))
 	}
-	stations := make([]*station, count)
-	for i := range stations {
-		stations[i] = p.station(p.Mapping.pinOf(first + i).Host)
+	nodes := make([]*node, count)
+	for i := range nodes {
+		nodes[i] = p.node(p.Mapping.pinOf(first + i).Host)
 	}
-	return stations, nil
+	return nodes, nil
 }
 
 func (m Mapping) pinOf(rank int) hostlist.Pin {

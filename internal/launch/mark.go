@@ -17,11 +17,11 @@ type mark struct {
 
 func (m mark) variable() string { return param.JobMark.Name + "=" + m.value }
 
-// await sends a signal, or 0 for none, to the bearers until all are gone or the deadline has passed, and reports
+// await sends a signal, or 0 for none, to the marked processes until all are gone or the deadline has passed, and reports
 // whether they are gone. They are not our children, so it has to poll.
 func (m mark) await(signal syscall.Signal, deadline time.Time) bool {
 	for {
-		pids := m.bearers()
+		pids := m.processes()
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, signal)
 		}
@@ -32,10 +32,10 @@ func (m mark) await(signal syscall.Signal, deadline time.Time) bool {
 	}
 }
 
-// Sweep kills what is left of the job with a mark. See Job.Sweeper.
-func Sweep(value string) {
-	const patience = 5 * time.Second // A process stuck in the kernel must not hold mpirun for ever.
-	m, deadline := mark{value: value}, time.Now().Add(patience)
+// KillMarked kills what is left of the job with a mark. See Job.Cleanup.
+func KillMarked(value string) {
+	const timeout = 5 * time.Second // A process stuck in the kernel must not hold mpirun for ever.
+	m, deadline := mark{value: value}, time.Now().Add(timeout)
 	m.await(syscall.SIGKILL, deadline)
 	time.Sleep(50 * time.Millisecond) // A process in the middle of an exec shows no environment.
 	m.await(syscall.SIGKILL, deadline)

@@ -24,7 +24,7 @@ const (
 	kindCredit
 
 	// To the helper. It answers the first three, and kindFinish, with kindDone.
-	kindSurvey
+	kindProbe
 	kindPrepare
 	kindInstall
 	kindStart
@@ -47,41 +47,41 @@ type header struct {
 
 // A message travels between mpirun and a helper. Each kind uses a few of the fields.
 type message struct {
-	Kind    messageKind `json:"-"`
-	Stream  streamID    `json:"-"`
-	Data    []byte      `json:"-"` // none ends the stream
-	Rank    int
-	App     int
-	Stdin   bool
-	Signal  syscall.Signal
-	Status  syscall.WaitStatus
-	CPUs    []int
-	Share   *share
-	Facts   *facts
-	Lacking map[int]*complaint // by app
-	Failure *complaint
+	Kind       messageKind `json:"-"`
+	Stream     streamID    `json:"-"`
+	Data       []byte      `json:"-"` // none ends the stream
+	Rank       int
+	App        int
+	Stdin      bool
+	Signal     syscall.Signal
+	Status     syscall.WaitStatus
+	CPUs       []int
+	Assignment *assignment
+	Info       *hostInfo
+	Lacking    map[int]*wireError // by app
+	Failure    *wireError
 
 	written chan struct{} // if set, is closed when the message has left this process
 }
 
-// A complaint is an Error in transit.
-type complaint struct {
+// A wireError is an Error in transit.
+type wireError struct {
 	Code int
 	Text string
 }
 
-func complaintOf(err error) *complaint {
+func toWireError(err error) *wireError {
 	if err == nil {
 		return nil
 	}
-	return &complaint{ExitCode(err), err.Error()}
+	return &wireError{ExitCode(err), err.Error()}
 }
 
 func writeMessage(w io.Writer, m message) (err error) {
 	body := m.Data
 	if m.Kind > kindCredit {
-		if m.Share != nil {
-			m.Share = m.Share.recode(strconv.Quote)
+		if m.Assignment != nil {
+			m.Assignment = m.Assignment.recode(strconv.Quote)
 		}
 		if body, err = json.Marshal(m); err != nil {
 			return err
@@ -109,8 +109,8 @@ func readMessage(r io.Reader) (m message, err error) {
 	if err := json.Unmarshal(m.Data, &m); err != nil {
 		return m, fmt.Errorf("%w: %w", errGarbled, err)
 	}
-	if m.Share != nil {
-		m.Share = m.Share.recode(func(quoted string) string {
+	if m.Assignment != nil {
+		m.Assignment = m.Assignment.recode(func(quoted string) string {
 			text, _ := strconv.Unquote(quoted)
 			return text
 		})
@@ -120,7 +120,7 @@ func readMessage(r io.Reader) (m message, err error) {
 
 // recode returns a copy with the user's text converted. Arguments and variables are any bytes, and JSON would
 // replace those that are not UTF-8.
-func (s share) recode(convert func(string) string) *share {
+func (s assignment) recode(convert func(string) string) *assignment {
 	all := func(texts []string) (converted []string) {
 		for _, text := range texts {
 			converted = append(converted, convert(text))

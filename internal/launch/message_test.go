@@ -22,13 +22,13 @@ func FuzzAnyBytesCrossALinkAsTextAndNoneHarmIt(f *testing.F) {
 	f.Add("\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00x")
 	f.Fuzz(func(t *testing.T, text string) {
 		texts := []string{text, ""}
-		sent := &share{Apps: []App{{Argv: texts, Env: texts, Path: texts, Dir: text, CleanEnv: true}}, Dir: text, Environ: texts}
+		sent := &assignment{Apps: []App{{Argv: texts, Env: texts, Path: texts, Dir: text, CleanEnv: true}}, Dir: text, Environ: texts}
 		var wire bytes.Buffer
-		if err := writeMessage(&wire, message{Kind: kindPrepare, Share: sent}); err != nil {
+		if err := writeMessage(&wire, message{Kind: kindPrepare, Assignment: sent}); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readMessage(&wire); err != nil || !reflect.DeepEqual(got.Share, sent) {
-			t.Errorf("got %+v, %v", got.Share, err)
+		if got, err := readMessage(&wire); err != nil || !reflect.DeepEqual(got.Assignment, sent) {
+			t.Errorf("got %+v, %v", got.Assignment, err)
 		}
 		for l, err := newLink(strings.NewReader(text), io.Discard, time.Minute), error(nil); err == nil; {
 			_, err = l.receive(t.Context())

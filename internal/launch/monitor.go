@@ -4,41 +4,41 @@ import "github.com/muster-mpi/muster/internal/pmi"
 
 // A Monitor follows a job through its ranks' control sockets. It is called before the first rank starts, to say which
 // frames it handles. Every frame that a rank has sent is handled before Run returns.
-type Monitor func(*Tap)
+type Monitor func(*JobControl)
 
-// A Tap is a monitor's hold on one job. Any goroutine may use it.
-type Tap struct {
+// A JobControl is a monitor's access to one job. Any goroutine may use it.
+type JobControl struct {
 	Size int // the number of ranks
 	Job  int // 0, or the number of a spawned job
 
-	board *switchboard
-	note  func(string)
+	server *controlServer
+	note   func(string)
 }
 
 func (s *supervisor) attach(monitors []Monitor) {
-	s.board.handlers, s.board.failures = map[pmi.FrameKind]func(int, []byte){}, make(chan error, 1)
+	s.control.handlers, s.control.failures = map[pmi.FrameKind]func(int, []byte){}, make(chan error, 1)
 	job, _ := s.role.identify(0)
 	for _, monitor := range monitors {
-		monitor(&Tap{len(s.appOf), job, &s.board, s.output.note})
+		monitor(&JobControl{len(s.appOf), job, &s.control, s.output.note})
 	}
 }
 
 // Handle names the one handler of a kind of frame, and may only be called by the Monitor itself. Each rank's frames
 // are handled in order, on a goroutine for that rank. A slow handler holds the rank up, so nothing piles up here.
-func (t *Tap) Handle(kind pmi.FrameKind, handler func(rank int, payload []byte)) {
-	t.board.handlers[kind] = handler
+func (t *JobControl) Handle(kind pmi.FrameKind, handler func(rank int, payload []byte)) {
+	t.server.handlers[kind] = handler
 }
 
 // Send queues a frame for a rank. It reports false if the rank does not listen yet, or has ended.
-func (t *Tap) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
-	t.board.mu.Lock()
-	defer t.board.mu.Unlock()
-	l, listens := t.board.lines[rank]
+func (t *JobControl) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
+	t.server.mu.Lock()
+	defer t.server.mu.Unlock()
+	l, listens := t.server.conns[rank]
 	if listens {
-		t.board.post(l, frame{kind, payload})
+		t.server.postLocked(l, frame{kind, payload})
 	}
 	return listens
 }
 
 // Note prints whole lines among the job's standard error.
-func (t *Tap) Note(text string) { t.note(text) }
+func (t *JobControl) Note(text string) { t.note(text) }

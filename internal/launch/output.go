@@ -17,8 +17,8 @@ const (
 	promptDelay = 50 * time.Millisecond
 	// C's stdio writes to a pipe in blocks that end mid-line. Such an end is hardly a prompt, and waits longer.
 	stdioBlock, blockDelay = 4096, 5 * time.Second
-	// floorTime is how long other ranks hold their output back for a line that is shown but unfinished.
-	floorTime = 500 * time.Millisecond
+	// holdTime is how long other ranks hold their output back for a line that is shown but unfinished.
+	holdTime = 500 * time.Millisecond
 )
 
 // An output merges the streams of all ranks.
@@ -40,7 +40,7 @@ type sink struct {
 }
 
 type lastLine struct {
-	author   *source // nil if the line is finished
+	owner    *source // nil if the line is finished
 	deadline time.Time
 	finished chan struct{}
 }
@@ -97,7 +97,7 @@ func sameDestination(a, b io.Writer) bool {
 }
 
 // copy passes on one stream until it ends.
-func (o *output) copy(from feed, author *source) {
+func (o *output) copy(from outputReader, owner *source) {
 	pending := make([]byte, 0, stdioBlock)
 	var since, deadline time.Time // of the unfinished line in pending
 	burst := 0                    // bytes read since the pipe was last empty
@@ -109,13 +109,13 @@ func (o *output) copy(from feed, author *source) {
 			ready = len(pending)
 		}
 		if ready > 0 || len(pending) == n {
-			for _, to := range author.sinks {
-				o.write(to, author, pending[:ready])
+			for _, to := range owner.sinks {
+				o.write(to, owner, pending[:ready])
 			}
 			pending, since = pending[:copy(pending, pending[ready:])], time.Now()
 		}
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-			o.yield(author)
+			o.yield(owner)
 			return
 		}
 		if filled && cap(pending) < longestLine {
@@ -140,13 +140,13 @@ func showAt(since time.Time, unfinished, burst int) time.Time {
 }
 
 // write adds no byte to untagged output, which may be binary.
-func (o *output) write(to *sink, author *source, text []byte) {
+func (o *output) write(to *sink, owner *source, text []byte) {
 	if len(text) == 0 {
 		return
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for to.author != nil && (to.author.Rank != author.Rank || to.author.Job != author.Job) && time.Now().Before(to.deadline) {
+	for to.owner != nil && (to.owner.Rank != owner.Rank || to.owner.Job != owner.Job) && time.Now().Before(to.deadline) {
 		finished, wait := to.finished, time.Until(to.deadline)
 		o.mu.Unlock()
 		select {
@@ -156,22 +156,22 @@ func (o *output) write(to *sink, author *source, text []byte) {
 		o.mu.Lock()
 	}
 	if o.tag != nil {
-		text = tagLines(text, o.tag(author.Origin), to.author, author)
+		text = tagLines(text, o.tag(owner.Origin), to.owner, owner)
 	}
 	o.emit(to, text)
 	if text[len(text)-1] == '\n' {
-		author = nil
+		owner = nil
 	}
-	to.setAuthor(author)
+	to.setOwner(owner)
 }
 
-// tagLines starts each line with tag. It continues an unfinished line of the same author, and ends another's.
-func tagLines(text []byte, tag string, unfinished, author *source) []byte {
+// tagLines starts each line with tag. It continues an unfinished line of the same owner, and ends another's.
+func tagLines(text []byte, tag string, unfinished, owner *source) []byte {
 	var tagged []byte
-	if unfinished != nil && unfinished != author {
+	if unfinished != nil && unfinished != owner {
 		tagged = append(tagged, '\n')
 	}
-	continues := unfinished == author
+	continues := unfinished == owner
 	for line := range bytes.Lines(text) {
 		if !continues {
 			tagged = append(tagged, tag...)
@@ -181,11 +181,11 @@ func tagLines(text []byte, tag string, unfinished, author *source) []byte {
 	return tagged
 }
 
-func (l *lastLine) setAuthor(author *source) {
-	if l.author == nil && author != nil {
-		l.deadline, l.finished = time.Now().Add(floorTime), make(chan struct{})
+func (l *lastLine) setOwner(owner *source) {
+	if l.owner == nil && owner != nil {
+		l.deadline, l.finished = time.Now().Add(holdTime), make(chan struct{})
 	}
-	if l.author = author; author == nil {
+	if l.owner = owner; owner == nil {
 		l.stopHolding()
 	}
 }
@@ -198,11 +198,11 @@ func (l *lastLine) stopHolding() {
 }
 
 // yield lets others write at once after a stream that ended mid-line.
-func (o *output) yield(author *source) {
+func (o *output) yield(owner *source) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, to := range author.sinks {
-		if to.author == author {
+	for _, to := range owner.sinks {
+		if to.owner == owner {
 			to.stopHolding()
 		}
 	}
@@ -213,11 +213,11 @@ func (o *output) note(lines string) {
 	to := o.sinks["stderr"]
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if to.author != nil {
+	if to.owner != nil {
 		lines = "\n" + lines
 	}
 	o.emit(to, []byte(lines))
-	to.setAuthor(nil)
+	to.setOwner(nil)
 }
 
 func (o *output) emit(to *sink, text []byte) {

@@ -36,7 +36,7 @@ type hardware struct {
 	group func(cpus []int, level host.Level) [][]int
 }
 
-func (p Placement) survey() (hardware, error) {
+func (p Placement) probe() (hardware, error) {
 	h := hardware{cpus: host.AllowedCPUs(), group: host.Group}
 	if cores, limited := host.CPUQuota(); limited {
 		h.quota = max(int(cores), 1)

@@ -76,7 +76,7 @@ func TestOnlyARequiredBindingCanFail(t *testing.T) {
 	for _, required := range []bool{false, true} {
 		spec := rankSpec{path: "/bin/sh", argv: []string{"sh", "-c", ":"}, cpus: []int{8191}, mustBind: required}
 		exits := make(chan exit, 1)
-		n := newNode(0, func(e exit) { exits <- e })
+		n := newProcessSet(0, func(e exit) { exits <- e })
 		if _, err := n.start(spec); (err != nil) != required {
 			t.Errorf("required %v: got %v", required, err)
 		} else if err == nil && (<-exits).status != 0 {

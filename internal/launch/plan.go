@@ -18,27 +18,27 @@ import (
 // A plan is a checked job in which every rank has its program and its host.
 type plan struct {
 	Job
-	settings  param.Values
-	appOf     []int      // by rank
-	stationOf []*station // by rank
-	universe  int
-	offspring *offspring     // nil unless the job is spawned
-	load      map[string]int // the ranks of other jobs, by station key
+	settings param.Values
+	appOf    []int   // by rank
+	nodeOf   []*node // by rank
+	universe int
+	child    *childJob      // nil unless the job is spawned
+	load     map[string]int // the ranks of other jobs, by node key
 
-	local    *localSite
-	known    map[string]*station // by hostlist.Host.Key; this machine is ""
-	users    map[string]string   // by hostlist.Host.Key
-	stations []*station          // those in use, in the order of their first ranks
+	local *localExecutor
+	known map[string]*node  // by hostlist.Host.Key; this machine is ""
+	users map[string]string // by hostlist.Host.Key
+	nodes []*node           // those in use, in the order of their first ranks
 }
 
-// A station is a host of the job.
-type station struct {
-	site
-	key      string // in the plan's known
-	name     string // empty for this machine when nothing names it
-	slots    int    // by its hardware; taken for 1 until it is surveyed
-	surveyed bool
-	index    int // in the plan's stations
+// A node is a host of the job.
+type node struct {
+	executor
+	key    string // in the plan's known
+	name   string // empty for this machine when nothing names it
+	slots  int    // by its hardware; taken for 1 until it is probed
+	probed bool
+	index  int // in the plan's nodes
 }
 
 func newPlan(job Job, settings param.Values) (*plan, error) {
@@ -57,7 +57,7 @@ func newPlan(job Job, settings param.Values) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &plan{Job: job, settings: settings, local: newLocalSite(), known: map[string]*station{}, users: users}, nil
+	return &plan{Job: job, settings: settings, local: newLocalExecutor(), known: map[string]*node{}, users: users}, nil
 }
 
 // users returns whom to log in as on each host. A host gets one login, however many lists name it.
@@ -113,16 +113,16 @@ func (a *App) resolveDir() error {
 	return nil
 }
 
-func (p *plan) station(h hostlist.Host) *station {
+func (p *plan) node(h hostlist.Host) *node {
 	key := h.Key()
 	h.User = p.users[key]
 	if p.known[key] == nil && (h.Name == "" || h.IsThisMachine()) {
 		key = ""
 	}
 	if p.known[key] == nil {
-		p.known[key] = &station{site: p.local, key: key, name: h.Name, slots: 1}
+		p.known[key] = &node{executor: p.local, key: key, name: h.Name, slots: 1}
 		if key != "" {
-			p.known[key].site = &remoteSite{host: h, access: p.Access, settings: p.settings}
+			p.known[key].executor = &remoteExecutor{host: h, access: p.Access, settings: p.settings}
 		}
 	}
 	return p.known[key]
@@ -130,7 +130,7 @@ func (p *plan) station(h hostlist.Host) *station {
 
 // prepare does all that comes before the first rank starts.
 func (p *plan) prepare(ctx context.Context, programs *programs) error {
-	if err := p.findStations(ctx); err != nil {
+	if err := p.findNodes(ctx); err != nil {
 		return err
 	}
 	size := len(p.appOf)
@@ -140,45 +140,45 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 	if p.universe != Unlimited && p.universe < size {
 		return fmt.Errorf("a universe of %d cannot hold the job's %d ranks", p.universe, size)
 	}
-	members := map[*station][]member{}
-	for rank, s := range p.stationOf {
-		if members[s] == nil {
-			s.index, p.stations = len(p.stations), append(p.stations, s)
+	assigned := map[*node][]assignedRank{}
+	for rank, s := range p.nodeOf {
+		if assigned[s] == nil {
+			s.index, p.nodes = len(p.nodes), append(p.nodes, s)
 		}
-		members[s] = append(members[s], member{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
+		assigned[s] = append(assigned[s], assignedRank{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
 	}
-	programs.portable = slices.ContainsFunc(p.stations, func(s *station) bool { return s.site != p.local })
-	return forEach(ctx, p.stations, func(ctx context.Context, s *station) error {
-		return s.prepare(ctx, &share{
-			Apps: slices.Clone(p.Apps), Ranks: members[s], Size: size, Universe: p.universe,
+	programs.portable = slices.ContainsFunc(p.nodes, func(s *node) bool { return s.executor != p.local })
+	return forEach(ctx, p.nodes, func(ctx context.Context, s *node) error {
+		return s.prepare(ctx, &assignment{
+			Apps: slices.Clone(p.Apps), Ranks: assigned[s], Size: size, Universe: p.universe,
 			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant || p.KeepGoing,
 			Spawned: p.distance(),
 		}, programs)
 	})
 }
 
-// findStations maps the ranks, and makes contact only with hosts that might get one: a host's cores are unknown
+// findNodes maps the ranks, and makes contact only with hosts that might get one: a host's cores are unknown
 // until then, and learning them may change the map.
-func (p *plan) findStations(ctx context.Context) error {
+func (p *plan) findNodes(ctx context.Context) error {
 	for {
 		err := p.mapRanks()
-		wanted := p.stationOf
+		wanted := p.nodeOf
 		if errors.Is(err, errNoRoom) { // There may be more slots than are known.
-			wanted = p.allStations()
+			wanted = p.allNodes()
 		} else if err != nil {
 			return err
 		}
-		var fresh []*station
+		var fresh []*node
 		for _, s := range wanted {
-			if !s.surveyed {
-				s.surveyed, fresh = true, append(fresh, s)
+			if !s.probed {
+				s.probed, fresh = true, append(fresh, s)
 			}
 		}
 		if fresh == nil {
 			return err
 		}
-		err = forEach(ctx, fresh, func(ctx context.Context, s *station) (err error) {
-			s.slots, err = s.survey(ctx, p.Placement)
+		err = forEach(ctx, fresh, func(ctx context.Context, s *node) (err error) {
+			s.slots, err = s.probe(ctx, p.Placement)
 			return err
 		})
 		if err != nil {
@@ -187,7 +187,7 @@ func (p *plan) findStations(ctx context.Context) error {
 	}
 }
 
-func (p *plan) allStations() (all []*station) {
+func (p *plan) allNodes() (all []*node) {
 	for _, s := range p.known {
 		all = append(all, s)
 	}
@@ -196,17 +196,17 @@ func (p *plan) allStations() (all []*station) {
 
 // close lets go of every host.
 func (p *plan) close() {
-	together(p.allStations(), (*station).close)
-	p.local.sweeper.dismiss()
+	together(p.allNodes(), (*node).close)
+	p.local.cleanup.cancel()
 }
 
-// forEach works on a bounded number of stations at once, and gives up on all at the first failure.
-func forEach(ctx context.Context, stations []*station, work func(context.Context, *station) error) error {
+// forEach works on a bounded number of nodes at once, and gives up on all at the first failure.
+func forEach(ctx context.Context, nodes []*node, work func(context.Context, *node) error) error {
 	const atOnce = 64
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	turns := make(chan struct{}, atOnce)
-	together(stations, func(s *station) {
+	together(nodes, func(s *node) {
 		turns <- struct{}{}
 		defer func() { <-turns }()
 		if ctx.Err() != nil {
@@ -219,13 +219,13 @@ func forEach(ctx context.Context, stations []*station, work func(context.Context
 	return context.Cause(ctx)
 }
 
-func together(stations []*station, work func(*station)) {
-	if len(stations) == 1 {
-		work(stations[0]) // A goroutine would show in the start-up time of a one-host job.
+func together(nodes []*node, work func(*node)) {
+	if len(nodes) == 1 {
+		work(nodes[0]) // A goroutine would show in the start-up time of a one-host job.
 		return
 	}
 	var all sync.WaitGroup
-	for _, s := range stations {
+	for _, s := range nodes {
 		all.Go(func() { work(s) })
 	}
 	all.Wait()

@@ -13,7 +13,7 @@ func TestHostHasOneUserWhicheverListNamesIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if remote, ok := p.station(job.Hosts[0]).site.(*remoteSite); !ok || remote.host.User != "ada" {
+	if remote, ok := p.node(job.Hosts[0]).executor.(*remoteExecutor); !ok || remote.host.User != "ada" {
 		t.Errorf("the login is %+v, want one as ada", remote)
 	}
 	job.Apps[0].Hosts = []hostlist.Host{{Name: "a.invalid", User: "bob"}}

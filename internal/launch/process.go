@@ -14,7 +14,7 @@ import (
 	"github.com/muster-mpi/muster/internal/param"
 )
 
-// A rankSpec is all that a node needs to start one rank.
+// A rankSpec is all that a processSet needs to start one rank.
 type rankSpec struct {
 	rank      int
 	path, dir string
@@ -27,18 +27,18 @@ type rankSpec struct {
 
 // A process is a started rank, and the leader of its own process group.
 type process struct {
-	stdout, stderr, pmi, control channel
+	stdout, stderr, pmi, control pipeEnd
 	cpus                         []int // what it was really bound to
 
 	pid       int
 	exited    atomic.Bool
 	held      []*os.File // the launcher's ends
-	cutTether func()
+	killGroup func()
 }
 
 // startProcess starts a rank, and calls onExit from another goroutine when it has ended.
 func startProcess(spec rankSpec, onExit func(syscall.WaitStatus)) (*process, error) {
-	p := &process{cutTether: func() {}}
+	p := &process{killGroup: func() {}}
 	inherited, err := p.connect(spec.stdin)
 	if err == nil {
 		started := make(chan error)
@@ -109,7 +109,7 @@ func (p *process) run(spec rankSpec, inherited []*os.File, started chan<- error,
 		started <- err
 		return
 	}
-	p.cutTether = tether(p.pid)
+	p.killGroup = killOnClose(p.pid)
 	started <- nil
 	var status syscall.WaitStatus
 	for {
@@ -156,7 +156,7 @@ func (p *process) signal(signal syscall.Signal) {
 }
 
 func (p *process) release() {
-	p.cutTether()
+	p.killGroup()
 	for _, file := range p.held {
 		file.Close()
 	}

@@ -113,7 +113,7 @@ func (p *programs) find(ctx context.Context, app int, platform string) (string, 
 // A builder compiles Go programs into a folder that lasts as long as the job.
 type builder struct {
 	folder  string
-	remover *standby
+	remover *exitHook
 	built   map[string]func() (string, error) // by source and environment
 }
 
@@ -156,14 +156,14 @@ func (b *builder) makeFolder() error {
 	if b.folder, err = filepath.Abs(folder); err != nil {
 		return errors.Join(err, os.Remove(folder))
 	}
-	b.remover, b.built = onDeath("rm", "-rf", b.folder), map[string]func() (string, error){}
+	b.remover, b.built = newExitHook("rm", "-rf", b.folder), map[string]func() (string, error){}
 	return nil
 }
 
 func (b *builder) cleanUp() {
 	if b.folder != "" {
 		os.RemoveAll(b.folder)
-		b.remover.dismiss()
+		b.remover.cancel()
 	}
 }
 
@@ -174,7 +174,7 @@ func runInGroup(cmd *exec.Cmd) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer tether(cmd.Process.Pid)()
+	defer killOnClose(cmd.Process.Pid)()
 	return cmd.Wait()
 }
 

@@ -19,8 +19,8 @@ import (
 // hangUpTime is how long ssh gets to exit by itself once its input has ended.
 const hangUpTime = time.Second
 
-// A remoteSite is another host, and the ssh that leads to its helper.
-type remoteSite struct {
+// A remoteExecutor is another host, and the ssh that leads to its helper.
+type remoteExecutor struct {
 	host     hostlist.Host
 	access   Access
 	settings param.Values
@@ -34,24 +34,24 @@ type remoteSite struct {
 	running map[int]bool // by rank; nil once the host is lost
 }
 
-func (r *remoteSite) survey(ctx context.Context, placement Placement) (slots int, err error) {
-	patience := param.HostTimeout.In(r.settings)
-	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), patience); err != nil {
+func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (slots int, err error) {
+	timeout := param.HostTimeout.In(r.settings)
+	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), timeout); err != nil {
 		return 0, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
 	}
-	r.link = newLink(r.login.replies, r.login.input, patience)
-	reply, err := r.ask(ctx, message{Kind: kindSurvey, Share: &share{Placement: placement}})
+	r.link = newLink(r.login.replies, r.login.input, timeout)
+	reply, err := r.ask(ctx, message{Kind: kindProbe, Assignment: &assignment{Placement: placement}})
 	if err != nil {
 		return 0, err
 	}
-	if reply.Facts == nil {
+	if reply.Info == nil {
 		return 0, r.lose(errGarbled)
 	}
-	r.platform = reply.Facts.Platform
-	return reply.Facts.Slots, nil
+	r.platform = reply.Info.Platform
+	return reply.Info.Slots, nil
 }
 
-func (r *remoteSite) ask(ctx context.Context, request message) (message, error) {
+func (r *remoteExecutor) ask(ctx context.Context, request message) (message, error) {
 	r.link.send(request)
 	reply, err := r.link.receive(ctx)
 	if err != nil {
@@ -60,7 +60,7 @@ func (r *remoteSite) ask(ctx context.Context, request message) (message, error) 
 	return reply, r.failure(reply.Failure)
 }
 
-func (r *remoteSite) failure(c *complaint) error {
+func (r *remoteExecutor) failure(c *wireError) error {
 	if c == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (r *remoteSite) failure(c *complaint) error {
 }
 
 // lose gives up on the host.
-func (r *remoteSite) lose(cause error) error {
+func (r *remoteExecutor) lose(cause error) error {
 	if errors.Is(cause, errClosed) {
 		r.login.end(hangUpTime) // It may yet say why.
 	} else {
@@ -77,10 +77,10 @@ func (r *remoteSite) lose(cause error) error {
 	return fmt.Errorf("lost host %s: %w", r.host.Name, r.login.explain(cause))
 }
 
-func (r *remoteSite) prepare(ctx context.Context, s *share, programs *programs) error {
+func (r *remoteExecutor) prepare(ctx context.Context, s *assignment, programs *programs) error {
 	s.Dir, _ = os.Getwd()
 	s.Environ = slices.DeleteFunc(os.Environ(), describesThisMachine)
-	reply, err := r.ask(ctx, message{Kind: kindPrepare, Share: s})
+	reply, err := r.ask(ctx, message{Kind: kindPrepare, Assignment: s})
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (r *remoteSite) prepare(ctx context.Context, s *share, programs *programs) 
 	return nil
 }
 
-func (r *remoteSite) install(ctx context.Context, app int, programs *programs) error {
+func (r *remoteExecutor) install(ctx context.Context, app int, programs *programs) error {
 	path, err := programs.find(ctx, app, r.platform)
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (r *remoteSite) install(ctx context.Context, app int, programs *programs) e
 	return err
 }
 
-func (r *remoteSite) reportTo(news chan<- event) {
+func (r *remoteExecutor) reportTo(events chan<- event) {
 	r.running, r.finished = map[int]bool{}, make(chan struct{})
 	go func() {
 		finished := sync.OnceFunc(func() { close(r.finished) })
@@ -134,77 +134,77 @@ func (r *remoteSite) reportTo(news chan<- event) {
 			case errors.Is(err, errHungUp):
 				return
 			case err != nil:
-				r.reportLoss(news, r.lose(err))
+				r.reportLoss(events, r.lose(err))
 				return
 			case m.Kind == kindDone:
 				finished()
 			case m.Kind == kindStarted:
-				news <- event{started: &binding{m.Rank, m.CPUs}}
+				events <- event{started: &binding{m.Rank, m.CPUs}}
 			case m.Kind == kindExited:
-				r.reportExit(news, m)
+				r.reportExit(events, m)
 			}
 		}
 	}()
 }
 
-func (r *remoteSite) reportExit(news chan<- event, m message) {
+func (r *remoteExecutor) reportExit(events chan<- event, m message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running[m.Rank] {
 		delete(r.running, m.Rank)
-		news <- event{complaint: r.failure(m.Failure), exit: &exit{m.Rank, m.Status, m.Failure != nil}}
+		events <- event{fatal: r.failure(m.Failure), exit: &exit{m.Rank, m.Status, m.Failure != nil}}
 	}
 }
 
-func (r *remoteSite) reportLoss(news chan<- event, loss error) {
+func (r *remoteExecutor) reportLoss(events chan<- event, loss error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	news <- event{loss: loss}
+	events <- event{loss: loss}
 	for _, rank := range slices.Sorted(maps.Keys(r.running)) {
-		news <- event{exit: &exit{rank: rank, unseen: true}}
+		events <- event{exit: &exit{rank: rank, unseen: true}}
 	}
 	r.running = nil
 }
 
-func (r *remoteSite) start(rank int, stdin io.Reader) (conduits, error) {
+func (r *remoteExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running == nil {
-		return conduits{}, fmt.Errorf("cannot start rank %d: host %s is lost", rank, r.host.Name)
+		return rankStreams{}, fmt.Errorf("cannot start rank %d: host %s is lost", rank, r.host.Name)
 	}
 	r.running[rank] = true
 	r.link.send(message{Kind: kindStart, Rank: rank, Stdin: stdin != nil})
 	stream := func(kind int) *stream { return r.link.stream(kind, rank) }
 	if stdin != nil {
-		go stream(streamStdin).pour(stdin)
+		go stream(streamStdin).copyFrom(stdin)
 	}
 	// The helper ends the PMI and control streams before it reports the exit.
-	return conduits{stream(streamStdout), stream(streamStderr), stream(streamPMI), stream(streamControl), func() {}}, nil
+	return rankStreams{stream(streamStdout), stream(streamStderr), stream(streamPMI), stream(streamControl), func() {}}, nil
 }
 
-func (r *remoteSite) signal(signal syscall.Signal) {
+func (r *remoteExecutor) signal(signal syscall.Signal) {
 	written := make(chan struct{})
 	r.link.send(message{Kind: kindSignal, Signal: signal, written: written})
 	if signal == syscall.SIGTSTP { // This process stops next.
 		select {
 		case <-written:
-		case <-r.link.dead:
+		case <-r.link.failed:
 		}
 	}
 }
 
-func (r *remoteSite) terminate() { r.link.send(message{Kind: kindTerminate}) }
+func (r *remoteExecutor) terminate() { r.link.send(message{Kind: kindTerminate}) }
 
-func (r *remoteSite) finish() {
+func (r *remoteExecutor) finish() {
 	r.link.send(message{Kind: kindFinish})
 	<-r.finished
 }
 
 var errHungUp = errors.New("mpirun hung up")
 
-func (r *remoteSite) close() {
+func (r *remoteExecutor) close() {
 	if r.link != nil {
-		r.link.die(errHungUp)
+		r.link.fail(errHungUp)
 		r.login.end(hangUpTime)
 	}
 }

@@ -22,7 +22,7 @@ import (
 
 // Access says how to reach other hosts.
 type Access struct {
-	// Helper is the executable that calls Help when its first argument is HelperFlag. A host runs the one in
+	// Helper is the executable that calls RunHelper when its first argument is HelperFlag. A host runs the one in
 	// Prefix/bin, at the same path or in its PATH, and otherwise gets a copy for the length of the job.
 	Helper, Prefix string
 	// Shell is ssh and its options, or any command that takes a host and a program to run there. Without it, every
@@ -77,13 +77,13 @@ exit 1
 }
 `
 
-func (a Access) script(helperSize int64, patience time.Duration) string {
+func (a Access) script(helperSize int64, timeout time.Duration) string {
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 	candidates := quote(a.Helper)
 	if a.Prefix != "" {
 		candidates = quote(path.Join(a.Prefix, "bin", "mpirun")) + " " + candidates
 	}
-	return fmt.Sprintf(bootScript, HelperFlag, helperGreeting, candidates, patience, lacksHelper, helperSize)
+	return fmt.Sprintf(bootScript, HelperFlag, helperGreeting, candidates, timeout, lacksHelper, helperSize)
 }
 
 // A login is a running ssh.
@@ -93,8 +93,8 @@ type login struct {
 	kill          func()
 	ended         chan struct{}
 	// These may be read once it has ended.
-	state     *os.ProcessState
-	lastWords tail
+	state  *os.ProcessState
+	stderr tail
 }
 
 func startLogin(argv []string) (*login, error) {
@@ -110,13 +110,13 @@ func startLogin(argv []string) (*login, error) {
 	defer farOutput.Close()
 	l := &login{input: input, output: output, replies: bufio.NewReader(output), ended: make(chan struct{})}
 	ssh := exec.Command(argv[0], argv[1:]...)
-	ssh.Stdin, ssh.Stdout, ssh.Stderr = farInput, farOutput, &l.lastWords
+	ssh.Stdin, ssh.Stdout, ssh.Stderr = farInput, farOutput, &l.stderr
 	ssh.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C is for mpirun, which still needs ssh to end the job.
 	ssh.WaitDelay = 100 * time.Millisecond               // A ControlPersist master may keep standard error open.
 	if err := ssh.Start(); err != nil {
 		return nil, errors.Join(err, input.Close(), output.Close())
 	}
-	l.kill = sync.OnceFunc(tether(ssh.Process.Pid))
+	l.kill = sync.OnceFunc(killOnClose(ssh.Process.Pid))
 	go func() {
 		_ = ssh.Wait()
 		l.state = ssh.ProcessState
@@ -125,8 +125,8 @@ func startLogin(argv []string) (*login, error) {
 	return l, nil
 }
 
-// boot talks the host's shell into starting a helper. It calls progress whenever the host shows life.
-func (l *login) boot(access Access, patience time.Duration, progress func()) error {
+// boot has the host's shell start a helper. It calls progress whenever the host shows life.
+func (l *login) boot(access Access, timeout time.Duration, progress func()) error {
 	helper, err := os.Open(access.Helper)
 	if err != nil {
 		return err
@@ -136,11 +136,11 @@ func (l *login) boot(access Access, patience time.Duration, progress func()) err
 	if err != nil {
 		return err
 	}
-	_, _ = io.WriteString(l.input, access.script(info.Size(), patience)) // If ssh has ended, the read says so.
-	const mostChatter = 1 << 20                                          // from the login scripts
-	for chatter := 0; chatter < mostChatter; {
+	_, _ = io.WriteString(l.input, access.script(info.Size(), timeout)) // If ssh has ended, the read says so.
+	const maxLoginOutput = 1 << 20                                      // from the login scripts
+	for printed := 0; printed < maxLoginOutput; {
 		line, err := l.replies.ReadSlice('\n')
-		if chatter += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		if printed += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return errClosed
 		}
 		if bytes.HasSuffix(line, []byte(helperGreeting+"\n")) {
@@ -166,11 +166,11 @@ func platformOf(uname string) string {
 }
 
 // end hangs up, and gives the other side a while to clean up and exit.
-func (l *login) end(patience time.Duration) {
+func (l *login) end(timeout time.Duration) {
 	l.input.Close()
 	select {
 	case <-l.ended:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 	l.kill()
 	<-l.ended
@@ -179,7 +179,7 @@ func (l *login) end(patience time.Duration) {
 
 // explain returns what an ended ssh said, if that is the better account of a failure.
 func (l *login) explain(cause error) error {
-	said := strings.Join(strings.FieldsFunc(string(l.lastWords), func(r rune) bool { return r == '\r' || r == '\n' }), "; ")
+	said := strings.Join(strings.FieldsFunc(string(l.stderr), func(r rune) bool { return r == '\r' || r == '\n' }), "; ")
 	switch {
 	case !errors.Is(cause, errClosed):
 		return cause
@@ -200,14 +200,14 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 // logIn starts a helper on a host, or gives up after limit without progress.
-func logIn(ctx context.Context, access Access, h hostlist.Host, limit, patience time.Duration) (*login, error) {
+func logIn(ctx context.Context, access Access, h hostlist.Host, limit, timeout time.Duration) (*login, error) {
 	const codeUnreachable, pause = 255, time.Second // ssh's own failures
 	for giveUp := time.Now().Add(access.Retry); ; {
 		l, err := startLogin(access.command(h))
 		if err != nil {
 			return nil, err
 		}
-		if err = l.bootWithin(ctx, access, limit, patience); err == nil {
+		if err = l.bootWithin(ctx, access, limit, timeout); err == nil {
 			return l, nil
 		}
 		if l.state.ExitCode() != codeUnreachable || time.Now().After(giveUp) {
@@ -222,7 +222,7 @@ func logIn(ctx context.Context, access Access, h hostlist.Host, limit, patience 
 }
 
 // bootWithin ends the login if it fails.
-func (l *login) bootWithin(ctx context.Context, access Access, limit, patience time.Duration) error {
+func (l *login) bootWithin(ctx context.Context, access Access, limit, timeout time.Duration) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer within %v (MUSTER_SSH_TIMEOUT)", limit)) })
@@ -231,7 +231,7 @@ func (l *login) bootWithin(ctx context.Context, access Access, limit, patience t
 		_ = l.input.SetDeadline(time.Now())
 		_ = l.output.SetDeadline(time.Now())
 	})
-	err := l.boot(access, patience, func() { timer.Reset(limit) })
+	err := l.boot(access, timeout, func() { timer.Reset(limit) })
 	if !stop() {
 		err = context.Cause(ctx)
 	}

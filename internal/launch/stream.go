@@ -10,8 +10,8 @@ import (
 
 const (
 	chunkSize = 32 << 10
-	// window is how many chunks of a stream may be unread. The reader gives credit for half of it at a time.
-	window = 16
+	// maxUnread is how many chunks of a stream may be unread. The reader gives credit for half of it at a time.
+	maxUnread = 16
 )
 
 // A streamID names a stream of a rank, or with streamProgram of an app.
@@ -39,8 +39,8 @@ type stream struct {
 }
 
 func (s *stream) accept(m message) error {
-	if m.Kind == kindCredit && len(s.unread) >= window/2 {
-		for range window / 2 {
+	if m.Kind == kindCredit && len(s.unread) >= maxUnread/2 {
+		for range maxUnread / 2 {
 			<-s.unread
 		}
 	} else if m.Kind == kindData && len(s.inbox) < cap(s.inbox) {
@@ -55,7 +55,7 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	for chunk := range slices.Chunk(p, chunkSize) {
 		select {
 		case s.unread <- struct{}{}:
-		case <-s.link.dead:
+		case <-s.link.failed:
 			return n, s.link.cause
 		}
 		s.link.send(message{Kind: kindData, Stream: s.id, Data: bytes.Clone(chunk)})
@@ -67,8 +67,8 @@ func (s *stream) Write(p []byte) (n int, err error) {
 // end makes the other side read io.EOF after what has been written.
 func (s *stream) end() { s.link.send(message{Kind: kindData, Stream: s.id}) }
 
-// pour writes as much of r as can be read, and then the end.
-func (s *stream) pour(r io.Reader) {
+// copyFrom writes as much of r as can be read, and then the end.
+func (s *stream) copyFrom(r io.Reader) {
 	_, _ = io.Copy(s, r)
 	s.end()
 }
@@ -96,7 +96,7 @@ func (s *stream) takeChunk(deadline time.Time) error {
 	}
 	select {
 	case s.rest = <-s.inbox:
-	case <-s.link.dead:
+	case <-s.link.failed:
 		if len(s.inbox) > 0 {
 			s.rest = <-s.inbox
 		}
@@ -107,7 +107,7 @@ func (s *stream) takeChunk(deadline time.Time) error {
 		s.rest = <-s.inbox
 	}
 	s.ended = len(s.rest) == 0
-	if s.taken++; !s.ended && s.taken%(window/2) == 0 {
+	if s.taken++; !s.ended && s.taken%(maxUnread/2) == 0 {
 		s.link.send(message{Kind: kindCredit, Stream: s.id})
 	}
 	return nil

@@ -88,7 +88,7 @@ func (s *Server) Serve(conn io.ReadWriter, appNum int, observer Observer) error 
 			return err
 		}
 		if err != nil {
-			return nil // Whoever watches the process judges its end.
+			return nil // The exit status decides how the rank ended.
 		}
 		if err := c.answer(request); err != nil {
 			return err

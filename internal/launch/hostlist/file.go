@@ -9,7 +9,7 @@ import (
 // ParseFile reads a hostfile with lines such as "host slots=2" (Open MPI) and "host:2" (Hydra). A name that
 // appears once, without a count, has bare slots; but one slot in a file in Hydra's spelling.
 func ParseFile(text string, bare int) ([]Host, error) {
-	var t tally
+	var t merger
 	err := eachLine(text, func(words []string) error {
 		h, err := parseHost(words[0])
 		if err != nil {

@@ -84,13 +84,13 @@ func parseNumber(text string, most int) (int, error) {
 	return n, nil
 }
 
-// A tally sums the entries for each host, in order of first appearance.
-type tally struct {
+// A merger sums the entries for each host, in order of first appearance.
+type merger struct {
 	hosts []Host
 	index map[string]int
 }
 
-func (t *tally) add(h Host) error {
+func (t *merger) add(h Host) error {
 	i, repeated := t.index[h.Key()]
 	if !repeated {
 		if len(t.hosts) == maxHosts {
@@ -122,7 +122,7 @@ func (t *tally) add(h Host) error {
 func abs(n int) int { return max(n, -n) }
 
 // list leaves out the hosts without slots, and gives bare slots to those without a count.
-func (t *tally) list(bare int) ([]Host, error) {
+func (t *merger) list(bare int) ([]Host, error) {
 	var hosts []Host
 	for _, h := range t.hosts {
 		if h.Slots == 0 {
@@ -142,7 +142,7 @@ func (t *tally) list(bare int) ([]Host, error) {
 // ParseList reads HOST[:SLOTS],... If known is set, every host must be among those, and a bare name is as
 // described there. Otherwise it has one slot.
 func ParseList(list string, known []Host) ([]Host, error) {
-	var t tally
+	var t merger
 	for entry := range strings.SplitSeq(list, ",") {
 		if entry = strings.TrimSpace(entry); entry == "" {
 			continue // what tr '\n' , leaves at the end

@@ -19,7 +19,7 @@ func ParseSlurm(nodes, slots string) ([]Host, error) {
 	if len(counts) != len(names) {
 		return nil, fmt.Errorf("%d nodes have %d counts of slots", len(names), len(counts))
 	}
-	var t tally
+	var t merger
 	for i, name := range names {
 		if !isPlain(name, "") {
 			return nil, fmt.Errorf("%.40q is not a host name", name)

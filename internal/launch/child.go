@@ -16,70 +16,70 @@ import (
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// An offspring is the role of a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
-type offspring struct {
-	commands []pmi.Command
-	parent   App             // that of the rank that asked
-	station  string          // and the key of its host
-	orphaned <-chan struct{} // is closed when that rank has exited
-	answer   func(pmi.Spawned, error)
+// A childJob is the role of a spawned job. Until its ranks have all started MPI, its failure is only that of the Spawn.
+type childJob struct {
+	commands     []pmi.Command
+	parent       App             // that of the rank that asked
+	node         string          // and the key of its host
+	parentExited <-chan struct{} // is closed when that rank has exited
+	answer       func(pmi.Spawned, error)
 
-	family    *Family
+	tree      *Family
 	number    int // from 1
-	orders    chan order
+	tasks     chan task
 	counts    []int // by command
 	tolerated error // the failure of a rank that did not end the job
 
-	settling sync.Once
-	born     bool // the answer was a port; set by settling
+	replying sync.Once
+	started  bool // the answer was a port; set by replying
 }
 
-// settle answers the rank that asked, unless that has been done, and reports whether it was told of a new job.
-func (o *offspring) settle(port string, err error) (born bool) {
-	o.settling.Do(func() {
-		o.born = err == nil
+// reply answers the rank that asked, unless that has been done, and reports whether it was told of a new job.
+func (o *childJob) reply(port string, err error) (started bool) {
+	o.replying.Do(func() {
+		o.started = err == nil
 		o.answer(pmi.Spawned{Port: port, Counts: o.counts}, err)
 	})
-	return o.born
+	return o.started
 }
 
-func (o *offspring) identify(app int) (job, appNum int) { return o.number, o.commands[app].AppNum }
-func (o *offspring) awaitsParents(port string)          { o.settle(port, nil) }
-func (o *offspring) signalled(syscall.Signal)           {}
+func (o *childJob) identify(app int) (job, appNum int) { return o.number, o.commands[app].AppNum }
+func (o *childJob) awaitsParents(port string)          { o.reply(port, nil) }
+func (o *childJob) signalled(syscall.Signal)           {}
 
-func (o *offspring) ending(verdict error) {
-	if o.settle("", verdict) {
-		o.family.end(verdict)
+func (o *childJob) ending(cause error) {
+	if o.reply("", cause) {
+		o.tree.end(cause)
 	}
 }
 
-func (o *offspring) run() {
-	if !o.settle("", cmp.Or(o.launch(), errors.New("the processes exited without initializing MPI"))) {
+func (o *childJob) run() {
+	if !o.reply("", cmp.Or(o.launch(), errors.New("the processes exited without initializing MPI"))) {
 		o.tolerated = nil // It is the failure of the Spawn.
 	}
 }
 
-func (o *offspring) launch() error {
+func (o *childJob) launch() error {
 	job, err := o.job()
 	if err != nil {
 		return err
 	}
-	p, err := newPlan(job, o.family.settings)
+	p, err := newPlan(job, o.tree.settings)
 	if err != nil {
 		return err
 	}
-	p.offspring, p.load = o, o.family.currentLoad()
-	return p.launch(o.family.life, o.supervise)
+	p.child, p.load = o, o.tree.currentLoad()
+	return p.launch(o.tree.life, o.supervise)
 }
 
-func (o *offspring) supervise(ctx context.Context, p *plan) error {
-	s := newSupervisor(p, o.family, o, o.orders)
-	defer o.family.roster.remove(o.number)
+func (o *childJob) supervise(ctx context.Context, p *plan) error {
+	s := newSupervisor(p, o.tree, o, o.tasks)
+	defer o.tree.ranks.remove(o.number)
 	ended := make(chan struct{})
 	defer close(ended)
 	go func() {
-		if err := o.awaitGivingUp(ended); err != nil && !o.settle("", err) {
-			s.board.fail(err)
+		if err := o.awaitStartFailure(ended); err != nil && !o.reply("", err) {
+			s.control.fail(err)
 		}
 	}()
 	s.runRanks(ctx)
@@ -88,13 +88,13 @@ func (o *offspring) supervise(ctx context.Context, p *plan) error {
 	return err
 }
 
-// awaitGivingUp returns why the job is given up unless its ranks have all started MPI, or nil once it has ended.
-func (o *offspring) awaitGivingUp(ended <-chan struct{}) error {
-	timeout := param.ConnectTimeout.In(o.family.settings)
+// awaitStartFailure returns why the job is given up unless its ranks have all started MPI, or nil once it has ended.
+func (o *childJob) awaitStartFailure(ended <-chan struct{}) error {
+	timeout := param.ConnectTimeout.In(o.tree.settings)
 	select {
 	case <-time.After(timeout):
 		return fmt.Errorf("the processes did not start MPI within %v (%s)", timeout, param.ConnectTimeout.Name)
-	case <-o.orphaned:
+	case <-o.parentExited:
 		return errors.New("the rank that spawned the processes has ended")
 	case <-ended:
 		return nil
@@ -102,14 +102,14 @@ func (o *offspring) awaitGivingUp(ended <-chan struct{}) error {
 }
 
 // job is the first one's, but for its programs. The ranks are not bound, since the cores have been shared out.
-func (o *offspring) job() (Job, error) {
-	job, load := o.family.first, o.family.currentLoad()
+func (o *childJob) job() (Job, error) {
+	job, load := o.tree.first, o.tree.currentLoad()
 	job.Apps, job.Timeout, job.Stdin, job.StdinRank, job.Signals, job.ReportExits = nil, 0, nil, 0, nil, false
 	job.Mapping.Pins, job.Placement.BindTo = nil, ""
 	if job.Hosts == nil {
 		job.Hosts = o.parent.Hosts
 	}
-	room, running := o.family.universe, 0
+	room, running := o.tree.universe, 0
 	if room == Unlimited {
 		room = MaxRanks
 	}
@@ -130,7 +130,7 @@ func (o *offspring) job() (Job, error) {
 		}
 		job.Apps, running = append(job.Apps, app), running+app.Count
 	}
-	if job.Universe = o.family.universe; job.Universe != Unlimited {
+	if job.Universe = o.tree.universe; job.Universe != Unlimited {
 		job.Universe = max(job.Universe, running)
 	}
 	return job, nil
@@ -178,25 +178,25 @@ func (j Job) hostsNamed(list string) ([]hostlist.Host, error) {
 // distance tells a spawned job's ranks whether their parent can reach the first of them by loopback.
 func (p *plan) distance() string {
 	switch {
-	case p.offspring == nil:
+	case p.child == nil:
 		return ""
-	case p.stationOf[0].key == p.offspring.station:
+	case p.nodeOf[0].key == p.child.node:
 		return param.SpawnedNear
 	}
 	return param.SpawnedFar
 }
 
-// A kinsman is a rank's pmi.Spawner.
-type kinsman struct {
-	*record
+// A spawnHandler is a rank's pmi.Spawner.
+type spawnHandler struct {
+	*rankState
 	s *supervisor
 }
 
-func (k kinsman) Spawn(commands []pmi.Command, answer func(pmi.Spawned, error)) {
+func (k spawnHandler) Spawn(commands []pmi.Command, answer func(pmi.Spawned, error)) {
 	s := k.s
-	s.family.spawn(&offspring{
-		commands: commands, parent: s.Apps[s.appOf[k.rank]], station: s.stationOf[k.rank].key, orphaned: k.ended, answer: answer,
+	s.tree.spawn(&childJob{
+		commands: commands, parent: s.Apps[s.appOf[k.rank]], node: s.nodeOf[k.rank].key, parentExited: k.ended, answer: answer,
 	})
 }
 
-func (k kinsman) AwaitsParents(port string) { k.s.role.awaitsParents(port) }
+func (k spawnHandler) AwaitsParents(port string) { k.s.role.awaitsParents(port) }

@@ -9,62 +9,62 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A record is what the supervisor knows of one rank. It is the rank's pmi.Observer.
-type record struct {
+// A rankState is what the supervisor knows of one rank. It is the rank's pmi.Observer.
+type rankState struct {
 	rank     int
 	program  string
-	news     chan<- event    // has room for a complaint from each rank
-	nudge    chan<- struct{} // says that steps has grown
+	events   chan<- event    // has room for a fatal error from each rank
+	stepped  chan<- struct{} // says that steps has grown
 	drainPMI func()
 	served   chan struct{} // closed when the rank's last PMI request has been heard
 	ended    chan struct{} // closed when it has exited
 
 	steps       atomic.Int64 // the calls that every rank must make: inits and barriers
 	initialized atomic.Bool
-	complaint   atomic.Pointer[error] // an abort, or a breach of the protocol
+	fatal       atomic.Pointer[error] // an abort, or a breach of the protocol
 	exit        *exit                 // nil while it runs
 }
 
-func (r *record) Init() {
+func (r *rankState) Init() {
 	r.initialized.Store(true)
 	r.step()
 }
 
-func (r *record) Barrier()  { r.step() }
-func (r *record) Resume()   { r.initialized.Store(true) }
-func (r *record) Finalize() { r.initialized.Store(false) }
+func (r *rankState) Barrier()  { r.step() }
+func (r *rankState) Resume()   { r.initialized.Store(true) }
+func (r *rankState) Finalize() { r.initialized.Store(false) }
 
-func (r *record) Abort(code int) {
+func (r *rankState) Abort(code int) {
 	exitCode := code & 0xff
 	if code != 0 {
 		exitCode = cmp.Or(exitCode, codeFailed) // 256 must not look like success.
 	}
-	r.complain(r.failure(exitCode, "aborted the job with code %d", code))
+	r.reportFatal(r.failure(exitCode, "aborted the job with code %d", code))
 }
 
-func (r *record) step() {
+func (r *rankState) step() {
 	r.steps.Add(1)
 	select {
-	case r.nudge <- struct{}{}:
+	case r.stepped <- struct{}{}:
 	default:
 	}
 }
 
-func (r *record) complain(err error) {
-	if r.complaint.CompareAndSwap(nil, &err) {
-		r.news <- event{complaint: err}
+func (r *rankState) reportFatal(err error) {
+	if r.fatal.CompareAndSwap(nil, &err) {
+		r.events <- event{fatal: err}
 	}
 }
 
-func (r *record) failure(code int, format string, args ...any) error {
+func (r *rankState) failure(code int, format string, args ...any) error {
 	return failure(code, "rank %d (%s) %s", r.rank, r.program, fmt.Sprintf(format, args...))
 }
 
-// judgeExit returns the failure that the rank's exit amounts to, if any.
-func (r *record) judgeExit(e exit) error {
-	switch complaint, status := r.complaint.Load(), e.status; {
-	case complaint != nil:
-		return *complaint
+// exitError returns the failure that the rank's exit amounts to, if any.
+func (r *rankState) exitError(e exit) error {
+	switch fatal, status := r.fatal.Load(), e.status; {
+	case fatal != nil:
+		return *fatal
 	case e.unseen:
 		return r.failure(codeFailed, "was lost with its host")
 	case status.Signaled():
@@ -77,10 +77,10 @@ func (r *record) judgeExit(e exit) error {
 	return nil
 }
 
-// judgeAbsence fails a job in which some rank would wait for ever for one that has exited.
-func judgeAbsence(records []*record) error {
-	var furthest, absent *record
-	for _, r := range records {
+// missingRankError fails a job in which some rank would wait for ever for one that has exited.
+func missingRankError(ranks []*rankState) error {
+	var furthest, absent *rankState
+	for _, r := range ranks {
 		if furthest == nil || r.steps.Load() > furthest.steps.Load() {
 			furthest = r
 		}
@@ -98,9 +98,9 @@ func judgeAbsence(records []*record) error {
 }
 
 // describeExits lists the ranks' exit codes as a shell would give them.
-func describeExits(records []*record) string {
+func describeExits(ranks []*rankState) string {
 	line := []byte("mpirun: exit codes by rank:")
-	for _, r := range records {
+	for _, r := range ranks {
 		switch {
 		case r.exit.unseen:
 			line = append(line, " ?"...)

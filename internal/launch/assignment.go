@@ -12,10 +12,10 @@ import (
 	"github.com/muster-mpi/muster/internal/param"
 )
 
-// A share is the part of a job that one host runs.
-type share struct {
+// An assignment is the part of a job that one host runs.
+type assignment struct {
 	Apps           []App
-	Ranks          []member // in order
+	Ranks          []assignedRank // in order
 	Size, Universe int
 	Placement      Placement
 	Grace          time.Duration
@@ -26,18 +26,18 @@ type share struct {
 	Environ []string
 }
 
-// A member is one rank of a share.
-type member struct {
+// An assignedRank is one rank of an assignment.
+type assignedRank struct {
 	Rank, App int
 	Cores     []hostlist.Cores // if set, what it is bound to
 }
 
-func (s *share) indexOf(rank int) int {
-	i, _ := slices.BinarySearchFunc(s.Ranks, rank, func(m member, rank int) int { return m.Rank - rank })
+func (s *assignment) indexOf(rank int) int {
+	i, _ := slices.BinarySearchFunc(s.Ranks, rank, func(m assignedRank, rank int) int { return m.Rank - rank })
 	return i
 }
 
-func (s *share) appsInUse() []int {
+func (s *assignment) appsInUse() []int {
 	var apps []int
 	for _, m := range s.Ranks {
 		apps = append(apps, m.App)
@@ -45,8 +45,8 @@ func (s *share) appsInUse() []int {
 	return slices.Compact(apps)
 }
 
-// bind returns the CPUs of each member.
-func (s *share) bind(h hardware) (cpus [][]int, err error) {
+// bind returns the CPUs of each assignedRank.
+func (s *assignment) bind(h hardware) (cpus [][]int, err error) {
 	cpus = s.Placement.bind(h, len(s.Ranks))
 	for i, m := range s.Ranks {
 		if m.Cores == nil {
@@ -59,8 +59,8 @@ func (s *share) bind(h hardware) (cpus [][]int, err error) {
 	return cpus, nil
 }
 
-// spec describes the i'th member, but for its program, CPUs and input.
-func (s *share) spec(i int) rankSpec {
+// spec describes the i'th assignedRank, but for its program, CPUs and input.
+func (s *assignment) spec(i int) rankSpec {
 	m := s.Ranks[i]
 	app := s.Apps[m.App]
 	var inherited []string
@@ -96,7 +96,7 @@ func describesThisMachine(pair string) bool {
 }
 
 // rankVariables returns what a rank is told, mostly under the names of Open MPI's launcher and Hydra.
-func (s *share) rankVariables(i int) []string {
+func (s *assignment) rankVariables(i int) []string {
 	var pairs []string
 	if s.FaultTolerant { // A program built with an older Muster refuses a setting that it does not know.
 		pairs = append(pairs, param.FaultTolerant.Name+"=on")

@@ -12,26 +12,26 @@ import (
 // drainLimit is more than a pipe holds, so it stops only a writer that outlived the clean-up.
 const drainLimit = 4 << 20
 
-// A channel is the launcher's end of a pipe or socket to a rank. End of file alone cannot tell when a rank has
+// A pipeEnd is the launcher's end of a pipe or socket to a rank. End of file alone cannot tell when a rank has
 // said everything, since any of its descendants may hold the other end open.
-type channel struct {
+type pipeEnd struct {
 	file     *os.File
 	draining atomic.Bool
 	drained  int
 }
 
 // drain makes Read return what has already arrived, then io.EOF.
-func (c *channel) drain() {
+func (c *pipeEnd) drain() {
 	c.draining.Store(true)
 	_ = c.file.SetDeadline(time.Now())
 }
 
-func (c *channel) Write(p []byte) (int, error) { return c.file.Write(p) }
+func (c *pipeEnd) Write(p []byte) (int, error) { return c.file.Write(p) }
 
-func (c *channel) Read(p []byte) (int, error) { return c.readBefore(time.Time{}, p) }
+func (c *pipeEnd) Read(p []byte) (int, error) { return c.readBefore(time.Time{}, p) }
 
 // readBefore returns os.ErrDeadlineExceeded only if nothing has arrived, however late this goroutine runs.
-func (c *channel) readBefore(deadline time.Time, p []byte) (int, error) {
+func (c *pipeEnd) readBefore(deadline time.Time, p []byte) (int, error) {
 	_ = c.file.SetReadDeadline(deadline)
 	if !c.draining.Load() {
 		if n, err := c.file.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -52,7 +52,7 @@ func (c *channel) readBefore(deadline time.Time, p []byte) (int, error) {
 	return 0, os.ErrDeadlineExceeded
 }
 
-func (c *channel) readArrived(p []byte) (n int) {
+func (c *pipeEnd) readArrived(p []byte) (n int) {
 	if raw, err := c.file.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) })
 	}

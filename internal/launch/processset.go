@@ -15,30 +15,30 @@ type exit struct {
 	unseen bool // its host is lost or could not start it, so there is no status
 }
 
-// A node starts, signals and cleans up after the processes of one host. It passes no judgement on them.
+// A processSet starts, signals and cleans up after the processes of one host. It decides nothing about the job.
 // One goroutine calls its methods.
-type node struct {
+type processSet struct {
 	grace     time.Duration // between SIGTERM and SIGKILL
 	onExit    func(exit)
 	processes []*process
 	mark      mark
-	sweeper   *standby
+	cleanup   *exitHook
 	killAt    time.Time // zero until terminate
 	finished  bool
 }
 
-func newNode(grace time.Duration, onExit func(exit)) *node {
-	return &node{grace: grace, onExit: onExit, mark: mark{value: rand.Text(), made: time.Now()}}
+func newProcessSet(grace time.Duration, onExit func(exit)) *processSet {
+	return &processSet{grace: grace, onExit: onExit, mark: mark{value: rand.Text(), made: time.Now()}}
 }
 
-func (n *node) start(spec rankSpec) (*process, error) {
-	spec.env = append(spec.env, n.mark.variable())
-	p, err := startProcess(spec, func(status syscall.WaitStatus) { n.onExit(exit{rank: spec.rank, status: status}) })
+func (ps *processSet) start(spec rankSpec) (*process, error) {
+	spec.env = append(spec.env, ps.mark.variable())
+	p, err := startProcess(spec, func(status syscall.WaitStatus) { ps.onExit(exit{rank: spec.rank, status: status}) })
 	if err != nil {
 		return nil, startFailure(spec, err)
 	}
-	n.processes = append(n.processes, p)
-	n.mark.firstPID = n.processes[0].pid
+	ps.processes = append(ps.processes, p)
+	ps.mark.firstPID = ps.processes[0].pid
 	return p, nil
 }
 
@@ -57,31 +57,31 @@ func startFailure(spec rankSpec, err error) error {
 	return failure(code, "cannot start %s as rank %d: %w%s", spec.argv[0], spec.rank, err, hint)
 }
 
-// guard has a command sweep the node if this process dies.
-func (n *node) guard(sweeper []string) {
-	if sweeper != nil {
-		n.sweeper = onDeath(append(slices.Clone(sweeper), n.mark.value)...)
+// cleanUpOnDeath has a command kill the processes that are left if this process dies.
+func (ps *processSet) cleanUpOnDeath(cleanup []string) {
+	if cleanup != nil {
+		ps.cleanup = newExitHook(append(slices.Clone(cleanup), ps.mark.value)...)
 	}
 }
 
 // signal reaches the process group of every live rank.
-func (n *node) signal(signal syscall.Signal) {
-	for _, p := range n.processes {
+func (ps *processSet) signal(signal syscall.Signal) {
+	for _, p := range ps.processes {
 		p.signal(signal)
 	}
 }
 
 // terminate sends every process of the job one SIGTERM, and starts the grace period.
-func (n *node) terminate() {
-	n.killAt = time.Now().Add(n.grace)
+func (ps *processSet) terminate() {
+	ps.killAt = time.Now().Add(ps.grace)
 	var groups []int
-	for _, p := range n.processes {
+	for _, p := range ps.processes {
 		if !p.exited.Load() {
 			groups = append(groups, p.pid)
 		}
 	}
 	// Listed first, so that what a rank starts in order to clean up is left to do its work.
-	targets := slices.DeleteFunc(n.mark.bearers(), func(pid int) bool {
+	targets := slices.DeleteFunc(ps.mark.processes(), func(pid int) bool {
 		group, _ := syscall.Getpgid(pid)
 		return slices.Contains(groups, group)
 	})
@@ -95,26 +95,26 @@ func (n *node) terminate() {
 }
 
 // finish ends what the ranks, which have all exited, left running. Then their output ends.
-func (n *node) finish() {
-	const lastWords = 200 * time.Millisecond // for a filter that is still writing what its rank gave it
-	if n.finished || n.processes == nil {
+func (ps *processSet) finish() {
+	const flushTime = 200 * time.Millisecond // for a filter that is still writing what its rank gave it
+	if ps.finished || ps.processes == nil {
 		return
 	}
-	if n.killAt.IsZero() && !n.mark.await(0, time.Now().Add(lastWords)) {
-		n.terminate()
+	if ps.killAt.IsZero() && !ps.mark.await(0, time.Now().Add(flushTime)) {
+		ps.terminate()
 	}
-	if !n.killAt.IsZero() && !n.mark.await(0, n.killAt) {
-		Sweep(n.mark.value)
+	if !ps.killAt.IsZero() && !ps.mark.await(0, ps.killAt) {
+		KillMarked(ps.mark.value)
 	}
-	n.finished = true
-	for _, p := range n.processes {
+	ps.finished = true
+	for _, p := range ps.processes {
 		p.stdout.drain()
 		p.stderr.drain()
 	}
 }
 
-func (n *node) close() {
-	for _, p := range n.processes {
+func (ps *processSet) close() {
+	for _, p := range ps.processes {
 		p.release()
 	}
 }

@@ -8,20 +8,20 @@ import (
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// An interviewer asks the ranks of one job over their control sockets.
-type interviewer struct {
-	tap *Tap
+// A snapshotClient asks the ranks of one job over their control sockets.
+type snapshotClient struct {
+	job *JobControl
 	// open holds, by rank, where the answer to its one open question goes. So none pile up before a stopped rank.
 	open []chan chan diagnose.Snapshot
 }
 
 // attach is a Monitor.
-func (v *interviewer) attach(tap *Tap) {
-	v.tap, v.open = tap, make([]chan chan diagnose.Snapshot, tap.Size)
+func (v *snapshotClient) attach(job *JobControl) {
+	v.job, v.open = job, make([]chan chan diagnose.Snapshot, job.Size)
 	for rank := range v.open {
 		v.open[rank] = make(chan chan diagnose.Snapshot, 1)
 	}
-	tap.Handle(pmi.FrameSnapshot, func(rank int, payload []byte) {
+	job.Handle(pmi.FrameSnapshot, func(rank int, payload []byte) {
 		var s diagnose.Snapshot
 		if json.Unmarshal(payload, &s) != nil || s.State > diagnose.Blocked {
 			s = diagnose.Snapshot{}
@@ -34,13 +34,13 @@ func (v *interviewer) attach(tap *Tap) {
 	})
 }
 
-func (v *interviewer) member(job int, r *record) diagnose.Member {
+func (v *snapshotClient) member(job int, r *rankState) diagnose.Member {
 	return diagnose.Member{Job: job, Rank: r.rank, Ask: func(ctx context.Context, q diagnose.Question) diagnose.Snapshot {
 		return v.ask(ctx, r, q)
 	}}
 }
 
-func (v *interviewer) ask(ctx context.Context, r *record, q diagnose.Question) diagnose.Snapshot {
+func (v *snapshotClient) ask(ctx context.Context, r *rankState, q diagnose.Question) diagnose.Snapshot {
 	answer := make(chan diagnose.Snapshot, 1)
 	payload, _ := json.Marshal(q) // Every field has a form in JSON.
 	for turn := v.open[r.rank]; ; turn = nil {
@@ -52,7 +52,7 @@ func (v *interviewer) ask(ctx context.Context, r *record, q diagnose.Question) d
 		case s := <-answer:
 			return s
 		case turn <- answer:
-			if !v.tap.Send(r.rank, pmi.FrameQuestion, payload) {
+			if !v.job.Send(r.rank, pmi.FrameQuestion, payload) {
 				v.withdraw(r.rank)
 				return diagnose.Snapshot{State: r.stateUnasked()}
 			}
@@ -60,7 +60,7 @@ func (v *interviewer) ask(ctx context.Context, r *record, q diagnose.Question) d
 	}
 }
 
-func (v *interviewer) withdraw(rank int) {
+func (v *snapshotClient) withdraw(rank int) {
 	select {
 	case <-v.open[rank]:
 	default:
@@ -68,7 +68,7 @@ func (v *interviewer) withdraw(rank int) {
 }
 
 // stateUnasked is the state of a rank that does not listen.
-func (r *record) stateUnasked() diagnose.State {
+func (r *rankState) stateUnasked() diagnose.State {
 	select {
 	case <-r.ended:
 		return diagnose.Exited

@@ -6,13 +6,13 @@ import (
 )
 
 func (s *supervisor) handleEvent(e event) {
-	if e.loss != nil && s.verdict != nil {
+	if e.loss != nil && s.cause != nil {
 		s.losses = append(s.losses, e.loss) // It may well be what made a rank elsewhere fail.
 	}
-	if e.loss != nil && s.FaultTolerant && s.verdict == nil {
+	if e.loss != nil && s.FaultTolerant && s.cause == nil {
 		s.noteDeath(e.loss)
 	} else {
-		s.fail(cmp.Or(e.complaint, e.loss))
+		s.fail(cmp.Or(e.fatal, e.loss))
 	}
 	if e.started != nil {
 		s.output.note(describeBinding(e.started.rank, s.where(e.started.rank), e.started.cpus))
@@ -23,30 +23,30 @@ func (s *supervisor) handleEvent(e event) {
 }
 
 func (s *supervisor) handleExit(e exit) {
-	r := s.records[e.rank]
+	r := s.ranks[e.rank]
 	r.drainPMI() // An abort may still be on its way.
 	<-r.served
 	r.exit = &e
 	close(r.ended)
 	s.running--
-	s.family.occupy(s.stationOf[e.rank].key, -1)
-	err := r.judgeExit(e)
+	s.tree.occupy(s.nodeOf[e.rank].key, -1)
+	err := r.exitError(e)
 	switch died := r.initialized.Load(); {
 	case err == nil:
-		s.family.anyEndedWell.Store(true)
+		s.tree.anyEndedWell.Store(true)
 		if s.FaultTolerant || s.KeepGoing {
-			s.board.announceDeath(e.rank, r.failure(0, "has ended"))
+			s.control.announceDeath(e.rank, r.failure(0, "has ended"))
 		}
-	case !s.KeepGoing && !s.FaultTolerant || s.verdict != nil || r.complaint.Load() != nil:
+	case !s.KeepGoing && !s.FaultTolerant || s.cause != nil || r.fatal.Load() != nil:
 		s.fail(err)
 	case s.FaultTolerant && (died || e.unseen || e.status.Signaled()):
 		s.noteDeath(err)
-		s.board.announceDeath(e.rank, err)
+		s.control.announceDeath(e.rank, err)
 	default:
-		s.board.announceDeath(e.rank, err)
+		s.control.announceDeath(e.rank, err)
 		s.tolerated = cmp.Or(s.tolerated, err)
 	}
-	s.checkAbsence()
+	s.checkMissingRanks()
 }
 
 func (s *supervisor) noteDeath(err error) {
@@ -54,18 +54,18 @@ func (s *supervisor) noteDeath(err error) {
 	s.output.note("mpirun: " + err.Error() + "; the job goes on\n")
 }
 
-func (s *supervisor) checkAbsence() {
-	if s.verdict == nil && s.running < len(s.records) {
-		s.fail(judgeAbsence(s.records))
+func (s *supervisor) checkMissingRanks() {
+	if s.cause == nil && s.running < len(s.ranks) {
+		s.fail(missingRankError(s.ranks))
 	}
 }
 
 func (s *supervisor) result() error {
-	if s.tolerated == nil && s.verdict == nil && !s.family.anyEndedWell.Load() {
+	if s.tolerated == nil && s.cause == nil && !s.tree.anyEndedWell.Load() {
 		return s.firstDeath
 	}
 	if s.tolerated == nil && s.losses == nil {
-		return s.verdict
+		return s.cause
 	}
-	return errors.Join(s.tolerated, s.verdict, errors.Join(s.losses...))
+	return errors.Join(s.tolerated, s.cause, errors.Join(s.losses...))
 }

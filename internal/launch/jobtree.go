@@ -26,24 +26,24 @@ type Family struct {
 	settings param.Values
 	universe int
 	output   *output
-	roster   roster
+	ranks    rankList
 	life     context.Context // of the spawned jobs; its cause is the first failure of any job
 	end      context.CancelCauseFunc
 
 	anyEndedWell atomic.Bool // of the ranks
 
 	mu        sync.Mutex
-	load      map[string]int // running ranks, by station key
+	load      map[string]int // running ranks, by node key
 	spawned   int            // jobs so far
-	live      map[*offspring]bool
+	live      map[*childJob]bool
 	gone      chan struct{} // is closed when none is live
 	tolerated error
 }
 
-func newFamily(first Job, settings param.Values, universe int) *Family {
+func newJobTree(first Job, settings param.Values, universe int) *Family {
 	f := &Family{
 		first: first, settings: settings, universe: universe, output: newOutput(first),
-		load: map[string]int{}, live: map[*offspring]bool{}, gone: make(chan struct{}),
+		load: map[string]int{}, live: map[*childJob]bool{}, gone: make(chan struct{}),
 	}
 	f.life, f.end = context.WithCancelCause(context.Background())
 	close(f.gone)
@@ -53,16 +53,16 @@ func newFamily(first Job, settings param.Values, universe int) *Family {
 // Found makes this process, a rank that no mpirun of ours has started, the launcher of the jobs that it spawns. They
 // run on this host and write to its streams. If one fails, all are ended and then onFailure is called.
 func Found(settings param.Values, onFailure func(error)) *Family {
-	f := newFamily(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
+	f := newJobTree(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
 	f.occupy("", 1)
 	context.AfterFunc(f.life, func() { onFailure(f.Wait()) })
 	return f
 }
 
-// Spawn starts a job for the rank that founded the family.
+// Spawn starts a job for the rank that is the root of the tree.
 func (f *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
 	answered := make(chan struct{})
-	f.spawn(&offspring{commands: commands, answer: func(s pmi.Spawned, e error) {
+	f.spawn(&childJob{commands: commands, answer: func(s pmi.Spawned, e error) {
 		spawned, err = s, e
 		close(answered)
 	}})
@@ -82,14 +82,14 @@ func (f *Family) allGone() <-chan struct{} {
 	return f.gone
 }
 
-func (f *Family) spawn(o *offspring) {
+func (f *Family) spawn(o *childJob) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.live) == 0 {
 		f.gone = make(chan struct{})
 	}
 	f.spawned++
-	o.family, o.number, o.orders, f.live[o] = f, f.spawned, make(chan order, 8), true
+	o.tree, o.number, o.tasks, f.live[o] = f, f.spawned, make(chan task, 8), true
 	go func() {
 		o.run()
 		f.mu.Lock()
@@ -101,10 +101,10 @@ func (f *Family) spawn(o *offspring) {
 	}()
 }
 
-func (f *Family) occupy(station string, ranks int) {
+func (f *Family) occupy(node string, ranks int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.load[station] += ranks
+	f.load[node] += ranks
 }
 
 func (f *Family) currentLoad() map[string]int {
@@ -115,11 +115,11 @@ func (f *Family) currentLoad() map[string]int {
 
 // signal reaches the ranks of the spawned jobs.
 func (f *Family) signal(signal syscall.Signal) {
-	const patience = time.Second // A job that is still being prepared has no ranks, and does not answer.
+	const timeout = time.Second // A job that is still being prepared has no ranks, and does not answer.
 	f.mu.Lock()
 	jobs := slices.Collect(maps.Keys(f.live))
 	f.mu.Unlock()
-	ctx, stop := context.WithTimeout(context.Background(), patience)
+	ctx, stop := context.WithTimeout(context.Background(), timeout)
 	defer stop()
 	for _, o := range jobs {
 		sent := make(chan struct{})
@@ -128,7 +128,7 @@ func (f *Family) signal(signal syscall.Signal) {
 			close(sent)
 		}
 		select {
-		case o.orders <- relay:
+		case o.tasks <- relay:
 		default:
 			continue
 		}

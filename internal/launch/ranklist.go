@@ -9,31 +9,31 @@ import (
 	"github.com/muster-mpi/muster/internal/diagnose"
 )
 
-// A roster lists the ranks of a family's jobs, for asking what they are doing. Any goroutine may use it.
-type roster struct {
+// A rankList lists the ranks of a tree's jobs, for asking what they are doing. Any goroutine may use it.
+type rankList struct {
 	mu      sync.Mutex
 	members []diagnose.Member
 }
 
-func (r *roster) add(m diagnose.Member) {
+func (r *rankList) add(m diagnose.Member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.members = append(r.members, m)
 }
 
-func (r *roster) remove(job int) {
+func (r *rankList) remove(job int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.members = slices.DeleteFunc(r.members, func(m diagnose.Member) bool { return m.Job == job })
 }
 
-func (r *roster) list() []diagnose.Member {
+func (r *rankList) list() []diagnose.Member {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.SortedStableFunc(slices.Values(r.members), func(a, b diagnose.Member) int { return cmp.Compare(a.Job, b.Job) })
 }
 
-// status says what the ranks of the family are doing, in lines that each follow a line break.
+// status says what the ranks of the tree are doing, in lines that each follow a line break.
 func (s *supervisor) status(ctx context.Context) string {
-	return diagnose.Status(ctx, s.family.roster.list())
+	return diagnose.Status(ctx, s.tree.ranks.list())
 }

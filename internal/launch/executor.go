@@ -1,0 +1,127 @@
+package launch
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// An executor is one host as the supervisor sees it: this machine, or another behind a helper. Its methods are called in
+// this order, one at a time, and close at any point.
+type executor interface {
+	// probe makes contact, and returns how many ranks the host has room for.
+	probe(ctx context.Context, placement Placement) (slots int, err error)
+	// prepare checks all that can be checked before a rank starts, and gets the programs to the host.
+	prepare(ctx context.Context, s *assignment, programs *programs) error
+	// reportTo names the queue for the executor's events, which has room for all of them.
+	reportTo(events chan<- event)
+	start(rank int, stdin io.Reader) (rankStreams, error)
+	signal(syscall.Signal)
+	terminate()
+	// finish ends what the ranks, which have all exited, left running. Then their output ends.
+	finish()
+	close()
+}
+
+// rankStreams are the launcher's ends of a rank's streams.
+type rankStreams struct {
+	stdout, stderr outputReader
+	pmi, control   io.ReadWriter
+	drainPMI       func() // makes pmi and control end after what the rank, which has exited, wrote to them
+}
+
+// An outputReader is output of a rank.
+type outputReader interface {
+	io.Reader
+	readBefore(deadline time.Time, p []byte) (int, error)
+}
+
+// An event is something that a rank or a host did. Events share a queue, whose order decides which failure is the
+// first.
+type event struct {
+	fatal   error
+	loss    error // of a host; the exits of its ranks follow
+	started *binding
+	exit    *exit
+}
+
+type binding struct {
+	rank int
+	cpus []int
+}
+
+// A hostInfo is what a helper says about its host.
+type hostInfo struct {
+	Slots    int
+	Platform string // GOOS/GOARCH
+}
+
+const ownPlatform = runtime.GOOS + "/" + runtime.GOARCH
+
+// A localExecutor is the host that this process runs on.
+type localExecutor struct {
+	*processSet
+	hardware   hardware
+	assignment *assignment
+	cpus       [][]int        // by rank on the host; nil for an unbound one
+	programs   map[int]string // by app
+	events     chan<- event
+}
+
+func newLocalExecutor() *localExecutor {
+	l := &localExecutor{programs: map[int]string{}}
+	l.processSet = newProcessSet(0, func(e exit) { l.events <- event{exit: &e} })
+	return l
+}
+
+func (l *localExecutor) probe(_ context.Context, placement Placement) (slots int, err error) {
+	if l.hardware, err = placement.probe(); err != nil {
+		return 0, err
+	}
+	return placement.slots(l.hardware), nil
+}
+
+func (l *localExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (err error) {
+	if err := l.accept(s); err != nil {
+		return err
+	}
+	for _, app := range s.appsInUse() {
+		if l.programs[app], err = programs.find(ctx, app, ownPlatform); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// accept takes on an assignment, all but its programs.
+func (l *localExecutor) accept(s *assignment) (err error) {
+	for _, app := range s.appsInUse() {
+		if err := s.Apps[app].resolveDir(); err != nil {
+			return err
+		}
+	}
+	l.assignment, l.grace = s, s.Grace
+	l.cpus, err = s.bind(l.hardware)
+	return err
+}
+
+func (l *localExecutor) reportTo(events chan<- event) { l.events = events }
+
+func (l *localExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
+	i := l.assignment.indexOf(rank)
+	spec := l.assignment.spec(i)
+	spec.path, spec.cpus, spec.stdin = l.programs[l.assignment.Ranks[i].App], l.cpus[i], stdin
+	p, err := l.processSet.start(spec)
+	if err != nil {
+		return rankStreams{}, err
+	}
+	if l.assignment.Placement.Report {
+		l.events <- event{started: &binding{rank, p.cpus}}
+	}
+	return rankStreams{&p.stdout, &p.stderr, &p.pmi, &p.control, func() {
+		p.pmi.drain()
+		p.control.drain()
+	}}, nil
+}
