@@ -90,7 +90,8 @@ func (c *command) completeAccess() (err error) {
 	if options == "" && os.Getenv("SLURM_JOB_ID") == "" { // Slurm sets these to options for srun.
 		options = firstSet("HYDRA_LAUNCHER_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")
 	}
-	if c.job.Access.Shell, err = splitWords(shell + " " + options); err == nil && c.job.Access.Shell == nil {
+	c.job.Access.Shell, err = splitWords(shell + " " + options)
+	if err == nil && c.job.Access.Shell == nil {
 		err = errors.New("it is empty")
 	}
 	if err != nil {

@@ -73,7 +73,8 @@ func readText(name string) (string, error) {
 func splitWords(line string) ([]string, error) {
 	var words []string
 	for {
-		if line = strings.TrimLeftFunc(line, unicode.IsSpace); line == "" || line[0] == '#' {
+		line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		if line == "" || line[0] == '#' {
 			return words, nil
 		}
 		word := ""
@@ -82,7 +83,8 @@ func splitWords(line string) ([]string, error) {
 			if end < 0 {
 				end = len(line)
 			}
-			if word, line = word+line[:end], line[end:]; line == "" || line[0] != '"' && line[0] != '\'' {
+			word, line = word+line[:end], line[end:]
+			if line == "" || line[0] != '"' && line[0] != '\'' {
 				break
 			}
 			quoted, rest, closed := strings.Cut(line[1:], line[:1])

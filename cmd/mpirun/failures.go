@@ -36,7 +36,8 @@ func (c *command) setFaultTolerance(text string) error {
 }
 
 func (c *command) setRestarts(text string) (err error) {
-	if c.restarts, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || c.restarts < 0 || c.restarts > mostRestarts {
+	c.restarts, err = strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || c.restarts < 0 || c.restarts > mostRestarts {
 		return fmt.Errorf("want a number from 0 to %d", mostRestarts)
 	}
 	return nil

@@ -158,7 +158,8 @@ func (c *command) setUniverse(text string) (err error) {
 }
 
 func (c *command) setStdin(text string) error {
-	if c.noStdin = strings.EqualFold(text, "none"); c.noStdin {
+	c.noStdin = strings.EqualFold(text, "none")
+	if c.noStdin {
 		return nil
 	}
 	rank, err := strconv.ParseUint(text, 10, 31)

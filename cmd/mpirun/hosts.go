@@ -73,7 +73,8 @@ func (c *command) setRankBy(text string) error {
 
 // completeHosts gives the job and its apps their hosts.
 func (c *command) completeHosts() (err error) {
-	if c.job.Hosts, err = c.shared.namedHosts(hostfile{}); err == nil && c.job.Hosts == nil {
+	c.job.Hosts, err = c.shared.namedHosts(hostfile{})
+	if err == nil && c.job.Hosts == nil {
 		c.job.Hosts, err = c.ambientHosts()
 	}
 	if err == nil {
@@ -81,7 +82,8 @@ func (c *command) completeHosts() (err error) {
 	}
 	for i := 0; i < len(c.sections) && err == nil; i++ {
 		app := &c.job.Apps[i]
-		if app.Hosts, err = c.sections[i].namedHosts(c.shared.hostfile); app.Hosts != nil {
+		app.Hosts, err = c.sections[i].namedHosts(c.shared.hostfile)
+		if app.Hosts != nil {
 			app.Hosts, err = c.usable(app.Hosts)
 		}
 	}
@@ -97,7 +99,8 @@ func (s *section) namedHosts(outer hostfile) (hosts []hostlist.Host, err error) 
 		return nil, nil
 	}
 	if file := cmp.Or(s.hostfile, outer); file.name != "" {
-		if hosts, err = file.read(); err != nil || s.hostList == "" {
+		hosts, err = file.read()
+		if err != nil || s.hostList == "" {
 			return hosts, err
 		}
 	}
@@ -111,7 +114,8 @@ func (c *command) usable(hosts []hostlist.Host) ([]hostlist.Host, error) {
 	if !c.noLocal {
 		return hosts, nil
 	}
-	if hosts = slices.DeleteFunc(hosts, hostlist.Host.IsThisMachine); len(hosts) == 0 {
+	hosts = slices.DeleteFunc(hosts, hostlist.Host.IsThisMachine)
+	if len(hosts) == 0 {
 		return nil, errors.New("--nolocal leaves no host to run on")
 	}
 	return hosts, nil

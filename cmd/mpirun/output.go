@@ -56,7 +56,8 @@ func (o *outputFiles) redirect(from launch.Origin) (file io.Writer, only bool, e
 	if from.Stream == "stderr" {
 		name = o.stderr
 	}
-	switch only = name != ""; {
+	only = name != ""
+	switch {
 	case only:
 		name = expand(name, from)
 	case o.folder != "":

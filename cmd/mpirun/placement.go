@@ -102,7 +102,8 @@ func (c *command) qualifyMapBy(word string) (err error) {
 	p := &c.job.Placement
 	switch name, cores, _ := strings.Cut(word, "="); name {
 	case "pe":
-		if p.Width, err = parseCount(cores); !c.bindToGiven {
+		p.Width, err = parseCount(cores)
+		if !c.bindToGiven {
 			p.BindTo = host.Core
 		}
 	case "hwtcpus":
@@ -121,12 +122,14 @@ func (c *command) qualifyMapBy(word string) (err error) {
 func (c *command) setMemoryPolicy(text string) (err error) {
 	policy := &c.job.Placement.Memory
 	name, nodes, _ := strings.Cut(strings.ToLower(text), ":")
-	switch *policy = (host.MemoryPolicy{Mode: host.MemoryMode(name)}); policy.Mode {
+	*policy = (host.MemoryPolicy{Mode: host.MemoryMode(name)})
+	switch policy.Mode {
 	case "none":
 		policy.Mode = ""
 	case host.FirstTouch:
 	case host.BindMemory, host.Interleave:
-		if policy.Nodes, err = host.ParseCPUs(nodes); err != nil || slices.Max(policy.Nodes) >= host.MaxNodes {
+		policy.Nodes, err = host.ParseCPUs(nodes)
+		if err != nil || slices.Max(policy.Nodes) >= host.MaxNodes {
 			return fmt.Errorf("want NUMA nodes below %d, as in %s:0-1", host.MaxNodes, name)
 		}
 	case "nexttouch", "replicate":

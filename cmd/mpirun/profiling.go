@@ -27,7 +27,8 @@ var profilingFlags = []flag{
 }
 
 func (c *command) setTimeline(name string) error {
-	if c.timeline = name; name == "" {
+	c.timeline = name
+	if name == "" {
 		return errors.New("want the name of a file")
 	}
 	return c.shared.export(param.Timeline.Name + "=on")
@@ -64,7 +65,8 @@ func (c *command) runRecorded(ctx context.Context) (err error) {
 		fmt.Fprintln(c.job.Stderr, "mpirun:", remark)
 	}
 	if file != nil {
-		if unwritten = cmp.Or(unwritten, file.Close()); unwritten != nil {
+		unwritten = cmp.Or(unwritten, file.Close())
+		if unwritten != nil {
 			return errors.Join(err, fmt.Errorf("the timeline is incomplete: %w", unwritten))
 		}
 	}

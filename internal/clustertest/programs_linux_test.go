@@ -77,7 +77,8 @@ func wantRing(t *testing.T, output string, hosts ...string) {
 	for rank, host := range hosts {
 		want = append(want, fmt.Sprintf("rank %d of %d on %s: sum %d\n", rank, len(hosts), host, len(hosts)*(len(hosts)-1)/2))
 	}
-	if slices.Sort(want); !slices.Equal(slices.Sorted(strings.Lines(output)), want) {
+	slices.Sort(want)
+	if !slices.Equal(slices.Sorted(strings.Lines(output)), want) {
 		t.Errorf("got\n%swant\n%s", output, strings.Join(want, ""))
 	}
 }

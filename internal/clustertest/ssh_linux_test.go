@@ -84,7 +84,8 @@ func (c *cluster) breakJob(harm func()) string {
 		c.Errorf("mpirun has opened ports:\n%s", ports)
 	}
 	harm()
-	if _ = mpirun.Wait(); mpirun.ProcessState.ExitCode() <= 0 {
+	_ = mpirun.Wait()
+	if mpirun.ProcessState.ExitCode() <= 0 {
 		c.Errorf("mpirun ended with %v", mpirun.ProcessState)
 	}
 	return complaints.String()

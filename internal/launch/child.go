@@ -130,7 +130,8 @@ func (o *childJob) job() (Job, error) {
 		}
 		job.Apps, running = append(job.Apps, app), running+app.Count
 	}
-	if job.Universe = o.tree.universe; job.Universe != Unlimited {
+	job.Universe = o.tree.universe
+	if job.Universe != Unlimited {
 		job.Universe = max(job.Universe, running)
 	}
 	return job, nil

@@ -88,7 +88,8 @@ func (c *controlServer) announceDeath(rank int, how error) {
 }
 
 func (c *controlServer) postLocked(l *controlConn, f frame) {
-	if l.outbox = append(l.outbox, f); len(l.outbox) == 1 {
+	l.outbox = append(l.outbox, f)
+	if len(l.outbox) == 1 {
 		go c.write(l)
 	}
 }

@@ -14,7 +14,8 @@ func TestSurvivorsHearOfADeathAndDecideTheResult(t *testing.T) {
 	}
 
 	lines, err = run(t, Job{Apps: []App{listeners, victim}, KeepGoing: true})
-	if output = strings.Join(lines, ""); ExitCode(err) != codeFailed || strings.Count(output, "heard of 2") != 2 {
+	output = strings.Join(lines, "")
+	if ExitCode(err) != codeFailed || strings.Count(output, "heard of 2") != 2 {
 		t.Errorf("without fault tolerance, got %v and\n%s", err, output)
 	}
 }

@@ -39,7 +39,8 @@ func RunHelper(args, cleanup []string) error {
 		return err
 	}
 	h := &helper{executor: newLocalExecutor(), running: map[int]func(){}}
-	if h.folder = filepath.Join(os.TempDir(), "mpirun-"+rand.Text()); len(args) > 1 {
+	h.folder = filepath.Join(os.TempDir(), "mpirun-"+rand.Text())
+	if len(args) > 1 {
 		h.folder = args[1]
 	}
 	if h.folder, err = filepath.Abs(h.folder); err != nil {
@@ -118,7 +119,8 @@ func (h *helper) prepare(s *assignment) (map[int]*wireError, error) {
 		if isSource {
 			err = failure(codeNotExecutable, "cannot run %s: Go source must be on the machine that runs mpirun", app.Argv[0])
 		}
-		if h.executor.programs[i] = path; err != nil {
+		h.executor.programs[i] = path
+		if err != nil {
 			lacking[i] = toWireError(err)
 		}
 	}

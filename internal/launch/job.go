@@ -164,7 +164,8 @@ func (p *plan) launch(ctx context.Context, supervise func(context.Context, *plan
 	var hooking sync.WaitGroup
 	hooking.Go(func() { p.local.cleanUpOnDeath(p.Cleanup) })
 	err := interruptibly(ctx, p.Signals, func(ctx context.Context) error { return p.prepare(ctx, programs) })
-	if hooking.Wait(); err != nil {
+	hooking.Wait()
+	if err != nil {
 		return err
 	}
 	return supervise(ctx, p)

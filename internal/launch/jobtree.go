@@ -95,7 +95,8 @@ func (f *Family) spawn(o *childJob) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.tolerated = cmp.Or(f.tolerated, o.tolerated)
-		if delete(f.live, o); len(f.live) == 0 {
+		delete(f.live, o)
+		if len(f.live) == 0 {
 			close(f.gone)
 		}
 	}()

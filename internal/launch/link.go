@@ -122,7 +122,8 @@ func (l *link) watch(timeout time.Duration) {
 		if len(l.queued) == 0 {
 			l.send(message{Kind: kindPing})
 		}
-		if silent++; l.heard.Swap(false) || l.suspended.Load() {
+		silent++
+		if l.heard.Swap(false) || l.suspended.Load() {
 			silent = 0
 		}
 	}

@@ -60,8 +60,10 @@ func (p *slotPool) take(m Mapping) (int, error) {
 			if v.most > 0 && v.used >= v.most {
 				continue
 			}
-			if full = false; v.used < (p.round+1)*v.slots {
-				if v.used, p.cursor = v.used+1, i; m.MapBy == ByNode {
+			full = false
+			if v.used < (p.round+1)*v.slots {
+				v.used, p.cursor = v.used+1, i
+				if m.MapBy == ByNode {
 					p.cursor++
 				}
 				return i, nil
@@ -109,7 +111,8 @@ func (p *plan) mapRanks() error {
 	common := p.newSlotPool(p.Hosts)
 	pools := make([]*slotPool, len(p.Apps))
 	for i, app := range p.Apps {
-		if pools[i] = common; app.Hosts != nil && p.Mapping.Pins == nil {
+		pools[i] = common
+		if app.Hosts != nil && p.Mapping.Pins == nil {
 			pools[i] = p.newSlotPool(app.Hosts)
 		}
 	}
@@ -157,7 +160,8 @@ func (p *plan) newSlotPool(hosts []hostlist.Host) *slotPool {
 func (p *plan) countRanks(pools []*slotPool) ([]int, error) {
 	asked, open := map[*slotPool]int{}, map[*slotPool]int{}
 	for i, app := range p.Apps {
-		if asked[pools[i]] += app.Count; app.Count == 0 {
+		asked[pools[i]] += app.Count
+		if app.Count == 0 {
 			open[pools[i]]++
 		}
 	}
@@ -166,7 +170,8 @@ func (p *plan) countRanks(pools []*slotPool) ([]int, error) {
 		if open[pools[i]] > 1 {
 			return nil, errors.New("several programs have no count of ranks: give -n for all but one")
 		}
-		if counts[i] = app.Count; app.Count == 0 {
+		counts[i] = app.Count
+		if app.Count == 0 {
 			counts[i] = max(cmp.Or(len(p.Mapping.Pins), pools[i].slots())-asked[pools[i]], 1)
 		}
 		size += counts[i]

@@ -185,7 +185,8 @@ func (l *lastLine) setOwner(owner *source) {
 	if l.owner == nil && owner != nil {
 		l.deadline, l.finished = time.Now().Add(holdTime), make(chan struct{})
 	}
-	if l.owner = owner; owner == nil {
+	l.owner = owner
+	if owner == nil {
 		l.stopHolding()
 	}
 }

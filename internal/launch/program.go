@@ -35,7 +35,8 @@ func findProgram(app App, folders []string) (path string, isSource bool, err err
 	code, cause := codeNotFound, "no such file or program"
 	for i, candidate := range append(installed, nearby...) {
 		info, err := os.Stat(candidate)
-		if path, _ = filepath.Abs(candidate); errors.Is(err, fs.ErrPermission) && i >= len(installed) {
+		path, _ = filepath.Abs(candidate)
+		if errors.Is(err, fs.ErrPermission) && i >= len(installed) {
 			code, cause = codeNotExecutable, "permission denied"
 		}
 		switch {

@@ -140,7 +140,8 @@ func (l *login) boot(access Access, timeout time.Duration, progress func()) erro
 	const maxLoginOutput = 1 << 20                                      // from the login scripts
 	for printed := 0; printed < maxLoginOutput; {
 		line, err := l.replies.ReadSlice('\n')
-		if printed += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		printed += len(line)
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return errClosed
 		}
 		if bytes.HasSuffix(line, []byte(helperGreeting+"\n")) {

@@ -107,7 +107,8 @@ func (s *stream) takeChunk(deadline time.Time) error {
 		s.rest = <-s.inbox
 	}
 	s.ended = len(s.rest) == 0
-	if s.taken++; !s.ended && s.taken%(maxUnread/2) == 0 {
+	s.taken++
+	if !s.ended && s.taken%(maxUnread/2) == 0 {
 		s.link.send(message{Kind: kindCredit, Stream: s.id})
 	}
 	return nil

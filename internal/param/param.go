@@ -70,7 +70,8 @@ func Load(environ []string) (Values, error) {
 		if !ok {
 			return nil, errclass.New(errclass.Arg, "unknown setting %s (mpirun --settings lists them all)", name)
 		}
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			delete(values, name)
 			continue
 		}

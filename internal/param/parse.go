@@ -13,7 +13,8 @@ func text(value string) (string, error) { return value, nil }
 
 func oneOf(choices ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
-		if value = strings.ToLower(value); !slices.Contains(choices, value) {
+		value = strings.ToLower(value)
+		if !slices.Contains(choices, value) {
 			return "", fmt.Errorf("want one of %s", strings.Join(choices, ", "))
 		}
 		return value, nil

@@ -150,7 +150,8 @@ func (c *connection) put(key, value string) (result string) {
 		return "rc=-1 msg=bad_key_or_value_length"
 	}
 	const overhead = 64 // of a map entry, so that tiny values cannot take unbounded memory
-	if c.stored += len(key) + len(value) + overhead; c.stored > maxStored {
+	c.stored += len(key) + len(value) + overhead
+	if c.stored > maxStored {
 		return fmt.Sprintf("rc=-1 msg=more_than_%d_MiB_from_one_rank", maxStored>>20)
 	}
 	c.mu.Lock()
@@ -172,7 +173,8 @@ func (c *connection) get(key string) (result string) {
 func (c *connection) enterBarrier() (released map[*connection]bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting[c] = true; len(c.waiting) == c.size {
+	c.waiting[c] = true
+	if len(c.waiting) == c.size {
 		released, c.waiting = c.waiting, map[*connection]bool{}
 	}
 	return released

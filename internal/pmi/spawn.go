@@ -129,7 +129,8 @@ func (c *connection) answerAboutSpawn(request message) error {
 		c.reply("muster_awaited rc=0")
 	case "muster_spawn_piece":
 		var err error
-		if c.spawn, err = base64.RawURLEncoding.AppendDecode(c.spawn, []byte(request["text"])); err != nil || len(c.spawn) > maxSpawn {
+		c.spawn, err = base64.RawURLEncoding.AppendDecode(c.spawn, []byte(request["text"]))
+		if err != nil || len(c.spawn) > maxSpawn {
 			return errors.New("a request to spawn is garbled or too long")
 		}
 	default:

@@ -92,7 +92,8 @@ func (h *Host) setAttribute(name, value string) (err error) {
 	case "port":
 		h.Port, err = parseNumber(value, 1<<16-1)
 	case "user", "username", "user_name":
-		if h.User = value; !isPlain(value, "@") {
+		h.User = value
+		if !isPlain(value, "@") {
 			return errors.New("not a user name")
 		}
 	case "binding":

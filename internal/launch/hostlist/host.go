@@ -39,7 +39,8 @@ func (h Host) plainName() string { return strings.ToLower(strings.TrimSuffix(h.N
 func parseHost(text string) (h Host, err error) {
 	h.Name, h.Slots = text, uncounted
 	if at := strings.LastIndexByte(text, '@'); at >= 0 {
-		if h.User, h.Name = text[:at], text[at+1:]; !isPlain(h.User, "@") {
+		h.User, h.Name = text[:at], text[at+1:]
+		if !isPlain(h.User, "@") {
 			return h, fmt.Errorf("%.40q is not a user name", h.User)
 		}
 	}
@@ -144,7 +145,8 @@ func (t *merger) list(bare int) ([]Host, error) {
 func ParseList(list string, known []Host) ([]Host, error) {
 	var t merger
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue // what tr '\n' , leaves at the end
 		}
 		h, err := parseHost(entry)
@@ -165,7 +167,8 @@ func ParseList(list string, known []Host) ([]Host, error) {
 		if !ok {
 			return nil, fmt.Errorf("%s is not in the hostfile", h.Name)
 		}
-		if hosts[i] = described; h.Slots != uncounted {
+		hosts[i] = described
+		if h.Slots != uncounted {
 			hosts[i].Slots = h.Slots
 		}
 	}

@@ -35,7 +35,8 @@ func ParseRankfile(text string, known []Host) ([]Pin, error) {
 			return err
 		}
 		for _, cores := range pin.Cores {
-			if named += len(cores.Numbers); named > maxNamedCores {
+			named += len(cores.Numbers)
+			if named > maxNamedCores {
 				return fmt.Errorf("the file names more than %d cores", maxNamedCores)
 			}
 		}
@@ -64,7 +65,8 @@ func parsePin(words []string, known directory) (rank int, pin Pin, err error) {
 	if rank, err = parseNumber(number, MaxRanks-1); err != nil {
 		return 0, pin, fmt.Errorf("the rank: %w", err)
 	}
-	if pin.Host, err = resolve(name, known); err != nil || len(words) == 2 {
+	pin.Host, err = resolve(name, known)
+	if err != nil || len(words) == 2 {
 		return rank, pin, err
 	}
 	key, lists, _ := strings.Cut(strings.ToLower(words[2]), "=")

@@ -39,10 +39,12 @@ func expandNodes(list string) ([]string, error) {
 	for rest := list + ","; rest != ""; {
 		end := strings.IndexAny(rest, "[,")
 		literal, endsEntry, numbers := rest[:end], rest[end] == ',', []string{""}
-		if rest = rest[end+1:]; !endsEntry {
+		rest = rest[end+1:]
+		if !endsEntry {
 			var ranges string
 			var closed bool
-			if ranges, rest, closed = strings.Cut(rest, "]"); !closed {
+			ranges, rest, closed = strings.Cut(rest, "]")
+			if !closed {
 				return nil, errors.New("a bracket is not closed")
 			}
 			var err error
@@ -59,7 +61,8 @@ func expandNodes(list string) ([]string, error) {
 				longer = append(longer, stem+literal+number)
 			}
 		}
-		if stems = longer; endsEntry {
+		stems = longer
+		if endsEntry {
 			names, stems = append(names, stems...), []string{""}
 		}
 	}
