@@ -45,7 +45,7 @@ func (s *assignment) appsInUse() []int {
 	return slices.Compact(apps)
 }
 
-// bind returns the CPUs of each assignedRank.
+// bind returns the CPUs of each rank.
 func (s *assignment) bind(h hardware) (cpus [][]int, err error) {
 	cpus = s.Placement.bind(h, len(s.Ranks))
 	for i, m := range s.Ranks {
@@ -59,7 +59,7 @@ func (s *assignment) bind(h hardware) (cpus [][]int, err error) {
 	return cpus, nil
 }
 
-// spec describes the i'th assignedRank, but for its program, CPUs and input.
+// spec describes the i'th rank, but for its program, CPUs and input.
 func (s *assignment) spec(i int) rankSpec {
 	m := s.Ranks[i]
 	app := s.Apps[m.App]

@@ -31,70 +31,70 @@ type childJob struct {
 	tolerated error // the failure of a rank that did not end the job
 
 	replying sync.Once
-	started  bool // the answer was a port; set by replying
+	started  bool // the answer was a port; set once, by reply
 }
 
 // reply answers the rank that asked, unless that has been done, and reports whether it was told of a new job.
-func (o *childJob) reply(port string, err error) (started bool) {
-	o.replying.Do(func() {
-		o.started = err == nil
-		o.answer(pmi.Spawned{Port: port, Counts: o.counts}, err)
+func (j *childJob) reply(port string, err error) (started bool) {
+	j.replying.Do(func() {
+		j.started = err == nil
+		j.answer(pmi.Spawned{Port: port, Counts: j.counts}, err)
 	})
-	return o.started
+	return j.started
 }
 
-func (o *childJob) identify(app int) (job, appNum int) { return o.number, o.commands[app].AppNum }
-func (o *childJob) awaitsParents(port string)          { o.reply(port, nil) }
-func (o *childJob) signalled(syscall.Signal)           {}
+func (j *childJob) identify(app int) (job, appNum int) { return j.number, j.commands[app].AppNum }
+func (j *childJob) awaitsParents(port string)          { j.reply(port, nil) }
+func (j *childJob) signalled(syscall.Signal)           {}
 
-func (o *childJob) ending(cause error) {
-	if o.reply("", cause) {
-		o.tree.end(cause)
+func (j *childJob) ending(cause error) {
+	if j.reply("", cause) {
+		j.tree.end(cause)
 	}
 }
 
-func (o *childJob) run() {
-	if !o.reply("", cmp.Or(o.launch(), errors.New("the processes exited without initializing MPI"))) {
-		o.tolerated = nil // It is the failure of the Spawn.
+func (j *childJob) run() {
+	if !j.reply("", cmp.Or(j.launch(), errors.New("the processes exited without initializing MPI"))) {
+		j.tolerated = nil // It is the failure of the Spawn.
 	}
 }
 
-func (o *childJob) launch() error {
-	job, err := o.job()
+func (j *childJob) launch() error {
+	job, err := j.job()
 	if err != nil {
 		return err
 	}
-	p, err := newPlan(job, o.tree.settings)
+	p, err := newPlan(job, j.tree.settings)
 	if err != nil {
 		return err
 	}
-	p.child, p.load = o, o.tree.currentLoad()
-	return p.launch(o.tree.life, o.supervise)
+	p.child, p.load = j, j.tree.currentLoad()
+	return p.launch(j.tree.life, j.supervise)
 }
 
-func (o *childJob) supervise(ctx context.Context, p *plan) error {
-	s := newSupervisor(p, o.tree, o, o.tasks)
-	defer o.tree.ranks.remove(o.number)
+func (j *childJob) supervise(ctx context.Context, p *plan) error {
+	s := newSupervisor(p, j.tree, j, j.tasks)
+	defer j.tree.ranks.remove(j.number)
 	ended := make(chan struct{})
 	defer close(ended)
 	go func() {
-		if err := o.awaitStartFailure(ended); err != nil && !o.reply("", err) {
+		if err := j.awaitStartFailure(ended); err != nil && !j.reply("", err) {
 			s.control.fail(err)
 		}
 	}()
 	s.runRanks(ctx)
 	err := s.conclude(ctx)
-	o.tolerated = s.tolerated
+	j.tolerated = s.tolerated
 	return err
 }
 
 // awaitStartFailure returns why the job is given up unless its ranks have all started MPI, or nil once it has ended.
-func (o *childJob) awaitStartFailure(ended <-chan struct{}) error {
-	timeout := param.ConnectTimeout.In(o.tree.settings)
+func (j *childJob) awaitStartFailure(ended <-chan struct{}) error {
+	timeout := param.ConnectTimeout.In(j.tree.settings)
 	select {
 	case <-time.After(timeout):
 		return fmt.Errorf("the processes did not start MPI within %v (%s)", timeout, param.ConnectTimeout.Name)
-	case <-o.parentExited:
+	case <-j.parentExited:
 		return errors.New("the rank that spawned the processes has ended")
 	case <-ended:
 		return nil
@@ -102,14 +102,14 @@ func (o *childJob) awaitStartFailure(ended <-chan struct{}) error {
 }
 
 // job is the first one's, but for its programs. The ranks are not bound, since the cores have been shared out.
-func (o *childJob) job() (Job, error) {
-	job, load := o.tree.first, o.tree.currentLoad()
+func (j *childJob) job() (Job, error) {
+	job, load := j.tree.first, j.tree.currentLoad()
 	job.Apps, job.Timeout, job.Stdin, job.StdinRank, job.Signals, job.ReportExits = nil, 0, nil, 0, nil, false
 	job.Mapping.Pins, job.Placement.BindTo = nil, ""
 	if job.Hosts == nil {
-		job.Hosts = o.parent.Hosts
+		job.Hosts = j.parent.Hosts
 	}
-	room, running := o.tree.universe, 0
+	room, running := j.tree.universe, 0
 	if room == Unlimited {
 		room = MaxRanks
 	}
@@ -117,20 +117,20 @@ func (o *childJob) job() (Job, error) {
 		running += ranks
 	}
 	var err error
-	if o.counts, err = chooseCounts(o.commands, room-running); err != nil {
+	if j.counts, err = chooseCounts(j.commands, room-running); err != nil {
 		return job, err
 	}
-	for i, c := range o.commands {
+	for i, c := range j.commands {
 		app := App{
-			Argv: c.Argv, Count: o.counts[i], Env: slices.Concat(o.parent.Env, c.Env), CleanEnv: o.parent.CleanEnv,
-			Dir: c.Dir, Path: slices.Concat(c.Path, o.parent.Path),
+			Argv: c.Argv, Count: j.counts[i], Env: slices.Concat(j.parent.Env, c.Env), CleanEnv: j.parent.CleanEnv,
+			Dir: c.Dir, Path: slices.Concat(c.Path, j.parent.Path),
 		}
 		if app.Hosts, err = job.hostsNamed(c.Hosts); err != nil {
 			return job, fmt.Errorf("cannot use host %q: %w", c.Hosts, err)
 		}
 		job.Apps, running = append(job.Apps, app), running+app.Count
 	}
-	job.Universe = o.tree.universe
+	job.Universe = j.tree.universe
 	if job.Universe != Unlimited {
 		job.Universe = max(job.Universe, running)
 	}

@@ -76,7 +76,7 @@ func (s *supervisor) awaitOutput(ctx context.Context) {
 		s.output.note(describeExits(s.ranks))
 	}
 	if s.cause != nil || s.tolerated != nil {
-		s.output.note("") // The cause is printed next, and starts a line.
+		s.output.note("") // The failure is printed next, and starts a line.
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // An exitHook is a shell that waits to run a command when this process dies, however it dies.
 type exitHook struct{ shell *exec.Cmd }
 
-// newExitHook starts an exitHook. On a system without a shell it returns nil, which may still be dismissed: the job
+// newExitHook starts an exitHook. On a system without a shell it returns nil, which may still be cancelled: the job
 // runs, with less cleaned up after a SIGKILL.
 func newExitHook(argv ...string) *exitHook {
 	shell := exec.Command("/bin/sh", append([]string{"-c", `read -r _; exec "$@"`, "exitHook"}, argv...)...)

@@ -27,8 +27,8 @@ type helper struct {
 	running  map[int]func() // by rank: returns when the PMI requests of a rank that has exited have been passed on
 }
 
-// RunHelper is the main function of a helper. args, which follow HelperFlag, are how long mpirun may be silent, and the folder to
-// remove if the helper is a copy. With none, it only prints its greeting. cleanup is as in Job.
+// RunHelper is the main function of a helper. args, which follow HelperFlag, are how long mpirun may be silent,
+// and the folder to remove if the helper is a copy. With none, it only prints its greeting. cleanup is as in Job.
 func RunHelper(args, cleanup []string) error {
 	if len(args) == 0 {
 		_, err := fmt.Println(helperGreeting)

@@ -16,7 +16,7 @@ import (
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// A Family is a first job and those that its ranks, and theirs, have spawned. Each job has a supervisor of its own.
+// A Family is the tree of a first job and those that its ranks, and theirs, have spawned. Each job has a supervisor of its own.
 // They share hosts, output and published names, and the failure of one ends them all.
 type Family struct {
 	// Names are the published ports.
@@ -41,28 +41,28 @@ type Family struct {
 }
 
 func newJobTree(first Job, settings param.Values, universe int) *Family {
-	f := &Family{
+	t := &Family{
 		first: first, settings: settings, universe: universe, output: newOutput(first),
 		load: map[string]int{}, live: map[*childJob]bool{}, gone: make(chan struct{}),
 	}
-	f.life, f.end = context.WithCancelCause(context.Background())
-	close(f.gone)
-	return f
+	t.life, t.end = context.WithCancelCause(context.Background())
+	close(t.gone)
+	return t
 }
 
 // Found makes this process, a rank that no mpirun of ours has started, the launcher of the jobs that it spawns. They
 // run on this host and write to its streams. If one fails, all are ended and then onFailure is called.
 func Found(settings param.Values, onFailure func(error)) *Family {
-	f := newJobTree(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
-	f.occupy("", 1)
-	context.AfterFunc(f.life, func() { onFailure(f.Wait()) })
-	return f
+	t := newJobTree(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
+	t.occupy("", 1)
+	context.AfterFunc(t.life, func() { onFailure(t.Wait()) })
+	return t
 }
 
 // Spawn starts a job for the rank that is the root of the tree.
-func (f *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
+func (t *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
 	answered := make(chan struct{})
-	f.spawn(&childJob{commands: commands, answer: func(s pmi.Spawned, e error) {
+	t.spawn(&childJob{commands: commands, answer: func(s pmi.Spawned, e error) {
 		spawned, err = s, e
 		close(answered)
 	}})
@@ -71,65 +71,65 @@ func (f *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) 
 }
 
 // Wait returns when the spawned jobs have ended, with the first failure among them.
-func (f *Family) Wait() error {
-	<-f.allGone()
-	return context.Cause(f.life)
+func (t *Family) Wait() error {
+	<-t.allGone()
+	return context.Cause(t.life)
 }
 
-func (f *Family) allGone() <-chan struct{} {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.gone
+func (t *Family) allGone() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.gone
 }
 
-func (f *Family) spawn(o *childJob) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.live) == 0 {
-		f.gone = make(chan struct{})
+func (t *Family) spawn(child *childJob) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.live) == 0 {
+		t.gone = make(chan struct{})
 	}
-	f.spawned++
-	o.tree, o.number, o.tasks, f.live[o] = f, f.spawned, make(chan task, 8), true
+	t.spawned++
+	child.tree, child.number, child.tasks, t.live[child] = t, t.spawned, make(chan task, 8), true
 	go func() {
-		o.run()
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.tolerated = cmp.Or(f.tolerated, o.tolerated)
-		delete(f.live, o)
-		if len(f.live) == 0 {
-			close(f.gone)
+		child.run()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.tolerated = cmp.Or(t.tolerated, child.tolerated)
+		delete(t.live, child)
+		if len(t.live) == 0 {
+			close(t.gone)
 		}
 	}()
 }
 
-func (f *Family) occupy(node string, ranks int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.load[node] += ranks
+func (t *Family) occupy(node string, ranks int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.load[node] += ranks
 }
 
-func (f *Family) currentLoad() map[string]int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return maps.Clone(f.load)
+func (t *Family) currentLoad() map[string]int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.load)
 }
 
 // signal reaches the ranks of the spawned jobs.
-func (f *Family) signal(signal syscall.Signal) {
+func (t *Family) signal(signal syscall.Signal) {
 	const timeout = time.Second // A job that is still being prepared has no ranks, and does not answer.
-	f.mu.Lock()
-	jobs := slices.Collect(maps.Keys(f.live))
-	f.mu.Unlock()
+	t.mu.Lock()
+	jobs := slices.Collect(maps.Keys(t.live))
+	t.mu.Unlock()
 	ctx, stop := context.WithTimeout(context.Background(), timeout)
 	defer stop()
-	for _, o := range jobs {
+	for _, child := range jobs {
 		sent := make(chan struct{})
 		relay := func(s *supervisor) {
 			s.signal(signal)
 			close(sent)
 		}
 		select {
-		case o.tasks <- relay:
+		case child.tasks <- relay:
 		default:
 			continue
 		}

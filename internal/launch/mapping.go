@@ -50,7 +50,7 @@ func (p *slotPool) slots() (sum int) {
 
 var errNoRoom = errors.New("too many ranks")
 
-// take returns the index of the next rank's nodeSlots.
+// take returns the index of the next rank's node.
 func (p *slotPool) take(m Mapping) (int, error) {
 	for {
 		full := true
@@ -156,7 +156,7 @@ func (p *plan) newSlotPool(hosts []hostlist.Host) *slotPool {
 	return &slotPool{nodes: nodes}
 }
 
-// countRanks gives an app without a count the slots that the others leave in its slotPool.
+// countRanks gives an app without a count the slots that the others leave in its pool.
 func (p *plan) countRanks(pools []*slotPool) ([]int, error) {
 	asked, open := map[*slotPool]int{}, map[*slotPool]int{}
 	for i, app := range p.Apps {

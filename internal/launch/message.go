@@ -10,7 +10,7 @@ import (
 )
 
 // helperGreeting is a helper's first line. Its number changes with the meaning of any message.
-const helperGreeting = "muster-helper 2"
+const helperGreeting = "muster-helper 3"
 
 // maxMessage is the size limit of a message other than a chunk of a stream.
 const maxMessage = 64 << 20

@@ -31,10 +31,10 @@ type supervisor struct {
 	stepped chan struct{}
 	tasks   <-chan task
 
-	tolerated     error // the first failure of a rank that did not end the job
-	firstDeath    error // in a fault-tolerant job
-	cause         error
-	losses        []error // of hosts, after the cause
+	tolerated     error   // the first failure of a rank that did not end the job
+	firstDeath    error   // in a fault-tolerant job
+	cause         error   // why the job is being ended
+	losses        []error // of hosts, once the job is being ended
 	cancelled     <-chan struct{}
 	timeUp        <-chan time.Time
 	termAt        <-chan time.Time
