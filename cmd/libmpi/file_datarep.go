@@ -24,6 +24,7 @@ static int call_conversion(intptr_t f, int large, intptr_t user, intptr_t dataty
 import "C"
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -121,8 +122,14 @@ func (d datarep) convert(function Address, b file.Batch, plain func(*datatype.Cu
 		h = t.share()
 		defer datatypes.remove(h)
 	}
-	return conversionFailure("the conversion callback", C.call_conversion(word(function), C.int(oneIf(d.large)),
-		C.intptr_t(uintptr(b.Buffer.Base)), word(h), C.MPI_Count(b.Count), unsafe.Pointer(&b.Stored[0]), C.MPI_Offset(b.First), word(d.state)))
+	// A nonblocking access runs on a goroutine of the library's.
+	const callback = "the conversion callback"
+	var code C.int
+	err := thisRank.Load().Engine.CallProgram(errclass.Site{Op: callback, Rank: rankInJob()}, func() {
+		code = C.call_conversion(word(function), C.int(oneIf(d.large)), C.intptr_t(uintptr(b.Buffer.Base)), word(h),
+			C.MPI_Count(b.Count), unsafe.Pointer(&b.Stored[0]), C.MPI_Offset(b.First), word(d.state))
+	})
+	return cmp.Or(err, conversionFailure(callback, code))
 }
 
 // conversionFailure does not pass the code on, since the standard asks for MPI_ERR_CONVERSION.

@@ -57,7 +57,7 @@ var install = sync.OnceValue(func() error {
 	for _, command := range [][]string{
 		{"make", "-C", "../..", "-f", "cmd/libmpi/install.mk", "install-c", "GO=go", "PREFIX=" + prefix, "BUILD=" + installed("build")},
 		{"go", "build", "-o", installed("bin/mpiexec"), "../mpirun"},
-		append([]string{installed("bin/mpicc"), "-Wall", "-Werror", "-pthread", "-o", installed("cases")}, sources...),
+		append([]string{installed("bin/mpicc"), "-Wall", "-Werror", "-pthread", "-o", installed("cases")}, append(sources, "-lm")...),
 	} {
 		if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", command[0], err, output)

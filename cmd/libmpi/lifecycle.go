@@ -58,6 +58,7 @@ func join() (*rank, error) {
 	}
 	p.Engine.Lock()
 	defer p.Engine.Unlock()
+	p.Engine.OnProgramThread = onProgramThread
 	p.SendBuffer = comm.SendBuffer{} // C programs attach their own.
 	p.Binding = session.Binding{C: true, FlushOutput: flushOutput}
 	r := &rank{p, comm.New(&comm.Scope{Process: &p.Process}, p.NewContext(), []*proc.Peer{p.Table.Self}, 0)}

@@ -157,6 +157,7 @@ func (g *Group) Start(call *Call) (*request.Request, error) {
 		return nil, err
 	}
 	s.Begin()
+	s.mode = s.kernel.ThreadMode()
 	s.launch()
 	return &s.Request, nil
 }

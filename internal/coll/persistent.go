@@ -50,6 +50,7 @@ func (p *Persistent) Start() (*request.Request, error) {
 		s.tag, s.owner = p.tag, p
 	}
 	s.Begin()
+	s.mode = s.kernel.ThreadMode()
 	before := p.latest
 	if p.latest = s; before != nil {
 		before.successor = s

@@ -53,7 +53,7 @@ func (s *schedule) block() error {
 		engine.Leave()
 		return nil
 	}
-	s.group.blocked = true
+	s.group.blocked, s.mode = true, s.kernel.ThreadMode()
 	s.enrol()
 	for !s.advance() {
 		s.waiter = engine.Waiter(1)
@@ -91,7 +91,7 @@ func (s *schedule) dash() bool {
 		case s.fused:
 			theirs := s.runner.landing[:step.dst.Count]
 			if _, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs)); done {
-				s.apply(step, 0, theirs)
+				s.kernel.Combine(step.operands(0, theirs))
 			}
 		default:
 			done = false
@@ -134,6 +134,10 @@ func (s *schedule) advance() bool {
 		}
 		if s.pending > 0 {
 			s.asleep = true
+			return false
+		}
+		if s.combining != nil && s.kernel.Op().IsUser() && s.failure == nil && !s.runner.engine.MayCallProgram() {
+			s.runner.engine.DeferCallback(s) // It is nonblocking, since only the program passes a user operation.
 			return false
 		}
 		s.endRound()
@@ -228,16 +232,19 @@ func (s *schedule) combineLanded() {
 }
 
 // Take combines a piece of the message that the round waits for.
-func (s *schedule) Take(offset int, theirs []byte) { s.apply(s.combining, offset, theirs) }
+func (s *schedule) Take(offset int, theirs []byte) {
+	dst, left, right := s.combining.operands(offset, theirs)
+	s.kernel.CombineIn(s.mode, dst, left, right)
+}
 
-func (s *schedule) apply(step *step, offset int, theirs []byte) {
-	dst := unsafe.Slice((*byte)(step.dst.Base), step.dst.Count)[offset:][:len(theirs)]
+// operands returns what a step combines with the piece of the peer's message that starts at offset.
+func (step *step) operands(offset int, theirs []byte) (dst, left, right []byte) {
+	dst = unsafe.Slice((*byte)(step.dst.Base), step.dst.Count)[offset:][:len(theirs)]
 	mine := unsafe.Slice((*byte)(step.src.Base), step.src.Count)[offset:]
 	if step.action == combinesBefore {
-		s.kernel.Combine(dst, theirs, mine)
-	} else {
-		s.kernel.Combine(dst, mine, theirs)
+		return dst, theirs, mine
 	}
+	return dst, mine, theirs
 }
 
 // fuses reports whether a kernel may run under the lock, on the pieces that a transport cuts a message into.

@@ -42,6 +42,7 @@ type schedule struct {
 	kernel  reduce.Kernel
 	operand *datatype.Type // that the kernel was looked up for
 	fused   bool           // messages are combined where the transport holds them
+	mode    reduce.Mode    // of the call that started this execution
 	landing []byte         // or else here
 	scratch scratch
 

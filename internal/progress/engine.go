@@ -58,6 +58,7 @@ type Engine struct {
 	failure  error
 
 	background
+	callbacks
 	ledger
 }
 
@@ -106,11 +107,21 @@ func (e *Engine) runTasks() {
 		task := e.tasks[e.nextTask]
 		e.tasks[e.nextTask] = nil
 		e.nextTask++
-		e.runningTasks++
-		task.Run()
-		e.runningTasks--
+		e.runTask(task)
 	}
 	e.tasks, e.nextTask = e.tasks[:0], 0
+}
+
+func (e *Engine) runTask(task Task) {
+	e.runningTasks++
+	task.Run()
+	e.runningTasks--
+}
+
+// pollInCall is poll for a goroutine that waits or tests, which also runs the callbacks if it may.
+func (e *Engine) pollInCall() bool {
+	worked := e.poll()
+	return len(e.queued) != 0 && e.runCallbacks() || worked
 }
 
 // Progress does the work that is ready, without waiting. It reports whether there was any.
@@ -119,7 +130,7 @@ func (e *Engine) Progress() bool {
 	const mostPolls = 64
 	e.visits++
 	polls := 0
-	for polls < mostPolls && e.poll() {
+	for polls < mostPolls && e.pollInCall() {
 		polls++
 	}
 	return polls > 0

@@ -38,7 +38,7 @@ func (e *Engine) Waiters() []*Waiter {
 
 // Working reports whether a task or an errand is under way, which may end a wait without any message.
 func (e *Engine) Working() bool {
-	return len(e.tasks) > 0 || e.runningTasks > 0 || e.errandsDone.Load() != e.errandsBegun.Load()
+	return len(e.tasks) > 0 || len(e.queued) > 0 || e.runningTasks > 0 || e.errandsDone.Load() != e.errandsBegun.Load()
 }
 
 // Spinning reports whether a waiter polls instead of sleeping.

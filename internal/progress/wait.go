@@ -15,6 +15,8 @@ type Waiter struct {
 	wake    chan struct{}
 	asked   bool // for its stack
 	stack   []uintptr
+
+	mayCallProgram bool // while it is parked
 }
 
 // Waiter returns a waiter that is satisfied by the given number of signals. Recycle takes it back.
@@ -79,7 +81,7 @@ func (e *Engine) spin(w *Waiter) bool {
 		if e.poller = w; e.armed {
 			e.disarm()
 		}
-		if e.poll() {
+		if e.pollInCall() {
 			idle, idleSince = 0, time.Time{}
 			continue
 		}
@@ -104,7 +106,13 @@ func (e *Engine) spin(w *Waiter) bool {
 	return false
 }
 
+// park sleeps until w is unparked. It does not if something that would unpark w has happened while it armed the sources
+// or another goroutine had the lock.
 func (e *Engine) park(w *Waiter) {
+	w.mayCallProgram = e.MayCallProgram()
+	if e.failure != nil || w.mayCallProgram && len(e.queued) > 0 {
+		return
+	}
 	w.place = len(e.parked)
 	e.parked = append(e.parked, w)
 	for w.place >= 0 {
@@ -141,6 +149,9 @@ func (e *Engine) Leave() {
 }
 
 func (e *Engine) handOver() {
+	if len(e.queued) > 0 {
+		e.wakeForCallbacks()
+	}
 	switch {
 	case e.poller != nil:
 	case len(e.parked) == 0:

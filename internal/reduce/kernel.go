@@ -13,6 +13,7 @@ import (
 type Kernel struct {
 	op           Op
 	unit         int
+	floating     bool           // the results depend on the thread's Mode
 	loops        *loops         // of most predefined operations
 	elem         *datatype.Type // of a user operation
 	value, index datatype.Kind  // of MinLoc and MaxLoc
@@ -40,6 +41,7 @@ func (k *Kernel) Reduce(in, inout []byte) { k.Combine(inout, in, inout) }
 
 // Combine sets dst to a op b. All are packed, and a and b are at least as long as dst, whose length
 // is a multiple of Unit. dst may start where a or b does, but must not overlap them otherwise.
+// Arithmetic follows the Mode of the calling thread.
 func (k *Kernel) Combine(dst, a, b []byte) {
 	size := len(dst)
 	a, b = a[:size], b[:size]

@@ -46,7 +46,11 @@ func lookup(op Op, t *datatype.Type) (Kernel, error) {
 	if loops.portable == nil || isNamedPair(t.Unit()) {
 		return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v", op, t)
 	}
-	return Kernel{op: op, loops: loops, unit: t.Kind().Size()}, nil
+	return Kernel{op: op, loops: loops, unit: t.Kind().Size(), floating: isFloating(t.Kind())}, nil
+}
+
+func isFloating(kind datatype.Kind) bool {
+	return kind >= datatype.Float16 && kind <= datatype.ComplexFloat128
 }
 
 func isNamedPair(t *datatype.Type) bool {
@@ -87,7 +91,7 @@ func lookupLoc(op Op, t *datatype.Type) (Kernel, error) {
 	if pair := t.Unit(); pair != nil {
 		value, index, ok := pair.PairKinds()
 		if ok && orders[value] != nil && orders[index] != nil {
-			return Kernel{op: op, value: value, index: index, unit: pair.Size()}, nil
+			return Kernel{op: op, value: value, index: index, unit: pair.Size(), floating: isFloating(value) || isFloating(index)}, nil
 		}
 	}
 	return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v: it takes pairs of a value and an index", op, t)

@@ -65,6 +65,9 @@ var names = [numCodes]string{
 
 func (op Op) String() string { return names[op.code] }
 
+// IsUser reports whether the operation is a function of the program's.
+func (op Op) IsUser() bool { return op.user != nil }
+
 // Commutes reports whether the order of the operands is free.
 func (op Op) Commutes() bool {
 	if op.user != nil {

@@ -56,17 +56,18 @@ func int128Row() row {
 	}
 }
 
-func softRow(f *softfloat.Format) row {
-	each := func(op func(x, y softfloat.Float) softfloat.Float) loops {
+func softRow(format *softfloat.Format) row {
+	each := func(op func(r softfloat.Rounding, x, y softfloat.Float) softfloat.Float) loops {
 		return loops{portable: func(dst, a, b unsafe.Pointer, size int) {
+			f := inThreadMode(format)
 			out, x, y := operands[byte](dst, a, b, size)
 			for i := 0; i < size; i += f.Size {
-				f.Store(out[i:], op(f.Load(x[i:]), f.Load(y[i:])))
+				f.Store(out[i:], op(f.Rounding, f.Load(x[i:]), f.Load(y[i:])))
 			}
 		}}
 	}
 	extreme := func(better int) loops {
-		return each(func(x, y softfloat.Float) softfloat.Float {
+		return each(func(_ softfloat.Rounding, x, y softfloat.Float) softfloat.Float {
 			if x.IsNaN() || y.IsNaN() {
 				return softfloat.Add(x, y)
 			}
@@ -76,18 +77,20 @@ func softRow(f *softfloat.Format) row {
 			return x
 		})
 	}
-	return row{opSum: each(softfloat.Add), opProd: each(softfloat.Mul), opMin: extreme(-1), opMax: extreme(1)}
+	mul := func(_ softfloat.Rounding, x, y softfloat.Float) softfloat.Float { return softfloat.Mul(x, y) }
+	return row{opSum: each(softfloat.Rounding.Add), opProd: each(mul), opMin: extreme(-1), opMax: extreme(1)}
 }
 
-func softComplexProd(f *softfloat.Format) loop {
-	mul := func(x, y softfloat.Float) softfloat.Float { return f.Round(softfloat.Mul(x, y)) }
+func softComplexProd(format *softfloat.Format) loop {
 	return func(dst, a, b unsafe.Pointer, size int) {
+		f := inThreadMode(format)
+		mul := func(x, y softfloat.Float) softfloat.Float { return f.Round(softfloat.Mul(x, y)) }
 		out, x, y := operands[byte](dst, a, b, size)
 		for re := 0; re < size; re += 2 * f.Size {
 			im := re + f.Size
 			xRe, xIm, yRe, yIm := f.Load(x[re:]), f.Load(x[im:]), f.Load(y[re:]), f.Load(y[im:])
-			f.Store(out[re:], softfloat.Add(mul(xRe, yRe), mul(xIm, yIm).Neg()))
-			f.Store(out[im:], softfloat.Add(mul(xRe, yIm), mul(xIm, yRe)))
+			f.Store(out[re:], f.Rounding.Add(mul(xRe, yRe), mul(xIm, yIm).Neg()))
+			f.Store(out[im:], f.Rounding.Add(mul(xRe, yIm), mul(xIm, yRe)))
 		}
 	}
 }

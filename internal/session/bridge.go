@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // On a stream, each text of a bridge follows the magic and its length.
@@ -16,14 +17,14 @@ const (
 
 // bridgeOver reads nothing beyond the other leader's texts, so the stream can be used again afterwards. Its
 // end is an error of the class broken.
-func bridgeOver(stream io.ReadWriter, broken errclass.Class) comm.Bridge {
-	return func(own string) (string, error) {
+func bridgeOver(engine *progress.Engine, stream io.ReadWriter, broken errclass.Class) comm.Bridge {
+	return func(own string) (theirs string, err error) {
 		written := make(chan error, 1)
 		go func() { // Both ends write first, and neither's text need fit a buffer.
 			_, err := stream.Write(append(binary.LittleEndian.AppendUint32([]byte(bridgeMagic), uint32(len(own))), own...))
 			written <- err
 		}()
-		theirs, err := readBridgeText(stream, broken)
+		engine.Block(func() { theirs, err = readBridgeText(stream, broken) })
 		if err != nil {
 			return "", err
 		}
@@ -63,7 +64,7 @@ func (s *Session) Join(stream io.ReadWriter) (*comm.Comm, error) {
 	}
 	defer s.rank.expectGuests()()
 	// Not Self, on which other goroutines may be making collective calls.
-	made, err := s.newSelf().Meet(op, 0, func() (comm.Bridge, error) { return bridgeOver(stream, errclass.Other), nil })
+	made, err := s.newSelf().Meet(op, 0, func() (comm.Bridge, error) { return bridgeOver(s.rank.Engine, stream, errclass.Other), nil })
 	return made, s.scope.Wrap(op, err)
 }
 

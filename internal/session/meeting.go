@@ -56,10 +56,11 @@ func meetBy(c *comm.Comm, op string, root int, connect func(*Process) (*os.File,
 	err = collectively(c, op, root, func(p *Process) error {
 		var conn *os.File
 		made, err = c.Meet(op, root, func() (_ comm.Bridge, err error) {
-			if conn, err = connect(p); err != nil {
+			p.Engine.Block(func() { conn, err = connect(p) })
+			if err != nil {
 				return nil, err
 			}
-			return bridgeOver(conn, errclass.ProcFailed), nil // Only trouble in the other group makes its root hang up.
+			return bridgeOver(p.Engine, conn, errclass.ProcFailed), nil // Only trouble in the other group makes its root hang up.
 		})
 		if conn != nil {
 			conn.Close()

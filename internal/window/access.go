@@ -37,6 +37,7 @@ type Access struct {
 	lo      int // the first byte of it that Type covers
 	element element
 	kernel  reduce.Kernel
+	mode    reduce.Mode
 }
 
 // Plain returns a rank's memory if it may be loaded and stored now, and otherwise nil. It is small enough to be
@@ -179,7 +180,9 @@ func (a *Access) contiguous() bool {
 	return true
 }
 
-func (a *Access) header() recordHeader { return recordHeader{verb: verb(a.Kind), element: a.element} }
+func (a *Access) header() recordHeader {
+	return recordHeader{verb: verb(a.Kind), element: a.element, mode: a.mode}
+}
 
 // packOperands fills a record's operands with the size bytes from a packed offset on.
 func (a *Access) packOperands(operands []byte, from, size int) {

@@ -73,6 +73,7 @@ func (a *Access) findElement() (err error) {
 	if a.kernel, err = reduce.LookupAccumulate(a.Op, t); err != nil || a.size == 0 {
 		return err
 	}
+	a.mode = a.kernel.ThreadMode()
 	if a.sends() && a.Origin.Type.Kind() != a.Type.Kind() {
 		return errclass.New(errclass.Type, "the origin's %v and the target's %v have different elements", a.Origin.Type, a.Type)
 	}

@@ -69,7 +69,7 @@ func (s *scratch) combine(h *recordHeader, operands, old []byte) []byte {
 		return operands[:len(old)]
 	}
 	updated := s.updated[:len(old)]
-	s.kernel.Combine(updated, operands, old)
+	s.kernel.CombineIn(h.mode, updated, operands, old)
 	return updated
 }
 

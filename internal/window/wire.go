@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/reduce"
 )
 
 // A batch is a batchHeader and records. A record is a recordHeader, its spans and its operands. Its answer is what
@@ -43,6 +44,7 @@ type recordHeader struct {
 	size    int // packed bytes; the spans may cover more
 	element element
 	verb    verb
+	mode    reduce.Mode // of the origin's call
 	spans   uint16
 }
 

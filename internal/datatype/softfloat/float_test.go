@@ -28,7 +28,7 @@ func randomBits(random *rand.Rand, f *Format) uint128 {
 }
 
 func TestArithmeticMatchesTheProcessorInBinary64(t *testing.T) {
-	double := &Format{8, 53, 11, 52}
+	double := &Format{8, 53, 11, 52, ToNearest}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200_000 {
 		a, b := randomBits(random, double), randomBits(random, double)

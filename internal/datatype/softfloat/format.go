@@ -8,13 +8,14 @@ type Format struct {
 	precision    int // bits of the significand, with the leading one
 	exponentBits int
 	fieldBits    int // bits of the significand that are stored
+	Rounding     Rounding
 }
 
 // The formats.
 var (
-	Half     = &Format{2, 11, 5, 10}     // IEEE binary16
-	Extended = &Format{16, 64, 15, 64}   // x87, which stores the leading bit; padded with zeros
-	Quad     = &Format{16, 113, 15, 112} // IEEE binary128
+	Half     = &Format{2, 11, 5, 10, ToNearest}     // IEEE binary16
+	Extended = &Format{16, 64, 15, 64, ToNearest}   // x87, which stores the leading bit; padded with zeros
+	Quad     = &Format{16, 113, 15, 112, ToNearest} // IEEE binary128
 )
 
 func (f *Format) bias() int { return 1<<(f.exponentBits-1) - 1 }
@@ -29,7 +30,7 @@ func (f *Format) Load(p []byte) Float {
 	return f.decode(uint128{binary.LittleEndian.Uint64(raw[8:]), binary.LittleEndian.Uint64(raw[:])})
 }
 
-// Store writes x, rounded to the nearest number with ties to even, to the start of p.
+// Store rounds x and writes it to the start of p.
 func (f *Format) Store(p []byte, x Float) {
 	var raw [16]byte
 	encoded := f.encode(x)
@@ -72,6 +73,8 @@ func (f *Format) encode(x Float) uint128 {
 		if mantissa.low(f.precision - 1).isZero() { // The payload was lost; stay a NaN.
 			mantissa = mantissa.or(bit(f.precision - 2))
 		}
+	case exponent >= f.special() && f.Rounding.truncates(x.negative):
+		exponent, mantissa = f.special()-1, bit(f.precision).sub(bit(0))
 	case x.class == infinite || exponent >= f.special():
 		exponent, mantissa = f.special(), bit(f.precision-1)
 	}
@@ -87,7 +90,7 @@ func (f *Format) round(x Float) (int, uint128) {
 	denormal := exponent - (x.exponent + f.bias())
 	guarded := x.mantissa.rightSticky(top + 1 - f.precision + denormal - 2)
 	mantissa := guarded.right(2)
-	if rest := guarded.lo & 3; rest > 2 || rest == 2 && mantissa.lo&1 != 0 {
+	if f.Rounding.increments(x.negative, mantissa.lo&1 != 0, guarded.lo&3) {
 		mantissa = mantissa.add(bit(0))
 	}
 	switch length := mantissa.length(); {
