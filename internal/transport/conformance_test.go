@@ -36,6 +36,9 @@ type end struct {
 	outbox   []*stream
 }
 
+// timeout is that of the transports that the connectors make.
+var timeout = 30 * time.Second
+
 // connectors each give the ends a transport of one kind.
 var connectors = map[string]func(t *testing.T, ends []*end){
 	"local": func(_ *testing.T, ends []*end) {
@@ -212,6 +215,17 @@ func TestFullLinkMakesAnIdleReceiverDrainIt(t *testing.T) {
 	onEveryTransport(t, 2, func(t *testing.T, ends []*end) {
 		s := ends[0].send(ends[1], 20_000)
 		ends[0].until("room", func() bool { return s.sent == s.want })
+	})
+}
+
+func TestFullLinkMakesAnIdleReceiverDrainItForASenderThatNeverSleeps(t *testing.T) {
+	onEveryTransport(t, 2, func(t *testing.T, ends []*end) {
+		e := ends[0]
+		s := e.send(ends[1], 3000)
+		e.eventually("room", func() bool {
+			e.engine.Progress()
+			return s.sent == s.want
+		})
 	})
 }
 

@@ -41,7 +41,8 @@ type Endpoint struct {
 	staged   []byte
 	blocked  []*link
 
-	load atomic.Int64 // the cost of inbox; written under mu
+	load    atomic.Int64 // the cost of inbox; written under mu
+	alerted atomic.Bool  // a sender has found the inbox full since the last Poll
 
 	mu      sync.Mutex
 	inbox   batch
@@ -67,6 +68,7 @@ func (e *Endpoint) Poll() bool {
 	e.mu.Lock()
 	e.inbox, e.draining = batch{e.draining.frames[:0], e.draining.payloads[:0]}, e.inbox
 	e.load.Store(0)
+	e.alerted.Store(false)
 	for _, sender := range e.starved {
 		sender.engine.Wake()
 	}
@@ -123,6 +125,9 @@ func (l *link) Reserve(size int) ([]byte, bool) {
 		if !l.blocked {
 			l.blocked = true
 			from.blocked = append(from.blocked, l)
+		}
+		if l.to != from && !l.to.alerted.Swap(true) { // A sender that loops on Test never gets as far as Arm.
+			l.Alert()
 		}
 		return nil, false
 	}
