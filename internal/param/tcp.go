@@ -22,7 +22,7 @@ var (
 		"The ports on which ranks listen, such as 50000-50099. Each rank of a host needs one.",
 		portRange)
 	TCPTimeout = declare("MUSTER_TCP_TIMEOUT", "20s",
-		"How long a connection may take to make, and another host may be silent, before the job fails.",
+		"How long another host may be silent, or descriptors and memory for a link may be short, before the job fails.",
 		networkTimeout)
 )
 

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -138,7 +137,7 @@ func newJobName() string { return rand.Text()[:proc.JobNameSize] }
 
 func usesMemory(settings param.Values) bool {
 	forced := param.Transport.In(settings)
-	return forced == "shm" || forced == "auto" && runtime.GOOS == "linux"
+	return forced == "shm" || forced == "auto" && shm.Available()
 }
 
 // startMemory needs the rank's lock.
@@ -146,7 +145,7 @@ func (r *Rank) startMemory(memory *shm.Transport, neighbours int) {
 	memory.Start(shm.Config{
 		Engine: r.Engine, Table: r.Table, Receiver: r.messenger, Neighbours: neighbours,
 		CrossProcessCopy: param.CrossProcessCopy.In(r.Settings), DeathGrace: r.deathGrace(),
-		GuestGrace: deathGrace, OnGuestDeath: r.ReportDeath,
+		Timeout: param.TCPTimeout.In(r.Settings), GuestGrace: deathGrace, OnGuestDeath: r.ReportDeath,
 	})
 }
 

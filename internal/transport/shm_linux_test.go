@@ -24,7 +24,7 @@ func overSharedMemory(neighbours int) func(*testing.T, []*end) {
 			addresses[i], e.closeTransport = memory.Address(), memory.Close
 			e.dial = func(p *proc.Peer) (transport.Link, error) { return memory.Dial(p, addresses[p.Rank]) }
 			e.engine.Lock()
-			memory.Start(shm.Config{Engine: e.engine, Table: e.table, Receiver: e, Neighbours: neighbours})
+			memory.Start(shm.Config{Engine: e.engine, Table: e.table, Receiver: e, Neighbours: neighbours, Timeout: timeout})
 			e.engine.Unlock()
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -31,7 +30,7 @@ func overTCP(t *testing.T, ends []*end) {
 		e.dial = func(p *proc.Peer) (transport.Link, error) { return network.Dial(p), nil }
 		e.engine.Lock()
 		network.Start(tcp.Config{
-			Engine: e.engine, Table: e.table, Receiver: withoutPlaces{e}, Secret: []byte("secret"), Timeout: time.Minute,
+			Engine: e.engine, Table: e.table, Receiver: withoutPlaces{e}, Secret: []byte("secret"), Timeout: timeout,
 			Contact: func(p *proc.Peer) tcp.Contact { return contacts[p.Rank] }, Watched: slices.Values([]*proc.Peer{}),
 		})
 		e.engine.Unlock()

@@ -34,7 +34,7 @@ type Receiver interface {
 // A Link carries frames to one peer, in order.
 type Link interface {
 	// Reserve returns the space for the next frame's payload, or false when the link is full. After that, the
-	// transport's Arm covers room becoming free, and makes the peer drain the link.
+	// transport's Arm covers room becoming free. Arm, or repeated calls of Reserve, make the peer drain the link.
 	Reserve(size int) ([]byte, bool)
 	// Commit sends the frame that was just reserved.
 	Commit(kind Kind, header Header)
@@ -71,5 +71,6 @@ type Direct interface {
 	Read(dst []byte, src Region, offset int) error
 	Write(dst Region, offset int, src []byte) error
 	// Claims returns a word shared with the peer for each direction: its inbound word is our outbound one.
+	// That is nil until a frame has been sent.
 	Claims() (inbound, outbound *atomic.Uint64)
 }

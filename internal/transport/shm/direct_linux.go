@@ -38,7 +38,12 @@ func (l *link) Expose(memory []byte) transport.Region {
 	return region
 }
 
-func (l *link) Claims() (inbound, outbound *atomic.Uint64) { return &l.in.claims, &l.out.claims }
+func (l *link) Claims() (inbound, outbound *atomic.Uint64) {
+	if l.out.control != nil {
+		outbound = &l.out.claims
+	}
+	return &l.in.claims, outbound
+}
 
 func (r *remote) Reaches(region transport.Region) bool {
 	return region.Heap != 0 || !r.denied && r.pid != 0

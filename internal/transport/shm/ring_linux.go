@@ -99,8 +99,14 @@ func (w *writer) reserve(size int) ([]byte, bool) {
 	return payload, true
 }
 
+// seemFull makes a writer that has no ring yet refuse frames, without another test on the way of each message.
+func (w *writer) seemFull() { w.next.cells = w.read.cells + cellCount }
+
 // refresh reports whether the reader has freed anything since the last look.
 func (w *writer) refresh() bool {
+	if w.control == nil {
+		return false
+	}
 	before := w.read
 	w.read = position{w.readCells.Load(), w.readBulk.Load()}
 	return w.read != before

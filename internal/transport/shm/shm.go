@@ -22,6 +22,8 @@ type Config struct {
 	Neighbours int
 	// CrossProcessCopy allows process_vm_readv and process_vm_writev.
 	CrossProcessCopy bool
+	// Timeout is how long a shortage of descriptors or memory may last before the rank fails.
+	Timeout time.Duration
 	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
 	DeathGrace time.Duration
 	// GuestGrace takes its place for a process of another job.

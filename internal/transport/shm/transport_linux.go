@@ -1,14 +1,13 @@
 package shm
 
 import (
+	"context"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -19,8 +18,10 @@ type Transport struct {
 	*Heap
 	address  string
 	listener *os.File
-	watchers sync.WaitGroup
-	quit     chan struct{}
+
+	life       context.Context
+	end        context.CancelFunc
+	goroutines sync.WaitGroup
 
 	// The engine's lock guards these.
 	links   map[*proc.Peer]*link
@@ -40,9 +41,10 @@ type link struct {
 	out       writer
 	outSocket int
 	isBlocked bool
+	fullAt    position // how far the peer had read at fullSince
+	fullSince time.Time
 
-	files    []*os.File // its sockets
-	mourners int        // the goroutines that will report the peer's death, and have not yet
+	watchers int // the goroutines that will report the peer's death, and have not yet
 
 	remote
 }
@@ -106,11 +108,28 @@ func (t *Transport) Disarm() {
 
 func (l *link) Reserve(size int) ([]byte, bool) {
 	space, ok := l.out.reserve(size)
-	if !ok && !l.isBlocked {
+	if !ok {
+		l.noteFull()
+	}
+	return space, ok
+}
+
+// noteFull alerts a reader that has stopped reading. A writer that loops on Test never gets as far as Arm.
+func (l *link) noteFull() {
+	// A reader that polls frees space sooner than this, and a doorbell would only slow it.
+	const longestStall = 200 * time.Microsecond
+	if l.out.control == nil {
+		return // The ring is still to be made.
+	}
+	if !l.isBlocked {
 		l.isBlocked = true
 		l.t.blocked = append(l.t.blocked, l)
 	}
-	return space, ok
+	if l.fullAt != l.out.read {
+		l.fullAt, l.fullSince = l.out.read, time.Now()
+	} else if time.Since(l.fullSince) > longestStall {
+		l.Alert()
+	}
 }
 
 func (l *link) Commit(kind transport.Kind, header transport.Header) {
@@ -120,7 +139,7 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 }
 
 func (l *link) Alert() {
-	if l.out.alerted.Swap(1) == 0 {
+	if l.out.control != nil && l.out.alerted.Swap(1) == 0 {
 		ringDoorbell(l.outSocket)
 	}
 }
@@ -135,66 +154,11 @@ func ringDoorbell(socket int) {
 func (t *Transport) link(peer *proc.Peer) *link {
 	l := t.links[peer]
 	if l == nil {
-		l = &link{t: t, peer: peer}
+		l = &link{t: t, peer: peer, inSocket: -1, outSocket: -1}
 		l.denied = !t.CrossProcessCopy
 		t.links[peer] = l
 	}
 	return l
-}
-
-// watch answers the doorbells of one socket until the peer is gone. inbound is the ring that the socket brought.
-func (l *link) watch(socket *os.File, inbound *control) {
-	var bells [64]byte
-	for {
-		if _, err := socket.Read(bells[:]); err != nil {
-			l.mourn()
-			return
-		}
-		if inbound != nil {
-			inbound.alerted.Store(0)
-		}
-		l.t.Engine.Wake()
-	}
-}
-
-func (l *link) mourn() {
-	t := l.t
-	l.dead.Store(true)
-	grace, isGuest := t.DeathGrace, t.Table.IsGuest(l.peer)
-	if isGuest {
-		grace = t.GuestGrace
-	}
-	select {
-	case <-t.quit:
-		return
-	case <-time.After(grace):
-	}
-	if isGuest {
-		t.OnGuestDeath(l.peer)
-	}
-	t.Engine.Lock()
-	defer t.Engine.Unlock()
-	for l.in.control != nil && l.in.peek() != nil {
-		l.drain(l.in.peek())
-	}
-	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
-	if l.mourners--; l.mourners == 0 && isGuest {
-		l.forget()
-	}
-	t.Engine.Wake()
-}
-
-// forget gives back all that the link to a lost peer holds: a rank may outlive any number of other jobs.
-func (l *link) forget() {
-	t := l.t
-	isThis := func(other *link) bool { return other == l }
-	t.inbound, t.blocked = slices.DeleteFunc(t.inbound, isThis), slices.DeleteFunc(t.blocked, isThis)
-	delete(t.links, l.peer)
-	for _, file := range l.files {
-		delete(t.sockets, file)
-		file.Close()
-	}
-	l.unmap()
 }
 
 func (l *link) unmap() {
@@ -205,7 +169,7 @@ func (l *link) unmap() {
 
 // Close ends the transport, once its engine has stopped. It must be called without the lock.
 func (t *Transport) Close() {
-	close(t.quit)
+	t.end()
 	t.listener.Close()
 	sockets := map[*os.File]bool(nil)
 	if t.Engine != nil {
@@ -216,7 +180,7 @@ func (t *Transport) Close() {
 	for socket := range sockets {
 		socket.Close()
 	}
-	t.watchers.Wait()
+	t.goroutines.Wait()
 	for _, l := range t.links {
 		l.unmap()
 	}

@@ -45,7 +45,6 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 		{says([]byte("SSH-2.0-OpenSSH_9.2\r\n")), "something other than Muster"},
 		{says(newer[:]), "the other end has wire version 2"},
 		{says(append(bluff[:], make([]byte, proofSize)...)), "the other end does not know the job's secret"},
-		{says(nil), "connected, but nothing was said"},
 	} {
 		addresses, phrases = append(addresses, wrong.address), append(phrases, wrong.address.String()+": "+wrong.phrase)
 	}
@@ -56,7 +55,7 @@ func TestDiallerMovesOnFromAddressesThatLeadElsewhere(t *testing.T) {
 	t.Parallel()
 	job := newJob(t, "job", 3)
 	wrong, _ := wrongAddresses(t, job)
-	job[0].contacts[1] = append(wrong, job[0].contacts[1]...)
+	job[0].contacts[1] = slices.Concat(wrong, []netip.AddrPort{serve(t, saysNothing)}, job[0].contacts[1])
 	start(job...)
 	job[0].send(t, 1, 0, nil)
 	job[1].received(t, 1)

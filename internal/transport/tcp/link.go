@@ -190,5 +190,5 @@ func (l *link) read() bool {
 }
 
 func isTransient(errno unix.Errno) bool {
-	return errno == unix.EAGAIN || errno == unix.EINTR || errno == unix.ENOBUFS
+	return errno == unix.EAGAIN || errno == unix.EINTR || errno == unix.ENOBUFS || errno == unix.ENOMEM
 }

@@ -13,8 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 	seatsForStrangers = 64
 	// anyPortTries bounds the search for a port of the kernel's choice that is free on all the addresses.
 	anyPortTries = 16
+	// backlog is cut to net.core.somaxconn. It holds the connections to a rank for as long as that is stopped.
+	backlog = 1<<16 - 1
 )
 
 // Listen makes a transport that peers can dial from now on, on one port of all the addresses. It serves them after
@@ -107,7 +111,7 @@ func (d *door) startListening(fd int, name unix.Sockaddr) error {
 	if err := unix.Bind(fd, name); err != nil {
 		return err
 	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+	if err := unix.Listen(fd, backlog); err != nil {
 		return err
 	}
 	bound, err := unix.Getsockname(fd)
@@ -120,18 +124,24 @@ func (d *door) startListening(fd int, name unix.Sockaddr) error {
 	return err
 }
 
-func (d *door) acceptAll(listener *os.File, welcome func(*os.File)) {
-	const afterError = 10 * time.Millisecond // such as running out of descriptors; the dialler's wait is bounded
+func (d *door) acceptAll(listener *os.File, timeout time.Duration, welcome func(*os.File), fail func(error)) {
+	const afterError = 10 * time.Millisecond // Linux reports the errors of a new connection here.
 	for d.life.Err() == nil {
 		var socket int
-		if err := whenReadable(listener, func(fd int) (err error) {
-			socket, err = prepared(func() (int, error) {
-				accepted, _, err := unix.Accept(fd)
-				return accepted, err
+		err := sockets.RetryShortage(d.life, timeout, func() (err error) {
+			socket, err = sockets.Accept(listener, func(fd int) (int, error) {
+				return prepared(func() (int, error) {
+					accepted, _, err := unix.Accept(fd)
+					return accepted, err
+				})
 			})
 			return err
-		}); err != nil {
-			sleep(d.life, afterError)
+		})
+		if sockets.IsShortage(err) {
+			fail(err)
+		}
+		if err != nil {
+			sockets.Sleep(d.life, afterError)
 			continue
 		}
 		conn := os.NewFile(uintptr(socket), "socket")
@@ -140,12 +150,18 @@ func (d *door) acceptAll(listener *os.File, welcome func(*os.File)) {
 	}
 }
 
-// open starts to call welcome with each connection. So many of them are expected to come at once.
-func (d *door) open(expected int, welcome func(*os.File)) {
+// open starts to call welcome with each connection. So many of them are expected to come at once. If a shortage keeps
+// one out for longer than timeout, it calls fail.
+func (d *door) open(expected int, timeout time.Duration, welcome func(*os.File), fail func(error)) {
 	d.lobby.seats = expected + seatsForStrangers
 	for _, listener := range d.listeners {
-		d.goroutines.Go(func() { d.acceptAll(listener, welcome) })
+		d.goroutines.Go(func() { d.acceptAll(listener, timeout, welcome, fail) })
 	}
+}
+
+// failToAccept ends the rank's waits. The dialler cannot tell this rank from a stopped one, and would wait for ever.
+func (t *Transport) failToAccept(cause error) {
+	t.locked(func() { t.Engine.Fail(errclass.New(errclass.Other, "accepting a TCP connection: %w", cause)) })
 }
 
 // admit challenges a connection, and takes it out of the lobby.
@@ -173,7 +189,9 @@ func (t *Transport) welcome(conn *os.File) {
 		l.turn.Lock()
 		defer l.turn.Unlock()
 	}
-	_ = l.connect(conn, answer) // The dialler reports the failure.
+	if err := l.connect(conn, answer); sockets.IsShortage(err) { // After any other failure the dialler tries again.
+		t.failToAccept(err)
+	}
 }
 
 // The lobby holds the connections that have proved nothing yet. When it is full the oldest is dropped, so that

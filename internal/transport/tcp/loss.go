@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
 const checksPerTimeout = 10
@@ -17,7 +18,7 @@ const checksPerTimeout = 10
 // watchPeers notices hosts that are dead or cut off. Their kernels answer ours, so it does not matter whether the
 // peer itself computes, or is stopped.
 func (t *Transport) watchPeers() {
-	for sleep(t.life, t.Timeout/checksPerTimeout) {
+	for sockets.Sleep(t.life, t.Timeout/checksPerTimeout) {
 		t.locked(func() {
 			for _, l := range slices.Backward(t.connected) {
 				if silence(l.socket) >= t.Timeout {
@@ -64,7 +65,7 @@ func (l *link) hangUp(cause error) {
 		what = fmt.Sprintf("is cut off, or its host is dead: no answer in %v (%s)", t.Timeout, param.TCPTimeout.Name)
 	}
 	t.goroutines.Go(func() {
-		if fatal || sleep(t.life, t.DeathGrace) {
+		if fatal || sockets.Sleep(t.life, t.DeathGrace) {
 			t.locked(func() { l.lose(what, fatal) })
 		}
 	})
@@ -95,7 +96,7 @@ func (l *link) lose(what string, fatal bool) {
 		return
 	}
 	t.goroutines.Go(func() {
-		if sleep(t.life, t.Timeout) {
+		if sockets.Sleep(t.life, t.Timeout) {
 			t.locked(report)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
 const (
@@ -105,7 +106,7 @@ func (l *link) updateWatch() {
 	if events == l.watchedFor {
 		return
 	}
-	if err := t.poller.watch(l, events); err != nil {
+	if err := sockets.RetryShortage(t.life, t.Timeout, func() error { return t.poller.watch(l, events) }); err != nil {
 		t.Engine.Fail(errclass.New(errclass.Other, "watching the connection to %s: %w", t.Table.Describe(l.peer), err))
 	}
 	l.watchedFor = events

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
 // A poller says which sockets are ready. Its methods need the engine's lock, but for wait and close.
@@ -95,7 +97,7 @@ func (p *poller) setAlarm(d time.Duration) {
 
 // wait blocks until a socket is ready, which it reports as rang, or the alarm goes off, or the poller is closed.
 func (p *poller) wait() (rang, open bool) {
-	err := whenReadable(p.outerFile, func(outer int) error {
+	err := sockets.WhenReadable(p.outerFile, func(outer int) error {
 		var room [2]unix.EpollEvent
 		events := readyEvents(outer, room[:])
 		if len(events) == 0 {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,16 +34,23 @@ type Port struct {
 	identity identity
 	timeout  time.Duration
 	callers  chan *os.File
+	shortage chan error
 }
 
 // OpenPort listens for callers who know the secret. Each has timeout for its part of a handshake.
 func OpenPort(addresses []Address, ports param.PortRange, secret []byte, timeout time.Duration) (*Port, error) {
 	p := &Port{identity: portIdentity(portName, secret), timeout: timeout, callers: make(chan *os.File, mostCallers)}
+	p.shortage = make(chan error)
 	if err := p.bindInRange(addresses, ports); err != nil {
 		return nil, err
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.open(mostCallers, p.welcome)
+	p.open(mostCallers, timeout, p.welcome, func(shortage error) {
+		select {
+		case p.shortage <- shortage:
+		default: // Nobody waits in Take, so the caller may as well stay in the backlog.
+		}
+	})
 	return p, nil
 }
 
@@ -72,16 +77,29 @@ func (p *Port) Take(ctx context.Context) (*os.File, error) {
 			return nil, ctx.Err()
 		case <-p.life.Done():
 			return nil, errPortClosed
+		case err := <-p.shortage:
+			return nil, err
 		case conn := <-p.callers:
-			var turn [1]byte
-			_ = conn.SetDeadline(time.Now().Add(p.timeout))
-			_, _ = conn.Write(turn[:]) // The read fails too.
-			if _, err := conn.Read(turn[:]); err == nil {
-				return conn, prepareToTalk(conn, p.timeout)
+			if p.stillWaits(ctx, conn) {
+				return conn, nil
 			}
 			conn.Close()
 		}
 	}
+}
+
+// stillWaits tells a caller that its turn has come. One that is stopped is waited for, as long as its host answers.
+func (p *Port) stillWaits(ctx context.Context, conn *os.File) bool {
+	if prepareToTalk(conn, p.timeout) != nil {
+		return false
+	}
+	hangUp := func() { conn.Close() }
+	inTime, open := context.AfterFunc(ctx, hangUp), context.AfterFunc(p.life, hangUp)
+	var turn [1]byte
+	_, _ = conn.Write(turn[:]) // The read fails too.
+	_, err := conn.Read(turn[:])
+	wasInTime, wasOpen := inTime(), open()
+	return err == nil && wasInTime && wasOpen
 }
 
 // prepareToTalk leaves it to the kernel to end a wait for a host that is gone. It closes conn if it fails.
@@ -108,16 +126,13 @@ func (p *Port) Close() {
 	}
 }
 
-// Call returns a connection to a port once that has taken it. ctx bounds the whole wait, and timeout the handshake.
+// Call returns a connection to a port once that has taken it. ctx bounds the whole wait, and timeout the silence of its host.
 func Call(ctx context.Context, addresses []netip.AddrPort, secret []byte, timeout time.Duration) (*os.File, error) {
 	conn, err := reachPort(ctx, addresses, portIdentity(callerName, secret), timeout)
 	if err != nil {
 		return nil, err
 	}
 	var turn [1]byte
-	if err := prepareToTalk(conn, timeout); err != nil {
-		return nil, err
-	}
 	stillWaiting := context.AfterFunc(ctx, func() { conn.Close() })
 	if _, err = conn.Read(turn[:]); !stillWaiting() {
 		return nil, ctx.Err()
@@ -134,50 +149,33 @@ func Call(ctx context.Context, addresses []netip.AddrPort, secret []byte, timeou
 
 // reachPort tries the addresses as a link does, and keeps the first that proves to be the port.
 func reachPort(ctx context.Context, addresses []netip.AddrPort, id identity, timeout time.Duration) (*os.File, error) {
-	ctx, stop := context.WithTimeout(ctx, timeout)
+	dialling, stop := context.WithCancel(ctx)
 	defer stop()
 	own, _ := interfaceAddresses() // They only improve the order.
-	addresses = inOrderOfPromise(addresses, own)
-	var turn sync.Mutex
 	var reached *os.File
-	failures := tryInTurn(ctx, addresses, timeout, func(address netip.AddrPort) error {
-		if ctx.Err() != nil {
-			return errNoAnswer
-		}
-		conn, err := openSocket(address, startConnecting)
-		if err != nil {
-			return err
-		}
-		inTime := context.AfterFunc(ctx, func() { conn.Close() })
-		m, err := id.approach(conn, portName)
-		turn.Lock()
-		defer turn.Unlock()
-		if err == nil && reached == nil {
-			if err = m.prove(conn); err == nil && inTime() {
-				reached = conn
-				stop()
-			}
+	d := newDialler(&id, portName, addresses, own, timeout)
+	d.turn, d.triesWhenDropped = new(sync.Mutex), 1
+	d.connected = func(conn *os.File) error {
+		socket, err := detach(conn, timeout)
+		if err == nil {
+			reached = os.NewFile(uintptr(socket), "socket")
+			stop()
 		}
 		return err
-	})
-	if reached != nil {
+	}
+	shortage := d.run(dialling)
+	switch {
+	case reached != nil:
 		return reached, nil
+	case shortage != nil:
+		return nil, shortage
 	}
-	tried := make([]string, len(addresses))
-	for i, address := range addresses {
-		tried[i] = fmt.Sprintf("%v: %v", address, explainCall(failures[i]))
-	}
-	return nil, fmt.Errorf("the port is not open, or cannot be reached; tried %s", strings.Join(tried, "; "))
+	return nil, fmt.Errorf("the port is not open, or cannot be reached; tried %s", d.describe(explainCall))
 }
 
 func explainCall(err error) error {
-	switch inFile, isInFile := errors.AsType[*os.PathError](err); {
-	case err == nil, errors.Is(err, os.ErrClosed):
-		return errNoAnswer
-	case errors.Is(err, io.EOF):
+	if errors.Is(err, errDropped) {
 		return errors.New("it does not take the secret in the port name")
-	case isInFile:
-		return inFile.Err
 	}
 	return err
 }

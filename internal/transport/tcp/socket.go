@@ -48,27 +48,15 @@ func openSocket(address netip.AddrPort, setUp func(int, unix.Sockaddr) error) (*
 
 // startConnecting leaves the outcome to the first read.
 func startConnecting(fd int, name unix.Sockaddr) error {
-	if err := unix.Connect(fd, name); !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EINTR) {
-		return err
+	err := unix.Connect(fd, name)
+	_, isIPv6 := name.(*unix.SockaddrInet6)
+	switch {
+	case errors.Is(err, unix.EINPROGRESS), errors.Is(err, unix.EINTR):
+		return nil
+	case errors.Is(err, unix.EADDRNOTAVAIL) && isIPv6:
+		return unix.ENETUNREACH // It is no shortage of ports: this host has no IPv6 address to send from.
 	}
-	return nil
-}
-
-// whenReadable calls a nonblocking read through the runtime's poller, until it does not say EAGAIN.
-func whenReadable(file *os.File, read func(fd int) error) error {
-	conn, err := file.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var readErr error
-	err = conn.Read(func(fd uintptr) bool {
-		readErr = read(int(fd))
-		return !errors.Is(readErr, unix.EAGAIN)
-	})
-	if err != nil {
-		return err
-	}
-	return readErr
+	return err
 }
 
 // withDescriptor stands in for File.Fd, which would make the descriptor block.
@@ -83,10 +71,16 @@ func withDescriptor(file *os.File, use func(fd int) error) error {
 	return err
 }
 
-func isConnected(file *os.File) bool {
+// hostAnswers reports whether the connection has been made, and the kernel at its other end still answers.
+func hostAnswers(file *os.File, timeout time.Duration) bool {
 	return withDescriptor(file, func(fd int) error {
-		_, err := unix.Getpeername(fd)
-		return err
+		if _, err := unix.Getpeername(fd); err != nil {
+			return err
+		}
+		if silence(fd) >= timeout {
+			return unix.ETIMEDOUT
+		}
+		return nil
 	}) == nil
 }
 

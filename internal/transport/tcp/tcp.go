@@ -42,7 +42,7 @@ type Config struct {
 	Watched iter.Seq[*proc.Peer]
 	// EagerLimit is at most transport.MaxNetworkEager.
 	EagerLimit int
-	// Timeout bounds the making of a connection, and the silence of a peer's host.
+	// Timeout bounds the silence of a peer's host, and a shortage of descriptors or memory.
 	Timeout time.Duration
 	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
 	DeathGrace time.Duration
@@ -74,7 +74,7 @@ func (t *Transport) Start(config Config) {
 	t.epoch = time.Now()
 	t.nap = time.AfterFunc(napLength, t.endNap)
 	t.Engine.Add(t)
-	t.open(len(config.Table.World), t.welcome)
+	t.open(len(config.Table.World), t.Timeout, t.welcome, t.failToAccept)
 	t.goroutines.Go(t.answerBell)
 	t.goroutines.Go(t.watchPeers)
 }
@@ -84,7 +84,7 @@ func (t *Transport) Dial(peer *proc.Peer) transport.Link {
 	l := t.link(peer)
 	if l.state == unused {
 		l.state = dialling
-		ctx, stop := context.WithTimeout(t.life, t.Timeout)
+		ctx, stop := context.WithCancel(t.life)
 		l.stopDialling = stop
 		t.goroutines.Go(func() {
 			defer stop()
@@ -110,16 +110,6 @@ func (t *Transport) locked(f func()) {
 	defer t.Engine.Unlock()
 	if t.life.Err() == nil {
 		f()
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
