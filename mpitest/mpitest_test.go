@@ -51,6 +51,15 @@ var faults = map[string]struct {
 		func(_ *testing.T, world *mpi.Comm) { _, _ = mpi.Recv(world, []int{0}, 0, 8) },
 		[]string{"deadlock", "rank 0: Recv from rank 1, tag 7", "rank 1: Recv from rank 0, tag 8"},
 	},
+	"deadlock after a deadline": {
+		func(t *testing.T, world *mpi.Comm) {
+			ctx, stop := context.WithTimeout(t.Context(), time.Millisecond)
+			defer stop()
+			_, _ = mpi.RecvContext(ctx, world, []int{0}, 0, 8)
+			_, _ = mpi.RecvContext(t.Context(), world, []int{0}, 0, 9)
+		},
+		[]string{"deadlock", "rank 1: RecvContext from rank 0, tag 9"},
+	},
 	"leaves early": {func(*testing.T, *mpi.Comm) {}, []string{"deadlock", "rank 1: Close"}},
 }
 

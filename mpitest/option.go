@@ -60,7 +60,8 @@ func Hosts(n int) Option { return func(c *config) { c.hosts = n } }
 func Timeout(d time.Duration) Option { return func(c *config) { c.timeout = d } }
 
 // DeadlockAfter sets how long every rank must have been blocked, with no message moving, before that counts as
-// a deadlock. Raise it if another goroutine is to act after a long pause. The default is three seconds.
+// a deadlock. Raise it if another goroutine is to act after a long pause. The default is three seconds. A wait on a
+// context with a deadline never counts, since it ends by itself.
 func DeadlockAfter(d time.Duration) Option {
 	return Setting(param.DeadlockGrace.Name, max(d, 0).String())
 }

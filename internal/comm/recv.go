@@ -151,6 +151,9 @@ func (c *Comm) RecvContext(ctx context.Context, buf datatype.Buffer, source, tag
 	h := c.irecv(op, buf, source, tag, giveUp)
 	// A cancel that comes too late finds the receive matched or the handle stale, and does nothing.
 	defer context.AfterFunc(ctx, func() { _ = h.Cancel() })()
+	if h.Refusal() == nil {
+		defer c.engine.Deadline(ctx)()
+	}
 	status, err := h.Wait()
 	if status.Cancelled {
 		err = c.recvSite(op, source, tag).Wrap(ctx.Err())

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"context"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -25,6 +26,15 @@ type ledger struct {
 func (e *Engine) Errand() (done func()) {
 	e.errandsBegun.Add(1)
 	return func() { e.errandsDone.Add(1) }
+}
+
+// Deadline marks a wait that ends with ctx, until done is called. If ctx has a deadline, the wait ends by itself and so
+// is no deadlock. Neither needs the lock.
+func (e *Engine) Deadline(ctx context.Context) (done func()) {
+	if _, has := ctx.Deadline(); !has {
+		return func() {}
+	}
+	return e.Errand()
 }
 
 // Waiters returns the goroutines that wait for something that has not happened.

@@ -98,6 +98,9 @@ func (h Handle) wait(ctx context.Context, status *Status) error {
 
 func (r *Request) blockUntil(ctx context.Context) error {
 	engine := r.engine
+	if ctx.Done() != nil {
+		defer engine.Deadline(ctx)()
+	}
 	for !r.Completed() {
 		if r.stall != nil {
 			engine.Progress() // Its message may be here all the same.
