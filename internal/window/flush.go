@@ -78,10 +78,12 @@ func (w *Window) Sync(op string) error {
 	return err
 }
 
-// order is a memory barrier, as every atomic update is. A program may spin on it until another rank has written,
-// so now and then it also polls and gives way.
+// order is a full memory barrier. A program may spin on it until another rank has written, so now and then it also
+// polls and gives way.
 func (w *Window) order() {
-	if w.flushes.Add(1)&w.breathMask == 0 {
+	flushes := w.flushes.Add(1)
+	completeBarrier()
+	if flushes&w.breathMask == 0 {
 		w.breathe()
 	}
 }
