@@ -12,7 +12,8 @@ import (
 // makes large messages faster. It involves no other rank, and the memory serves any communicator.
 //
 // The memory is taken in whole pages and is not garbage collected: give it back with [Release].
-// If there is not enough, or 32,768 blocks are in use, the error is ErrNoMem.
+// Past ulimit -f, or with about 32,000 blocks and windows in use, it is ordinary memory, which the kernel copies.
+// If there is not enough memory, the error is ErrNoMem.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
 	const op = "Alloc"
 	var element T

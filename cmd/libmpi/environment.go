@@ -8,10 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/comm"
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/session"
 )
@@ -20,36 +18,6 @@ func GetVersion() (int, int)            { return MPI_VERSION, MPI_SUBVERSION }
 func GetLibraryVersion() string         { return session.LibraryVersion() }
 func GetProcessorName() (string, error) { return session.ProcessorName() }
 func GetHwResourceInfo() info.Info      { return comm.HardwareInfo() }
-
-// Each block of the shared heap takes a mapping, of which a process has few. Smaller blocks than this would gain
-// little from it, and come from malloc.
-const smallestShared = 16 << 10
-
-var smallBlocks sync.Map // a set of addresses
-
-func AllocMem(size int, _ info.Info) (Address, error) {
-	if size < 0 {
-		return 0, errclass.New(errclass.Arg, "the size %d is negative", size)
-	}
-	if size > 0 && size < smallestShared {
-		base := allocate(size)
-		if base == 0 {
-			return 0, errclass.New(errclass.NoMem, "cannot allocate %d bytes", size)
-		}
-		smallBlocks.Store(base, nil)
-		return base, nil
-	}
-	memory, err := anyComm().Alloc(size)
-	return Address(uintptr(unsafe.Pointer(unsafe.SliceData(memory)))), err
-}
-
-func FreeMem(base Address) error {
-	if _, small := smallBlocks.LoadAndDelete(base); small {
-		deallocate(base)
-		return nil
-	}
-	return anyComm().Release(base.pointer())
-}
 
 // environmentInfo is MPI_INFO_ENV.
 var environmentInfo = sync.OnceValue(func() *Info { return newInfo(describeProcess(os.Args)) })

@@ -39,13 +39,8 @@ func (c *Call) Win(h Handle) *Win {
 
 func addressOf[T any](p *T) Address { return Address(uintptr(unsafe.Pointer(p))) }
 
-// startOf returns a null pointer for no memory.
-func startOf(memory []byte) Address {
-	if len(memory) == 0 {
-		return 0
-	}
-	return addressOf(&memory[0])
-}
+// startOf returns a null pointer for nil. An empty part of a contiguous shared window has an address.
+func startOf(memory []byte) Address { return addressOf(unsafe.SliceData(memory)) }
 
 func (w *Win) builtinOfWins(key int) (Address, bool) {
 	switch key {

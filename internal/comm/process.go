@@ -43,6 +43,8 @@ type Process struct {
 	faults     faults
 	checker    *check.Checker // nil while it is off
 	parcels    request.Pool[parcel]
+
+	privateBlocks map[unsafe.Pointer]func() // those of Alloc that the Heap had no room for, and what frees each
 }
 
 // A Heap hands out the memory of Alloc. The engine's lock guards it.
@@ -50,6 +52,8 @@ type Heap interface {
 	Alloc(size int) ([]byte, error)
 	// Release reports false if no block starts at base.
 	Release(base unsafe.Pointer) bool
+	// Shared reports whether the blocks are mappings that other processes share.
+	Shared() bool
 }
 
 // A communicator's context id is a multiple of contextSpan. It owns the ids from there to the next multiple, which

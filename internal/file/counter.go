@@ -26,7 +26,7 @@ func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
 func (f *File) makeCounter(position int) (name counterName, withdraw func()) {
 	f.shared, withdraw = new(atomic.Int64), func() {}
 	if slices.ContainsFunc(f.comm.Members, f.sharesMemoryWith) {
-		if memory, text, end, err := f.comm.Process().Segments.Create(os.Getpagesize()); err == nil {
+		if memory, text, end, err := f.comm.Process().Segments.Create(os.Getpagesize(), 1); err == nil {
 			f.useSegment(memory)
 			name, withdraw = counterName([]byte(text)), end
 		}
@@ -37,7 +37,7 @@ func (f *File) makeCounter(position int) (name counterName, withdraw func()) {
 
 func (f *File) mapCounter(name counterName) {
 	if name != (counterName{}) && f.sharesMemoryWith(f.comm.Members[home]) {
-		if memory, err := f.comm.Process().Segments.Open(string(name[:])); err == nil {
+		if memory, err := f.comm.Process().Segments.Open(string(name[:]), 1); err == nil {
 			f.useSegment(memory)
 		}
 	}

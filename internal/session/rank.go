@@ -80,6 +80,8 @@ func (h goHeap) Alloc(size int) ([]byte, error) {
 	return memory, nil
 }
 
+func (goHeap) Shared() bool { return false }
+
 func (h goHeap) Release(base unsafe.Pointer) bool {
 	found := h[base]
 	delete(h, base)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/comm"
@@ -26,6 +27,7 @@ type Spec struct {
 // A card is what a rank tells the others of its part.
 type card struct {
 	Size, Unit int
+	Alignment  int
 	Flavor     Flavor
 	Maps       bool // it takes its memory from its host's segment
 	Apart      bool // its memory need not follow the previous rank's
@@ -34,8 +36,14 @@ type card struct {
 // New makes a window together with the other ranks of c. If one of them has a problem, all fail.
 func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	hints, err := knownHints(spec.Hints)
-	problem = cmp.Or(problem, spec.check(), err)
 	own := card{Size: spec.Size, Unit: spec.Unit, Flavor: spec.Flavor}
+	if err == nil && (spec.Flavor == Allocated || spec.Flavor == Shared) {
+		own.Alignment, err = comm.Alignment(spec.Hints)
+		if own.Alignment > 1 {
+			hints[comm.AlignmentKey] = strconv.Itoa(own.Alignment)
+		}
+	}
+	problem = cmp.Or(problem, spec.check(), err)
 	own.Apart = spec.Flavor != Shared || hints[noncontigKey] == "true"
 	if c.Scope() != nil {
 		own.Maps = mayMap(c.Process(), spec.Flavor)
@@ -125,7 +133,7 @@ type offer [transport.SegmentNameSize]byte
 // allocate has the first rank of each host make one segment for all of them.
 func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
 	neighbours := w.neighbours(cards)
-	starts, size := layOut(neighbours, cards)
+	l := layOut(neighbours, cards)
 	segments := w.comm.Process().Segments
 	var segment []byte
 	var own offer
@@ -135,13 +143,14 @@ func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
 		problem = errclass.New(errclass.RMAShared,
 			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(neighbours), len(w.targets))
 	case len(neighbours) == 1:
-		problem = w.allocateAlone()
+		problem = w.allocateAlone(cards[w.own.rank].Alignment)
 	case neighbours[0] == w.own:
-		segment, own, problem = createSegment(segments, size, withdraw)
+		segment, own, problem = createSegment(segments, l, withdraw)
 	}
 	offers, err := comm.Exchange(w.comm, op, own)
 	if err == nil && segment == nil && offers[neighbours[0].rank] != (offer{}) {
-		if segment, err = segments.Open(string(offers[neighbours[0].rank][:])); err != nil {
+		segment, err = segments.Open(string(offers[neighbours[0].rank][:]), l.alignment)
+		if err != nil && errclass.Of(err) != errclass.NoMem {
 			err = errclass.New(errclass.RMAShared, "cannot reach the memory of this host's ranks: %w", err)
 		}
 	}
@@ -149,7 +158,10 @@ func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
 		w.release = func() { segments.Release(segment) }
 		for i, t := range neighbours {
 			t.control = (*control)(unsafe.Pointer(&segment[i*controlSize]))
-			t.memory, t.direct, t.contended = segment[starts[i]:][:t.size:t.size], true, true
+			t.direct, t.contended = true, true
+			if l.starts[i] > 0 {
+				t.memory = unsafe.Slice(&segment[l.starts[i]], t.size) // Slicing would lose the address of an empty part.
+			}
 		}
 	}
 	return cmp.Or(problem, err)
@@ -165,36 +177,61 @@ func (w *Window) neighbours(cards []card) (found []*target) {
 	return found
 }
 
-// layOut places the control blocks first, and then each rank's memory: on a page of its own if all allow that.
-func layOut(neighbours []*target, cards []card) (starts []int, size int) {
-	page := os.Getpagesize()
-	apart := !slices.ContainsFunc(neighbours, func(t *target) bool { return !cards[t.rank].Apart })
-	size = len(neighbours) * controlSize
-	for i, t := range neighbours {
-		if apart || i == 0 {
-			size = (size + page - 1) / page * page
-		}
-		starts = append(starts, size)
-		size += t.size
-	}
-	return starts, size
+// A layout is that of a host's segment: the control blocks, and then each rank's part.
+type layout struct {
+	starts          []int // zero for an empty part that needs no address
+	size, alignment int
 }
 
-func createSegment(segments transport.Segments, size int, withdraw *func()) (segment []byte, o offer, err error) {
-	if err := comm.CheckFreeMemory(size); err != nil {
+// layOut starts each part on a page of its own if all ranks allow that. Otherwise each part follows the one before,
+// even an empty one, and the first has the strictest alignment that any rank asks for.
+func layOut(neighbours []*target, cards []card) layout {
+	page := os.Getpagesize()
+	l := layout{starts: make([]int, len(neighbours)), size: len(neighbours) * controlSize, alignment: page}
+	contiguous, total := false, 0
+	for _, t := range neighbours {
+		contiguous = contiguous || !cards[t.rank].Apart
+		l.alignment, total = max(l.alignment, cards[t.rank].Alignment), total+t.size
+	}
+	if total == 0 {
+		return l
+	}
+	if contiguous {
+		l.size = roundUp(l.size, l.alignment)
+	}
+	for i, t := range neighbours {
+		if !contiguous {
+			if t.size == 0 {
+				continue
+			}
+			l.size = roundUp(l.size, max(page, cards[t.rank].Alignment))
+		}
+		l.starts[i] = l.size
+		l.size += t.size
+	}
+	if contiguous && neighbours[len(neighbours)-1].size == 0 {
+		l.size++ // so that its address lies in the segment
+	}
+	return l
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+func createSegment(segments transport.Segments, l layout, withdraw *func()) (segment []byte, o offer, err error) {
+	if err := comm.CheckFreeMemory(l.size); err != nil {
 		return nil, o, err
 	}
-	segment, name, stop, err := segments.Create(size)
+	segment, name, stop, err := segments.Create(l.size, l.alignment)
 	if err != nil {
-		return nil, o, errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", size, err)
+		return nil, o, errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", l.size, err)
 	}
 	*withdraw = stop
 	return segment, offer([]byte(name)), nil
 }
 
-func (w *Window) allocateAlone() error {
-	memory, err := w.comm.Alloc(w.own.size)
-	w.own.memory, w.own.control, w.own.direct = memory, &control{}, true
-	w.release = func() { _ = w.comm.Release(unsafe.Pointer(unsafe.SliceData(memory))) } // It is a block from Alloc.
+// allocateAlone takes private memory, of which a process can have any number of blocks, and a forked child its own copy.
+func (w *Window) allocateAlone(alignment int) (err error) {
+	w.own.memory, w.release, err = comm.PrivateMemory(w.own.size, alignment)
+	w.own.control, w.own.direct = &control{}, true
 	return err
 }

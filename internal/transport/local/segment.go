@@ -14,17 +14,17 @@ import (
 type Segments struct{ offered sync.Map }
 
 // Create returns memory on Go's heap.
-func (s *Segments) Create(size int) (memory []byte, name string, withdraw func(), err error) {
-	page := os.Getpagesize()
-	memory = make([]byte, size+page)
-	memory = memory[page-int(uintptr(unsafe.Pointer(&memory[0])))%page:][:size]
+func (s *Segments) Create(size, alignment int) (memory []byte, name string, withdraw func(), err error) {
+	alignment = max(alignment, os.Getpagesize())
+	memory = make([]byte, size+alignment)
+	memory = memory[alignment-int(uintptr(unsafe.Pointer(&memory[0])))%alignment:][:size]
 	name = rand.Text()[:transport.SegmentNameSize]
 	s.offered.Store(name, memory)
 	return memory, name, func() { s.offered.Delete(name) }, nil
 }
 
 // Open returns the very slice that Create did.
-func (s *Segments) Open(name string) ([]byte, error) {
+func (s *Segments) Open(name string, _ int) ([]byte, error) {
 	memory, found := s.offered.Load(name)
 	if !found {
 		return nil, fmt.Errorf("there is no segment %s", name)

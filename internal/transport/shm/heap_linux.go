@@ -3,7 +3,6 @@ package shm
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"unsafe"
 
@@ -16,7 +15,7 @@ import (
 // It is one memfd, of which each block is a mapping of its own. The engine's lock guards it.
 type Heap struct {
 	fd     int
-	blocks []block // in order of address
+	blocks []block // from the highest address down, which is the order in which Linux maps them
 	holes  []extent
 	end    int
 }
@@ -40,20 +39,18 @@ func newHeap() (*Heap, error) {
 
 // Alloc returns zeroed memory. Its pages are committed here, so that running out is an error and never a SIGBUS.
 func (h *Heap) Alloc(size int) ([]byte, error) {
-	// Half of the mappings that Linux allows a process. Go's own heap dies without the rest.
-	const mostBlocks = 1 << 15
+	const mostBlocks = 1 << 15 // bounds the time that the sorted lists take
 	if len(h.blocks) == mostBlocks {
 		return nil, errclass.New(errclass.NoMem, "%d blocks of shared memory are in use, which is the limit", mostBlocks)
 	}
-	page := os.Getpagesize()
-	e := h.reserve((size + page - 1) / page * page)
-	err := retry(func() error { return unix.Fallocate(h.fd, 0, int64(e.offset), int64(e.size)) })
-	var memory []byte
-	if err == nil {
-		memory, err = unix.Mmap(h.fd, int64(e.offset), e.size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err := mappings.take(); err != nil {
+		return nil, err
 	}
+	e := h.reserve(wholePages(size))
+	memory, err := h.commit(e)
 	if err != nil {
 		h.giveBack(e)
+		mappings.giveBack()
 		return nil, errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", size, err)
 	}
 	b := block{memory, e.offset}
@@ -62,6 +59,19 @@ func (h *Heap) Alloc(size int) ([]byte, error) {
 	return memory[:size:size], nil
 }
 
+func (h *Heap) commit(e extent) ([]byte, error) {
+	if limit := largestFile(); e.offset+e.size > limit {
+		return nil, fmt.Errorf("ulimit -f allows a memfd only %d bytes", limit)
+	}
+	if err := retry(func() error { return unix.Fallocate(h.fd, 0, int64(e.offset), int64(e.size)) }); err != nil {
+		return nil, err
+	}
+	return mapShared(h.fd, e.offset, e.size)
+}
+
+// Shared reports that the blocks are shared mappings.
+func (*Heap) Shared() bool { return true }
+
 // Release frees the block that starts at base, and reports false if there is none.
 func (h *Heap) Release(base unsafe.Pointer) bool {
 	i, found := h.search(uintptr(base))
@@ -69,6 +79,7 @@ func (h *Heap) Release(base unsafe.Pointer) bool {
 		b := h.blocks[i]
 		h.blocks = slices.Delete(h.blocks, i, i+1)
 		unmap(b.memory)
+		mappings.giveBack()
 		h.giveBack(extent{b.offset, len(b.memory)})
 	}
 	return found
@@ -107,17 +118,15 @@ func (h *Heap) giveBack(e extent) {
 	}
 }
 
+// search finds the block that starts at address, or else the nearest that starts below it.
 func (h *Heap) search(address uintptr) (int, bool) {
-	return slices.BinarySearchFunc(h.blocks, address, func(b block, a uintptr) int { return cmp.Compare(b.address(), a) })
+	return slices.BinarySearchFunc(h.blocks, address, func(b block, a uintptr) int { return cmp.Compare(a, b.address()) })
 }
 
 // locate returns the heap offset of memory that lies wholly in one block.
 func (h *Heap) locate(address uintptr, size int) (offset int, ok bool) {
-	i, found := h.search(address)
-	if !found {
-		i--
-	}
-	if i < 0 {
+	i, _ := h.search(address)
+	if i == len(h.blocks) {
 		return 0, false
 	}
 	b := h.blocks[i]
@@ -127,32 +136,3 @@ func (h *Heap) locate(address uintptr, size int) (offset int, ok bool) {
 
 // close leaves the blocks mapped, since the program may still hold them.
 func (h *Heap) close() { unix.Close(h.fd) }
-
-// createMemory returns new shared memory with its pages committed.
-func createMemory(name string, size int) (fd int, memory []byte, err error) {
-	if fd, err = unix.MemfdCreate(name, unix.MFD_CLOEXEC); err != nil {
-		return -1, nil, err
-	}
-	if err = retry(func() error { return unix.Fallocate(fd, 0, 0, int64(size)) }); err == nil {
-		memory, err = mapWhole(fd)
-	}
-	if err != nil {
-		unix.Close(fd)
-		return -1, nil, err
-	}
-	return fd, memory, nil
-}
-
-func mapWhole(fd int) ([]byte, error) {
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return nil, err
-	}
-	return unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-}
-
-func unmap(memory []byte) {
-	if memory != nil {
-		_ = unix.Munmap(memory) // It fails only for what is not a mapping.
-	}
-}

@@ -17,9 +17,17 @@ func Segments() transport.Segments { return segments{} }
 
 type segments struct{}
 
-func (segments) Create(size int) (memory []byte, name string, withdraw func(), err error) {
+func (segments) Create(size, alignment int) (memory []byte, name string, withdraw func(), err error) {
+	if err := mappings.take(); err != nil {
+		return nil, "", nil, err
+	}
+	defer giveBackOnFailure(&err)
 	fd, memory, err := createMemory("muster-segment", size)
 	if err != nil {
+		return nil, "", nil, err
+	}
+	if memory, err = align(memory, alignment); err != nil {
+		unix.Close(fd)
 		return nil, "", nil, err
 	}
 	name = rand.Text()[:transport.SegmentNameSize]
@@ -38,6 +46,12 @@ func (segments) Create(size int) (memory []byte, name string, withdraw func(), e
 	return memory, name, func() { listener.Close() }, nil
 }
 
+func giveBackOnFailure(err *error) {
+	if *err != nil {
+		mappings.giveBack()
+	}
+}
+
 func handOut(listener *os.File, fd int) {
 	for {
 		socket, _, err := acceptOwn(listener)
@@ -50,7 +64,11 @@ func handOut(listener *os.File, fd int) {
 	}
 }
 
-func (segments) Open(name string) ([]byte, error) {
+func (segments) Open(name string, alignment int) (memory []byte, err error) {
+	if err := mappings.take(); err != nil {
+		return nil, err
+	}
+	defer giveBackOnFailure(&err)
 	socket, err := connectOwn(name)
 	if err != nil {
 		return nil, err
@@ -71,11 +89,16 @@ func (segments) Open(name string) ([]byte, error) {
 	for _, fd := range fds {
 		defer unix.Close(fd)
 	}
-	memory, err := mapWhole(fds[0])
+	if memory, err = mapWhole(fds[0]); err == nil {
+		memory, err = align(memory, alignment)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("mapping it: %w", err)
 	}
 	return memory, nil
 }
 
-func (segments) Release(memory []byte) { unmap(memory) }
+func (segments) Release(memory []byte) {
+	unmap(memory)
+	mappings.giveBack()
+}

@@ -23,4 +23,5 @@ func (*Transport) Start(Config)                                    {}
 func (*Transport) Dial(*proc.Peer, string) (transport.Link, error) { return nil, errNeedsLinux }
 func (*Transport) Alloc(int) ([]byte, error)                       { return nil, errNeedsLinux }
 func (*Transport) Release(unsafe.Pointer) bool                     { return false }
+func (*Transport) Shared() bool                                    { return false }
 func (*Transport) Close()                                          {}

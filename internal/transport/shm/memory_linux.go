@@ -1,0 +1,120 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Shared memory passes between processes as the descriptor of a memfd. A memfd counts as a file for ulimit -f, and
+// growing one past that limit raises SIGXFSZ. Memory that is too large for a memfd is therefore a System V segment,
+// which has no such limit. Its descriptor is an empty memfd, whose file offset is one more than the segment's id.
+
+// largestFile returns the limit of ulimit -f in bytes. The program may change it at any time.
+func largestFile() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) != nil {
+		return math.MaxInt
+	}
+	return int(min(limit.Cur, math.MaxInt))
+}
+
+// createMemory returns new shared memory with its pages committed.
+func createMemory(name string, size int) (fd int, memory []byte, err error) {
+	if fd, err = unix.MemfdCreate(name, unix.MFD_CLOEXEC); err != nil {
+		return -1, nil, err
+	}
+	if limit := largestFile(); size > limit {
+		if memory, err = createSysV(fd, size); err != nil {
+			err = fmt.Errorf("ulimit -f allows only %d bytes, and System V shared memory failed: %w", limit, err)
+		}
+	} else if err = retry(func() error { return unix.Fallocate(fd, 0, 0, int64(size)) }); err == nil {
+		memory, err = mapShared(fd, 0, size)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return -1, nil, err
+	}
+	return fd, memory, nil
+}
+
+// createSysV makes a segment that lasts while some process maps it, and records its id in the empty memfd.
+func createSysV(fd, size int) ([]byte, error) {
+	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o600)
+	if err != nil {
+		return nil, err
+	}
+	memory, attachErr := unix.SysvShmAttach(id, 0, 0)
+	_, removeErr := unix.SysvShmCtl(id, unix.IPC_RMID, nil) // Linux still lets others attach it.
+	_, seekErr := unix.Seek(fd, int64(id)+1, io.SeekStart)
+	if err = errors.Join(attachErr, removeErr, seekErr); err == nil {
+		err = retry(func() error { return unix.Madvise(memory, unix.MADV_POPULATE_WRITE) })
+		if err == nil || errors.Is(err, unix.EINVAL) { // Before Linux 5.14, pages are committed on first use.
+			return memory, nil
+		}
+	}
+	unmap(memory)
+	return nil, err
+}
+
+// mapWhole maps the memory that a descriptor stands for.
+func mapWhole(fd int) ([]byte, error) {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return nil, err
+	}
+	if stat.Size == 0 {
+		if offset, _ := unix.Seek(fd, 0, io.SeekCurrent); offset > 0 {
+			return unix.SysvShmAttach(int(offset-1), 0, 0)
+		}
+	}
+	return mapShared(fd, 0, int(stat.Size))
+}
+
+func mapShared(fd, offset, size int) ([]byte, error) {
+	base, err := unix.MmapPtr(fd, int64(offset), nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(base), size), nil
+}
+
+// align moves a mapping to a multiple of alignment. If it fails, the mapping is gone.
+func align(memory []byte, alignment int) ([]byte, error) {
+	base := unsafe.Pointer(&memory[0])
+	if uintptr(base)%uintptr(alignment) == 0 {
+		return memory, nil
+	}
+	size := uintptr(wholePages(len(memory)))
+	room, err := unix.MmapPtr(-1, 0, nil, size+uintptr(alignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		unmap(memory)
+		return nil, err
+	}
+	reserved, start := unsafe.Slice((*byte)(room), size+uintptr(alignment)), -uintptr(room)%uintptr(alignment)
+	moved, err := unix.MremapPtr(base, size, unsafe.Add(room, start), size, unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED)
+	if err != nil {
+		unmap(memory)
+		unmap(reserved)
+		return nil, err
+	}
+	unmap(reserved[:start])
+	unmap(reserved[start+size:])
+	return unsafe.Slice((*byte)(moved), len(memory)), nil
+}
+
+func wholePages(size int) int {
+	page := os.Getpagesize()
+	return (size + page - 1) / page * page
+}
+
+func unmap(memory []byte) {
+	if len(memory) > 0 {
+		_ = unix.MunmapPtr(unsafe.Pointer(&memory[0]), uintptr(len(memory))) // It fails only for what is not a mapping.
+	}
+}
