@@ -17,11 +17,13 @@ package checkpoint
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 
 	"github.com/muster-mpi/muster/checkpoint/internal/store"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/file"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -65,22 +67,21 @@ func enter(op string, c *mpi.Comm, folder string, items []Item) error {
 	return agree(c, problem)
 }
 
-// agree is a barrier that fails everywhere if a rank has a problem. Those without one are told that of the lowest.
+// agree is a barrier that fails everywhere if a rank has a problem. The cause is that of the lowest such rank.
 func agree(c *mpi.Comm, problem error) error {
-	var report struct {
-		Class errclass.Class
-		Text  string
-	}
-	culprit := c.Size()
+	root := c.Size()
 	if problem != nil {
-		culprit, report.Class, report.Text = c.Rank(), errclass.Of(problem), problem.Error()
+		root = c.Rank()
 	}
-	culprit, err := mpi.AllreduceValue(c, culprit, mpi.Min)
-	if err != nil || culprit == c.Size() {
+	root, err := mpi.AllreduceValue(c, root, mpi.Min)
+	if err != nil || root == c.Size() {
 		return err
 	}
-	report, err = mpi.BcastEncoded(c, report, culprit)
-	return cmp.Or(err, problem, errclass.New(report.Class, "at rank %d: %s", culprit, report.Text))
+	cause := []file.Cause{file.CauseOf(problem)}
+	if err := mpi.Bcast(c, cause, root); err != nil {
+		return err
+	}
+	return cause[0].Err(fmt.Sprintf("at rank %d", root), problem)
 }
 
 // fromFirst has rank 0 do something, and gives every rank the outcome.

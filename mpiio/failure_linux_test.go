@@ -146,12 +146,8 @@ func TestOneRanksReadErrorHangsNobody(t *testing.T) {
 		for _, aggregated := range []bool{true, false} {
 			must.Do(t, f.SetInfo(mpi.Info{"collective_buffering": strconv.FormatBool(aggregated)}))
 			buf := make([]int32, 4*blocks)
-			if _, err := mpiio.ReadAll(f, buf, mpiio.At(0)); aggregated || world.Rank() == 1 {
-				must.Fail(t, err, mpi.ErrIO, filepath.Dir(name)+"/1", "bad file descriptor")
-			} else {
-				must.Do(t, err)
-				must.Same(t, "the data", buf, owned(world, 4, blocks))
-			}
+			_, err := mpiio.ReadAll(f, buf, mpiio.At(0))
+			must.Fail(t, err, mpi.ErrIO, filepath.Dir(name)+"/1", "bad file descriptor")
 		}
 		must.Do(t, f.Close())
 	})

@@ -56,12 +56,14 @@ func Open(c *mpi.Comm, name string, mode Mode, opts ...Option) (*File, error) {
 	if trace.On() {
 		defer trace.Begin("mpiio.Open", c).End()
 	}
-	f, err := file.Open("Open", (*comm.Comm)(c), name, file.Mode(mode), hintsOf(opts), nil)
+	f, err := file.Open("Open", file.Kernel{}, (*comm.Comm)(c), name, file.Mode(mode), hintsOf(opts), nil)
 	return (*File)(f), err
 }
 
 // Delete removes a file. One rank calls it.
-func Delete(name string, opts ...Option) error { return file.Delete("Delete", name, hintsOf(opts)) }
+func Delete(name string, opts ...Option) error {
+	return file.Delete("Delete", file.Kernel{}, name, hintsOf(opts))
+}
 
 // Close waits for the file's requests, syncs it and closes it. It is collective, and closes the file even if it fails.
 func (f *File) Close() error {

@@ -45,7 +45,7 @@ func FileOpen(c *Call, on Handle, name string, mode int, hints Handle) (Handle, 
 	if c.refusal != nil {
 		return MPI_FILE_NULL, c.refusal
 	}
-	opened, err := file.Open(c.name, ranks, name, file.Mode(mode), c.hints(hints), c.takeRefusal())
+	opened, err := file.Open(c.name, libc{}, ranks, name, file.Mode(mode), c.hints(hints), c.takeRefusal())
 	if err != nil {
 		return MPI_FILE_NULL, err
 	}
@@ -78,7 +78,7 @@ func FileClose(c *Call, h *Handle) error {
 func FileDelete(c *Call, name string, hints Handle) error {
 	c.concerns(&nullFile)
 	if given := c.hints(hints); c.refusal == nil {
-		return file.Delete(c.name, name, given)
+		return file.Delete(c.name, libc{}, name, given)
 	}
 	return c.refusal
 }

@@ -162,17 +162,21 @@ func (t *transfer) run() (n int, err error) {
 	if err != nil {
 		t.Problem, t.Buffer, t.storage, t.size = err, datatype.Buffer{}, nil, 0
 	}
-	if t.isAtomic {
-		n, err = t.moveAtomically(place)
-	} else {
+	switch {
+	case !t.isAtomic:
 		n, err = t.move(place)
+	case t.Collective:
+		t.Collective = false // An aggregator would split this rank's data up.
+		n, err = t.moveAtomically(place)
+		err = t.file.agree(t.Op, err)
+	default:
+		n, err = t.moveAtomically(place)
 	}
 	return n, cmp.Or(t.Problem, err)
 }
 
-// moveAtomically has each rank of a collective move its own data, since an aggregator would split it up.
 func (t *transfer) moveAtomically(place int) (int, error) {
-	if t.Collective = false; t.size == 0 {
+	if t.size == 0 {
 		return 0, nil
 	}
 	lo, hi := t.view.span(place, t.size)

@@ -1,6 +1,8 @@
 package file
 
 import (
+	"cmp"
+	"fmt"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/coll"
@@ -29,7 +31,7 @@ func allgather[T any](f *File, op string, own T) ([]T, error) {
 }
 
 // agree returns once every rank has called it. It fails everywhere if any rank has a problem, or the ranks differ in
-// same. A rank without a problem of its own is told that of the lowest rank with one.
+// same. The cause is that of the lowest rank with a problem.
 func (f *File) agree(op string, problem error, same ...int) error {
 	votes := make([]int, 1, 1+2*len(same))
 	if problem != nil {
@@ -43,7 +45,7 @@ func (f *File) agree(op string, problem error, same ...int) error {
 		return err
 	}
 	if votes[0] != 0 {
-		return f.spread(op, problem, f.comm.Size()-votes[0])
+		return f.broadcastCause(op, problem, f.comm.Size()-votes[0])
 	}
 	for i := 1; i < len(votes); i += 2 {
 		if votes[i] != ^votes[i+1] {
@@ -53,23 +55,13 @@ func (f *File) agree(op string, problem error, same ...int) error {
 	return nil
 }
 
-func (f *File) spread(op string, problem error, culprit int) error {
-	var report struct {
-		class  errclass.Class
-		length int
-		text   [4608]byte // the longest path, and a reason
+// broadcastCause fails every rank with the problem of one.
+func (f *File) broadcastCause(op string, problem error, root int) error {
+	cause := CauseOf(problem)
+	if err := broadcast(f, op, &cause, root); err != nil {
+		return cmp.Or(problem, err)
 	}
-	if problem != nil {
-		report.class, report.length = errclass.Of(problem), copy(report.text[:], problem.Error())
-	}
-	err := broadcast(f, op, &report, culprit)
-	if problem != nil {
-		return problem
-	}
-	if err != nil {
-		return err
-	}
-	return errclass.New(report.class, "at rank %d of the file: %s", culprit, report.text[:report.length])
+	return cause.Err(fmt.Sprintf("at rank %d of the file", root), problem)
 }
 
 // atHome has rank 0 do something, and gives every rank the outcome.

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -15,116 +15,112 @@ import (
 	"github.com/muster-mpi/muster/internal/progress"
 )
 
+// mostPerCall is the most bytes that one system call moves on every system.
+const mostPerCall = 1 << 30
+
 // A disk is the file as the operating system has it. Its errors have the standard's class, the path and the reason.
 type disk struct {
 	engine   *progress.Engine // is told of each access, which may take long
-	file     *os.File
+	system   System
+	path     string
 	absolute string // stays right if the program changes its directory
+	stray    bool   // a failed open has made a file, which is not the other ranks'
 	dirty    atomic.Bool
+
+	inUse sync.RWMutex // keeps close from handing the descriptor to another file during a call
+	fd    int          // negative unless the file is open
 }
 
-var classes = map[unix.Errno]errclass.Class{
-	unix.ENOENT: errclass.NoSuchFile, unix.EEXIST: errclass.FileExists,
-	unix.EACCES: errclass.Access, unix.EPERM: errclass.Access, unix.EROFS: errclass.ReadOnly,
-	unix.ENOSPC: errclass.NoSpace, unix.EDQUOT: errclass.Quota,
-	unix.ENAMETOOLONG: errclass.BadFile, unix.ELOOP: errclass.BadFile, unix.ENOTDIR: errclass.BadFile, unix.EISDIR: errclass.BadFile,
-	unix.EBUSY: errclass.FileInUse, unix.ETXTBSY: errclass.FileInUse,
-}
-
-// Classify gives an error of the file system the class that it has in a call on a File. It returns nil for nil.
-func Classify(err error) error {
-	if err == nil {
-		return nil
+func newDisk(engine *progress.Engine, system System, path string) *disk {
+	d := &disk{engine: engine, system: system, path: path, absolute: path, fd: -1}
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
+		d.absolute = here + "/" + path // Cleaning it would misread ".." after a link.
 	}
-	errno, _ := errors.AsType[unix.Errno](err)
-	class, known := classes[errno]
-	if !known {
-		class = errclass.IO
-	}
-	return errclass.New(class, "%w", err)
+	return d
 }
 
-func failure(call, path string, err error) error {
-	if err == nil {
-		return nil
+// open lets only the creator make the file, if the mode asks for that.
+func (d *disk) open(mode Mode, isCreator bool, permissions fs.FileMode, manyHosts bool) (err error) {
+	// This comes first because opening a pipe waits for its other end.
+	if bits, err := d.system.Mode(d.path); err == nil {
+		if kind := bits & unix.S_IFMT; kind == unix.S_IFDIR || kind == unix.S_IFIFO || kind == unix.S_IFSOCK {
+			return errclass.New(errclass.BadFile, "%s is a folder, pipe or socket, not a file", d.path)
+		}
 	}
-	return Classify(&fs.PathError{Op: call, Path: path, Err: err})
-}
-
-func checkName(name string) error {
-	if name == "" || strings.ContainsRune(name, 0) {
-		return errclass.New(errclass.BadFile, "%q is not a file name", name)
+	var fd int
+	switch {
+	case isCreator:
+		fd, err = openFresh(d.system, d.path, mode.accessFlags()|mode.creationFlags(), uint32(permissions))
+	case mode&Create != 0:
+		fd, d.stray, err = openCreated(d.system, d.path, mode.accessFlags(), uint32(permissions))
+	default:
+		fd, err = openFresh(d.system, d.path, mode.accessFlags(), 0)
+	}
+	if err != nil {
+		return pathError("open", d.path, err)
+	}
+	d.fd = fd
+	if manyHosts && mode&ReadOnly == 0 {
+		return d.call("open", keepCoherent)
 	}
 	return nil
 }
 
-func unlink(name string) error { return failure("delete", name, unix.Unlink(name)) }
-
-func openDisk(engine *progress.Engine, name string, flags int, permissions fs.FileMode, manyHosts bool) (*disk, error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
-	// This comes first because opening a pipe waits for its other end.
-	if stat, err := os.Stat(name); err == nil && stat.Mode()&(fs.ModeDir|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
-		return nil, errclass.New(errclass.BadFile, "%s is a folder, pipe or socket, not a file", name)
-	}
-	file, err := os.OpenFile(name, flags, permissions)
-	if err != nil {
-		return nil, Classify(err)
-	}
-	d := &disk{engine: engine, file: file, absolute: name}
-	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
-		d.absolute = here + "/" + name // Cleaning it would misread ".." after a link.
-	}
-	if manyHosts && flags != os.O_RDONLY {
-		err = d.call("open", keepCoherent)
-	}
-	return d, err
-}
-
-// call makes a system call that package os lacks. A Close meanwhile cannot hand the descriptor to another file.
+// call makes a system call on the descriptor, again if a signal interrupts it.
 func (d *disk) call(name string, do func(fd int) error) error {
 	defer d.engine.Errand()()
-	conn, err := d.file.SyscallConn()
-	if err == nil {
-		if closed := conn.Control(func(fd uintptr) {
-			for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-				err = do(int(fd))
-			}
-		}); closed != nil {
-			err = closed
-		}
+	d.inUse.RLock()
+	defer d.inUse.RUnlock()
+	if d.fd < 0 {
+		return pathError(name, d.path, fs.ErrClosed)
 	}
-	return failure(name, d.file.Name(), err)
+	return pathError(name, d.path, retry(func() error { return do(d.fd) }))
 }
 
 // read fills p, unless the file ends first.
-func (d *disk) read(p []byte, offset int) (int, error) {
-	defer d.engine.Errand()()
-	n, err := d.file.ReadAt(p, int64(offset))
-	if err == io.EOF {
-		return n, nil
-	}
-	return n, Classify(err)
+func (d *disk) read(p []byte, offset int) (done int, err error) {
+	err = d.call("read", func(fd int) error {
+		for done < len(p) {
+			n, err := d.system.Pread(fd, p[done:min(len(p), done+mostPerCall)], int64(offset+done))
+			if n == 0 || err != nil {
+				return err
+			}
+			done += n
+		}
+		return nil
+	})
+	return done, err
 }
 
 // write continues after a short write.
-func (d *disk) write(p []byte, offset int) (int, error) {
-	defer d.engine.Errand()()
-	n, err := d.file.WriteAt(p, int64(offset))
-	d.dirty.Store(true)
-	return n, Classify(err)
+func (d *disk) write(p []byte, offset int) (done int, err error) {
+	defer d.dirty.Store(true)
+	err = d.call("write", func(fd int) error {
+		for done < len(p) {
+			n, err := d.system.Pwrite(fd, p[done:min(len(p), done+mostPerCall)], int64(offset+done))
+			if err != nil {
+				return err
+			}
+			if n == 0 {
+				return io.ErrShortWrite
+			}
+			done += n
+		}
+		return nil
+	})
+	return done, err
 }
 
 // vectored makes one call, which may move less than it is asked to. Zero bytes are the end of the file.
 func (d *disk) vectored(write bool, vectors [][]byte, offset int) (n int, err error) {
-	name, move := "read", unix.Preadv
+	name, move := "read", System.Preadv
 	if write {
-		name, move = "write", unix.Pwritev
+		name, move = "write", System.Pwritev
 		defer d.dirty.Store(true)
 	}
 	err = d.call(name, func(fd int) (err error) {
-		if n, err = move(fd, vectors, int64(offset)); write && n == 0 && err == nil {
+		n, err = move(d.system, fd, vectors, int64(offset))
+		if write && n == 0 && err == nil {
 			return io.ErrShortWrite
 		}
 		return err
@@ -134,7 +130,8 @@ func (d *disk) vectored(write bool, vectors [][]byte, offset int) (n int, err er
 
 func (d *disk) size() (size int, err error) {
 	err = d.call("stat", func(fd int) (err error) {
-		size, err = currentSize(fd)
+		refreshSize(fd)
+		size, err = d.system.Size(fd)
 		return err
 	})
 	return size, err
@@ -142,7 +139,7 @@ func (d *disk) size() (size int, err error) {
 
 func (d *disk) truncate(size int) error {
 	defer d.dirty.Store(true)
-	return Classify(d.file.Truncate(int64(size)))
+	return d.call("truncate", func(fd int) error { return d.system.Truncate(fd, int64(size)) })
 }
 
 func (d *disk) allocate(size int) error {
@@ -150,7 +147,8 @@ func (d *disk) allocate(size int) error {
 		return nil
 	}
 	defer d.dirty.Store(true)
-	if err := d.call("preallocate", func(fd int) error { return reserve(fd, size) }); !errors.Is(err, errors.ErrUnsupported) {
+	err := d.call("preallocate", func(fd int) error { return d.system.Allocate(fd, int64(size)) })
+	if !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	zeros := make([]byte, scratchSize)
@@ -165,18 +163,26 @@ func (d *disk) sync() error {
 	if !d.dirty.Swap(false) {
 		return nil
 	}
-	defer d.engine.Errand()()
 	// A device such as /dev/null has nothing to sync, and says so with EINVAL.
-	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) {
-		return Classify(err)
+	if err := d.call("sync", d.system.Sync); !errors.Is(err, unix.EINVAL) {
+		return err
 	}
 	return nil
 }
 
-func (d *disk) close() error { return Classify(d.file.Close()) }
-
-func cachedSize(fd int) (int, error) {
-	var stat unix.Stat_t
-	err := unix.Fstat(fd, &stat)
-	return int(stat.Size), err
+// close also removes a stray file. By now the other ranks of this host have finished opening it.
+func (d *disk) close() error {
+	d.inUse.Lock()
+	defer d.inUse.Unlock()
+	if d.stray {
+		return d.remove()
+	}
+	if d.fd < 0 {
+		return nil
+	}
+	err := d.system.Close(d.fd)
+	d.fd = -1
+	return pathError("close", d.path, err)
 }
+
+func (d *disk) remove() error { return unlink(d.system, d.absolute) }

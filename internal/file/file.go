@@ -52,19 +52,21 @@ var (
 )
 
 // Open opens a file on every rank of c, or on none. Problem is what the caller found wrong with its arguments.
-func Open(op string, c *comm.Comm, name string, mode Mode, given info.Info, problem error) (*File, error) {
+func Open(op string, system System, c *comm.Comm, name string, mode Mode, given info.Info, problem error) (*File, error) {
 	hidden, err := c.ForFile(op)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	f := &File{comm: hidden, engine: c.Process().Engine, name: name, mode: mode}
+	path, nameErr := pathOf(name)
+	f.disk = newDisk(f.engine, system, path)
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
 	f.candidates, f.hosts = byTurns(hidden.Members)
 	f.view.Store(byteView)
 	f.watch()
 	h, err := defaultHints(f.hosts).with(given, hidden.Size())
 	f.hints.Store(h)
-	if err = f.agree(op, cmp.Or(problem, err, mode.check()), h.vote(int(mode))...); err == nil {
+	if err = f.agree(op, cmp.Or(problem, err, mode.check(), nameErr), h.vote(int(mode))...); err == nil {
 		err = f.openEverywhere(op)
 	}
 	if err = hidden.Establish(err); err != nil {
@@ -84,11 +86,9 @@ func (f *File) openEverywhere(op string) (err error) {
 		End     int
 		Counter counterName
 	}
-	open := func(flags int) {
-		f.disk, err = openDisk(f.engine, f.name, flags, f.hints.Load().permissions, f.hosts > 1)
-	}
+	open := func() error { return f.disk.open(f.mode, f.isHome(), f.hints.Load().permissions, f.hosts > 1) }
 	if f.isHome() {
-		if open(f.mode.accessFlags() | f.mode.creationFlags()); err == nil && f.mode&Append != 0 {
+		if err = open(); err == nil && f.mode&Append != 0 {
 			start.End, err = f.disk.size()
 		}
 		var withdraw func()
@@ -100,18 +100,19 @@ func (f *File) openEverywhere(op string) (err error) {
 		return err
 	}
 	if f.own = start.End; !f.isHome() {
-		open(f.mode.accessFlags())
+		err = open()
 		f.mapCounter(start.Counter)
 	}
 	return f.agree(op, err)
 }
 
 // Delete removes a file.
-func Delete(op, name string, given info.Info) error {
-	if err := cmp.Or(checkName(name), given.Check()); err != nil {
+func Delete(op string, system System, name string, given info.Info) error {
+	path, err := pathOf(name)
+	if err := cmp.Or(err, given.Check()); err != nil {
 		return errclass.In(op, err)
 	}
-	return errclass.In(op, unlink(name))
+	return errclass.In(op, unlink(system, path))
 }
 
 func (f *File) null() bool { return f == nil || f.engine == nil }
@@ -212,7 +213,7 @@ func (f *File) Close(op string) error {
 		// Until all have come, some may still need rank 0.
 		err := cmp.Or(f.agree(op, f.flush(!temporary)), f.agree(op, f.release()))
 		if temporary {
-			err = cmp.Or(err, f.atHome(op, func() error { return unlink(f.disk.absolute) }))
+			err = cmp.Or(err, f.atHome(op, f.disk.remove))
 		}
 		return err
 	})
@@ -247,8 +248,5 @@ func (f *File) release() error {
 	scope := f.comm.Scope()
 	scope.Files = slices.DeleteFunc(scope.Files, func(other comm.OpenFile) bool { return other == f })
 	f.engine.Unlock()
-	if f.disk == nil {
-		return nil
-	}
 	return f.disk.close()
 }

@@ -148,7 +148,7 @@ func (s *stretch) moveVectored() (done int, err error) {
 
 // appendVectors appends the memory of at most size packed bytes, as much as one call takes on every system.
 func (s *stretch) appendVectors(vectors [][]byte, from, size int) [][]byte {
-	size = min(size, 1<<30)
+	size = min(size, mostPerCall)
 	for disp, length := range s.buf.Type.Runs(s.buf.Count, from) {
 		length = min(length, size)
 		vectors = append(vectors, unsafe.Slice((*byte)(unsafe.Add(s.buf.Base, disp)), length))

@@ -38,7 +38,7 @@ func (f *File) moveTogether(op string, s stretch, more bool) (n int, again bool,
 	lo, hi, worthwhile := survey(all, h)
 	if !worthwhile {
 		n, err = s.move()
-		return n, again, err
+		return n, again, f.agree(op, err)
 	}
 	e := &exchange{stretch: s, file: f, op: op, all: all, aggregators: f.candidates[:h.aggregators], moved: own.size}
 	// Aligned windows suit the file system's blocks and stripes. An access that fits one needs only its own length.
