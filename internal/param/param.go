@@ -58,7 +58,8 @@ func (s *Setting[T]) In(values Values) T {
 type Values map[string]any
 
 // Load reads the settings from NAME=VALUE pairs; the last of a name wins and an empty value means the default.
-// An unknown MUSTER_* name is an error, since a misspelt setting would otherwise be ignored without a word.
+// A near miss of a setting's name is an error, since it would otherwise be ignored without a word. Other MUSTER_*
+// names are somebody else's, such as a module file's.
 func Load(environ []string) (Values, error) {
 	values := Values{}
 	for _, pair := range environ {
@@ -68,7 +69,10 @@ func Load(environ []string) (Values, error) {
 		}
 		setting, ok := declared[name]
 		if !ok {
-			return nil, errclass.New(errclass.Arg, "unknown setting %s (mpirun --settings lists them all)", name)
+			if intended(name) != "" {
+				return nil, unknown(name)
+			}
+			continue
 		}
 		text = strings.TrimSpace(text)
 		if text == "" {
@@ -82,6 +86,13 @@ func Load(environ []string) (Values, error) {
 		values[name] = value
 	}
 	return values, nil
+}
+
+func unknown(name string) error {
+	if setting := intended(name); setting != "" {
+		return errclass.New(errclass.Arg, "unknown setting %s: did you mean %s? (mpirun --settings lists them all)", name, setting)
+	}
+	return errclass.New(errclass.Arg, "unknown setting %s (mpirun --settings lists them all)", name)
 }
 
 // All describes the settings meant for users, in order of name.

@@ -31,3 +31,27 @@ func TestUnknownNamesAndBadValuesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestVariablesOfModuleFilesAreLeftAlone(t *testing.T) {
+	for name := range strings.FieldsSeq(`ROOT HOME VERSION DIR PREFIX PATH BIN BINDIR LIB LIBDIR LIB_DIR LIBS INC INCLUDE INCDIR SRC
+		BASE BASE_DIR HOME_DIR ROOT_DIR MAN MAN_DIR DOC NAME HOST FC F77 F90 CFLAGS LDFLAGS COMPILER INSTALL_DIR MODULE PATH_modshare`) {
+		if _, err := Load([]string{prefix + name + "=/opt/muster"}); err != nil {
+			t.Error(err)
+		}
+		if _, err := Pair(prefix+name, "1"); !errors.Is(err, errclass.Arg) {
+			t.Errorf("a program may set %s: %v", name, err)
+		}
+	}
+}
+
+func TestNearMissIsRefusedWithTheRealName(t *testing.T) {
+	for slip, real := range map[string]string{
+		"TRANSPROT": "TRANSPORT", "TRANSPORTS": "TRANSPORT", "transport": "TRANSPORT", "TRASNPROT": "TRANSPORT",
+		"EAGERLIMIT": "EAGER_LIMIT", "EAGER": "EAGER_LIMIT", "LIMIT_EAGER": "EAGER_LIMIT", "TCP_PORT": "TCP_PORTS",
+		"SHH": "SSH", "CHEK": "CHECK", "_CHECK": "CHECK", "ALL_REDUCE": "ALLREDUCE", "cc": "CC",
+	} {
+		if _, err := Load([]string{prefix + slip + "=1"}); err == nil || !strings.Contains(err.Error(), "mean "+prefix+real+"?") {
+			t.Errorf("%s: got %v, want an error that names %s", slip, err, real)
+		}
+	}
+}
