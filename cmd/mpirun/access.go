@@ -19,7 +19,7 @@ const workerStartTime = 2 * time.Minute
 var accessFlags = []flag{
 	{"-launcher-exec -bootstrap-exec", "COMMAND", "run this in place of ssh (default: MUSTER_SSH)",
 		func(c *command, v string) error { c.shell = v; return nil }},
-	{"-launcher -bootstrap", "ssh|fork", "with fork, this machine plays every host", (*command).setLauncher},
+	{"-launcher -bootstrap", "ssh|lsf|sge|fork", "reach hosts by ssh, blaunch or qrsh; with fork, this machine plays every host", (*command).setLauncher},
 	{"--prefix", "FOLDER", "on other hosts, prefer FOLDER/bin/mpirun",
 		func(c *command, v string) error { c.job.Access.Prefix = v; return nil }},
 	{"-s --preload-binary", "", "copy the programs to the other hosts, even if they have them",
@@ -31,14 +31,24 @@ var accessFlags = []flag{
 }
 
 func (c *command) setLauncher(name string) error {
-	switch strings.ToLower(name) {
-	case "ssh", "rsh":
-	case "fork":
-		c.fork = true
+	c.launcher = strings.ToLower(name)
+	switch c.launcher {
+	case "ssh", "rsh", "fork", "lsf", "sge":
+		return nil
 	case "slurm":
-		return errors.New("mpirun reaches hosts only by ssh: to have Slurm start the ranks, use srun --mpi=pmi2")
-	default:
-		return errors.New("want ssh or fork; -launcher-exec names another remote shell")
+		return errors.New("mpirun reaches Slurm's nodes by ssh: to have Slurm start the ranks, use srun --mpi=pmi2")
+	}
+	return errors.New("want ssh, lsf, sge or fork; -launcher-exec names another remote shell")
+}
+
+// schedulerShell returns blaunch or qrsh, if -launcher asks for it or the allocation comes with it. The scheduler then
+// accounts for the ranks and ends them with the job, and sites that have it often forbid ssh.
+func (c *command) schedulerShell() []string {
+	if s := schedulerNamed(c.launcher); s != nil {
+		return s.shell()
+	}
+	if s := c.allocatedBy(); c.launcher == "" && s != nil && s.shell != nil && isInstalled(s.shell()[0]) {
+		return s.shell()
 	}
 	return nil
 }
@@ -81,11 +91,17 @@ func (c *command) completeAccess() (err error) {
 			c.job.Apps[i].Env = slices.Insert(c.job.Apps[i].Env, 0, param.TCPPorts.Name+"="+ports)
 		}
 	}
-	if c.fork {
+	if c.launcher == "fork" {
 		return nil
 	}
 	agent, _, _ := strings.Cut(c.mca("plm_rsh_agent", "plm_ssh_agent"), " : ") // a list of alternatives
-	shell := cmp.Or(c.shell, os.Getenv(param.SSH.Name), agent, param.SSH.Default)
+	shell := cmp.Or(c.shell, os.Getenv(param.SSH.Name), agent)
+	if own := c.schedulerShell(); own != nil && (shell == "" || c.launcher != "") {
+		own[0] = cmp.Or(c.shell, own[0])
+		c.job.Access.Shell = own
+		return nil
+	}
+	shell = cmp.Or(shell, param.SSH.Default)
 	options := c.mca("plm_rsh_args", "plm_ssh_args")
 	if options == "" && os.Getenv("SLURM_JOB_ID") == "" { // Slurm sets these to options for srun.
 		options = firstSet("HYDRA_LAUNCHER_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")

@@ -51,6 +51,7 @@ func (c *command) parseAppFile() error {
 	return nil
 }
 
+// readText returns a file's text with LF at the end of each line, however it was saved.
 func readText(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -66,7 +67,7 @@ func readText(name string) (string, error) {
 	case slices.Contains(content, 0):
 		return "", fmt.Errorf("%s is not UTF-8 text: save it in that encoding", name)
 	}
-	return strings.TrimPrefix(string(content), "\ufeff"), nil
+	return strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(content)), nil
 }
 
 // splitWords splits at spaces outside quotes, up to a word that starts with #. Nothing is expanded.

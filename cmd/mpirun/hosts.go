@@ -21,6 +21,7 @@ var hostFlags = []flag{
 		func(c *command, v string) error { c.leading().hostfile = hostfile{v, 1}; return nil }},
 	{"--default-hostfile", "FILE", "a hostfile for when no flag or scheduler names hosts",
 		func(c *command, v string) error { c.defaultHostfile = v; return nil }},
+	{"-rmk", "SCHEDULER", "read only the allocation of slurm, pbs, lsf, sge, ll or cobalt; with user, none", (*command).setScheduler},
 	{"-N --npernode -ppn -perhost", "COUNT", "the slots of every host",
 		func(c *command, v string) (err error) { c.job.Placement.Slots, err = parseCount(v); return err }},
 	{"--pernode", "", "the same as -N 1", setting(func(c *command) { c.job.Placement.Slots = 1 })},
@@ -123,15 +124,12 @@ func (c *command) usable(hosts []hostlist.Host) ([]hostlist.Host, error) {
 
 // ambientHosts returns the hosts of the allocation or pod that mpirun runs in, or of a default hostfile, if any.
 func (c *command) ambientHosts() ([]hostlist.Host, error) {
-	if nodes := firstSet("SLURM_JOB_NODELIST", "SLURM_NODELIST"); nodes != "" {
-		hosts, err := hostlist.ParseSlurm(nodes, firstSet("SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"))
-		if err != nil {
-			return nil, fmt.Errorf("SLURM_JOB_NODELIST and SLURM_TASKS_PER_NODE: %w", err)
-		}
-		return hosts, nil
+	if s := c.allocatedBy(); s != nil {
+		hosts, err := s.hosts()
+		hostlist.ShortenFirst(hosts)
+		return hosts, err
 	}
 	files := []hostfile{
-		{os.Getenv("PBS_NODEFILE"), 1},
 		{cmp.Or(c.defaultHostfile, c.mca("orte_default_hostfile", "prte_default_hostfile")), eachCore},
 		{firstSet("HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE"), 1},
 	}

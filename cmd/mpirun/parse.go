@@ -30,8 +30,8 @@ type command struct {
 	bindToGiven          bool
 
 	defaultHostfile, rankfile, rankMap string
-	noLocal, fork                      bool
-	shell                              string
+	noLocal                            bool
+	scheduler, launcher, shell         string
 	mcaFlags                           map[string]string
 }
 

@@ -38,7 +38,7 @@ func (c *cluster) startSlurm() {
 }
 
 func TestRanksStartUnchangedUnderSlurmOrNameTheCure(t *testing.T) {
-	c := newSSHCluster(t, "munged", "slurmctld", "slurmd", "srun", "sbatch", "sinfo")
+	c := newSSHCluster(t, "munged", "slurmctld", "slurmd", "srun", "sbatch", "salloc", "sinfo")
 	c.startSlurm()
 	const four = "--nodes=2 --ntasks-per-node=2 "
 
@@ -57,6 +57,9 @@ func TestRanksStartUnchangedUnderSlurmOrNameTheCure(t *testing.T) {
 		c.head.wantFailure("srun "+four+program, "use srun --mpi=pmi2")
 	}
 	wantRing(t, c.head.sh("srun --nodelist=b --ntasks=1 ring-go"), "b")
+
+	t.Log("in a step, mpirun uses the step's nodes")
+	wantRing(t, c.head.sh("salloc --quiet "+four+"srun --nodes=1 --ntasks=1 --nodelist=b mpirun -n 2 ring-go"), "b", "b")
 
 	t.Log("in a batch script, a program runs alone, under srun, and under mpirun on the allocation")
 	c.write("job", `#!/bin/sh -e
