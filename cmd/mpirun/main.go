@@ -62,7 +62,7 @@ func runHelper(args []string) int {
 		err = launch.RunHelper(args, []string{self, cleanupFlag})
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "mpirun:", err)
+		fmt.Fprintln(os.Stderr, err) // The other mpirun puts its name and the host's first.
 	}
 	return launch.ExitCode(err)
 }

@@ -34,6 +34,12 @@ func standInSSH() {
 	case host == "down", host == "late" && !slices.Contains(strings.Fields(string(earlier)), host):
 		fmt.Fprintf(os.Stderr, "ssh: connect to host %s port 22: No route to host\r\n", host)
 		os.Exit(255)
+	case strings.HasPrefix(host, "gated") && strings.Count(string(earlier), " "+host+" ") < 2:
+		fmt.Fprint(os.Stderr, "kex_exchange_identification: read: Connection reset by peer\r\n")
+		os.Exit(255)
+	case host == "locked":
+		fmt.Fprint(os.Stderr, "ada@gate: Permission denied (publickey).\r\nConnection closed by UNKNOWN port 65535\r\n")
+		os.Exit(255)
 	case host == "mute":
 		time.Sleep(time.Minute)
 	}
@@ -48,6 +54,10 @@ func standInSSH() {
 	shell.Stdin, shell.Stdout, shell.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if host == "flaky" {
 		cuttable(shell, filepath.Join(work, "cut"))
+	}
+	if host == "deaf" {
+		cuttable(shell, filepath.Join(work, "cut"))
+		shell.Stdout = os.Stdout
 	}
 	syscall.CloseOnExec(9) // So /dev/fd/9 is a path that only mpirun's machine has.
 	if shell.Run() != nil {

@@ -2,6 +2,7 @@ package clustertest
 
 import (
 	"bufio"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -42,6 +43,19 @@ func TestUnreachableHostsAreNamed(t *testing.T) {
 	c.head.wantFailure("MUSTER_SSH_TIMEOUT=1s mpirun -H gone ring-go", "cannot reach host gone: ")
 	c.head.wantFailure("mpirun -H nobody@a ring-go", "Permission denied")
 	c.awaitNothingLeftOn(c.head, c.a)
+}
+
+func TestManyHostsAreReachedThroughOneGateway(t *testing.T) {
+	c := newSSHCluster(t)
+	const count = 30 // three times what sshd lets log in at once
+	var hosts []string
+	for i := range count {
+		hosts = append(hosts, fmt.Sprint("n", i))
+	}
+	c.head.sh(`printf 'Host n*\nHostName b\nProxyJump a\n' >>/root/.ssh/config`)
+	if got := c.head.sh("mpirun -H " + strings.Join(hosts, ",") + " uname -n"); got != strings.Repeat("b\n", count) {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestKubeflowsLauncherWaitsForItsWorkers(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 )
 
 // An executor is one host as the supervisor sees it: this machine, or another behind a helper. Its methods are called in
-// this order, one at a time, and close at any point.
+// this order, one at a time, and close at any point. Only another host may be signalled or terminated during finish.
 type executor interface {
 	// probe makes contact, and returns how many ranks the host has room for.
 	probe(ctx context.Context, placement Placement) (slots int, err error)

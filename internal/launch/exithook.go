@@ -13,7 +13,7 @@ type exitHook struct{ shell *exec.Cmd }
 // runs, with less cleaned up after a SIGKILL.
 func newExitHook(argv ...string) *exitHook {
 	shell := exec.Command("/bin/sh", append([]string{"-c", `read -r _; exec "$@"`, "exitHook"}, argv...)...)
-	shell.Env = []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}
+	shell.Env = []string{shellPath()}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// Nothing is written: the kernel closes the pipe at our death.
 	if _, err := shell.StdinPipe(); err != nil || shell.Start() != nil {
@@ -28,3 +28,6 @@ func (s *exitHook) cancel() {
 		_ = s.shell.Wait()
 	}
 }
+
+// shellPath lets the launcher's own scripts find the basic utilities, whatever the user's PATH is.
+func shellPath() string { return "PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin" }

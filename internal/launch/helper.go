@@ -52,8 +52,14 @@ func RunHelper(args, cleanup []string) error {
 	defer os.RemoveAll(h.folder)
 	defer h.executor.close()
 	fmt.Println(helperGreeting)
-	h.link = newLink(os.Stdin, os.Stdout, timeout)
+	defer startHeartbeat(os.Stdout, timeout, true)()
+	// When a link is cut, mpirun must be first to give up. Otherwise the end of these ranks would look like the cause.
+	const extraBeats = 2
+	h.link = newLink(os.Stdin, os.Stdout, timeout, extraBeats)
 	h.serve()
+	if errors.Is(h.link.cause, errSilent) { // If only one direction is cut, mpirun passes this on.
+		return fmt.Errorf("its helper had %w from mpirun", errSilent)
+	}
 	return nil
 }
 

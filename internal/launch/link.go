@@ -14,12 +14,14 @@ import (
 // A link carries messages and streams over one pair of pipes, and notices when the other side is gone or silent.
 // Sending never blocks, and no stream can hold up another.
 type link struct {
-	control   chan message
-	failed    chan struct{}
-	cause     error // of the failure
-	fail      func(cause error)
+	control chan message
+	failed  chan struct{}
+	cause   error // of the failure
+	fail    func(cause error)
+
 	heard     atomic.Bool
-	suspended atomic.Bool // the other side is suspended, so its silence means nothing
+	suspended atomic.Bool // the user has suspended the other side, so its silence means nothing
+	mustReply atomic.Bool // heartbeats no longer count: the other process itself must show life
 
 	mu      sync.Mutex
 	queue   []message
@@ -27,13 +29,16 @@ type link struct {
 	streams map[streamID]*stream
 }
 
+const beatsPerTimeout = 5
+
 var (
 	errClosed  = errors.New("the connection closed")
+	errSilent  = errors.New("no sign of life")
 	errGarbled = errors.New("the connection is garbled")
 )
 
-// newLink gives up on the other side after at most timeout without a byte from it.
-func newLink(r io.Reader, w io.Writer, timeout time.Duration) *link {
+// newLink gives up on the other side after at most timeout without a byte from it, and so many beats more.
+func newLink(r io.Reader, w io.Writer, timeout time.Duration, extraBeats int) *link {
 	l := &link{
 		control: make(chan message, 256), failed: make(chan struct{}),
 		queued: make(chan struct{}, 1), streams: map[streamID]*stream{},
@@ -45,21 +50,16 @@ func newLink(r io.Reader, w io.Writer, timeout time.Duration) *link {
 			close(l.failed)
 		})
 	}
-	go func() { l.fail(l.read(bufio.NewReader(activityReader{r, &l.heard}))) }()
-	go l.write(w)
-	go l.watch(timeout)
+	go func() { l.fail(l.read(bufio.NewReader(&unescaper{Reader: r, onRead: l.noteRead}))) }()
+	go l.write(escaper{w})
+	go l.watch(timeout, extraBeats)
 	return l
 }
 
-// An activityReader counts every byte as a sign of life: on a slow network a whole message may take long.
-type activityReader struct {
-	io.Reader
-	heard *atomic.Bool
-}
-
-func (l activityReader) Read(p []byte) (int, error) {
-	defer l.heard.Store(true)
-	return l.Reader.Read(p)
+func (l *link) noteRead(onlyHeartbeats bool) {
+	if !onlyHeartbeats || !l.mustReply.Load() {
+		l.heard.Store(true)
+	}
 }
 
 func (l *link) read(r io.Reader) error {
@@ -111,11 +111,10 @@ func (l *link) write(w io.Writer) {
 }
 
 // watch counts beats and not seconds, so that time in which this process did not run is not held against the other.
-func (l *link) watch(timeout time.Duration) {
-	const beats = 5
-	for silent := 0; silent < beats-1; {
+func (l *link) watch(timeout time.Duration, extraBeats int) {
+	for silent := 0; silent < beatsPerTimeout-1+extraBeats; {
 		select {
-		case <-time.After(timeout / beats):
+		case <-time.After(timeout / beatsPerTimeout):
 		case <-l.failed:
 			return
 		}
@@ -127,7 +126,7 @@ func (l *link) watch(timeout time.Duration) {
 			silent = 0
 		}
 	}
-	l.fail(fmt.Errorf("no sign of life within %v", timeout))
+	l.fail(fmt.Errorf("%w within %v", errSilent, timeout))
 }
 
 func (l *link) send(m message) {

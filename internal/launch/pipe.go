@@ -34,7 +34,11 @@ func (c *pipeEnd) Read(p []byte) (int, error) { return c.readBefore(time.Time{},
 func (c *pipeEnd) readBefore(deadline time.Time, p []byte) (int, error) {
 	_ = c.file.SetReadDeadline(deadline)
 	if !c.draining.Load() {
-		if n, err := c.file.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+		n, err := c.file.Read(p)
+		if errors.Is(err, io.EOF) {
+			c.file.Close() // A rank that has yet to start may need the descriptor.
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, err
 		}
 	}

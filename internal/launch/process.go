@@ -7,8 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/param"
@@ -32,6 +36,7 @@ type process struct {
 
 	pid       int
 	exited    atomic.Bool
+	stdin     *os.File   // nil unless the input is copied
 	held      []*os.File // the launcher's ends
 	killGroup func()
 }
@@ -54,13 +59,37 @@ func startProcess(spec rankSpec, onExit func(syscall.WaitStatus)) (*process, err
 		p.release()
 		return nil, err
 	}
+	if p.stdin != nil { // No input is taken before, since a failed start may be repeated.
+		go func() {
+			_, _ = io.Copy(p.stdin, spec.stdin) // A rank need not read all its input.
+			p.stdin.Close()
+		}()
+	}
 	return p, nil
 }
 
-// descriptorVariables names the last two descriptors that connect returns.
-var descriptorVariables = []string{"PMI_FD=3", param.ControlFD.Name + "=4"}
+// The rank's PMI and control sockets. Shell scripts use 3 to 9 as they please, and shells take what is free from 10 up.
+const pmiFD, controlFD = 40, 41
 
-// connect returns the rank's descriptors in order, or as many as it opened before an error.
+var descriptorVariables = []string{"PMI_FD=" + strconv.Itoa(pmiFD), param.ControlFD.Name + "=" + strconv.Itoa(controlFD)}
+
+// descriptorTable lays out what connect returns. In between, the rank gets what this process itself has inherited.
+func descriptorTable(files []*os.File) []uintptr {
+	const closed = ^uintptr(0)
+	table := []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()}
+	syscall.ForkLock.Lock() // Otherwise a new descriptor might not be close-on-exec yet.
+	defer syscall.ForkLock.Unlock()
+	for fd := uintptr(len(table)); fd < pmiFD; fd++ {
+		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			table = append(table, fd)
+		} else {
+			table = append(table, closed)
+		}
+	}
+	return append(table, files[3].Fd(), files[4].Fd())
+}
+
+// connect returns the rank's three standard streams and two sockets, or as many as it opened before an error.
 func (p *process) connect(stdin io.Reader) ([]*os.File, error) {
 	input, err := p.openInput(stdin)
 	if err != nil {
@@ -90,11 +119,7 @@ func (p *process) openInput(stdin io.Reader) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.held = append(p.held, near)
-	go func() {
-		_, _ = io.Copy(near, stdin) // A rank need not read all its input.
-		near.Close()
-	}()
+	p.held, p.stdin = append(p.held, near), near
 	return far, nil
 }
 
@@ -109,16 +134,22 @@ func (p *process) run(spec rankSpec, inherited []*os.File, started chan<- error,
 		started <- err
 		return
 	}
-	p.killGroup = killOnClose(p.pid)
+	p.killGroup = sync.OnceFunc(killOnClose(p.pid))
 	started <- nil
-	var status syscall.WaitStatus
+	status := awaitExit(p.pid)
+	p.exited.Store(true)
+	if errors.Is(syscall.Kill(-p.pid, 0), syscall.ESRCH) {
+		p.killGroup() // The group is empty, so this only frees descriptors.
+	}
+	onExit(status)
+}
+
+func awaitExit(pid int) (status syscall.WaitStatus) {
 	for {
-		if _, err := syscall.Wait4(p.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
-			break
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			return status
 		}
 	}
-	p.exited.Store(true)
-	onExit(status)
 }
 
 func (p *process) fork(spec rankSpec, inherited []*os.File) (err error) {
@@ -137,14 +168,15 @@ func (p *process) fork(spec rankSpec, inherited []*os.File) (err error) {
 		}
 	}
 	attributes := &syscall.ProcAttr{
-		Dir: spec.dir,
-		Env: (&exec.Cmd{Env: append(spec.env, descriptorVariables...)}).Environ(), // keeps the last of each name
-		Sys: rankAttributes(),
-	}
-	for _, file := range inherited {
-		attributes.Files = append(attributes.Files, file.Fd())
+		Dir:   spec.dir,
+		Env:   (&exec.Cmd{Env: append(spec.env, descriptorVariables...)}).Environ(), // keeps the last of each name
+		Sys:   rankAttributes(),
+		Files: descriptorTable(inherited),
 	}
 	p.pid, err = syscall.ForkExec(spec.path, spec.argv, attributes)
+	if errors.Is(err, syscall.EBADF) { // The child found no free number to which to move a descriptor.
+		return syscall.EMFILE
+	}
 	return err
 }
 

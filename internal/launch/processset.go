@@ -24,6 +24,7 @@ type processSet struct {
 	mark      mark
 	cleanup   *exitHook
 	killAt    time.Time // zero until terminate
+	shortage  error     // one that has lasted, so that later starts do not wait again
 	finished  bool
 }
 
@@ -33,7 +34,17 @@ func newProcessSet(grace time.Duration, onExit func(exit)) *processSet {
 
 func (ps *processSet) start(spec rankSpec) (*process, error) {
 	spec.env = append(spec.env, ps.mark.variable())
-	p, err := startProcess(spec, func(status syscall.WaitStatus) { ps.onExit(exit{rank: spec.rank, status: status}) })
+	var p *process
+	err := ps.shortage
+	if err == nil {
+		err = retryShortage(func() (err error) {
+			p, err = startProcess(spec, func(status syscall.WaitStatus) { ps.onExit(exit{rank: spec.rank, status: status}) })
+			return err
+		})
+	}
+	if shortageCure(err) != "" {
+		ps.shortage = err
+	}
 	if err != nil {
 		return nil, startFailure(spec, err)
 	}
@@ -51,8 +62,6 @@ func startFailure(spec rankSpec, err error) error {
 		code, hint = codeNotExecutable, " (it is built for another machine, or is a script without a #! line)"
 	case errors.Is(err, syscall.EACCES):
 		code = codeNotExecutable
-	case errors.Is(err, syscall.EMFILE):
-		hint = " (raise ulimit -n)"
 	}
 	return failure(code, "cannot start %s as rank %d: %w%s", spec.argv[0], spec.rank, err, hint)
 }

@@ -25,10 +25,11 @@ type remoteExecutor struct {
 	access   Access
 	settings param.Values
 
-	login    *login
-	link     *link
-	platform string
-	finished chan struct{} // closed when the helper has cleaned up, or is lost
+	login         *login
+	link          *link
+	stopHeartbeat func()
+	platform      string
+	finished      chan struct{} // closed when the helper has cleaned up, or is lost
 
 	mu      sync.Mutex
 	running map[int]bool // by rank; nil once the host is lost
@@ -39,7 +40,8 @@ func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (slots 
 	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), timeout); err != nil {
 		return 0, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
 	}
-	r.link = newLink(r.login.replies, r.login.input, timeout)
+	r.link = newLink(r.login.replies, r.login.input, timeout, 0)
+	r.stopHeartbeat = sync.OnceFunc(startHeartbeat(r.login.input, timeout, false))
 	reply, err := r.ask(ctx, message{Kind: kindProbe, Assignment: &assignment{Placement: placement}})
 	if err != nil {
 		return 0, err
@@ -69,6 +71,7 @@ func (r *remoteExecutor) failure(c *wireError) error {
 
 // lose gives up on the host.
 func (r *remoteExecutor) lose(cause error) error {
+	r.stopHeartbeat()
 	if errors.Is(cause, errClosed) {
 		r.login.end(hangUpTime) // It may yet say why.
 	} else {
@@ -193,7 +196,10 @@ func (r *remoteExecutor) signal(signal syscall.Signal) {
 	}
 }
 
-func (r *remoteExecutor) terminate() { r.link.send(message{Kind: kindTerminate}) }
+func (r *remoteExecutor) terminate() {
+	r.link.mustReply.Store(true) // A stopped helper must not hold up the end of the job for ever.
+	r.link.send(message{Kind: kindTerminate})
+}
 
 func (r *remoteExecutor) finish() {
 	r.link.send(message{Kind: kindFinish})
@@ -205,6 +211,7 @@ var errHungUp = errors.New("mpirun hung up")
 func (r *remoteExecutor) close() {
 	if r.link != nil {
 		r.link.fail(errHungUp)
+		r.stopHeartbeat()
 		r.login.end(hangUpTime)
 	}
 }

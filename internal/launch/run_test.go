@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 		case "hang":
 			time.Sleep(time.Minute)
 		case "listen": // until one rank has died
-			control, heard := pmi.WatchLauncher(4), make(chan string, 8)
+			control, heard := pmi.WatchLauncher(controlFD), make(chan string, 8)
 			control.OnDeath(func(rank int, how string) { heard <- fmt.Sprint("heard of ", rank, ": ", how) })
 			err = control.Send(pmi.FrameListening, nil)
 			fmt.Println(<-heard)
@@ -113,7 +113,7 @@ func TestFirstFailureGivesTheCodeAndNamesItsRank(t *testing.T) {
 		{waiter, ranks(1, "init finalize"), 1, "rank 0 still needs it"},
 		{waiter, shell(1, "exit 0"), 1, "without initializing"},
 		{waiter, shell(1, "sleep 0.3"), 1, "without initializing"},
-		{sleeper, shell(1, "echo cmd=dance >&$PMI_FD; exec sleep 60"), 1, "broke the PMI protocol"},
+		{sleeper, shell(1, `bash -c 'echo cmd=dance >&$PMI_FD'; exec sleep 60`), 1, "broke the PMI protocol"},
 	} {
 		_, err := run(t, Job{Apps: []App{c.bystander, c.culprit}})
 		message := fmt.Sprint(err)

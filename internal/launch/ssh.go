@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -200,39 +201,28 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// logIn starts a helper on a host, or gives up after limit without progress.
-func logIn(ctx context.Context, access Access, h hostlist.Host, limit, timeout time.Duration) (*login, error) {
-	const codeUnreachable, pause = 255, time.Second // ssh's own failures
-	for giveUp := time.Now().Add(access.Retry); ; {
-		l, err := startLogin(access.command(h))
-		if err != nil {
-			return nil, err
-		}
-		if err = l.bootWithin(ctx, access, limit, timeout); err == nil {
-			return l, nil
-		}
-		if l.state.ExitCode() != codeUnreachable || time.Now().After(giveUp) {
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, err
-		}
-	}
-}
-
 // bootWithin ends the login if it fails.
 func (l *login) bootWithin(ctx context.Context, access Access, limit, timeout time.Duration) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer within %v (MUSTER_SSH_TIMEOUT)", limit)) })
-	defer timer.Stop()
+	// Ticks are counted, and not seconds, so that time in which this process was stopped does not count.
+	const ticks = 10
+	var idle atomic.Int32
+	go func() {
+		for idle.Add(1) <= ticks {
+			select {
+			case <-time.After(limit / ticks):
+			case <-ctx.Done():
+				return
+			}
+		}
+		cancel(fmt.Errorf("no answer within %v (MUSTER_SSH_TIMEOUT)", limit))
+	}()
 	stop := context.AfterFunc(ctx, func() {
 		_ = l.input.SetDeadline(time.Now())
 		_ = l.output.SetDeadline(time.Now())
 	})
-	err := l.boot(access, timeout, func() { timer.Reset(limit) })
+	err := l.boot(access, timeout, func() { idle.Store(0) })
 	if !stop() {
 		err = context.Cause(ctx)
 	}

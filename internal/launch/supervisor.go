@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -95,7 +96,7 @@ func (s *supervisor) runRanks(ctx context.Context) {
 
 // conclude takes the last of the ranks' frames and output, and returns the job's result.
 func (s *supervisor) conclude(ctx context.Context) error {
-	together(s.nodes, (*node).finish)
+	s.finishNodes(ctx)
 	s.fail(s.control.drain())
 	s.awaitOutput(ctx)
 	err := s.result()
@@ -103,6 +104,19 @@ func (s *supervisor) conclude(ctx context.Context) error {
 		return restartableError{err}
 	}
 	return err
+}
+
+// finishNodes still acts on signals while it waits for other hosts, whose helpers may be stopped.
+func (s *supervisor) finishNodes(ctx context.Context) {
+	remote := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return n.executor == s.local })
+	finished := make(chan struct{})
+	go func() {
+		together(remote, (*node).finish)
+		close(finished)
+	}()
+	s.local.finish()
+	for len(remote) > 0 && !s.handleNext(ctx, finished) {
+	}
 }
 
 func (s *supervisor) start(rank int) error {
