@@ -161,7 +161,7 @@ func TestEncodedBroadcastReachesEveryRankOrFailsEverywhere(t *testing.T) {
 			own = sampleTree
 		}
 		wantSame(t, "the value", must.Get(mpi.BcastEncoded(world, own, 1))(t), sampleTree)
-		must.Fail(t, must.Err(mpi.BcastEncoded(world, []*int{nil}, 1)), mpi.ErrType, "BcastEncoded", "[]*int")
+		must.Fail(t, must.Err(mpi.BcastEncoded(world, []chan int{make(chan int)}, 1)), mpi.ErrType, "BcastEncoded", "[]chan int", "element [0]")
 		must.Fail(t, must.Err(mpi.BcastEncoded(world, own, 5)), mpi.ErrRoot, "BcastEncoded")
 
 		inter := joinSides(t, world)

@@ -22,7 +22,7 @@ type Plan struct {
 	ID    uint64
 	Edges []int // rank r writes the frames from Edges[r] to before Edges[r+1]; the index follows the last
 
-	header, index []byte // only where the plan was made
+	header, index []byte `mpi:"-"` // only where the plan was made
 }
 
 // NewPlan lays out a file for the offers of all ranks, unless they do not fit together.
