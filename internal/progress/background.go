@@ -2,27 +2,27 @@ package progress
 
 import "time"
 
-// A program that keeps calling MPI polls for itself, so the background only looks in after a nap, and naps longer
-// each time that it was not needed.
+// A program that keeps calling MPI polls for itself. So the background goroutine polls only if the program has not for
+// a whole interval, and doubles the interval each time that it was not needed.
 const (
-	shortestNap = time.Millisecond
-	longestNap  = 8 * time.Millisecond
+	shortestInterval = time.Millisecond
+	longestInterval  = 8 * time.Millisecond
 )
 
 type background struct {
-	bell, quit, gone chan struct{}
+	doorbell, quit, exited chan struct{}
 
-	timer      *time.Timer
-	watching   bool // the timer is set
-	nap        time.Duration
-	seenVisits uint64
-	stopped    bool
+	timer            *time.Timer
+	timerSet         bool
+	interval         time.Duration
+	seenProgramPolls uint64
+	stopped          bool
 }
 
 func (e *Engine) startBackground() {
-	e.bell, e.quit, e.gone = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
-	e.nap = shortestNap
-	e.timer = time.NewTimer(longestNap)
+	e.doorbell, e.quit, e.exited = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	e.interval = shortestInterval
+	e.timer = time.NewTimer(longestInterval)
 	e.timer.Stop()
 	go e.runBackground()
 }
@@ -30,7 +30,7 @@ func (e *Engine) startBackground() {
 // Wake makes somebody poll soon. It needs no lock and never blocks.
 func (e *Engine) Wake() {
 	select {
-	case e.bell <- struct{}{}:
+	case e.doorbell <- struct{}{}:
 	default:
 	}
 }
@@ -48,26 +48,26 @@ func (e *Engine) Stop(cause error) {
 	e.Halt(cause)
 	e.Unlock()
 	close(e.quit)
-	<-e.gone
+	<-e.exited
 }
 
-func (e *Engine) watch() {
+func (e *Engine) setTimer() {
 	if !e.stopped {
-		e.watching, e.seenVisits = true, e.visits
-		e.timer.Reset(e.nap)
+		e.timerSet, e.seenProgramPolls = true, e.programPolls
+		e.timer.Reset(e.interval)
 	}
 }
 
 func (e *Engine) runBackground() {
-	defer close(e.gone)
+	defer close(e.exited)
 	for {
 		select {
-		case <-e.bell:
+		case <-e.doorbell:
 			e.Lock()
-			e.serve()
+			e.pollInBackground()
 		case <-e.timer.C:
 			e.Lock()
-			e.lookIn()
+			e.tick()
 		case <-e.quit:
 			return
 		}
@@ -75,31 +75,37 @@ func (e *Engine) runBackground() {
 	}
 }
 
-func (e *Engine) lookIn() {
-	e.watching = false
-	if e.visits == e.seenVisits && e.poller == nil {
-		e.nap = shortestNap
-		e.serve()
+func (e *Engine) tick() {
+	e.timerSet = false
+	if e.programPolls == e.seenProgramPolls && e.poller == nil {
+		e.interval = shortestInterval
+		e.pollInBackground()
 		return
 	}
-	e.nap = min(2*e.nap, longestNap)
+	e.interval = min(2*e.interval, longestInterval)
 	if e.pending > 0 && e.poller == nil {
-		e.watch()
+		e.setTimer()
 	}
 }
 
-// serve polls until there is nothing to do, and then leaves the doorbells armed if anything depends on them.
-// It does so even beside a polling waiter, who might return before it reaches what the bell was rung for.
-func (e *Engine) serve() {
+// pollInBackground polls until there is nothing to do, and then leaves the doorbells armed if anything depends on them.
+// It does so even beside a polling waiter, who might return before it reaches what the doorbell was rung for.
+func (e *Engine) pollInBackground() {
 	for !e.stopped {
+		worked := e.poll()
 		switch {
-		case e.poll():
+		case worked:
 		case e.poller == nil && len(e.parked) > 0:
 			e.unpark(e.parked[0])
 			return
-		case e.poller != nil, e.pending == 0, e.arm():
+		case e.poller != nil, e.pending == 0:
 			return
+		default:
+			idleSources := e.arm()
+			if idleSources {
+				return
+			}
 		}
-		e.admitContenders()
+		e.yieldLock()
 	}
 }

@@ -31,17 +31,13 @@ func (e *Engine) wakeForCallbacks() {
 	}
 }
 
-// runCallbacks reports whether this goroutine may run them. Each may release the lock.
-func (e *Engine) runCallbacks() bool {
-	if !e.MayCallProgram() {
-		return false
-	}
+// runCallbacks empties the queue. Each callback may release the lock.
+func (e *Engine) runCallbacks() {
 	for len(e.queued) > 0 {
 		task := e.queued[0]
 		e.queued[0], e.queued = nil, e.queued[1:]
 		e.runTask(task)
 	}
-	return true
 }
 
 // CallProgram runs f on a goroutine that MayCallProgram, and waits for it. It returns an error if the engine fails

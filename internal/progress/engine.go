@@ -17,6 +17,7 @@ type Source interface {
 	// Poll does a bounded amount of work and reports whether there was any.
 	Poll() bool
 	// Arm asks for a call of Engine.Wake when Poll has work. It reports false if there is work already.
+	// A program that tests in a loop never arms, so nothing that a peer waits for may be put off until Arm.
 	Arm() bool
 	// Disarm withdraws that request, to save the peers the cost of it.
 	Disarm()
@@ -46,25 +47,25 @@ type Engine struct {
 	tasks    []Task
 	nextTask int
 	manner   Manner
-	patience time.Duration
+	spinTime time.Duration
 
-	poller   *Waiter
-	parked   []*Waiter
-	spare    []*Waiter
-	armed    bool
-	pending  int    // operations that advance only when somebody polls
-	visits   uint64 // times that the program has polled
-	activity uint64 // polls that found work
-	failure  error
+	poller       *Waiter
+	parked       []*Waiter
+	freeWaiters  []*Waiter
+	armed        bool
+	pending      int    // operations that advance only when somebody polls
+	programPolls uint64 // times that the program has polled
+	activity     uint64 // polls that found work
+	failure      error
 
 	background
 	callbacks
-	ledger
+	deadlockCounters
 }
 
-// New starts an engine whose waiters poll for as long as patience before they sleep. Stop ends it.
-func New(manner Manner, patience time.Duration) *Engine {
-	e := &Engine{manner: manner, patience: patience, lock: lock{turn: make(chan struct{}, 1)}}
+// New starts an engine whose waiters poll for spinTime before they sleep. Stop ends it.
+func New(manner Manner, spinTime time.Duration) *Engine {
+	e := &Engine{manner: manner, spinTime: spinTime, lock: lock{retry: make(chan struct{}, 1)}}
 	e.startBackground()
 	return e
 }
@@ -101,7 +102,7 @@ func (e *Engine) poll() bool {
 	return worked
 }
 
-// runTasks keeps its place in the engine, since another goroutine may carry on while a task has let go of the lock.
+// runTasks keeps its position in the engine, since another goroutine may carry on while a task has let go of the lock.
 func (e *Engine) runTasks() {
 	for e.nextTask < len(e.tasks) {
 		task := e.tasks[e.nextTask]
@@ -121,14 +122,18 @@ func (e *Engine) runTask(task Task) {
 // pollInCall is poll for a goroutine that waits or tests, which also runs the callbacks if it may.
 func (e *Engine) pollInCall() bool {
 	worked := e.poll()
-	return len(e.queued) != 0 && e.runCallbacks() || worked
+	if len(e.queued) != 0 && e.MayCallProgram() {
+		e.runCallbacks()
+		return true
+	}
+	return worked
 }
 
 // Progress does the work that is ready, without waiting. It reports whether there was any.
 func (e *Engine) Progress() bool {
 	// Enough to empty a full ring, and a bound so that a flood cannot hold up a call that promises not to block.
 	const mostPolls = 64
-	e.visits++
+	e.programPolls++
 	polls := 0
 	for polls < mostPolls && e.pollInCall() {
 		polls++

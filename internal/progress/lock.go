@@ -9,7 +9,7 @@ import (
 // lets go only then.
 type lock struct {
 	state atomic.Int32
-	turn  chan struct{} // holds at most one token, which sends a parked goroutine to try again
+	retry chan struct{} // holds at most one token, which sends a parked goroutine to try again
 }
 
 const (
@@ -34,33 +34,33 @@ func (l *lock) contend() {
 		if l.state.Swap(wanted) == free {
 			return
 		}
-		<-l.turn
+		<-l.retry
 	}
 }
 
 // Unlock releases the rank's lock.
 func (l *lock) Unlock() {
 	if l.state.Swap(free) == wanted {
-		l.passTurn()
+		l.wakeContender()
 	}
 }
 
 //go:noinline
-func (l *lock) passTurn() {
+func (l *lock) wakeContender() {
 	select {
-	case l.turn <- struct{}{}:
+	case l.retry <- struct{}{}:
 	default:
 	}
 }
 
-// admitContenders lets other goroutines have the lock.
-func (l *lock) admitContenders() {
+// yieldLock lets the goroutines that want the lock have it first.
+func (l *lock) yieldLock() {
 	if l.state.Load() == wanted {
-		l.stepAside()
+		l.relock()
 	}
 }
 
-func (l *lock) stepAside() {
+func (l *lock) relock() {
 	l.Unlock()
 	runtime.Gosched()
 	l.Lock()

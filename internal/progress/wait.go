@@ -6,12 +6,34 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
+// Going to sleep races with the peer that sends. The waiter holds the lock throughout steps 1 to 5:
+//
+//  1. It polls, and finds nothing.
+//  2. Each source's Arm raises a flag that the peer can see.
+//  3. Arm looks for work once more, and reports false if there is any. The waiter then goes back to step 1.
+//  4. The waiter looks again at all else that ends a wait: its signals, the engine's failure and the queued callbacks.
+//  5. It joins the parked list, releases the lock and sleeps.
+//
+// Meanwhile the peer, without our lock:
+//
+//	a. publishes its message;
+//	b. reads the flag, and if it is raised, rings the doorbell, which calls Wake.
+//
+// Each side writes before it reads. So if (a) comes before step 3 the waiter sees the message, and otherwise step 2 has
+// come before (b) and the peer sees the flag. Wake leaves a token for the background goroutine, which needs the lock and
+// so polls only after step 5, when the waiter can be found and unparked.
+//
+// Step 4 is needed because Signal, Fail and DeferCallback unpark only those on the list, and Arm may call them.
+//
+// A later waiter lowers the flags while it polls for everybody. So whoever stops polling while others are parked must
+// take steps 2 and 3 for them, which Leave does. simulation_test.go steps through these orders.
+
 // A Waiter is one blocked goroutine.
 type Waiter struct {
 	engine  *Engine
 	awaited int            // signals still to come
 	site    *errclass.Site // what it waits for
-	place   int            // in engine.parked, or -1
+	index   int            // in engine.parked, or -1
 	wake    chan struct{}
 	asked   bool // for its stack
 	stack   []uintptr
@@ -21,18 +43,18 @@ type Waiter struct {
 
 // Waiter returns a waiter that is satisfied by the given number of signals. Recycle takes it back.
 func (e *Engine) Waiter(signals int) *Waiter {
-	last := len(e.spare) - 1
+	last := len(e.freeWaiters) - 1
 	if last < 0 {
-		return &Waiter{engine: e, awaited: signals, place: -1, wake: make(chan struct{}, 1)}
+		return &Waiter{engine: e, awaited: signals, index: -1, wake: make(chan struct{}, 1)}
 	}
-	w := e.spare[last]
-	e.spare = e.spare[:last]
+	w := e.freeWaiters[last]
+	e.freeWaiters = e.freeWaiters[:last]
 	w.awaited = signals
 	return w
 }
 
 // Recycle takes back a waiter that nothing will signal any more.
-func (e *Engine) Recycle(w *Waiter) { e.spare = append(e.spare, w) }
+func (e *Engine) Recycle(w *Waiter) { e.freeWaiters = append(e.freeWaiters, w) }
 
 // Expect makes the waiter need more signals.
 func (w *Waiter) Expect(signals int) { w.awaited += signals }
@@ -40,7 +62,7 @@ func (w *Waiter) Expect(signals int) { w.awaited += signals }
 // Signal counts one of the events that the waiter waits for.
 func (w *Waiter) Signal() {
 	w.awaited--
-	if w.awaited == 0 && w.place >= 0 {
+	if w.awaited == 0 && w.index >= 0 {
 		w.engine.unpark(w)
 	}
 }
@@ -55,7 +77,8 @@ func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
 	w.site, w.stack = site, w.stack[:0]
 	e.waits++
 	for w.awaited > 0 && e.failure == nil {
-		if e.spin(w) {
+		sleep := e.spin(w)
+		if sleep {
 			e.park(w)
 		}
 	}
@@ -72,16 +95,18 @@ func (e *Engine) spin(w *Waiter) bool {
 	// About 30 µs of polls before the first system call: longer than a peer takes to copy a chunk.
 	const spinsBeforeYield, spinsBetweenYields = 4096, 256
 	e.poller = w
-	e.visits++
+	e.programPolls++
 	var idleSince time.Time
-	for idle := 0; w.awaited > 0 && e.failure == nil; e.admitContenders() {
+	for idle := 0; w.awaited > 0 && e.failure == nil; e.yieldLock() {
 		if e.poller != w && e.poller != nil {
 			return true
 		}
-		if e.poller = w; e.armed {
+		e.poller = w
+		if e.armed {
 			e.disarm()
 		}
-		if e.pollInCall() {
+		worked := e.pollInCall()
+		if worked {
 			idle, idleSince = 0, time.Time{}
 			continue
 		}
@@ -91,9 +116,12 @@ func (e *Engine) spin(w *Waiter) bool {
 		}
 		if idleSince.IsZero() {
 			idleSince = time.Now()
-		} else if time.Since(idleSince) >= e.patience && e.arm() && w.awaited > 0 {
-			e.poller = nil
-			return true
+		} else if time.Since(idleSince) >= e.spinTime {
+			idleSources := e.arm()
+			if idleSources && w.awaited > 0 {
+				e.poller = nil
+				return true
+			}
 		}
 		w.noteStackIfAsked()
 		e.Unlock()
@@ -106,16 +134,15 @@ func (e *Engine) spin(w *Waiter) bool {
 	return false
 }
 
-// park sleeps until w is unparked. It does not if something that would unpark w has happened while it armed the sources
-// or another goroutine had the lock.
+// park sleeps until w is unparked. It first looks for what would have unparked w, had it been parked already (step 4).
 func (e *Engine) park(w *Waiter) {
 	w.mayCallProgram = e.MayCallProgram()
 	if e.failure != nil || w.mayCallProgram && len(e.queued) > 0 {
 		return
 	}
-	w.place = len(e.parked)
+	w.index = len(e.parked)
 	e.parked = append(e.parked, w)
-	for w.place >= 0 {
+	for w.index >= 0 {
 		w.noteStackIfAsked()
 		e.Unlock()
 		<-w.wake
@@ -126,14 +153,14 @@ func (e *Engine) park(w *Waiter) {
 func (e *Engine) unpark(w *Waiter) {
 	last := len(e.parked) - 1
 	moved := e.parked[last]
-	e.parked[w.place], moved.place = moved, w.place
+	e.parked[w.index], moved.index = moved, w.index
 	e.parked = e.parked[:last]
-	w.place = -1
-	w.rouse()
+	w.index = -1
+	w.notify()
 }
 
-// rouse makes a parked waiter look whether it still is.
-func (w *Waiter) rouse() {
+// notify makes a parked waiter look whether it still is.
+func (w *Waiter) notify() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -141,22 +168,25 @@ func (w *Waiter) rouse() {
 }
 
 // Leave must precede the return to the program from a call that may have left work behind. It makes sure that
-// parked waiters will be woken, and that the background looks in on pending operations.
+// parked waiters will be woken, and that the background goroutine advances pending operations.
 func (e *Engine) Leave() {
-	if len(e.parked) > 0 || e.pending > 0 && !e.watching {
-		e.handOver()
+	if len(e.parked) > 0 || e.pending > 0 && !e.timerSet {
+		e.handOverPolling()
 	}
 }
 
-func (e *Engine) handOver() {
+func (e *Engine) handOverPolling() {
 	if len(e.queued) > 0 {
 		e.wakeForCallbacks()
 	}
 	switch {
 	case e.poller != nil:
 	case len(e.parked) == 0:
-		e.watch()
-	case !e.arm():
-		e.Wake()
+		e.setTimer()
+	default:
+		idleSources := e.arm()
+		if !idleSources {
+			e.Wake()
+		}
 	}
 }

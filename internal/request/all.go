@@ -73,7 +73,8 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 	var errs []error
 	for i := 0; i < len(handles); i++ {
 		if consume && statuses == nil {
-			if i += dropBare(handles[i:]); i == len(handles) {
+			i += dropBare(handles[i:])
+			if i == len(handles) {
 				break
 			}
 		}
@@ -104,7 +105,7 @@ func dropBare(handles []Handle) int {
 		handles[i] = Handle{}
 		r.generation++
 		r.ended |= dropped
-		r.home.Put(r)
+		r.pool.Put(r)
 	}
 	return len(handles)
 }
@@ -116,7 +117,8 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 	for _, h := range handles {
 		if !h.ready() {
 			h.request.waiter = w
-			if awaited++; first == nil {
+			awaited++
+			if first == nil {
 				first = h.request
 			}
 		}
@@ -127,7 +129,8 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 	w.Expect(awaited)
 	var err error
 	if first != nil {
-		if err = engine.Wait(w, &first.Site); err != nil {
+		err = engine.Wait(w, &first.Site)
+		if err != nil {
 			err = first.Site.Wrap(err)
 		}
 	}

@@ -47,7 +47,7 @@ func (g *Generalized) Complete() error {
 	return nil
 }
 
-// Cancel passes the wish on to the user.
+// Cancel passes the cancellation on to the user.
 func (g *Generalized) Cancel() error {
 	r := &g.request
 	if r.callbacks.Cancel == nil {
@@ -67,7 +67,8 @@ func (r *Request) unlocked(callback func() error) error {
 }
 
 func (r *Request) query() *Status {
-	if r.inspect() {
+	inspected := r.inspect()
+	if inspected {
 		return &r.Status
 	}
 	status := Empty()
@@ -78,14 +79,16 @@ func (r *Request) query() *Status {
 }
 
 func (r *Request) freeGeneralized() error {
-	if r.inspect() || r.callbacks.Free == nil {
+	inspected := r.inspect()
+	if inspected || r.callbacks.Free == nil {
 		return nil
 	}
 	return r.Site.Wrap(r.unlocked(r.callbacks.Free))
 }
 
 func (r *Request) collectGeneralized(status *Status) error {
-	if r.inspect() {
+	inspected := r.inspect()
+	if inspected {
 		return r.collect(status)
 	}
 	r.Drop()

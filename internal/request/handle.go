@@ -156,12 +156,13 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	}
 	engine := h.request.engine
 	engine.Lock()
-	defer func() { leave(engine, done) }()
+	defer func() { endTest(engine, done) }()
 	if h.pending() {
 		engine.Progress()
 		engine.Leave()
 	}
-	if done = !h.pending(); h.ready() {
+	done = !h.pending()
+	if h.ready() {
 		err = h.take(op, consume, &status)
 	} else {
 		err = status.fail(h.request.Site.Wrap(engine.Failure()))
@@ -169,9 +170,10 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	return status, done, err
 }
 
-// leave ends a call that does not block. It is deferred, since a generalized request's callback may panic.
-func leave(engine *progress.Engine, found bool) {
-	if engine.Unlock(); !found {
+// endTest ends a call that does not block. It is deferred, since a generalized request's callback may panic.
+func endTest(engine *progress.Engine, found bool) {
+	engine.Unlock()
+	if !found {
 		engine.Relax()
 	}
 }

@@ -26,7 +26,8 @@ func (r *Request) inspect() bool {
 		return false
 	}
 	// Free has just made the handle stale. Otherwise a stale one is left over from an earlier life of the request.
-	if r.callbacks = nil; i.of.Live() != nil || r.Dropped() && i.of.generation+1 == r.generation {
+	r.callbacks = nil
+	if i.of.Live() != nil || r.Dropped() && i.of.generation+1 == r.generation {
 		i.look(&r.Status)
 	}
 	return true

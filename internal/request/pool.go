@@ -32,8 +32,8 @@ type Spares struct {
 	count int
 }
 
-// Adopt makes s the home of a new request.
-func (s *Spares) Adopt(r *Request) { r.home = s }
+// Adopt makes s the pool of a new request.
+func (s *Spares) Adopt(r *Request) { r.pool = s }
 
 // Get returns the operation of a spare request, or nil.
 func (s *Spares) Get() Operation {
@@ -60,17 +60,17 @@ type Instants struct {
 
 type instant struct {
 	Request
-	home *Instants
+	owner *Instants
 }
 
 func (*instant) Cancel() error { return nil }
-func (i *instant) Recycle()    { i.home.pool.Put(i) }
+func (i *instant) Recycle()    { i.owner.pool.Put(i) }
 
 // New returns a finished request.
 func (s *Instants) New(status Status) *Request {
 	i := s.pool.Get()
 	if i == nil {
-		i = &instant{home: s}
+		i = &instant{owner: s}
 		i.Init(s.Engine, i)
 	}
 	i.BeginFinished()

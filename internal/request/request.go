@@ -42,7 +42,7 @@ type Request struct {
 
 	engine     *progress.Engine // never changes, so that a stale handle can still find the lock
 	operation  Operation
-	home       *Spares
+	pool       *Spares
 	nextSpare  *Request
 	generation uint64
 	ended      endings
@@ -141,7 +141,8 @@ func (r *Request) Drop() {
 }
 
 func (r *Request) end(ending endings) {
-	if r.ended |= ending; r.ended&allEndings == allEndings {
+	r.ended |= ending
+	if r.ended&allEndings == allEndings {
 		r.operation.Recycle()
 	}
 }

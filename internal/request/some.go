@@ -52,7 +52,7 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 		return n, err
 	}
 	engine.Lock()
-	defer func() { leave(engine, n > 0) }()
+	defer func() { endTest(engine, n > 0) }()
 	// A caller who asks for several wants all that can be had, so that no request starves.
 	if len(indices) > 1 || !slices.ContainsFunc(handles, Handle.over) {
 		engine.Progress()

@@ -9,8 +9,8 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
-// A ledger is what tells a blocked rank from one that is still getting somewhere.
-type ledger struct {
+// deadlockCounters tell a blocked rank from one that is still getting somewhere.
+type deadlockCounters struct {
 	// Helpers counts the library's own goroutines that may wait beside the program's.
 	Helpers int
 	// Promises counts the requests that only a call from outside the engine will complete.
@@ -70,7 +70,7 @@ func (e *Engine) AskForStacks() bool {
 	for _, w := range e.Waiters() {
 		if len(w.stack) == 0 {
 			w.asked, all = true, false
-			w.rouse()
+			w.notify()
 		}
 	}
 	return all
