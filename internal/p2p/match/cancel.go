@@ -1,7 +1,6 @@
 package match
 
 import (
-	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -38,20 +37,15 @@ func (s *send) Cancel() error {
 func (s *send) askToCancel(withdrawal error) {
 	s.cancelling, s.withdrawal = true, withdrawal
 	ask := cancelRequest{s.issueTicket(), s.serial}
-	s.peer.tell(kindCancel, transport.Header(s.envelope), encode(&ask))
+	s.peer.tell(kindCancel, transport.Header{}, encode(&ask))
 }
 
-func (m *Messenger) judgeCancel(p *peer, envelope p2p.Envelope, ask cancelRequest) {
-	cancelled := false
-	candidates := m.unexpected.search(keyOf(envelope))
-	for a := range candidates.All {
-		if a.peer == p && a.serial == ask.serial {
-			m.discard(a)
-			cancelled = true
-			break
-		}
+func (m *Messenger) judgeCancel(p *peer, ask cancelRequest) {
+	a := m.unexpected.findByID(messageID{p, ask.serial})
+	if a != nil {
+		m.discard(a)
 	}
-	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: asTag(cancelled)}, nil)
+	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: asTag(a != nil)}, nil)
 }
 
 func (m *Messenger) discard(a *arrival) {

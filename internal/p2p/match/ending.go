@@ -46,8 +46,8 @@ func (m *Messenger) releaseIdlers() bool {
 }
 
 func (m *Messenger) withdrawSends(cause error) {
-	for _, s := range m.sendTickets.holders {
-		if s != nil && !s.cancelling {
+	for s := range m.sendTickets.all {
+		if !s.cancelling {
 			s.askToCancel(cause)
 		}
 	}
@@ -83,13 +83,13 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	for s := range backlog.All {
 		s.abandon(cause)
 	}
-	for _, s := range m.sendTickets.holders {
-		if s != nil && s.peer == p {
+	for s := range m.sendTickets.all {
+		if s.peer == p {
 			s.abandon(cause)
 		}
 	}
-	for _, r := range m.receiveTickets.holders {
-		if r != nil && r.peer == p {
+	for r := range m.receiveTickets.all {
+		if r.peer == p {
 			r.Status.SetErr(cause)
 			r.finishTransfer()
 		}

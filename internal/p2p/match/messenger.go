@@ -30,7 +30,7 @@ type Messenger struct {
 	table  *proc.Table
 
 	peers   []*peer // by proc.Peer.Index; nil until first used
-	anyLost bool
+	anyLost bool    // spares most jobs the look at a peer
 	busy    []*peer // those with queued work
 
 	posted     postedQueue
@@ -64,7 +64,7 @@ func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 // message that fits the contiguous buffer of the oldest receive.
 func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {
 	p, r := m.peers[from.Index], m.posted.order.First()
-	if kind != kindEager || p == nil || r == nil || r.isIndexed || m.anyLost ||
+	if kind != kindEager || p == nil || r == nil || r.isIndexed || p.lost != nil ||
 		!r.key.accepts(keyOf(p2p.Envelope(header))) || r.label != header.Label {
 		m.dispatch(from, kind, header, payload)
 		return
@@ -118,7 +118,7 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	case kindFinish:
 		m.sendTickets.holder(header.Context).delivered()
 	case kindCancel:
-		m.judgeCancel(p, p2p.Envelope(header), decode[cancelRequest](payload))
+		m.judgeCancel(p, decode[cancelRequest](payload))
 	case kindVerdict:
 		m.sendTickets.holder(header.Context).judged(header.Tag != 0)
 	case kindCredit:

@@ -54,6 +54,11 @@ func (m *Messenger) newPeer(process *proc.Peer) *peer {
 	return p
 }
 
+// isLost takes nil for any source, which is never lost.
+func (m *Messenger) isLost(process *proc.Peer) bool {
+	return process != nil && m.peers[process.Index] != nil && m.peers[process.Index].lost != nil
+}
+
 // reachable opens the link if need be, and reports whether frames can be sent.
 func (p *peer) reachable() bool { return p.link != nil || p.dial() }
 

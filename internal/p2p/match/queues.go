@@ -83,6 +83,14 @@ type unexpectedQueue struct {
 	order     list.List[arrival]
 	unindexed [patternCount]*list.Node[arrival]
 	index     index[arrival]
+	// bySerial finds the message that a sender cancels. It is nil until then, and again once the queue is empty.
+	bySerial map[messageID]*arrival
+}
+
+// A messageID is a message's sender and its number on that link.
+type messageID struct {
+	peer   *peer
+	serial uint64
 }
 
 type unexpectedEntry struct {
@@ -99,6 +107,9 @@ func (q *unexpectedQueue) add(a *arrival) {
 			q.unindexed[p] = &a.inOrder
 		}
 	}
+	if q.bySerial != nil {
+		q.bySerial[messageID{a.peer, a.serial}] = a
+	}
 }
 
 func (q *unexpectedQueue) remove(a *arrival) {
@@ -110,6 +121,23 @@ func (q *unexpectedQueue) remove(a *arrival) {
 		}
 	}
 	q.order.Remove(&a.inOrder)
+	if q.bySerial != nil {
+		delete(q.bySerial, messageID{a.peer, a.serial})
+		if q.order.Empty() {
+			q.bySerial = nil
+		}
+	}
+}
+
+// findByID returns a message if it is in the queue, or nil.
+func (q *unexpectedQueue) findByID(id messageID) *arrival {
+	if q.bySerial == nil && !q.order.Empty() {
+		q.bySerial = map[messageID]*arrival{}
+		for a := range q.order.All {
+			q.bySerial[messageID{a.peer, a.serial}] = a
+		}
+	}
+	return q.bySerial[id]
 }
 
 // find returns the oldest message that a receive accepts, or nil.

@@ -79,7 +79,7 @@ func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	}
 	r.Begin()
 	r.key, r.label, r.from, r.buf, r.capacity = keyOf(envelope), envelope.Label, from, buf, buf.Size()
-	if m.unexpected.order.Empty() && !m.anyLost {
+	if m.unexpected.order.Empty() && (!m.anyLost || !m.isLost(from)) {
 		m.posted.add(r)
 	} else {
 		r.matchOrPost()

@@ -32,8 +32,8 @@ func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
 			}
 		}
 	}
-	for _, s := range m.sendTickets.holders {
-		if s != nil && s.state == announced && !s.cancelling && doomed(s.envelope.Context) {
+	for s := range m.sendTickets.all {
+		if s.state == announced && !s.cancelling && doomed(s.envelope.Context) {
 			s.askToCancel(cause)
 		}
 	}

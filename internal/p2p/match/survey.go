@@ -36,8 +36,8 @@ func (m *Messenger) Unmatched(yield func(p2p.Pending) bool) {
 			return
 		}
 	}
-	for _, s := range m.sendTickets.holders {
-		if s != nil && !yield(p2p.Pending{Envelope: s.envelope, Peer: s.peer.process, Sending: true, Request: &s.Request}) {
+	for s := range m.sendTickets.all {
+		if !yield(p2p.Pending{Envelope: s.envelope, Peer: s.peer.process, Sending: true, Request: &s.Request}) {
 			return
 		}
 	}

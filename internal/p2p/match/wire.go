@@ -18,7 +18,7 @@ const (
 	kindHelp                              // Label: the receive's ticket; payload: a helpRequest
 	kindHelped                            // Label: the chunks that the sender claimed; Tag: 1 if one of them failed
 	kindFinish                            // the receiver needs nothing more
-	kindCancel                            // header: the envelope; payload: a cancelRequest
+	kindCancel                            // payload: a cancelRequest
 	kindVerdict                           // Tag: 1 if the message was cancelled
 	kindCredit                            // Label: bytes of the unexpected budget that are free again
 	kindService                           // Tag: the service; payload: the message
@@ -61,33 +61,3 @@ func asTag(set bool) int32 {
 	}
 	return 0
 }
-
-// tickets maps the tickets in use to their operations. Zero is no ticket.
-type tickets[T any] struct {
-	holders []*T
-	free    []ticket
-}
-
-func (t *tickets[T]) issue(holder *T) ticket {
-	last := len(t.free) - 1
-	if last < 0 {
-		t.holders = append(t.holders, holder)
-		return ticket(len(t.holders))
-	}
-	issued := t.free[last]
-	t.free = t.free[:last]
-	t.holders[issued-1] = holder
-	return issued
-}
-
-func (t *tickets[T]) holder(issued ticket) *T { return t.holders[issued-1] }
-
-func (t *tickets[T]) revoke(issued *ticket) {
-	if *issued != 0 {
-		t.holders[*issued-1] = nil
-		t.free = append(t.free, *issued)
-		*issued = 0
-	}
-}
-
-func (t *tickets[T]) inUse() int { return len(t.holders) - len(t.free) }
