@@ -4,7 +4,16 @@
 
 #include <dlfcn.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#endif
 
 // The rest of libfabric's interface is inline functions that call through its objects.
 static struct {
@@ -34,6 +43,36 @@ int muster_ofi_getinfo(const struct fi_info *hints, struct fi_info **infos) {
 
 int muster_ofi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric) {
 	return library.fabric(attr, fabric, NULL);
+}
+
+int muster_ofi_has_userfaultfd(void) {
+#ifdef __linux__
+	int fd = syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return 0;
+	struct uffdio_api api = {
+		.api = UFFD_API,
+		.features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
+	};
+	int works = ioctl(fd, UFFDIO_API, &api) == 0;
+	close(fd);
+	return works;
+#else
+	return 0;
+#endif
+}
+
+void muster_ofi_exiting(void);
+static pid_t owner;
+
+static void exiting(void) {
+	if (getpid() == owner) // A forked child has no Go runtime, and the endpoint is its parent's.
+		muster_ofi_exiting();
+}
+
+void muster_ofi_watch_exit(void) {
+	owner = getpid();
+	atexit(exiting);
 }
 
 enum { CLASSIC_SIGNALS = 32 };

@@ -17,6 +17,12 @@ int muster_ofi_getinfo(const struct fi_info *hints, struct fi_info **infos);
 int muster_ofi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric);
 const char *muster_ofi_strerror(int code);
 
+// muster_ofi_has_userfaultfd reports whether this process may use userfaultfd as libfabric's monitor does.
+int muster_ofi_has_userfaultfd(void);
+
+// muster_ofi_watch_exit makes exit call muster_ofi_exiting, ahead of the destructors of the libraries loaded so far.
+void muster_ofi_watch_exit(void);
+
 // Providers install signal handlers that cannot run on a goroutine's stack. These put the earlier ones back.
 void muster_ofi_save_signals(void);
 void muster_ofi_restore_signals(void);

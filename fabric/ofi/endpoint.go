@@ -106,12 +106,19 @@ func opened[T any](e *endpoint, call string, object **T, result C.int) error {
 	return check(call, result)
 }
 
+// firstAddressSize is the room that fi_getname is offered first. Tests lower it.
+var firstAddressSize = C.FI_NAME_MAX
+
 func (e *endpoint) readAddress() error {
-	const longest = 512
-	address, size := make([]byte, longest), C.size_t(longest)
-	err := check("fi_getname", C.fi_getname(&e.c.ep.fid, unsafe.Pointer(&address[0]), &size))
-	e.address = address[:min(size, longest)]
-	return err
+	for room := firstAddressSize; ; {
+		address, size := make([]byte, room), C.size_t(room)
+		result := C.fi_getname(&e.c.ep.fid, unsafe.Pointer(&address[0]), &size)
+		if int(size) <= room || result != 0 && result != -C.FI_ETOOSMALL {
+			e.address = address[:min(int(size), room)]
+			return check("fi_getname", result)
+		}
+		room = int(size)
+	}
 }
 
 func (e *endpoint) Limits() offload.Limits { return e.limits }

@@ -23,3 +23,8 @@ func RegisterAllMemory(t *testing.T) (count func() int) {
 	})
 	return func() int { return int(opened.keys) }
 }
+
+// OfferOneByteForAddresses makes every provider answer FI_ETOOSMALL.
+func OfferOneByteForAddresses() { firstAddressSize = 1 }
+
+var ChooseMonitor = chooseMonitor

@@ -75,6 +75,9 @@ func TestOnlyAJobThatChoosesTheFabricLoadsTheLibrary(t *testing.T) {
 			if maps, err := os.ReadFile("/proc/self/maps"); err != nil || bytes.Contains(maps, []byte("libfabric")) != want {
 				t.Errorf("want loaded %v; error %v", want, err)
 			}
+			if monitor := os.Getenv("FI_MR_CACHE_MONITOR"); want && monitor == "" {
+				t.Error("no monitor was chosen")
+			}
 		}
 	}
 	mpitest.Run(t, 2, loaded(false), mpitest.Over(mpitest.SharedMemory))
@@ -121,4 +124,33 @@ func TestSpawningOverAFabricIsRefusedAtEveryRank(t *testing.T) {
 			t.Errorf("the error is %v", err)
 		}
 	})
+}
+
+func TestAddressThatDoesNotFitIsAskedForAgain(t *testing.T) {
+	ofi.OfferOneByteForAddresses()
+	overEachProvider(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if err := world.Barrier(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestRegistrationCacheNeverReliesOnLibc(t *testing.T) {
+	const monitor, entries = "FI_MR_CACHE_MONITOR", "FI_MR_CACHE_MAX_COUNT"
+	for _, c := range []struct {
+		monitor, entries string
+		kept             bool
+	}{
+		{"", "", false}, {"memhooks", "100", false}, {"Disabled", "", false},
+		{"disabled", "", true}, {"userfaultfd", "100", true}, {"kdreg2", "", true}, {"memhooks", "0", true},
+	} {
+		t.Setenv(monitor, c.monitor)
+		t.Setenv(entries, c.entries)
+		err := ofi.ChooseMonitor()
+		got, count := os.Getenv(monitor), os.Getenv(entries)
+		safe := got == "userfaultfd" || got == "disabled" && count == "0"
+		if err != nil || c.kept && (got != c.monitor || count != c.entries) || !c.kept && !safe {
+			t.Errorf("%+v became %q and %q, error %v", c, got, count, err)
+		}
+	}
 }

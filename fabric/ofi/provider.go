@@ -18,6 +18,9 @@ import (
 )
 
 func load() error {
+	if err := chooseMonitor(); err != nil {
+		return err
+	}
 	runtime.LockOSThread() // The text belongs to the thread.
 	defer runtime.UnlockOSThread()
 	if why := C.muster_ofi_load(); why != nil {

@@ -18,7 +18,7 @@ import (
 const greetingBit = 63
 
 // removeFile takes the shm provider's memory out of /dev/shm. The provider would only do so when the endpoint is
-// closed, and ours lives until the process ends or is killed. A rank that has greeted us has mapped the file.
+// closed, which a killed process never does. A rank that has greeted us has mapped the file.
 func (e *endpoint) removeFile() error {
 	if err := e.greetAll(); err != nil {
 		return err

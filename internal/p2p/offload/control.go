@@ -49,7 +49,7 @@ func (p *peer) obey(h *header, payload []byte) {
 		delete(p.ids, h.Context)
 		p.tell(header{Envelope: h.Envelope, kind: kindReleased}, nil)
 	case kindPull, kindFinish, kindVerdict:
-		if s := m.awaiting[h.serial]; s != nil && s.peer == p {
+		if s := m.awaiting.get(h.serial); s != nil && s.peer == p {
 			s.answered(h)
 		}
 	case kindCredit:

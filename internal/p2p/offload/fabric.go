@@ -110,6 +110,13 @@ type ContextObserver interface {
 	CloseContext(id uint64)
 }
 
+// An ExitObserver is a Fabric that learns of the process's exit. A session may be opened at any time before that, so
+// this is the first moment at which the fabric can be closed.
+type ExitObserver interface {
+	// AtExit has f called while the fabric's library can still be used.
+	AtExit(f func())
+}
+
 // A Job is what a fabric is told when it is opened.
 type Job struct {
 	Rank, Size int

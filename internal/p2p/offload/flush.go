@@ -50,7 +50,7 @@ func (m *Messenger) advanceFlushes() bool {
 		if w.cause != nil {
 			m.withdrawSends(w)
 		}
-		if len(m.awaiting) == 0 && m.fetching == 0 && m.settled(w) {
+		if m.awaiting.order.Empty() && m.fetching == 0 && m.settled(w) {
 			w.release(nil)
 			worked = true
 		}
@@ -62,7 +62,7 @@ func (m *Messenger) advanceFlushes() bool {
 func (m *Messenger) withdrawSends(w *watcher) {
 	if !w.asked {
 		w.asked = true
-		for _, s := range m.awaiting {
+		for s := range m.awaiting.order.All {
 			s.withdraw(w.cause)
 		}
 	}

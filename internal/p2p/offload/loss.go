@@ -38,15 +38,10 @@ func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
 	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return doomed(context) })
 	m.discardClaimed(doomed)
 	m.revokeSends(cause, doomed)
-	for context, queue := range m.early {
-		if !doomed(context) {
-			continue
-		}
-		// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
-		for a := range queue.All {
-			if a.header.kind == kindEager || a.peer.lost != nil {
-				m.discard(a)
-			}
+	// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
+	for a := range m.allEarly.order.All {
+		if doomed(a.header.Context) && (a.header.kind == kindEager || a.peer.lost != nil) {
+			m.discard(a)
 		}
 	}
 }
@@ -59,7 +54,7 @@ func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
 			}
 		}
 	}
-	for _, s := range m.awaiting {
+	for s := range m.awaiting.order.All {
 		if doomed(s.envelope.Context) {
 			s.withdraw(cause)
 		}
@@ -100,7 +95,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	for s := range p.backlog.All {
 		s.abandon(cause)
 	}
-	for _, s := range m.awaiting {
+	for s := range m.awaiting.order.All {
 		if s.peer == p {
 			s.abandon(cause)
 		}

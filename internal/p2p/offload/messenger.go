@@ -54,7 +54,7 @@ type Messenger struct {
 	peers    []*peer // by rank in the job; nil until first used
 	busy     []*peer // those with queued work
 	serial   uint64
-	awaiting map[uint64]*send // those that have left and expect an answer, by serial number
+	awaiting table[uint64, send] // those that have left and expect an answer, by serial number
 
 	fetches  list.List[receive] // the receives whose next piece of long data has not been asked for
 	fetching int                // receives that have matched a long message
@@ -78,7 +78,7 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	config.EagerLimit = min(config.EagerLimit, MaxPacket-headerSize)
 	m := &Messenger{
 		config: config, table: table, fabric: fabric, limits: limits, layout: layoutOf(limits),
-		peers: make([]*peer, len(table.World)), awaiting: map[uint64]*send{},
+		peers: make([]*peer, len(table.World)),
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
@@ -94,6 +94,32 @@ func (m *Messenger) Start(engine *progress.Engine, inUse func() bool) {
 	engine.Add(m)
 	m.postStanding()
 	m.startHeartbeat()
+	if fabric, ok := m.fabric.(ExitObserver); ok {
+		fabric.AtExit(m.closeIfUnused)
+	}
+}
+
+// closeIfUnused leaves the fabric to the kernel if the process exits in the middle of a session: the thread that exits
+// may even hold the lock.
+func (m *Messenger) closeIfUnused() {
+	const patience = time.Second
+	halted := make(chan bool, 1)
+	go func() {
+		m.engine.Lock()
+		defer m.engine.Unlock()
+		unused := !m.inUse() && m.engine.Failure() == nil
+		if unused {
+			m.engine.Halt(errclass.New(errclass.Other, "the process is exiting"))
+		}
+		halted <- unused
+	}()
+	select {
+	case unused := <-halted:
+		if unused {
+			_ = m.Close() // There is nobody left to tell.
+		}
+	case <-time.After(patience):
+	}
 }
 
 // Close frees the fabric. The engine must have been stopped, and its lock must not be held.

@@ -74,3 +74,35 @@ func TestFabricWithTooLittleRoomIsRefused(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+// exiting is a fabric that hands out what it is to call at exit.
+type exiting struct {
+	offload.Fabric
+	exit   func()
+	closed int
+}
+
+func (e *exiting) AtExit(f func()) { e.exit = f }
+
+func (e *exiting) Close() error {
+	e.closed++
+	return nil
+}
+
+func TestFabricIsClosedAtExitUnlessASessionIsOpen(t *testing.T) {
+	fabric := &exiting{}
+	job, err := session.NewLocalFabricJob(1, func(j offload.Job) (_ offload.Fabric, err error) {
+		fabric.Fabric, err = roomy().Open(j)
+		return fabric, err
+	}, nil)
+	must(t, err)
+	defer job.Stop()
+	s := job[0].Open()
+	fabric.exit()
+	closedInSession := fabric.closed
+	must(t, s.Close())
+	fabric.exit()
+	if closedInSession != 0 || fabric.closed != 1 {
+		t.Errorf("closed %d times during the session, and %d in all", closedInSession, fabric.closed)
+	}
+}

@@ -3,6 +3,7 @@ package offload
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -25,11 +26,12 @@ type send struct {
 	buf      datatype.Buffer
 	mode     p2p.Mode
 
-	state   sendState
-	serial  uint64
-	exposed bool
-	pull    header // the last one
-	pieces  int    // in the fabric
+	state      sendState
+	serial     uint64
+	inAwaiting list.Node[send]
+	exposed    bool
+	pull       header // the last one
+	pieces     int    // in the fabric
 
 	cancelling bool  // a kindCancel has not been answered yet
 	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
@@ -105,7 +107,8 @@ func (s *send) announce() bool {
 		s.state = sent
 		s.Finish()
 	} else {
-		s.state, m.awaiting[s.serial] = announced, s
+		s.state = announced
+		m.awaiting.put(s.serial, &s.inAwaiting, s)
 	}
 	return true
 }
@@ -141,7 +144,7 @@ func (s *send) delivered() {
 	s.leave()
 	s.state = sent
 	if !s.cancelling {
-		delete(s.m.awaiting, s.serial)
+		s.m.awaiting.remove(s.serial)
 		s.Finish()
 	}
 }
@@ -168,13 +171,14 @@ func (s *send) withdraw(cause error) {
 		return
 	}
 	s.Reopen()
-	s.cancelling, s.m.awaiting[s.serial] = true, s
+	s.cancelling = true
+	s.m.awaiting.put(s.serial, &s.inAwaiting, s)
 	s.peer.tell(header{Envelope: s.envelope, serial: s.serial, kind: kindCancel}, nil)
 }
 
 // judgeCancel answers a kindCancel. A message that has not matched has been swept before it.
 func (m *Messenger) judgeCancel(p *peer, ask *header) {
-	a := m.findEarly(ask.Context, func(a *arrival) bool { return a.peer == p && a.header.serial == ask.serial })
+	a := m.allEarly.get(messageID{p, ask.serial})
 	if a != nil {
 		m.discard(a)
 	}

@@ -19,6 +19,7 @@ type sweeper struct {
 	sweepPinned bool  // it serves a held receive that cannot be posted, or has been cancelled already
 
 	early    map[uint64]*list.List[arrival] // the arrivals that were swept before their receive, by context
+	allEarly table[messageID, arrival]      // the same, for cancels and revocations
 	held     list.List[receive]             // the receives that the fabric does not have
 	arrivals list.List[watcher]             // the watchers of blocking probes
 	hope     hope
@@ -28,9 +29,16 @@ type sweeper struct {
 // An arrival is a message that has left the fabric before its receive came.
 type arrival struct {
 	place[arrival]
+	inAllEarly list.Node[arrival]
+	peer       *peer
+	header     header
+	data       []byte
+}
+
+// A messageID is a message's sender and its serial number there.
+type messageID struct {
 	peer   *peer
-	header header
-	data   []byte
+	serial uint64
 }
 
 func (m *Messenger) mustSweep() bool {
@@ -114,6 +122,7 @@ func (m *Messenger) addEarly(a *arrival) {
 		m.early[a.header.Context] = early
 	}
 	a.enter(early, a)
+	m.allEarly.put(messageID{a.peer, a.header.serial}, &a.inAllEarly, a)
 	for w := range m.arrivals.All {
 		if accepts(&w.envelope, &a.header.Envelope) {
 			w.release(nil)
@@ -126,13 +135,9 @@ func (m *Messenger) firstEarly(envelope *p2p.Envelope) *arrival {
 	if len(m.early) == 0 {
 		return nil
 	}
-	return m.findEarly(envelope.Context, func(a *arrival) bool { return accepts(envelope, &a.header.Envelope) })
-}
-
-func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arrival {
-	if queue := m.early[context]; queue != nil {
+	if queue := m.early[envelope.Context]; queue != nil {
 		for a := range queue.All {
-			if wanted(a) {
+			if accepts(envelope, &a.header.Envelope) {
 				return a
 			}
 		}
@@ -141,6 +146,7 @@ func (m *Messenger) findEarly(context uint64, wanted func(*arrival) bool) *arriv
 }
 
 func (m *Messenger) removeEarly(a *arrival) {
+	m.allEarly.remove(messageID{a.peer, a.header.serial})
 	early := a.queue
 	if a.leave(); early.Empty() {
 		delete(m.early, a.header.Context)
