@@ -84,8 +84,8 @@ func agree(c *mpi.Comm, problem error) error {
 	return cause[0].Err(fmt.Sprintf("at rank %d", root), problem)
 }
 
-// fromFirst has rank 0 do something, and gives every rank the outcome.
-func fromFirst[T any](c *mpi.Comm, do func() (T, error)) (result T, err error) {
+// fromRoot has rank 0 do something, and gives every rank the outcome.
+func fromRoot[T any](c *mpi.Comm, do func() (T, error)) (result T, err error) {
 	if c.Rank() == 0 {
 		result, err = do()
 	}

@@ -57,7 +57,7 @@ type badFile struct {
 	phrase  string
 }
 
-// refuseAll offers each file as the latest checkpoint, after a good one. The ranks ask for part of the items only.
+// refuseAll presents each file as the latest checkpoint, after a good one. The ranks ask for part of the items only.
 func refuseAll(t *testing.T, files []badFile) {
 	folder := t.TempDir()
 	path := filepath.Join(folder, "checkpoint-000002.ckpt")

@@ -38,7 +38,7 @@ func saveUntilFailure(c *mpi.Comm, folder string) (step int, err error) {
 	}
 }
 
-func drafts(folder string) []string {
+func partials(folder string) []string {
 	names, _ := filepath.Glob(filepath.Join(folder, "*.partial"))
 	return names
 }
@@ -57,7 +57,7 @@ func TestSurvivorsOfADeathInSaveRestoreAWholeCheckpointAndSaveAgain(t *testing.T
 				must.Do(t, checkpoint.Save(world, folder, stampAt(world, 1).items(world)...))
 				if world.Rank() == victim {
 					go func() { _, _ = saveUntilFailure(world, folder) }()
-					for drafts(folder) == nil {
+					for partials(folder) == nil {
 					}
 					mpitest.Die(t, world)
 				}
@@ -72,7 +72,7 @@ func TestSurvivorsOfADeathInSaveRestoreAWholeCheckpointAndSaveAgain(t *testing.T
 					t.Errorf("after step %d failed, restored step %d with the cells %v", failed, got.step, slices.Compact(got.cells))
 				}
 				must.Do(t, checkpoint.Save(left, folder, got.items(left)...))
-				if names := drafts(folder); names != nil {
+				if names := partials(folder); names != nil {
 					t.Errorf("%q remain", names)
 				}
 			}, mpitest.FaultTolerant(), mpitest.Over(transport))

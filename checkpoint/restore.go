@@ -8,8 +8,8 @@ import (
 	"github.com/muster-mpi/muster/mpi"
 )
 
-// A choice is the checkpoint that rank 0 has found.
-type choice struct {
+// A latestFile is the checkpoint that rank 0 has found.
+type latestFile struct {
 	Name  string // empty if there is none
 	ID    uint64
 	Index store.Index
@@ -22,7 +22,7 @@ type part struct {
 }
 
 func restore(c *mpi.Comm, folder string, items []Item) (bool, error) {
-	latest, err := fromFirst(c, func() (choice, error) { return choose(folder) })
+	latest, err := fromRoot(c, func() (latestFile, error) { return findLatest(folder) })
 	if err != nil || latest.Name == "" {
 		return false, err
 	}
@@ -36,21 +36,21 @@ func restore(c *mpi.Comm, folder string, items []Item) (bool, error) {
 	return true, nil
 }
 
-func choose(folder string) (choice, error) {
+func findLatest(folder string) (latestFile, error) {
 	name, err := store.Latest(folder)
 	if name == "" {
-		return choice{}, err
+		return latestFile{}, err
 	}
 	r, err := store.Open(filepath.Join(folder, name), 0, 1)
 	if err != nil {
-		return choice{}, err
+		return latestFile{}, err
 	}
 	defer r.Close()
 	index, err := r.Index()
-	return choice{name, r.ID(), index}, err
+	return latestFile{name, r.ID(), index}, err
 }
 
-func (ch choice) read(c *mpi.Comm, folder string, items []Item) ([]part, error) {
+func (ch latestFile) read(c *mpi.Comm, folder string, items []Item) ([]part, error) {
 	path := filepath.Join(folder, ch.Name)
 	r, err := store.Open(path, c.Rank(), c.Size())
 	if err != nil {

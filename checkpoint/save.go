@@ -12,15 +12,15 @@ import (
 )
 
 func save(c *mpi.Comm, folder string, items []Item) error {
-	offer, blocks := offerOf(items, c.Rank())
-	text, _ := json.Marshal(offer) // Numbers and strings cannot fail.
+	manifest, blocks := manifestOf(items, c.Rank())
+	text, _ := json.Marshal(manifest) // Numbers and strings cannot fail.
 	texts, lengths, err := mpi.GathervAppend(c, text, nil, 0)
 	if err != nil {
 		return err
 	}
-	plan, err := fromFirst(c, func() (*store.Plan, error) { return begin(folder, texts, lengths) })
+	plan, err := fromRoot(c, func() (*store.Plan, error) { return begin(folder, texts, lengths) })
 	if c.Rank() == 0 && plan != nil {
-		defer plan.Abandon(folder)
+		defer plan.Discard(folder)
 	}
 	if err != nil {
 		return err
@@ -34,33 +34,33 @@ func save(c *mpi.Comm, folder string, items []Item) error {
 	return agree(c, err)
 }
 
-// offerOf describes a rank's items, and returns the memory of those that it stores.
-func offerOf(items []Item, rank int) (offer store.Offer, blocks []datatype.Buffer) {
-	offer.PageSize = os.Getpagesize()
+// manifestOf describes a rank's items, and returns the memory of those that it stores.
+func manifestOf(items []Item, rank int) (manifest store.Manifest, blocks []datatype.Buffer) {
+	manifest.PageSize = os.Getpagesize()
 	byName := func(a, b Item) int { return strings.Compare(a.entry.Name, b.entry.Name) }
 	for _, item := range slices.SortedFunc(slices.Values(items), byName) {
 		var sum uint32
 		if item.entry.Kind == store.Replicated {
 			sum = store.Sum(item.memory())
 		}
-		offer.Items, offer.Sums = append(offer.Items, item.current()), append(offer.Sums, sum)
+		manifest.Items, manifest.Sums = append(manifest.Items, item.current()), append(manifest.Sums, sum)
 		if item.entry.StoredBy(rank) {
 			blocks = append(blocks, item.memory())
 		}
 	}
-	return offer, blocks
+	return manifest, blocks
 }
 
-// begin turns the encoded offers of all ranks into a plan with an empty draft.
+// begin turns the encoded manifests of all ranks into a plan with an empty partial file.
 func begin(folder string, texts []byte, lengths []int) (*store.Plan, error) {
-	offers := make([]store.Offer, len(lengths))
+	manifests := make([]store.Manifest, len(lengths))
 	for rank, length := range lengths {
-		if err := json.Unmarshal(texts[:length], &offers[rank]); err != nil {
+		if err := json.Unmarshal(texts[:length], &manifests[rank]); err != nil {
 			return nil, err
 		}
 		texts = texts[length:]
 	}
-	plan, err := store.NewPlan(offers)
+	plan, err := store.NewPlan(manifests)
 	if err == nil {
 		err = plan.Begin(folder)
 	}

@@ -189,8 +189,8 @@ func TestCollectiveNeedsNoMoreMemoryForMoreData(t *testing.T) {
 		t.Skip("the race detector makes allocations of its own")
 	}
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm, path string) {
-		const window = 64 << 10
-		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose, hint("cb_buffer_size", strconv.Itoa(window))))(t)
+		const chunk = 64 << 10
+		f := must.Get(mpiio.Open(world, path, mpiio.ReadWrite|mpiio.Create|mpiio.DeleteOnClose, hint("cb_buffer_size", strconv.Itoa(chunk))))(t)
 		interleave(t, world, f, 16)
 		data := make([]int32, 8<<20)
 		gapped := mpi.As(int32Type.Vector(len(data)/8, 4, 8), 1)
@@ -200,12 +200,12 @@ func TestCollectiveNeedsNoMoreMemoryForMoreData(t *testing.T) {
 		must.Get(mpiio.WriteAll(f, data, mpiio.At(0), gapped))(t)
 		must.Get(mpiio.ReadAll(f, data, mpiio.At(0), gapped))(t)
 		runtime.ReadMemStats(&after)
-		// Garbage counts too, and where ranks are goroutines so does the other rank's. The file is 512 windows.
-		if used := after.TotalAlloc - before.TotalAlloc; used > 32*window {
+		// Garbage counts too, and where ranks are goroutines so does the other rank's. The file is 512 chunks.
+		if used := after.TotalAlloc - before.TotalAlloc; used > 32*chunk {
 			t.Errorf("the calls allocated %d bytes", used)
 		}
 		if objects := after.Mallocs - before.Mallocs; objects >= 2*512 {
-			t.Errorf("the calls allocated %d objects, which is one or more for each window that they moved", objects)
+			t.Errorf("the calls allocated %d objects, which is one or more for each chunk that they moved", objects)
 		}
 		must.Do(t, f.Close())
 	})

@@ -120,8 +120,8 @@ func TestFullDiskIsReportedByEveryKindOfWrite(t *testing.T) {
 	})
 }
 
-// spoilReading makes this process's descriptor for a path one that cannot be read from.
-func spoilReading(t *testing.T, path string) {
+// makeUnreadable makes this process's descriptor for a path one that cannot be read from.
+func makeUnreadable(t *testing.T, path string) {
 	for _, entry := range must.Get(os.ReadDir("/proc/self/fd"))(t) {
 		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == path {
 			writeOnly := must.Get(unix.Open(path, unix.O_WRONLY, 0))(t)
@@ -141,7 +141,7 @@ func TestOneRanksReadErrorHangsNobody(t *testing.T) {
 		must.Do(t, os.Link(path, name))
 		f := must.Get(mpiio.Open(world, name, mpiio.ReadOnly, hint("cb_nodes", "2", "cb_buffer_size", "20000")))(t)
 		if interleave(t, world, f, 4); world.Rank() == 1 {
-			spoilReading(t, name)
+			makeUnreadable(t, name)
 		}
 		for _, aggregated := range []bool{true, false} {
 			must.Do(t, f.SetInfo(mpi.Info{"collective_buffering": strconv.FormatBool(aggregated)}))

@@ -114,8 +114,8 @@ func TestRandomViewsMatchASerialModel(t *testing.T) {
 			parts, old := randomParts(g, ranks), bytes.Repeat([]byte{0xee}, g.Rand.IntN(3000))
 			want, p := serially(slices.Clone(old), parts), &parts[world.Rank()]
 			writer, reader := forms[byte]()[g.Rand.IntN(4)], forms[byte]()[g.Rand.IntN(4)]
-			window := max(1+g.Rand.IntN(1<<(6+g.Rand.IntN(9))), len(want)/40)
-			hints := hint("cb_buffer_size", strconv.Itoa(window), "cb_nodes", strconv.Itoa(1+g.Rand.IntN(ranks)), "collective_buffering", "true")
+			chunk := max(1+g.Rand.IntN(1<<(6+g.Rand.IntN(9))), len(want)/40)
+			hints := hint("cb_buffer_size", strconv.Itoa(chunk), "cb_nodes", strconv.Itoa(1+g.Rand.IntN(ranks)), "collective_buffering", "true")
 			what := fmt.Sprintf("seed %d, %s write, %s read", seed, writer.name, reader.name)
 
 			must.Do(t, f.SetSize(0))

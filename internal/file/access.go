@@ -38,7 +38,7 @@ type transfer struct {
 	storage  *storage // nil if nothing is converted
 	size     int      // in the file
 	isAtomic bool
-	asked    *question // for the Offset, if the shared pointer's value is still to come
+	pending  *serverCall // for the Offset, if the shared pointer's value is still to come
 }
 
 // Do makes a blocking access, and returns the packed size of the data that it moved.
@@ -51,7 +51,7 @@ func (f *File) Do(a *Access) (int, error) {
 		f.inCollective = true
 		defer f.leaveCollective()
 	}
-	err := t.awaitTurn()
+	err := t.awaitTurnLocked()
 	f.engine.Unlock()
 	n := 0
 	if err == nil {
@@ -60,13 +60,13 @@ func (f *File) Do(a *Access) (int, error) {
 	return n, f.wrap(a.Op, err)
 }
 
-// awaitTurn keeps a blocking access behind the nonblocking ones that were started before it.
-func (t *transfer) awaitTurn() error {
+// awaitTurnLocked keeps a blocking access behind the nonblocking ones that were started before it.
+func (t *transfer) awaitTurnLocked() error {
 	switch f := t.file; {
 	case t.Collective:
-		return f.settle(t.Op)
-	case !f.independents.idle():
-		return f.independents.settle(f.comm.Site(t.Op))
+		return f.drainLocked(t.Op)
+	case !f.independents.idleLocked():
+		return f.independents.drainLocked(f.comm.Site(t.Op))
 	}
 	return nil
 }
@@ -85,10 +85,10 @@ func (t *transfer) begin() error {
 	}
 	if t.Collective && f.inCollective {
 		f.engine.Unlock()
-		return errCrowded
+		return errConcurrentCollective
 	}
 	if t.isAtomic = f.isAtomic; t.Problem == nil {
-		t.Problem = t.claim()
+		t.Problem = t.advancePointerLocked()
 	}
 	if t.Problem != nil {
 		if t.Buffer, t.storage, t.size, t.Offset = (datatype.Buffer{}), nil, 0, 0; !t.Collective {
@@ -131,17 +131,17 @@ func (t *transfer) measure() error {
 	return nil
 }
 
-// claim takes the access's etypes from its pointer. It needs the lock.
-func (t *transfer) claim() (err error) {
+// advancePointerLocked takes the access's etypes from its pointer.
+func (t *transfer) advancePointerLocked() (err error) {
 	switch f := t.file; {
 	case t.Pointer == Own:
-		if _, err = t.view.place(f.own, t.size); err == nil {
+		if _, err = t.view.locate(f.own, t.size); err == nil {
 			t.Offset, f.own = f.own, f.own+t.etypes()
 		}
 	case t.Pointer == Explicit:
-		_, err = t.view.place(t.Offset, t.size)
+		_, err = t.view.locate(t.Offset, t.size)
 	case !t.Collective:
-		t.Offset, t.asked = f.advanceShared(t.Op, t.etypes())
+		t.Offset, t.pending = f.advanceSharedLocked(t.Op, t.etypes())
 	}
 	return err
 }
@@ -150,64 +150,64 @@ func (t *transfer) etypes() int { return t.size / t.view.unit }
 
 // run carries the access out, without the lock.
 func (t *transfer) run() (n int, err error) {
-	if t.asked != nil {
-		t.Offset, err = t.asked.wait()
+	if t.pending != nil {
+		t.Offset, err = t.pending.wait()
 	} else if t.Collective && t.Pointer == Shared {
-		t.Offset, err = t.file.claimInOrder(t.Op, t.etypes())
+		t.Offset, err = t.file.advanceInOrder(t.Op, t.etypes())
 	}
 	if err != nil {
 		return 0, err
 	}
-	place, err := t.view.place(t.Offset, t.size)
+	position, err := t.view.locate(t.Offset, t.size)
 	if err != nil {
 		t.Problem, t.Buffer, t.storage, t.size = err, datatype.Buffer{}, nil, 0
 	}
 	switch {
 	case !t.isAtomic:
-		n, err = t.move(place)
+		n, err = t.move(position)
 	case t.Collective:
 		t.Collective = false // An aggregator would split this rank's data up.
-		n, err = t.moveAtomically(place)
+		n, err = t.moveAtomically(position)
 		err = t.file.agree(t.Op, err)
 	default:
-		n, err = t.moveAtomically(place)
+		n, err = t.moveAtomically(position)
 	}
 	return n, cmp.Or(t.Problem, err)
 }
 
-func (t *transfer) moveAtomically(place int) (int, error) {
+func (t *transfer) moveAtomically(position int) (int, error) {
 	if t.size == 0 {
 		return 0, nil
 	}
-	lo, hi := t.view.span(place, t.size)
+	lo, hi := t.view.span(position, t.size)
 	lock, err := t.file.lockRange(t.Op, lo, hi, t.Write)
 	if err != nil {
 		return 0, err
 	}
 	defer t.file.unlockRange(lock)
-	return t.move(place)
+	return t.move(position)
 }
 
-func (t *transfer) move(place int) (int, error) {
+func (t *transfer) move(position int) (int, error) {
 	if t.view.Representation.Size != nil {
-		return t.moveConverted(place)
+		return t.moveConverted(position)
 	}
-	n, _, err := t.step(t.Buffer, place, false)
+	n, _, err := t.step(t.Buffer, position, false)
 	return n, err
 }
 
 // step moves data that needs no conversion. It is told whether this rank has more, and reports whether any has.
-func (t *transfer) step(buf datatype.Buffer, place int, more bool) (n int, again bool, err error) {
-	s := stretch{t.file.disk, t.view, t.Write, buf, place}
+func (t *transfer) step(buf datatype.Buffer, position int, more bool) (n int, again bool, err error) {
+	s := ioRange{t.file.disk, t.view, t.Write, buf, position}
 	if t.Collective {
-		return t.file.moveTogether(t.Op, s, more)
+		return t.file.moveCollectively(t.Op, s, more)
 	}
 	n, err = s.move()
 	return n, more, err
 }
 
 // moveConverted goes a batch at a time. A rank that is finished, or has failed, stays in a collective with no data.
-func (t *transfer) moveConverted(place int) (n int, err error) {
+func (t *transfer) moveConverted(position int) (n int, err error) {
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
 	r, b := t.view.Representation, Batch{Buffer: t.Buffer, Token: t.Token}
@@ -221,8 +221,8 @@ func (t *transfer) moveConverted(place int) (n int, err error) {
 				}
 			}
 		}
-		moved, others, stepErr := t.step(datatype.FromBytes(stored), place, left > len(stored))
-		place, left, again, err = place+moved, left-moved, others, cmp.Or(err, stepErr)
+		moved, others, stepErr := t.step(datatype.FromBytes(stored), position, left > len(stored))
+		position, left, again, err = position+moved, left-moved, others, cmp.Or(err, stepErr)
 		if moved > 0 && moved < len(stored) {
 			b.To, b.Count = b.From, 0
 			t.storage.next(&b, room[:moved])

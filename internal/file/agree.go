@@ -64,9 +64,9 @@ func (f *File) broadcastCause(op string, problem error, root int) error {
 	return cause.Err(fmt.Sprintf("at rank %d of the file", root), problem)
 }
 
-// atHome has rank 0 do something, and gives every rank the outcome.
-func (f *File) atHome(op string, do func() error) (err error) {
-	if f.isHome() {
+// atRoot has rank 0 do something, and gives every rank the outcome.
+func (f *File) atRoot(op string, do func() error) (err error) {
+	if f.isRoot() {
 		err = do()
 	}
 	return f.agree(op, err)

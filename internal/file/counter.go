@@ -11,7 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// The shared pointer is a counter at rank 0. The ranks of its host map it if they can, and the others petition.
+// The shared pointer is a counter at rank 0. The ranks of its host map it if they can, and the others send requests.
 
 // A counterName is that of the segment which holds the counter, or zero if there is none.
 type counterName [transport.SegmentNameSize]byte
@@ -22,21 +22,21 @@ func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
 		process.Segments != nil && param.Transport.In(process.Settings) != "tcp"
 }
 
-// makeCounter offers the counter to the other ranks of this host until withdraw is called.
-func (f *File) makeCounter(position int) (name counterName, withdraw func()) {
-	f.shared, withdraw = new(atomic.Int64), func() {}
+// makeCounter publishes the counter to the other ranks of this host until unpublish is called.
+func (f *File) makeCounter(position int) (name counterName, unpublish func()) {
+	f.shared, unpublish = new(atomic.Int64), func() {}
 	if slices.ContainsFunc(f.comm.Members, f.sharesMemoryWith) {
 		if memory, text, end, err := f.comm.Process().Segments.Create(os.Getpagesize(), 1); err == nil {
 			f.useSegment(memory)
-			name, withdraw = counterName([]byte(text)), end
+			name, unpublish = counterName([]byte(text)), end
 		}
 	}
 	f.shared.Store(int64(position))
-	return name, withdraw
+	return name, unpublish
 }
 
 func (f *File) mapCounter(name counterName) {
-	if name != (counterName{}) && f.sharesMemoryWith(f.comm.Members[home]) {
+	if name != (counterName{}) && f.sharesMemoryWith(f.comm.Members[rootRank]) {
 		if memory, err := f.comm.Process().Segments.Open(string(name[:]), 1); err == nil {
 			f.useSegment(memory)
 		}
@@ -47,8 +47,7 @@ func (f *File) useSegment(memory []byte) {
 	f.shared, f.segment = (*atomic.Int64)(unsafe.Pointer(&memory[0])), memory
 }
 
-// dropCounter needs the lock.
-func (f *File) dropCounter() {
+func (f *File) dropCounterLocked() {
 	if f.segment != nil {
 		f.comm.Process().Segments.Release(f.segment)
 	}

@@ -1,7 +1,7 @@
 // Package file is parallel I/O, with the argument checks that the Go and C APIs share.
 //
-// A view turns a file into a stream of bytes, and every access is a stretch of that stream. A blocking call runs on
-// its caller's goroutine, and a nonblocking one on a lane of the file. The file system is never called with the
+// A view turns a file into a stream of bytes, and every access is a range of that stream. A blocking call runs on
+// its caller's goroutine, and a nonblocking one on a work queue of the file. The file system is never called with the
 // engine's lock held. What the ranks of a file share, its pointer and the locks of atomic mode, lives at its rank 0.
 //
 // Exported methods take the lock themselves, accept a nil file, and name the call in their errors.
@@ -39,16 +39,16 @@ type File struct {
 	own          int           // the individual pointer, in etypes
 	shared       *atomic.Int64 // nil unless this rank has the counter in its memory
 	segment      []byte        // holds it, if other ranks have it too
-	questions    int           // asked of rank 0 so far
-	independents lane
-	collectives  lane
-	unseen       error // the failure of a request that was freed
+	serverCalls  int           // made to rank 0 so far
+	independents workQueue
+	collectives  workQueue
+	unreported   error // the failure of a request that was freed
 }
 
 var (
-	errNull    = errclass.New(errclass.File, "the file is nil")
-	errClosed  = errclass.New(errclass.File, "the file has been closed")
-	errCrowded = errclass.New(errclass.Other, "another goroutine is in a collective call on the file")
+	errNull                 = errclass.New(errclass.File, "the file is nil")
+	errClosed               = errclass.New(errclass.File, "the file has been closed")
+	errConcurrentCollective = errclass.New(errclass.Other, "another goroutine is in a collective call on the file")
 )
 
 // Open opens a file on every rank of c, or on none. Problem is what the caller found wrong with its arguments.
@@ -61,7 +61,7 @@ func Open(op string, system System, c *comm.Comm, name string, mode Mode, given 
 	path, nameErr := pathOf(name)
 	f.disk = newDisk(f.engine, system, path)
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
-	f.candidates, f.hosts = byTurns(hidden.Members)
+	f.candidates, f.hosts = roundRobin(hidden.Members)
 	f.view.Store(byteView)
 	f.watch()
 	h, err := defaultHints(f.hosts).with(given, hidden.Size())
@@ -86,20 +86,20 @@ func (f *File) openEverywhere(op string) (err error) {
 		End     int
 		Counter counterName
 	}
-	open := func() error { return f.disk.open(f.mode, f.isHome(), f.hints.Load().permissions, f.hosts > 1) }
-	if f.isHome() {
+	open := func() error { return f.disk.open(f.mode, f.isRoot(), f.hints.Load().permissions, f.hosts > 1) }
+	if f.isRoot() {
 		if err = open(); err == nil && f.mode&Append != 0 {
 			start.End, err = f.disk.size()
 		}
-		var withdraw func()
-		start.Counter, withdraw = f.makeCounter(start.End)
-		defer withdraw()
-		f.becomeHome()
+		var unpublish func()
+		start.Counter, unpublish = f.makeCounter(start.End)
+		defer unpublish()
+		f.startServer()
 	}
-	if err := cmp.Or(f.agree(op, err), broadcast(f, op, &start, home)); err != nil {
+	if err := cmp.Or(f.agree(op, err), broadcast(f, op, &start, rootRank)); err != nil {
 		return err
 	}
-	if f.own = start.End; !f.isHome() {
+	if f.own = start.End; !f.isRoot() {
 		err = open()
 		f.mapCounter(start.Counter)
 	}
@@ -142,35 +142,35 @@ func (f *File) enter() error {
 }
 
 // query runs a call that concerns this rank alone, without the lock.
-func query[T any](f *File, op string, ask func() (T, error)) (answer T, err error) {
+func query[T any](f *File, op string, ask func() (T, error)) (reply T, err error) {
 	if err = f.enter(); err == nil {
 		f.engine.Unlock()
-		answer, err = ask()
+		reply, err = ask()
 	}
-	return answer, f.wrap(op, err)
+	return reply, f.wrap(op, err)
 }
 
-// guarded runs a call that concerns this rank alone, with the lock.
-func guarded[T any](f *File, op string, ask func() (T, error)) (answer T, err error) {
+// queryWithLock runs a call that concerns this rank alone, with the lock.
+func queryWithLock[T any](f *File, op string, ask func() (T, error)) (reply T, err error) {
 	if err = f.enter(); err == nil {
 		defer f.engine.Unlock()
-		answer, err = ask()
+		reply, err = ask()
 	}
-	return answer, f.wrap(op, err)
+	return reply, f.wrap(op, err)
 }
 
-// control runs a collective that is not a data access, after the requests that this rank has started.
-func (f *File) control(op string, body func() error) error {
+// collectively runs a collective that is not a data access, after the requests that this rank has started.
+func (f *File) collectively(op string, body func() error) error {
 	if err := f.enter(); err != nil {
 		return f.wrap(op, err)
 	}
 	if f.inCollective {
 		f.engine.Unlock()
-		return f.wrap(op, errCrowded)
+		return f.wrap(op, errConcurrentCollective)
 	}
 	f.inCollective = true
 	defer f.leaveCollective()
-	err := f.settle(op)
+	err := f.drainLocked(op)
 	f.engine.Unlock()
 	if err == nil {
 		err = body()
@@ -184,15 +184,15 @@ func (f *File) leaveCollective() {
 	f.inCollective = false
 }
 
-// settle waits for the requests that have been started. It needs the lock.
-func (f *File) settle(op string) error {
+// drainLocked waits for the requests that have been started.
+func (f *File) drainLocked(op string) error {
 	site := f.comm.Site(op)
-	return cmp.Or(f.independents.settle(site), f.collectives.settle(site))
+	return cmp.Or(f.independents.drainLocked(site), f.collectives.drainLocked(site))
 }
 
 // Sync puts this rank's writes on the storage device. It is collective.
 func (f *File) Sync(op string) error {
-	return f.control(op, func() error { return f.agree(op, f.flush(true)) })
+	return f.collectively(op, func() error { return f.agree(op, f.flush(true)) })
 }
 
 // flush also reports the failure of a freed request, which has no other way out.
@@ -202,18 +202,18 @@ func (f *File) flush(durably bool) (err error) {
 	}
 	f.engine.Lock()
 	defer f.engine.Unlock()
-	err, f.unseen = cmp.Or(f.unseen, err), nil
+	err, f.unreported = cmp.Or(f.unreported, err), nil
 	return err
 }
 
 // Close finishes the file's requests, syncs it and closes it. It is collective, and closes the file even if it fails.
 func (f *File) Close(op string) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		temporary := f.mode&DeleteOnClose != 0
 		// Until all have come, some may still need rank 0.
 		err := cmp.Or(f.agree(op, f.flush(!temporary)), f.agree(op, f.release()))
 		if temporary {
-			err = cmp.Or(err, f.atHome(op, f.disk.remove))
+			err = cmp.Or(err, f.atRoot(op, f.disk.remove))
 		}
 		return err
 	})
@@ -229,11 +229,11 @@ func (f *File) Closed() bool {
 // Abandon is the end of a file that was left open. Rank 0 keeps serving, since others may not have finished.
 func (f *File) Abandon(op string) error {
 	f.engine.Lock()
-	err := f.settle(op)
+	err := f.drainLocked(op)
 	f.closed = true
 	f.comm.Process().Unwatch(f)
-	if !f.isHome() {
-		f.dropCounter()
+	if !f.isRoot() {
+		f.dropCounterLocked()
 	}
 	f.engine.Unlock()
 	return cmp.Or(err, f.flush(false), f.disk.close())
@@ -243,8 +243,8 @@ func (f *File) release() error {
 	f.engine.Lock()
 	f.closed, f.buffers = true, aggregatorBuffers{}
 	f.comm.Process().Unwatch(f)
-	f.leaveHome()
-	f.dropCounter()
+	f.stopServerLocked()
+	f.dropCounterLocked()
 	scope := f.comm.Scope()
 	scope.Files = slices.DeleteFunc(scope.Files, func(other comm.OpenFile) bool { return other == f })
 	f.engine.Unlock()

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	windowKey      = "cb_buffer_size"
+	bufferSizeKey  = "cb_buffer_size"
 	aggregatorsKey = "cb_nodes"
 	bufferingKey   = "collective_buffering"
 	permissionsKey = "file_perm"
@@ -30,30 +30,30 @@ const (
 
 // hints are the same on every rank. They are replaced, never changed.
 type hints struct {
-	window      int // bytes of the file that an aggregator handles at a time
+	chunkSize   int // bytes of the file that an aggregator handles at a time
 	aggregators int
 	buffering   buffering
 	permissions fs.FileMode
 }
 
 func defaultHints(hosts int) *hints {
-	return &hints{window: 4 << 20, aggregators: hosts, permissions: 0o666}
+	return &hints{chunkSize: 4 << 20, aggregators: hosts, permissions: 0o666}
 }
 
 // with returns the hints changed by those that are given. Even with an error the result is not nil.
 func (h *hints) with(given info.Info, ranks int) (*hints, error) {
-	const largestWindow = 1 << 30
-	window, windowErr := number(given, windowKey, 10, 1, h.window)
+	const largestChunk = 1 << 30
+	chunkSize, sizeErr := number(given, bufferSizeKey, 10, 1, h.chunkSize)
 	aggregators, aggregatorsErr := number(given, aggregatorsKey, 10, 1, h.aggregators)
 	permissions, permissionsErr := number(given, permissionsKey, 8, 0, int(h.permissions))
-	changed := &hints{min(window, largestWindow), min(aggregators, ranks), h.buffering, fs.FileMode(permissions).Perm()}
+	changed := &hints{min(chunkSize, largestChunk), min(aggregators, ranks), h.buffering, fs.FileMode(permissions).Perm()}
 	on, bufferingErr := given.Bool(bufferingKey, false)
 	if on {
 		changed.buffering = always
 	} else if given.Word(bufferingKey) != "" {
 		changed.buffering = never
 	}
-	return changed, cmp.Or(given.Check(), windowErr, aggregatorsErr, permissionsErr, bufferingErr)
+	return changed, cmp.Or(given.Check(), sizeErr, aggregatorsErr, permissionsErr, bufferingErr)
 }
 
 func number(given info.Info, key string, base, least, otherwise int) (int, error) {
@@ -70,12 +70,12 @@ func number(given info.Info, key string, base, least, otherwise int) (int, error
 
 // vote returns what the ranks must agree on.
 func (h *hints) vote(more ...int) []int {
-	return append(more, h.window, h.aggregators, int(h.buffering))
+	return append(more, h.chunkSize, h.aggregators, int(h.buffering))
 }
 
 // SetInfo changes the hints that are named. It is collective.
 func (f *File) SetInfo(op string, given info.Info) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		h, err := f.hints.Load().with(given, f.comm.Size())
 		if err = f.agree(op, err, h.vote()...); err == nil {
 			f.hints.Store(h)
@@ -89,7 +89,7 @@ func (f *File) Info(op string) (info.Info, error) {
 	return query(f, op, func() (info.Info, error) {
 		h := f.hints.Load()
 		used := info.Info{
-			windowKey: strconv.Itoa(h.window), aggregatorsKey: strconv.Itoa(h.aggregators),
+			bufferSizeKey: strconv.Itoa(h.chunkSize), aggregatorsKey: strconv.Itoa(h.aggregators),
 			"mpi_memory_alloc_kinds": "mpi,system",
 		}
 		if len(f.name) <= info.MaxValue {
@@ -105,8 +105,8 @@ func (f *File) Info(op string) (info.Info, error) {
 	})
 }
 
-// byTurns returns the first rank of each host, then the second of each, and so on.
-func byTurns(members []*proc.Peer) (ranks []int, hosts int) {
+// roundRobin returns the first rank of each host, then the second of each, and so on.
+func roundRobin(members []*proc.Peer) (ranks []int, hosts int) {
 	seen, turns := map[string]int{}, make([]int, len(members))
 	for rank, peer := range members {
 		ranks, turns[rank] = append(ranks, rank), seen[peer.Host]

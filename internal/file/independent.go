@@ -20,44 +20,44 @@ type scratch [scratchSize]byte
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// A stretch is a buffer, and the part of a view's stream that it is read from or written to.
-type stretch struct {
-	disk  *disk
-	view  *view
-	write bool
-	buf   datatype.Buffer
-	place int
+// An ioRange is a buffer, and the part of a view's stream that it is read from or written to.
+type ioRange struct {
+	disk     *disk
+	view     *view
+	write    bool
+	buf      datatype.Buffer
+	position int
 }
 
 // move is an independent access. It returns how much came before the end of the file or a failure.
-func (s *stretch) move() (int, error) {
+func (s *ioRange) move() (int, error) {
 	if memory, contiguous := s.buf.Bytes(); contiguous {
-		return s.moveBytes(memory, s.place)
+		return s.moveBytes(memory, s.position)
 	}
-	if typicalLength(s.buf.Type.Runs(s.buf.Count, 0)) >= shortestVector && typicalLength(s.view.runs(s.place, s.buf.Size())) > sieveSlack {
+	if typicalLength(s.buf.Type.Runs(s.buf.Count, 0)) >= shortestVector && typicalLength(s.view.runs(s.position, s.buf.Size())) > sieveSlack {
 		return s.moveVectored()
 	}
 	return s.movePacked()
 }
 
-func (s *stretch) moveBytes(memory []byte, place int) (int, error) {
+func (s *ioRange) moveBytes(memory []byte, position int) (int, error) {
 	switch {
 	case len(memory) == 0:
 		return 0, nil
 	case s.write:
-		return s.writeRuns(memory, place)
+		return s.writeRuns(memory, position)
 	case s.view.tile.Dense():
-		return s.disk.read(memory, s.view.offset(place))
+		return s.disk.read(memory, s.view.offset(position))
 	}
-	return s.sieve(memory, place)
+	return s.sieve(memory, position)
 }
 
 // writeRuns never touches the holes between runs. They may be another rank's, and rewriting them would need a lock.
-func (s *stretch) writeRuns(memory []byte, place int) (done int, err error) {
+func (s *ioRange) writeRuns(memory []byte, position int) (done int, err error) {
 	if s.view.tile.Dense() {
-		return s.disk.write(memory, s.view.offset(place))
+		return s.disk.write(memory, s.view.offset(position))
 	}
-	for offset, length := range s.view.runs(place, len(memory)) {
+	for offset, length := range s.view.runs(position, len(memory)) {
 		n, err := s.disk.write(memory[done:][:length], offset)
 		if done += n; err != nil {
 			return done, err
@@ -67,12 +67,12 @@ func (s *stretch) writeRuns(memory []byte, place int) (done int, err error) {
 }
 
 // sieve reads short runs that lie close together with one call, holes and all.
-func (s *stretch) sieve(memory []byte, place int) (done int, err error) {
+func (s *ioRange) sieve(memory []byte, position int) (done int, err error) {
 	for done < len(memory) {
-		lo, hi, size, several := s.cluster(place+done, len(memory)-done)
+		lo, hi, size, several := s.sieveRange(position+done, len(memory)-done)
 		var n int
 		if several {
-			n, err = s.readCluster(memory[done:][:size], place+done, lo, hi)
+			n, err = s.readSieved(memory[done:][:size], position+done, lo, hi)
 		} else {
 			n, err = s.disk.read(memory[done:][:size], lo)
 		}
@@ -83,9 +83,9 @@ func (s *stretch) sieve(memory []byte, place int) (done int, err error) {
 	return done, err
 }
 
-// cluster returns the offsets round the leading runs that are worth reading at once, and the size of those.
-func (s *stretch) cluster(place, limit int) (lo, hi, size int, several bool) {
-	for offset, length := range s.view.runs(place, limit) {
+// sieveRange returns the offsets round the leading runs that are worth reading at once, and the size of those.
+func (s *ioRange) sieveRange(position, limit int) (lo, hi, size int, several bool) {
+	for offset, length := range s.view.runs(position, limit) {
 		if size == 0 {
 			lo, hi = offset, offset
 		} else if offset < lo || offset-hi > sieveSlack || length > sieveSlack || offset+length-lo > scratchSize {
@@ -98,11 +98,11 @@ func (s *stretch) cluster(place, limit int) (lo, hi, size int, several bool) {
 	return lo, hi, size, several
 }
 
-func (s *stretch) readCluster(memory []byte, place, lo, hi int) (done int, err error) {
+func (s *ioRange) readSieved(memory []byte, position, lo, hi int) (done int, err error) {
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
 	got, err := s.disk.read(room[:hi-lo], lo)
-	for offset, length := range s.view.runs(place, len(memory)) {
+	for offset, length := range s.view.runs(position, len(memory)) {
 		n := copy(memory[done:][:length], room[min(offset-lo, got):got])
 		if done += n; n < length {
 			break
@@ -111,7 +111,7 @@ func (s *stretch) readCluster(memory []byte, place, lo, hi int) (done int, err e
 	return done, err
 }
 
-func (s *stretch) movePacked() (done int, err error) {
+func (s *ioRange) movePacked() (done int, err error) {
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
 	var cursor datatype.Cursor
@@ -121,7 +121,7 @@ func (s *stretch) movePacked() (done int, err error) {
 		if s.write {
 			cursor.Pack(packed)
 		}
-		n, err := s.moveBytes(packed, s.place+done)
+		n, err := s.moveBytes(packed, s.position+done)
 		if !s.write {
 			cursor.Unpack(packed[:n])
 		}
@@ -132,9 +132,9 @@ func (s *stretch) movePacked() (done int, err error) {
 	return done, nil
 }
 
-func (s *stretch) moveVectored() (done int, err error) {
+func (s *ioRange) moveVectored() (done int, err error) {
 	var vectors [][]byte
-	for offset, length := range s.view.runs(s.place, s.buf.Size()) {
+	for offset, length := range s.view.runs(s.position, s.buf.Size()) {
 		for length > 0 {
 			vectors = s.appendVectors(vectors[:0], done, length)
 			n, err := s.disk.vectored(s.write, vectors, offset)
@@ -147,7 +147,7 @@ func (s *stretch) moveVectored() (done int, err error) {
 }
 
 // appendVectors appends the memory of at most size packed bytes, as much as one call takes on every system.
-func (s *stretch) appendVectors(vectors [][]byte, from, size int) [][]byte {
+func (s *ioRange) appendVectors(vectors [][]byte, from, size int) [][]byte {
 	size = min(size, mostPerCall)
 	for disp, length := range s.buf.Type.Runs(s.buf.Count, from) {
 		length = min(length, size)

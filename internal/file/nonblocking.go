@@ -16,16 +16,16 @@ func (f *File) Start(a *Access) request.Handle {
 	defer f.engine.Unlock()
 	if t.Problem != nil {
 		refusal := request.Refused(f.wrap(a.Op, t.Problem))
-		f.collectives.add(func() { _, _ = t.run() }) // Its error is the refusal.
+		f.collectives.addLocked(func() { _, _ = t.run() }) // Its error is the refusal.
 		return refusal
 	}
 	o := &outcome{file: f, op: a.Op}
 	g, h := request.StartGeneralized(f.engine, f.comm.Site(a.Op), request.Callbacks{Query: o.report, Free: o.forget})
-	line := &f.independents
+	queue := &f.independents
 	if t.Collective {
-		line = &f.collectives
+		queue = &f.collectives
 	}
-	line.add(func() {
+	queue.addLocked(func() {
 		if o.err = t.awaitIndependents(); o.err == nil {
 			o.bytes, o.err = t.run()
 		}
@@ -40,7 +40,7 @@ func (t *transfer) awaitIndependents() error {
 	}
 	t.file.engine.Lock()
 	defer t.file.engine.Unlock()
-	return t.file.independents.settle(t.file.comm.Site(t.Op))
+	return t.file.independents.drainLocked(t.file.comm.Site(t.Op))
 }
 
 // An outcome is that of a request. If the request is freed, a failure passes to the file.
@@ -73,7 +73,7 @@ func (o *outcome) forget() error {
 	case f.closed:
 		return o.err
 	default:
-		f.unseen = cmp.Or(f.unseen, fmt.Errorf("a freed %s request failed: %w", o.op, o.err))
+		f.unreported = cmp.Or(f.unreported, fmt.Errorf("a freed %s request failed: %w", o.op, o.err))
 	}
 	return nil
 }

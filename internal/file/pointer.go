@@ -14,7 +14,7 @@ func (f *File) Seek(op string, offset, whence int) error {
 	if err != nil {
 		return err
 	}
-	_, err = guarded(f, op, func() (_ int, err error) {
+	_, err = queryWithLock(f, op, func() (_ int, err error) {
 		f.own, err = seekTarget(f.own, end, offset, whence)
 		return f.own, err
 	})
@@ -50,16 +50,16 @@ func seekTarget(current, end, offset, whence int) (int, error) {
 
 // Position returns the individual pointer.
 func (f *File) Position(op string) (int, error) {
-	return guarded(f, op, func() (int, error) { return f.own, f.refusesRandomAccess() })
+	return queryWithLock(f, op, func() (int, error) { return f.own, f.refusesRandomAccess() })
 }
 
 // SeekShared moves the shared pointer. It is collective.
 func (f *File) SeekShared(op string, offset, whence int) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		if err := f.agree(op, f.refusesRandomAccess(), offset, whence); err != nil {
 			return err
 		}
-		return f.atHome(op, func() error {
+		return f.atRoot(op, func() error {
 			end, endErr := f.seekEnd(whence)
 			target, err := seekTarget(int(f.shared.Load()), end, offset, whence)
 			if err = cmp.Or(endErr, err); err == nil {
@@ -75,37 +75,37 @@ func (f *File) PositionShared(op string) (int, error) {
 	if err := f.enter(); err != nil {
 		return 0, f.wrap(op, err)
 	}
-	position, asked := f.advanceShared(op, 0)
+	position, pending := f.advanceSharedLocked(op, 0)
 	f.engine.Unlock()
-	if asked == nil {
+	if pending == nil {
 		return position, nil
 	}
-	position, err := asked.wait()
+	position, err := pending.wait()
 	return position, f.wrap(op, err)
 }
 
-// advanceShared adds to the shared pointer and returns its old value, or else the question that it is the answer to.
-// Questions reach rank 0 in the order of the calls. It needs the lock.
-func (f *File) advanceShared(op string, etypes int) (int, *question) {
+// advanceSharedLocked adds to the shared pointer and returns its old value, or else the call to rank 0 that will.
+// Such calls reach rank 0 in order.
+func (f *File) advanceSharedLocked(op string, etypes int) (int, *serverCall) {
 	if f.shared != nil {
 		return int(f.shared.Add(int64(etypes))) - etypes, nil
 	}
-	return 0, f.ask(op, petition{verb: advance, etypes: etypes})
+	return 0, f.callServerLocked(op, serverRequest{command: advance, etypes: etypes})
 }
 
 // moveShared has rank 0 change the shared pointer, and gives every rank its old value. Rank 0 must know that all
 // have entered the call.
 func (f *File) moveShared(op string, change func(old int64) int64) (old int, err error) {
-	for done := !f.isHome(); !done; {
+	for done := !f.isRoot(); !done; {
 		seen := f.shared.Load()
 		old, done = int(seen), f.shared.CompareAndSwap(seen, change(seen))
 	}
-	err = broadcast(f, op, &old, home)
+	err = broadcast(f, op, &old, rootRank)
 	return old, err
 }
 
-// claimInOrder takes etypes from the shared pointer for each rank in turn, and returns where this rank's start.
-func (f *File) claimInOrder(op string, etypes int) (int, error) {
+// advanceInOrder takes etypes from the shared pointer for each rank in turn, and returns where this rank's start.
+func (f *File) advanceInOrder(op string, etypes int) (int, error) {
 	all, err := allgather(f, op, etypes)
 	if err != nil {
 		return 0, err

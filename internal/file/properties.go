@@ -19,7 +19,7 @@ func (f *File) SetSize(op string, size int) error { return f.resize(op, size, (*
 func (f *File) Preallocate(op string, size int) error { return f.resize(op, size, (*disk).allocate) }
 
 func (f *File) resize(op string, size int, change func(*disk, int) error) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		problem := cmp.Or(f.refuses(true), f.refusesRandomAccess())
 		if size < 0 {
 			problem = errclass.New(errclass.Arg, "size %d is negative", size)
@@ -27,7 +27,7 @@ func (f *File) resize(op string, size int, change func(*disk, int) error) error 
 		if err := f.agree(op, problem, size); err != nil {
 			return err
 		}
-		return f.atHome(op, func() error { return change(f.disk, size) })
+		return f.atRoot(op, func() error { return change(f.disk, size) })
 	})
 }
 
@@ -43,7 +43,7 @@ func (f *File) Group(op string) (*comm.Group, error) {
 
 // SetAtomicity turns atomic mode on or off. It is collective.
 func (f *File) SetAtomicity(op string, on bool) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		err := f.agree(op, nil, oneIf(on))
 		if err == nil {
 			f.engine.Lock()
@@ -56,5 +56,5 @@ func (f *File) SetAtomicity(op string, on bool) error {
 
 // Atomicity reports whether atomic mode is on.
 func (f *File) Atomicity(op string) (bool, error) {
-	return guarded(f, op, func() (bool, error) { return f.isAtomic, nil })
+	return queryWithLock(f, op, func() (bool, error) { return f.isAtomic, nil })
 }

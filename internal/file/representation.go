@@ -22,7 +22,7 @@ type Batch struct {
 	Buffer       datatype.Buffer
 	Token        any // the access's
 	From, To     int // packed offsets in the buffer
-	First, Count int // the same stretch in basic elements
+	First, Count int // the same range in basic elements
 	Stored       []byte
 }
 

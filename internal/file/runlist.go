@@ -5,16 +5,16 @@ import (
 	"math/bits"
 )
 
-// A runList holds the runs that a rank has in a window, with offsets from the window's start. It is varints: for each
+// A runList holds the runs that a rank has in a chunk, with offsets from the chunk's start. It is varints: for each
 // series of evenly spaced runs, the gap before each, their length and their number.
 type runList []byte
 
-// appendRuns adds a stretch of an ascending view, which lies in a window that starts at base. Given an iterator
-// instead of the view, it would allocate for every window.
-func appendRuns(list runList, v *view, place, size, base int) runList {
+// appendRuns adds a range of an ascending view, which lies in a chunk that starts at base. Given an iterator
+// instead of the view, it would allocate for every chunk.
+func appendRuns(list runList, v *view, position, size, base int) runList {
 	var current series
 	end := base
-	for offset, length := range v.runs(place, size) {
+	for offset, length := range v.runs(position, size) {
 		if offset-end != current.gap || length != current.length {
 			list, current = current.appendTo(list), series{gap: offset - end, length: length}
 		}
@@ -62,33 +62,33 @@ func (list runList) measure() (lo, hi, size int) {
 	return lo, hi, size
 }
 
-// scatter puts packed data in its runs of a window, and notes them as covered.
-func (list runList) scatter(window, data []byte, covered coverage) {
+// scatter puts packed data in its runs of a chunk, and notes them as covered.
+func (list runList) scatter(chunk, data []byte, covered coverage) {
 	for end, s := range list.series {
 		for range s.count {
 			start := end + s.gap
 			end = start + s.length
-			data = data[copy(window[start:end], data):]
+			data = data[copy(chunk[start:end], data):]
 			covered.add(start, end)
 		}
 	}
 }
 
-// gather packs the runs of a window into data, as far as the window goes, and returns their size.
-func (list runList) gather(data, window []byte) (size int) {
+// gather packs the runs of a chunk into data, as far as the chunk goes, and returns their size.
+func (list runList) gather(data, chunk []byte) (size int) {
 	for end, s := range list.series {
 		for range s.count {
 			start := end + s.gap
-			if end = start + s.length; end > len(window) {
-				return size + copy(data[size:], window[min(start, len(window)):])
+			if end = start + s.length; end > len(chunk) {
+				return size + copy(data[size:], chunk[min(start, len(chunk)):])
 			}
-			size += copy(data[size:], window[start:end])
+			size += copy(data[size:], chunk[start:end])
 		}
 	}
 	return size
 }
 
-// A coverage has a bit for each byte of a window.
+// A coverage has a bit for each byte of a chunk.
 type coverage []uint64
 
 func (c coverage) add(start, end int) {
@@ -106,7 +106,7 @@ func (c coverage) add(start, end int) {
 	}
 }
 
-// extents yields the start and end of each covered stretch.
+// extents yields the start and end of each covered range.
 func (c coverage) extents(yield func(start, end int) bool) {
 	for start := c.next(0, 0); start < len(c)*64; {
 		end := c.next(start, ^uint64(0))

@@ -10,8 +10,8 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// In two-phase access the file is cut into windows, which are dealt out in turn to the aggregators, one to each in
-// every round. Every rank whose span meets a window sends its aggregator a list of its runs there, and then the data
+// In two-phase access the file is cut into chunks, which are dealt out in turn to the aggregators, one to each in
+// every round. Every rank whose span meets a chunk sends its aggregator a list of its runs there, and then the data
 // travels one way or the other. Ranks stay ahead of the aggregators, so data moves while those are in the file system.
 
 // A summary is what a rank tells the others about its part of a collective.
@@ -22,12 +22,12 @@ type summary struct {
 	more         bool // the rank has another batch
 }
 
-// moveTogether is a collective access. It also reports whether any rank has more.
-func (f *File) moveTogether(op string, s stretch, more bool) (n int, again bool, err error) {
+// moveCollectively is a collective access. It also reports whether any rank has more.
+func (f *File) moveCollectively(op string, s ioRange, more bool) (n int, again bool, err error) {
 	own := summary{size: s.buf.Size(), more: more}
 	if own.size > 0 {
-		own.lo, own.hi = s.view.span(s.place, own.size)
-		own.runLength, own.descends = typicalLength(s.view.runs(s.place, own.size)), !s.view.ascending
+		own.lo, own.hi = s.view.span(s.position, own.size)
+		own.runLength, own.descends = typicalLength(s.view.runs(s.position, own.size)), !s.view.ascending
 	}
 	all, err := allgather(f, op, own)
 	if err != nil {
@@ -35,17 +35,17 @@ func (f *File) moveTogether(op string, s stretch, more bool) (n int, again bool,
 	}
 	again = slices.ContainsFunc(all, func(other summary) bool { return other.more })
 	h := f.hints.Load()
-	lo, hi, worthwhile := survey(all, h)
+	lo, hi, worthwhile := chooseTwoPhase(all, h)
 	if !worthwhile {
 		n, err = s.move()
 		return n, again, f.agree(op, err)
 	}
-	e := &exchange{stretch: s, file: f, op: op, all: all, aggregators: f.candidates[:h.aggregators], moved: own.size}
-	// Aligned windows suit the file system's blocks and stripes. An access that fits one needs only its own length.
-	if e.window, e.base = h.window, lo/h.window*h.window; hi-lo <= h.window {
-		e.window, e.base = hi-lo, lo
+	e := &exchange{ioRange: s, file: f, op: op, all: all, aggregators: f.candidates[:h.aggregators], moved: own.size}
+	// Aligned chunks suit the file system's blocks and stripes. An access that fits one needs only its own length.
+	if e.chunkSize, e.base = h.chunkSize, lo/h.chunkSize*h.chunkSize; hi-lo <= h.chunkSize {
+		e.chunkSize, e.base = hi-lo, lo
 	}
-	e.rounds = (hi-e.base-1)/(e.window*len(e.aggregators)) + 1
+	e.rounds = (hi-e.base-1)/(e.chunkSize*len(e.aggregators)) + 1
 	e.run()
 	if err := f.agree(op, e.failure); err != nil {
 		return 0, again, err
@@ -53,11 +53,12 @@ func (f *File) moveTogether(op string, s stretch, more bool) (n int, again bool,
 	return e.moved, again, nil
 }
 
-// survey returns the offsets round all the ranks' data, and whether aggregators would move it better than they can.
-func survey(all []summary, h *hints) (lo, hi int, worthwhile bool) {
+// chooseTwoPhase returns the offsets round all the ranks' data, and whether aggregators would move it better than they
+// can.
+func chooseTwoPhase(all []summary, h *hints) (lo, hi int, worthwhile bool) {
 	const (
 		longRun  = 256 << 10 // needs no joining with others
-		sparsest = 16        // with less of the span in use, windows are mostly empty and few runs touch
+		sparsest = 16        // with less of the span in use, chunks are mostly empty and few runs touch
 	)
 	busy := slices.DeleteFunc(slices.Clone(all), func(s summary) bool { return s.size == 0 })
 	if len(busy) == 0 || h.buffering == never || slices.ContainsFunc(busy, func(s summary) bool { return s.descends }) {
@@ -69,31 +70,31 @@ func survey(all []summary, h *hints) (lo, hi int, worthwhile bool) {
 		interleaved = interleaved || s.lo < hi
 		hi, size, shortest = max(hi, s.hi), size+s.size, min(shortest, s.runLength)
 	}
-	dense := (hi-lo)/sparsest <= max(size, h.window)
+	dense := (hi-lo)/sparsest <= max(size, h.chunkSize)
 	return lo, hi, dense && (h.buffering == always || interleaved && shortest < longRun)
 }
 
-// lead is how many rounds a rank is ahead of the aggregators.
-const lead = 2
+// lookahead is how many rounds a rank is ahead of the aggregators.
+const lookahead = 2
 
 // An exchange is one rank's part in a two-phase access. After a failure it still sends and receives all that the
 // others count on.
 type exchange struct {
-	stretch
-	file                 *File
-	op                   string
-	all                  []summary
-	aggregators          []int
-	base, window, rounds int
+	ioRange
+	file                    *File
+	op                      string
+	all                     []summary
+	aggregators             []int
+	base, chunkSize, rounds int
 
-	pieces  [lead + 1][]piece // of the rounds in flight, by aggregator
-	cursor  datatype.Cursor   // in the buffer
-	posted  int               // bytes of the buffer that have been given to pieces
-	moved   int               // bytes of the buffer before the end of the file
+	pieces  [lookahead + 1][]piece // of the rounds in flight, by aggregator
+	cursor  datatype.Cursor        // in the buffer
+	posted  int                    // bytes of the buffer that have been given to pieces
+	moved   int                    // bytes of the buffer before the end of the file
 	failure error
 }
 
-// A piece is the part of this rank's data that lies in one window.
+// A piece is the part of this rank's data that lies in one chunk.
 type piece struct {
 	from               int // packed offset in the buffer
 	data               []byte
@@ -109,12 +110,12 @@ func (e *exchange) run() {
 	}
 	e.cursor.Reset(e.buf)
 	a := e.newAggregator()
-	for round := -lead; round <= e.rounds; round++ {
+	for round := -lookahead; round <= e.rounds; round++ {
 		if e.has(round - 1) {
 			e.finish(round - 1)
 		}
-		if e.has(round + lead) {
-			e.post(round + lead)
+		if e.has(round + lookahead) {
+			e.post(round + lookahead)
 		}
 		if a != nil {
 			a.step(round)
@@ -124,13 +125,13 @@ func (e *exchange) run() {
 
 func (e *exchange) has(round int) bool { return round >= 0 && round < e.rounds }
 
-func (e *exchange) note(err error) { e.failure = cmp.Or(e.failure, err) }
+func (e *exchange) noteFailure(err error) { e.failure = cmp.Or(e.failure, err) }
 
 // wait returns the size of the message.
 func (e *exchange) wait(h *request.Handle) int {
 	status, err := h.Wait()
 	*h = request.Handle{}
-	e.note(err)
+	e.noteFailure(err)
 	return status.Bytes()
 }
 
@@ -142,13 +143,13 @@ func (e *exchange) receive(data []byte, rank, round int) request.Handle {
 	return e.file.comm.Irecv(e.op, datatype.FromBytes(data), rank, dataTag(round))
 }
 
-// start returns the offset of an aggregator's window in a round.
+// start returns the offset of an aggregator's chunk in a round.
 func (e *exchange) start(round, aggregator int) int {
-	return e.base + (round*len(e.aggregators)+aggregator)*e.window
+	return e.base + (round*len(e.aggregators)+aggregator)*e.chunkSize
 }
 
-func (e *exchange) meets(rank, start int) bool {
-	return e.all[rank].lo < start+e.window && start < e.all[rank].hi
+func (e *exchange) overlaps(rank, start int) bool {
+	return e.all[rank].lo < start+e.chunkSize && start < e.all[rank].hi
 }
 
 // post starts this rank's messages of a round. An aggregator takes its own piece without any.
@@ -156,10 +157,10 @@ func (e *exchange) post(round int) {
 	me := e.file.comm.Rank()
 	for i, aggregator := range e.aggregators {
 		p, start := &e.pieces[round%len(e.pieces)][i], e.start(round, i)
-		if p.data, p.got, p.list = nil, 0, p.list[:0]; !e.meets(me, start) {
+		if p.data, p.got, p.list = nil, 0, p.list[:0]; !e.overlaps(me, start) {
 			continue
 		}
-		if e.cut(p, start); aggregator == me {
+		if e.fillPiece(p, start); aggregator == me {
 			continue
 		}
 		switch {
@@ -174,11 +175,11 @@ func (e *exchange) post(round int) {
 	}
 }
 
-// cut makes p the next bytes of the buffer, as far as they lie in the window at start.
-func (e *exchange) cut(p *piece, start int) {
-	place := e.place + e.posted
-	size := e.view.before(start+e.window, place, min(e.buf.Size()-e.posted, e.window))
-	p.from, p.list = e.posted, appendRuns(p.list, e.view, place, size, start)
+// fillPiece makes p the next bytes of the buffer, as far as they lie in the chunk at start.
+func (e *exchange) fillPiece(p *piece, start int) {
+	position := e.position + e.posted
+	size := e.view.before(start+e.chunkSize, position, min(e.buf.Size()-e.posted, e.chunkSize))
+	p.from, p.list = e.posted, appendRuns(p.list, e.view, position, size, start)
 	e.posted += size
 	if memory, contiguous := e.buf.Bytes(); contiguous {
 		p.data = memory[p.from:][:size]

@@ -22,13 +22,13 @@ type View struct {
 	Representation  *Representation
 }
 
-// A view is a checked View. Its stream is the bytes of the tiles, which repeat from Disp on. A place is an offset in
+// A view is a checked View. Its stream is the bytes of the tiles, which repeat from Disp on. A position is an offset in
 // the stream, and an offset is one in the file.
 type view struct {
 	View
 	tile      *datatype.Type // the filetype as it lies in the file
 	unit      int            // the size of an etype in the file
-	ascending bool           // later places have greater offsets
+	ascending bool           // later positions have greater offsets
 }
 
 var byteView = &view{View{0, datatype.Byte, datatype.Byte, Native}, datatype.Byte, 1, true}
@@ -72,7 +72,7 @@ func checkOrder(role string, t *datatype.Type, writable bool) error {
 // SetView changes the view and puts both pointers at its start. It is collective. Problem is what the caller found
 // wrong with its arguments.
 func (f *File) SetView(op string, given View, hints info.Info, problem error) error {
-	return f.control(op, func() error {
+	return f.collectively(op, func() error {
 		h, hintsErr := f.hints.Load().with(hints, f.comm.Size())
 		v, viewErr := newView(given, f.mode&ReadOnly == 0)
 		common := cmp.Or(v, byteView)
@@ -130,15 +130,15 @@ func (v *view) byteOffset(etypes int) (int, error) {
 	if v.tile.Size() == 0 && etypes >= 0 {
 		return v.Disp, nil
 	}
-	place, err := v.place(etypes, 1)
+	position, err := v.locate(etypes, 1)
 	if err != nil {
 		return 0, err
 	}
-	return v.offset(place), nil
+	return v.offset(position), nil
 }
 
-// place checks an access of size bytes at an offset in etypes, and returns where in the stream it starts.
-func (v *view) place(etypes, size int) (int, error) {
+// locate checks an access of size bytes at an offset in etypes, and returns where in the stream it starts.
+func (v *view) locate(etypes, size int) (int, error) {
 	// With this much room to spare, no sum of two offsets overflows.
 	const farthest = math.MaxInt / 4
 	if etypes < 0 {
@@ -148,25 +148,25 @@ func (v *view) place(etypes, size int) (int, error) {
 		return 0, nil
 	}
 	if etypes <= farthest/v.unit && size <= farthest && v.Disp <= farthest {
-		place := etypes * v.unit
-		if lo, hi, err := v.tile.Span(v.tiles(place + size)); err == nil && hi <= farthest && v.Disp+lo >= 0 {
-			return place, nil
+		position := etypes * v.unit
+		if lo, hi, err := v.tile.Span(v.tiles(position + size)); err == nil && hi <= farthest && v.Disp+lo >= 0 {
+			return position, nil
 		}
 	}
 	return 0, errclass.New(errclass.Arg, "%d bytes at offset %d of the view lie outside what any file can hold", size, etypes)
 }
 
-// tiles returns how many hold the places before end.
+// tiles returns how many hold the positions before end.
 func (v *view) tiles(end int) int { return (end-1)/v.tile.Size() + 1 }
 
-// runs yields the offset and length of each run of bytes in a stretch of the stream, with those that touch joined.
-func (v *view) runs(place, size int) iter.Seq2[int, int] {
+// runs yields the offset and length of each run of bytes in a range of the stream, with those that touch joined.
+func (v *view) runs(position, size int) iter.Seq2[int, int] {
 	return func(yield func(offset, length int) bool) {
 		if size == 0 {
 			return
 		}
 		start, length, left := 0, 0, size
-		for disp, n := range v.tile.Runs(v.tiles(place+size), place) {
+		for disp, n := range v.tile.Runs(v.tiles(position+size), position) {
 			if disp != start+length {
 				if length > 0 && !yield(v.Disp+start, length) {
 					return
@@ -182,30 +182,30 @@ func (v *view) runs(place, size int) iter.Seq2[int, int] {
 	}
 }
 
-// offset returns that of one place.
-func (v *view) offset(place int) int {
+// offset returns that of one position.
+func (v *view) offset(position int) int {
 	if v.tile.Dense() {
 		first, _ := v.tile.TrueBounds()
-		return v.Disp + first + place
+		return v.Disp + first + position
 	}
-	for offset := range v.runs(place, 1) {
+	for offset := range v.runs(position, 1) {
 		return offset
 	}
 	return v.Disp
 }
 
-// span returns offsets that enclose a stretch of the stream, which is not empty.
-func (v *view) span(place, size int) (lo, hi int) {
+// span returns offsets that enclose a range of the stream, which is not empty.
+func (v *view) span(position, size int) (lo, hi int) {
 	if v.ascending {
-		return v.offset(place), v.offset(place+size-1) + 1
+		return v.offset(position), v.offset(position+size-1) + 1
 	}
-	lo, hi, _ = v.tile.Span(v.tiles(place + size))
+	lo, hi, _ = v.tile.Span(v.tiles(position + size))
 	return v.Disp + lo, v.Disp + hi
 }
 
-// before returns how many bytes of a stretch of an ascending stream lie before an offset.
-func (v *view) before(offset, place, size int) int {
-	return sort.Search(size, func(i int) bool { return v.offset(place+i) >= offset })
+// before returns how many bytes of a range of an ascending stream lie before an offset.
+func (v *view) before(offset, position, size int) int {
+	return sort.Search(size, func(i int) bool { return v.offset(position+i) >= offset })
 }
 
 // end returns the first etype that starts after a file of the given size.

@@ -3,8 +3,8 @@ package transport
 // Segments make memory that all the ranks of a host can map. Their methods need no lock.
 type Segments interface {
 	// Create returns zeroed memory, aligned to a page and to alignment, which is a power of two. Others can Open it by
-	// its name, with the same alignment, until withdraw is called.
-	Create(size, alignment int) (memory []byte, name string, withdraw func(), err error)
+	// its name, with the same alignment, until unpublish is called.
+	Create(size, alignment int) (memory []byte, name string, unpublish func(), err error)
 	Open(name string, alignment int) ([]byte, error)
 	// Release ends the caller's use of what Create or Open returned. The memory lasts until every rank has done so.
 	Release(memory []byte)

@@ -12,15 +12,15 @@ import (
 )
 
 // A Kind is one of the ways to access a window.
-type Kind verb
+type Kind command
 
 // The kinds, and the buffers of an Access that each uses.
 const (
-	Put            = Kind(verbPut)        // Origin
-	Get            = Kind(verbGet)        // Result
-	Accumulate     = Kind(verbAccumulate) // Origin
-	GetAccumulate  = Kind(verbFetch)      // Origin, unless Op is NoOp, and Result
-	CompareAndSwap = Kind(verbSwap)       // Origin, Compare and Result
+	Put            = Kind(cmdPut)        // Origin
+	Get            = Kind(cmdGet)        // Result
+	Accumulate     = Kind(cmdAccumulate) // Origin
+	GetAccumulate  = Kind(cmdFetch)      // Origin, unless Op is NoOp, and Result
+	CompareAndSwap = Kind(cmdSwap)       // Origin, Compare and Result
 )
 
 // An Access is one operation on Count instances of Type, at a displacement in a rank's memory.
@@ -52,7 +52,7 @@ func (w *Window) Plain(rank int) []byte {
 }
 
 // Atomic reports whether aligned words of the memory that Plain returns are updated with processor atomics.
-func (w *Window) Atomic() bool { return w.own.contended }
+func (w *Window) Atomic() bool { return w.own.sharedOnHost }
 
 // Uniform reports whether the memory of every rank is whole steps of the same displacement unit.
 func (w *Window) Uniform() bool {
@@ -75,8 +75,8 @@ func (w *Window) Request(op string, a *Access) request.Handle {
 	h, err := w.start(op, a, true)
 	if err == nil && h.Null() {
 		err = w.communicate(op, func() error {
-			x := w.newWait(op)
-			x.arrive(nil)
+			x := w.newCompletionLocked(op)
+			x.finishPart(nil)
 			h = x.Handle()
 			return nil
 		})
@@ -106,7 +106,7 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 		return h, w.Wrap(op, err)
 	}
 	switch {
-	case !w.admits(t):
+	case !w.allowsAccess(t):
 		return h, w.communicate(op, func() error {
 			return t.refuse(errclass.RMASync, "no epoch allows access to rank %d: call Fence, Start or Lock first", t.rank)
 		})
@@ -118,10 +118,10 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 	}
 	err = w.communicate(op, func() (err error) {
 		if wanted {
-			h, err = w.sendWithRequest(op, t, a)
+			h, err = w.sendWithRequestLocked(op, t, a)
 			return err
 		}
-		return w.send(op, t, a, nil)
+		return w.sendLocked(op, t, a, nil)
 	})
 	return h, err
 }
@@ -162,7 +162,7 @@ func (a *Access) checkSizes() error {
 			return errclass.New(errclass.Truncate, "the origin's %d bytes do not fit the target's %d", a.size, there)
 		}
 	}
-	if verb(a.Kind).fetches() && a.size > a.Result.Size() {
+	if command(a.Kind).fetches() && a.size > a.Result.Size() {
 		return errclass.New(errclass.Truncate, "the target's %d bytes do not fit the %d-byte buffer", a.size, a.Result.Size())
 	}
 	return nil
@@ -181,7 +181,7 @@ func (a *Access) contiguous() bool {
 }
 
 func (a *Access) header() recordHeader {
-	return recordHeader{verb: verb(a.Kind), element: a.element, mode: a.mode}
+	return recordHeader{command: command(a.Kind), element: a.element, mode: a.mode}
 }
 
 // packOperands fills a record's operands with the size bytes from a packed offset on.
@@ -226,7 +226,7 @@ func (w *Window) accessDirectly(t *target, a *Access) {
 	}
 }
 
-// updateDirectly cuts the access into records, and carries each out as the target would.
+// updateDirectly cuts the access into records, and applies each as the target would.
 func (w *Window) updateDirectly(t *target, a *Access) {
 	s := scratches.Get().(*scratch)
 	defer s.release()
@@ -237,7 +237,7 @@ func (w *Window) updateDirectly(t *target, a *Access) {
 		s.pieces, _ = w.resolve(t, s.pieces[:0], s.spans, h.size) // check has seen to the bounds.
 		operands, fetched := s.operands[:h.size*h.operands()], s.fetched[:h.size]
 		a.packOperands(operands, done, h.size)
-		if s.carryOut(t, &h, operands, fetched); h.verb.fetches() {
+		if s.apply(t, &h, operands, fetched); h.command.fetches() {
 			unpackAt(a.Result, done, fetched)
 		}
 	}

@@ -24,19 +24,19 @@ type Spec struct {
 	Hints  info.Info
 }
 
-// A card is what a rank tells the others of its part.
-type card struct {
+// A partInfo is what a rank tells the others of its part.
+type partInfo struct {
 	Size, Unit int
 	Alignment  int
 	Flavor     Flavor
 	Maps       bool // it takes its memory from its host's segment
-	Apart      bool // its memory need not follow the previous rank's
+	Noncontig  bool // its memory need not follow the previous rank's
 }
 
 // New makes a window together with the other ranks of c. If one of them has a problem, all fail.
 func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	hints, err := knownHints(spec.Hints)
-	own := card{Size: spec.Size, Unit: spec.Unit, Flavor: spec.Flavor}
+	own := partInfo{Size: spec.Size, Unit: spec.Unit, Flavor: spec.Flavor}
 	if err == nil && (spec.Flavor == Allocated || spec.Flavor == Shared) {
 		own.Alignment, err = comm.Alignment(spec.Hints)
 		if own.Alignment > 1 {
@@ -44,16 +44,16 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 		}
 	}
 	problem = cmp.Or(problem, spec.check(), err)
-	own.Apart = spec.Flavor != Shared || hints[noncontigKey] == "true"
+	own.Noncontig = spec.Flavor != Shared || hints[noncontigKey] == "true"
 	if c.Scope() != nil {
 		own.Maps = mayMap(c.Process(), spec.Flavor)
 	}
-	private, cards, err := comm.ForWindow(c, op, own, problem)
+	private, parts, err := comm.ForWindow(c, op, own, problem)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	w := newWindow(private, cards, hints)
-	if err := private.Establish(w.furnish(op, spec, cards)); err != nil {
+	w := newWindow(private, parts, hints)
+	if err := private.Establish(w.setUp(op, spec, parts)); err != nil {
 		w.discard()
 		return nil, c.Wrap(op, err)
 	}
@@ -82,18 +82,18 @@ func mayMap(p *comm.Process, flavor Flavor) bool {
 	return p.Segments != nil && (flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm"))
 }
 
-func newWindow(private *comm.Comm, cards []card, hints info.Info) *Window {
+func newWindow(private *comm.Comm, parts []partInfo, hints info.Info) *Window {
 	process := private.Process()
 	context, members := private.Addressing()
 	w := &Window{
-		comm: private, engine: process.Engine, hub: hubOf(process), context: context, hints: hints,
-		flavor: cards[private.Rank()].Flavor, targets: make([]target, len(cards)), release: func() {},
-		breathMask: 1<<10 - 1,
+		comm: private, engine: process.Engine, manager: managerOf(process), context: context, hints: hints,
+		flavor: parts[private.Rank()].Flavor, targets: make([]target, len(parts)), release: func() {},
+		pollMask: 1<<10 - 1,
 	}
 	if w.engine.Crowded() {
-		w.breathMask = 1<<4 - 1
+		w.pollMask = 1<<4 - 1
 	}
-	for rank, c := range cards {
+	for rank, c := range parts {
 		t := &w.targets[rank]
 		t.rank, t.peer, t.size, t.unit = rank, members[rank], c.Size, c.Unit
 	}
@@ -101,18 +101,18 @@ func newWindow(private *comm.Comm, cards []card, hints info.Info) *Window {
 	return w
 }
 
-// furnish gives the window its memory, and returns once every rank is ready to serve it.
-func (w *Window) furnish(op string, spec Spec, cards []card) error {
-	if slices.ContainsFunc(cards, func(c card) bool { return c.Flavor != w.flavor }) {
+// setUp gives the window its memory, and returns once every rank is ready to serve it.
+func (w *Window) setUp(op string, spec Spec, parts []partInfo) error {
+	if slices.ContainsFunc(parts, func(c partInfo) bool { return c.Flavor != w.flavor }) {
 		return errclass.New(errclass.NotSame, "the ranks ask for different kinds of window")
 	}
 	var problem error
 	if w.flavor == Allocated || w.flavor == Shared {
-		withdraw := func() {}
-		problem = w.allocate(op, cards, &withdraw)
-		defer withdraw()
+		unpublish := func() {}
+		problem = w.allocate(op, parts, &unpublish)
+		defer unpublish()
 	} else {
-		w.own.memory, w.own.control = unsafe.Slice((*byte)(spec.Base), spec.Size), &control{}
+		w.own.memory, w.own.control = unsafe.Slice((*byte)(spec.Base), spec.Size), &controlBlock{}
 		w.own.direct = w.flavor == Created
 	}
 	w.allDirect = true
@@ -120,45 +120,45 @@ func (w *Window) furnish(op string, spec Spec, cards []card) error {
 		w.allDirect = w.allDirect && w.targets[i].direct
 	}
 	w.engine.Lock()
-	w.hub.windows[w.context] = w
+	w.manager.windows[w.context] = w
 	w.comm.Process().Watch(w)
 	w.Troubled()
 	w.engine.Unlock()
 	return w.comm.AllSucceed(op, problem)
 }
 
-// An offer names the segment of a host. It is zero from all but the host's first rank, and after a failure.
-type offer [transport.SegmentNameSize]byte
+// A segmentName names the segment of a host. It is zero from all but the host's first rank, and after a failure.
+type segmentName [transport.SegmentNameSize]byte
 
 // allocate has the first rank of each host make one segment for all of them.
-func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
-	neighbours := w.neighbours(cards)
-	l := layOut(neighbours, cards)
+func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error {
+	onHost := w.ranksOnHost(parts)
+	l := layOut(onHost, parts)
 	segments := w.comm.Process().Segments
 	var segment []byte
-	var own offer
+	var own segmentName
 	var problem error
 	switch {
-	case w.flavor == Shared && len(neighbours) < len(w.targets):
+	case w.flavor == Shared && len(onHost) < len(w.targets):
 		problem = errclass.New(errclass.RMAShared,
-			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(neighbours), len(w.targets))
-	case len(neighbours) == 1:
-		problem = w.allocateAlone(cards[w.own.rank].Alignment)
-	case neighbours[0] == w.own:
-		segment, own, problem = createSegment(segments, l, withdraw)
+			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(onHost), len(w.targets))
+	case len(onHost) == 1:
+		problem = w.allocateAlone(parts[w.own.rank].Alignment)
+	case onHost[0] == w.own:
+		segment, own, problem = createSegment(segments, l, unpublish)
 	}
-	offers, err := comm.Exchange(w.comm, op, own)
-	if err == nil && segment == nil && offers[neighbours[0].rank] != (offer{}) {
-		segment, err = segments.Open(string(offers[neighbours[0].rank][:]), l.alignment)
+	names, err := comm.Exchange(w.comm, op, own)
+	if err == nil && segment == nil && names[onHost[0].rank] != (segmentName{}) {
+		segment, err = segments.Open(string(names[onHost[0].rank][:]), l.alignment)
 		if err != nil && errclass.Of(err) != errclass.NoMem {
 			err = errclass.New(errclass.RMAShared, "cannot reach the memory of this host's ranks: %w", err)
 		}
 	}
 	if segment != nil {
 		w.release = func() { segments.Release(segment) }
-		for i, t := range neighbours {
-			t.control = (*control)(unsafe.Pointer(&segment[i*controlSize]))
-			t.direct, t.contended = true, true
+		for i, t := range onHost {
+			t.control = (*controlBlock)(unsafe.Pointer(&segment[i*controlSize]))
+			t.direct, t.sharedOnHost = true, true
 			if l.starts[i] > 0 {
 				t.memory = unsafe.Slice(&segment[l.starts[i]], t.size) // Slicing would lose the address of an empty part.
 			}
@@ -167,10 +167,10 @@ func (w *Window) allocate(op string, cards []card, withdraw *func()) error {
 	return cmp.Or(problem, err)
 }
 
-// neighbours returns the ranks that share a segment with this one, itself included.
-func (w *Window) neighbours(cards []card) (found []*target) {
-	for rank, c := range cards {
-		if t := &w.targets[rank]; t == w.own || c.Maps && cards[w.own.rank].Maps && t.peer.Host == w.own.peer.Host {
+// ranksOnHost returns the ranks that share a segment with this one, itself included.
+func (w *Window) ranksOnHost(parts []partInfo) (found []*target) {
+	for rank, c := range parts {
+		if t := &w.targets[rank]; t == w.own || c.Maps && parts[w.own.rank].Maps && t.peer.Host == w.own.peer.Host {
 			found = append(found, t)
 		}
 	}
@@ -185,13 +185,13 @@ type layout struct {
 
 // layOut starts each part on a page of its own if all ranks allow that. Otherwise each part follows the one before,
 // even an empty one, and the first has the strictest alignment that any rank asks for.
-func layOut(neighbours []*target, cards []card) layout {
+func layOut(onHost []*target, parts []partInfo) layout {
 	page := os.Getpagesize()
-	l := layout{starts: make([]int, len(neighbours)), size: len(neighbours) * controlSize, alignment: page}
+	l := layout{starts: make([]int, len(onHost)), size: len(onHost) * controlSize, alignment: page}
 	contiguous, total := false, 0
-	for _, t := range neighbours {
-		contiguous = contiguous || !cards[t.rank].Apart
-		l.alignment, total = max(l.alignment, cards[t.rank].Alignment), total+t.size
+	for _, t := range onHost {
+		contiguous = contiguous || !parts[t.rank].Noncontig
+		l.alignment, total = max(l.alignment, parts[t.rank].Alignment), total+t.size
 	}
 	if total == 0 {
 		return l
@@ -199,17 +199,17 @@ func layOut(neighbours []*target, cards []card) layout {
 	if contiguous {
 		l.size = roundUp(l.size, l.alignment)
 	}
-	for i, t := range neighbours {
+	for i, t := range onHost {
 		if !contiguous {
 			if t.size == 0 {
 				continue
 			}
-			l.size = roundUp(l.size, max(page, cards[t.rank].Alignment))
+			l.size = roundUp(l.size, max(page, parts[t.rank].Alignment))
 		}
 		l.starts[i] = l.size
 		l.size += t.size
 	}
-	if contiguous && neighbours[len(neighbours)-1].size == 0 {
+	if contiguous && onHost[len(onHost)-1].size == 0 {
 		l.size++ // so that its address lies in the segment
 	}
 	return l
@@ -217,7 +217,7 @@ func layOut(neighbours []*target, cards []card) layout {
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
-func createSegment(segments transport.Segments, l layout, withdraw *func()) (segment []byte, o offer, err error) {
+func createSegment(segments transport.Segments, l layout, unpublish *func()) (segment []byte, o segmentName, err error) {
 	if err := comm.CheckFreeMemory(l.size); err != nil {
 		return nil, o, err
 	}
@@ -225,13 +225,13 @@ func createSegment(segments transport.Segments, l layout, withdraw *func()) (seg
 	if err != nil {
 		return nil, o, errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", l.size, err)
 	}
-	*withdraw = stop
-	return segment, offer([]byte(name)), nil
+	*unpublish = stop
+	return segment, segmentName([]byte(name)), nil
 }
 
 // allocateAlone takes private memory, of which a process can have any number of blocks, and a forked child its own copy.
 func (w *Window) allocateAlone(alignment int) (err error) {
 	w.own.memory, w.release, err = comm.PrivateMemory(w.own.size, alignment)
-	w.own.control, w.own.direct = &control{}, true
+	w.own.control, w.own.direct = &controlBlock{}, true
 	return err
 }

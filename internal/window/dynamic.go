@@ -48,7 +48,7 @@ var errNotDynamic = errclass.New(errclass.RMAFlavor, "the window is not a dynami
 // Attach opens memory to the other ranks, at the displacements from address on. Blocks that touch there must be
 // parts of one array.
 func (w *Window) Attach(op string, memory []byte, address int) error {
-	return w.locked(op, func() error {
+	return w.withLock(op, func() error {
 		if w.flavor != Dynamic {
 			return errNotDynamic
 		}
@@ -64,7 +64,7 @@ func (w *Window) Attach(op string, memory []byte, address int) error {
 
 // Detach undoes the Attach at address.
 func (w *Window) Detach(op string, address int) error {
-	return w.locked(op, func() error {
+	return w.withLock(op, func() error {
 		if w.flavor != Dynamic {
 			return errNotDynamic
 		}

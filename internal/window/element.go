@@ -34,7 +34,7 @@ var ops = []reduce.Op{
 }
 
 // isWord reports whether the processor has atomics for the element. Every access to a location of one type must
-// decide alike, since atomics and the guard do not exclude each other.
+// decide alike, since atomics and the accumulate lock do not exclude each other.
 func (e element) isWord() bool {
 	return (e.unit == 4 || e.unit == 8) && e.index == datatype.NoKind && e.kind != datatype.NoKind
 }
@@ -98,8 +98,7 @@ func elementOf(t *datatype.Type, op uint8) element {
 	return element{op: op, unit: 1}
 }
 
-// kernelFor needs the lock.
-func (h *hub) kernelFor(e element) reduce.Kernel {
+func (h *manager) kernelForLocked(e element) reduce.Kernel {
 	kernel, found := h.kernels[e]
 	if !found {
 		t := datatype.Byte

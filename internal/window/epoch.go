@@ -39,7 +39,7 @@ const (
 // The epoch states of a target. From started on it may be accessed, and from unchecked on flushed.
 const (
 	closed uint32 = iota
-	claiming
+	locking
 	unlocking
 	started
 	unchecked // locked by a promise alone
@@ -57,8 +57,8 @@ const (
 	byLockAll
 )
 
-// admits reports whether an epoch allows access to the target.
-func (w *Window) admits(t *target) bool {
+// allowsAccess reports whether an epoch allows access to the target.
+func (w *Window) allowsAccess(t *target) bool {
 	if t.epoch.Load() >= started {
 		return true
 	}
@@ -69,8 +69,8 @@ func (w *Window) admits(t *target) bool {
 	return state != unfenced
 }
 
-// openAccess describes the access epoch that is open, or returns "".
-func (w *Window) openAccess() string {
+// openAccessLocked describes the access epoch that is open, or returns "".
+func (w *Window) openAccessLocked() string {
 	switch {
 	case w.access == changing:
 		return "another call is opening or closing an epoch"
@@ -89,15 +89,15 @@ func (w *Window) openAccess() string {
 	return ""
 }
 
-// openEpoch describes an access or exposure epoch that is open, or returns "".
-func (w *Window) openEpoch() string {
+// openEpochLocked describes an access or exposure epoch that is open, or returns "".
+func (w *Window) openEpochLocked() string {
 	if w.comm.Damage() != nil {
 		return ""
 	}
 	if w.exposure != nil {
-		return cmp.Or(w.openAccess(), "Post has not been followed by Wait")
+		return cmp.Or(w.openAccessLocked(), "Post has not been followed by Wait")
 	}
-	return w.openAccess()
+	return w.openAccessLocked()
 }
 
 func stillOpen(epoch string) error {
@@ -109,12 +109,12 @@ func stillOpen(epoch string) error {
 
 // CheckIdle fails if an epoch is open.
 func (w *Window) CheckIdle(op string) error {
-	return w.locked(op, func() error { return stillOpen(w.openEpoch()) })
+	return w.withLock(op, func() error { return stillOpen(w.openEpochLocked()) })
 }
 
-// beginAccess claims the window for an access epoch.
-func (w *Window) beginAccess() error {
-	err := stillOpen(w.openAccess())
+// beginAccessLocked reserves the window for an access epoch.
+func (w *Window) beginAccessLocked() error {
+	err := stillOpen(w.openAccessLocked())
 	if err == nil {
 		w.access = changing
 		w.fence.Store(unfenced)
@@ -130,9 +130,9 @@ func (w *Window) Fence(op string, assert Assert) error {
 			return err
 		}
 		if w.fence.Load() != fencedAndUsed {
-			return stillOpen(w.openEpoch())
+			return stillOpen(w.openEpochLocked())
 		}
-		failure = w.settle(op, Remotely, w.busy...)
+		failure = w.flushLocked(op, Remotely, w.busy...)
 		w.fence.Store(fenced)
 		return nil
 	}); err != nil {
@@ -205,7 +205,7 @@ func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 		if err = cmp.Or(err, assert.within(NoCheck)); err != nil {
 			return err
 		}
-		return w.beginAccess()
+		return w.beginAccessLocked()
 	}); err != nil {
 		return err
 	}
@@ -234,7 +234,7 @@ func (w *Window) Complete(op string) error {
 			w.targets[rank].epoch.Store(closed)
 		}
 		defer func() { w.access = noAccess }()
-		return w.settle(op, Remotely, w.busy...)
+		return w.flushLocked(op, Remotely, w.busy...)
 	})
 	return cmp.Or(err, w.signal(op, ranks, completeTag))
 }

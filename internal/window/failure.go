@@ -2,20 +2,20 @@ package window
 
 // When a rank of a window has died, the window fails at all the others: the dead rank may hold locks and have left
 // updates half done, and a live one that has given up leaves the rest waiting. Each rank acts on its own news of the
-// death, so none owes another an answer any more. Every epoch counts as closed, and Free waits for no other rank.
+// death, so none owes another a reply any more. Every epoch counts as closed, and Free waits for no other rank.
 
 // Troubled fails the window once one of its ranks has died.
 func (w *Window) Troubled() {
-	if w.damage == nil {
-		w.damage = w.comm.Damage()
+	if w.procFailure == nil {
+		w.procFailure = w.comm.Damage()
 		_ = w.comm.Collapse()
 	}
-	w.shutIfDamaged()
+	w.closeEpochsIfFailedLocked()
 }
 
-// shutIfDamaged sends the accesses that take no lock down the path that does, where they fail.
-func (w *Window) shutIfDamaged() {
-	if w.damage == nil {
+// closeEpochsIfFailedLocked makes direct accesses, which take no lock, turn to the slow path and fail there.
+func (w *Window) closeEpochsIfFailedLocked() {
+	if w.procFailure == nil {
 		return
 	}
 	w.fence.Store(unfenced)
@@ -24,18 +24,17 @@ func (w *Window) shutIfDamaged() {
 	}
 }
 
-// communicate is locked for a call that involves other ranks.
+// communicate is withLock for a call that involves other ranks.
 func (w *Window) communicate(op string, call func() error) error {
-	return w.locked(op, func() error {
-		if w.damage != nil {
-			return w.damage
+	return w.withLock(op, func() error {
+		if w.procFailure != nil {
+			return w.procFailure
 		}
 		return call()
 	})
 }
 
-// isDamaged takes the lock.
-func (w *Window) isDamaged() bool {
+func (w *Window) hasFailedRank() bool {
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	return w.comm.Damage() != nil

@@ -18,16 +18,16 @@ const (
 )
 
 // Flush completes the accesses to a locked rank.
-func (w *Window) Flush(op string, rank int, far Depth) error {
+func (w *Window) Flush(op string, rank int, depth Depth) error {
 	t := w.target(rank)
 	if t != nil && t.direct && t.epoch.Load() >= unchecked {
-		w.order()
+		w.memoryBarrier()
 		return nil
 	}
-	return w.flushByMessage(op, rank, far)
+	return w.flushByMessage(op, rank, depth)
 }
 
-func (w *Window) flushByMessage(op string, rank int, far Depth) error {
+func (w *Window) flushByMessage(op string, rank int, depth Depth) error {
 	t := w.target(rank)
 	if t == nil {
 		return w.noTarget(op, rank)
@@ -36,32 +36,32 @@ func (w *Window) flushByMessage(op string, rank int, far Depth) error {
 		if t.epoch.Load() < unchecked {
 			return t.refuse(errclass.RMASync, "rank %d is not locked", rank)
 		}
-		return w.settle(op, far, t)
+		return w.flushLocked(op, depth, t)
 	})
 }
 
 // FlushAll is Flush for every rank.
-func (w *Window) FlushAll(op string, far Depth) error {
+func (w *Window) FlushAll(op string, depth Depth) error {
 	err := w.communicate(op, func() error {
 		if w.locks == 0 && w.access != byLockAll {
 			return errclass.New(errclass.RMASync, "no rank is locked")
 		}
-		return w.settle(op, far, w.unclaimed()...)
+		return w.flushLocked(op, depth, w.flushableLocked()...)
 	})
 	if err == nil {
-		w.order()
+		w.memoryBarrier()
 	}
 	return err
 }
 
-// unclaimed returns the busy targets, less those whose lock another thread waits for. That may take until this
+// flushableLocked returns the busy targets, less those whose lock another thread waits for. That may take until this
 // thread has unlocked.
-func (w *Window) unclaimed() []*target {
-	isClaimed := func(t *target) bool { return t.epoch.Load() == claiming }
-	if !slices.ContainsFunc(w.busy, isClaimed) {
+func (w *Window) flushableLocked() []*target {
+	isLocking := func(t *target) bool { return t.epoch.Load() == locking }
+	if !slices.ContainsFunc(w.busy, isLocking) {
 		return w.busy
 	}
-	return slices.DeleteFunc(slices.Clone(w.busy), isClaimed)
+	return slices.DeleteFunc(slices.Clone(w.busy), isLocking)
 }
 
 // Sync orders this rank's loads and stores with the accesses of others.
@@ -73,46 +73,46 @@ func (w *Window) Sync(op string) error {
 		return nil
 	})
 	if err == nil {
-		w.order()
+		w.memoryBarrier()
 	}
 	return err
 }
 
-// order is a full memory barrier. A program may spin on it until another rank has written, so now and then it also
-// polls and gives way.
-func (w *Window) order() {
+// memoryBarrier orders all loads and stores. A program may spin on it until another rank has written, so now and then
+// it also polls and gives way.
+func (w *Window) memoryBarrier() {
 	flushes := w.flushes.Add(1)
 	completeBarrier()
-	if flushes&w.breathMask == 0 {
-		w.breathe()
+	if flushes&w.pollMask == 0 {
+		w.poll()
 	}
 }
 
-func (w *Window) breathe() {
+func (w *Window) poll() {
 	w.engine.Lock()
 	w.engine.Progress()
 	w.leave()
 	w.engine.Relax()
 }
 
-// A wait is a request that finishes when some batches have.
-type wait struct {
+// A completion is a request that finishes when some batches have.
+type completion struct {
 	request.Request
-	hub  *hub
-	left int
+	manager *manager
+	left    int
 }
 
-func (*wait) Cancel() error {
+func (*completion) Cancel() error {
 	return errclass.New(errclass.Request, "a one-sided operation cannot be cancelled")
 }
 
-func (x *wait) Recycle() { x.hub.waits.Put(x) }
+func (x *completion) Recycle() { x.manager.completions.Put(x) }
 
-// newWait returns a wait that cannot finish before a call of arrive.
-func (w *Window) newWait(op string) *wait {
-	x := w.hub.waits.Get()
+// newCompletionLocked returns a completion that cannot finish before a call of finishPart.
+func (w *Window) newCompletionLocked(op string) *completion {
+	x := w.manager.completions.Get()
 	if x == nil {
-		x = &wait{hub: w.hub}
+		x = &completion{manager: w.manager}
 		x.Init(w.engine, x)
 	}
 	x.Begin()
@@ -120,13 +120,13 @@ func (w *Window) newWait(op string) *wait {
 	return x
 }
 
-func (x *wait) add(b *batch) {
+func (x *completion) add(b *batch) {
 	x.left++
 	x.Site.Peer = b.target.rank
-	b.waits = append(b.waits, x)
+	b.completions = append(b.completions, x)
 }
 
-func (x *wait) arrive(err error) {
+func (x *completion) finishPart(err error) {
 	if err != nil && x.Status.Err() == nil {
 		x.Status.SetErr(err)
 	}
@@ -135,23 +135,23 @@ func (x *wait) arrive(err error) {
 	}
 }
 
-func (x *wait) await() error {
-	x.arrive(nil)
+func (x *completion) await() error {
+	x.finishPart(nil)
 	return x.AwaitInto(nil)
 }
 
-// settle waits for the accesses that have been made to the targets, and reports the first that has failed since the
-// last time. It needs the lock, and lets go of it while it waits.
-func (w *Window) settle(op string, far Depth, targets ...*target) error {
-	if !slices.ContainsFunc(targets, (*target).unsettled) {
+// flushLocked waits for the accesses that have been made to the targets, and reports the first that has failed since the
+// last time. It lets go of the lock while it waits.
+func (w *Window) flushLocked(op string, depth Depth, targets ...*target) error {
+	if !slices.ContainsFunc(targets, (*target).needsFlush) {
 		return nil
 	}
-	x := w.newWait(op)
+	x := w.newCompletionLocked(op)
 	for _, t := range targets {
 		// A batch that holds only copies goes too, so that the target need not wait for a later call.
-		w.ship(t)
-		for _, b := range t.flying {
-			if far == Remotely || b.holdsBuffers() {
+		w.sendBatchLocked(t)
+		for _, b := range t.inFlight {
+			if depth == Remotely || b.holdsBuffers() {
 				x.add(b)
 			}
 		}
@@ -161,10 +161,10 @@ func (w *Window) settle(op string, far Depth, targets ...*target) error {
 		}
 	}
 	w.busy = slices.DeleteFunc(w.busy, func(t *target) bool {
-		t.isBusy = t.unsettled()
+		t.isBusy = t.needsFlush()
 		return !t.isBusy
 	})
 	return x.await()
 }
 
-func (t *target) unsettled() bool { return t.open != nil || len(t.flying) > 0 || t.failure != nil }
+func (t *target) needsFlush() bool { return t.open != nil || len(t.inFlight) > 0 || t.failure != nil }

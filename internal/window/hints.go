@@ -40,7 +40,7 @@ func knownHints(hints info.Info) (info.Info, error) {
 
 // SetInfo changes the hints that are named, and ignores those that mean nothing to a window that exists.
 func (w *Window) SetInfo(op string, hints info.Info) error {
-	return w.locked(op, func() error {
+	return w.withLock(op, func() error {
 		known, err := knownHints(hints)
 		delete(known, noncontigKey)
 		maps.Copy(w.hints, known)
@@ -50,7 +50,7 @@ func (w *Window) SetInfo(op string, hints info.Info) error {
 
 // Info returns a copy of the hints in force, with the defaults.
 func (w *Window) Info(op string) (hints info.Info, err error) {
-	err = w.locked(op, func() error {
+	err = w.withLock(op, func() error {
 		hints = maps.Clone(defaultHints)
 		hints["mpi_memory_alloc_kinds"] = "mpi,system"
 		maps.Copy(hints, w.hints)

@@ -18,24 +18,24 @@ const (
 	LockShared
 )
 
-// A control block holds a rank's locks, where its neighbours can reach them.
+// A controlBlock holds a rank's locks, where the ranks of its host can reach them.
 //
-// An origin that maps it takes a free lock itself. Any other origin, and one that finds the lock taken, sends a claim
-// to the owner, who grants claims in order. While there are claims nobody may go first, and an origin that releases
+// An origin that maps it takes a free lock itself. Any other origin, and one that finds the lock taken, sends a request
+// to the owner, who grants requests in order. While any are queued nobody may go first, and an origin that releases
 // the lock itself tells the owner.
-type control struct {
-	lock atomic.Uint64 // exclusiveBit, claimsBit, and below them the number of shared holders
+type controlBlock struct {
+	lock atomic.Uint64 // exclusiveBit, waitersBit, and below them the number of shared holders
 	_    [120]byte
-	// guard is held during an update of elements that the processor has no atomics for. It is the holder's
+	// accumulateLock is held during an update of elements that the processor has no atomics for. It is the holder's
 	// rank plus one.
-	guard atomic.Uint32
-	_     [124]byte
+	accumulateLock atomic.Uint32
+	_              [124]byte
 }
 
 const (
-	controlSize  = int(unsafe.Sizeof(control{}))
+	controlSize  = int(unsafe.Sizeof(controlBlock{}))
 	exclusiveBit = 1 << 63
-	claimsBit    = 1 << 62
+	waitersBit   = 1 << 62
 )
 
 func weight(exclusive bool) uint64 {
@@ -45,11 +45,11 @@ func weight(exclusive bool) uint64 {
 	return 1
 }
 
-// take takes the lock if that is possible now, overlooking the bits in ignore.
-func (c *control) take(exclusive bool, ignore uint64) bool {
+// tryLock takes the lock if that is possible now, overlooking the bits in ignore.
+func (c *controlBlock) tryLock(exclusive bool, ignore uint64) bool {
 	for {
 		word := c.lock.Load()
-		if others := word &^ ignore; others >= claimsBit || exclusive && others != 0 {
+		if others := word &^ ignore; others >= waitersBit || exclusive && others != 0 {
 			return false
 		}
 		if c.lock.CompareAndSwap(word, word+weight(exclusive)) {
@@ -58,30 +58,32 @@ func (c *control) take(exclusive bool, ignore uint64) bool {
 	}
 }
 
-// give releases the lock and reports whether there are claims.
-func (c *control) give(exclusive bool) bool { return c.lock.Add(-weight(exclusive))&claimsBit != 0 }
+// unlock releases the lock and reports whether requests for it are queued.
+func (c *controlBlock) unlock(exclusive bool) bool {
+	return c.lock.Add(-weight(exclusive))&waitersBit != 0
+}
 
-// A claim is an origin that waits for this rank's lock.
-type claim struct {
-	from      sender
+// A lockRequest is an origin that waits for this rank's lock.
+type lockRequest struct {
+	from      replyAddress
 	exclusive bool
 }
 
-func (w *Window) enqueue(c claim) {
+func (w *Window) enqueueLocked(c lockRequest) {
 	// The bit is set before the attempt, so a holder either is seen to be gone or sees the bit.
-	w.queue = append(w.queue, c)
-	w.own.control.lock.Or(claimsBit)
-	w.grant()
+	w.lockQueue = append(w.lockQueue, c)
+	w.own.control.lock.Or(waitersBit)
+	w.grantLocked()
 }
 
-func (w *Window) grant() {
+func (w *Window) grantLocked() {
 	granted := 0
-	for granted < len(w.queue) && w.own.control.take(w.queue[granted].exclusive, claimsBit) {
-		w.answer(w.queue[granted].from, nil, verdict{})
+	for granted < len(w.lockQueue) && w.own.control.tryLock(w.lockQueue[granted].exclusive, waitersBit) {
+		w.replyLocked(w.lockQueue[granted].from, nil, rangeError{})
 		granted++
 	}
-	if w.queue = slices.Delete(w.queue, 0, granted); len(w.queue) == 0 {
-		w.own.control.lock.And(^uint64(claimsBit))
+	if w.lockQueue = slices.Delete(w.lockQueue, 0, granted); len(w.lockQueue) == 0 {
+		w.own.control.lock.And(^uint64(waitersBit))
 	}
 }
 
@@ -99,7 +101,7 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 			return err
 		}
 		if w.locks == 0 {
-			if err := w.beginAccess(); err != nil {
+			if err := w.beginAccessLocked(); err != nil {
 				return err
 			}
 			w.access = noAccess
@@ -107,7 +109,7 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 			return t.refuse(errclass.RMASync, "rank %d is already locked", rank)
 		}
 		w.locks++
-		err := w.acquire(op, t, kind == LockExclusive, assert)
+		err := w.acquireLocked(op, t, kind == LockExclusive, assert)
 		if err != nil {
 			w.locks--
 		}
@@ -115,17 +117,17 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 	})
 }
 
-func (w *Window) acquire(op string, t *target, exclusive bool, assert Assert) error {
-	state, verb := heldShared, verbLockShared
+func (w *Window) acquireLocked(op string, t *target, exclusive bool, assert Assert) error {
+	state, command := heldShared, cmdLockShared
 	if exclusive {
-		state, verb = heldExclusive, verbLockExclusive
+		state, command = heldExclusive, cmdLockExclusive
 	}
 	if assert&NoCheck != 0 {
 		state = unchecked
-	} else if !w.takeDirectly(t, exclusive) {
-		t.epoch.Store(claiming)
-		w.tell(t, verb)
-		if err := w.settle(op, Remotely, t); err != nil {
+	} else if !w.lockDirectly(t, exclusive) {
+		t.epoch.Store(locking)
+		w.sendCommandLocked(t, command)
+		if err := w.flushLocked(op, Remotely, t); err != nil {
 			t.epoch.Store(closed)
 			return err
 		}
@@ -134,39 +136,39 @@ func (w *Window) acquire(op string, t *target, exclusive bool, assert Assert) er
 	return nil
 }
 
-// takeDirectly keeps trying for a few microseconds, which is less than a claim costs.
-func (w *Window) takeDirectly(t *target, exclusive bool) bool {
+// lockDirectly keeps trying for a few microseconds, which is less than a lock request costs.
+func (w *Window) lockDirectly(t *target, exclusive bool) bool {
 	tries := 4096
 	if w.engine.Crowded() {
 		tries = 1
 	}
 	for ; t.control != nil && tries > 0; tries-- {
-		if t.control.take(exclusive, 0) {
+		if t.control.tryLock(exclusive, 0) {
 			return true
 		}
 	}
 	return false
 }
 
-// unlock completes the accesses to the targets and releases their locks, even if an access has failed.
-func (w *Window) unlock(op string, targets ...*target) (err error) {
+// unlockLocked completes the accesses to the targets and releases their locks, even if an access has failed.
+func (w *Window) unlockLocked(op string, targets ...*target) (err error) {
 	for _, t := range targets {
 		state := t.epoch.Swap(unlocking)
 		// A release that is a record follows the other records, but could overtake a bulk transfer.
-		if t.control != nil || slices.ContainsFunc(t.flying, (*batch).isBulk) {
-			err = cmp.Or(err, w.settle(op, Remotely, t))
+		if t.control != nil || slices.ContainsFunc(t.inFlight, (*batch).isBulk) {
+			err = cmp.Or(err, w.flushLocked(op, Remotely, t))
 		}
 		switch exclusive := state == heldExclusive; {
 		case state == unchecked:
 		case t.control == nil && exclusive:
-			w.tell(t, verbUnlockExclusive)
+			w.sendCommandLocked(t, cmdUnlockExclusive)
 		case t.control == nil:
-			w.tell(t, verbUnlockShared)
-		case t.control.give(exclusive):
-			w.tell(t, verbGrant)
+			w.sendCommandLocked(t, cmdUnlockShared)
+		case t.control.unlock(exclusive):
+			w.sendCommandLocked(t, cmdGrant)
 		}
 	}
-	err = cmp.Or(err, w.settle(op, Remotely, targets...))
+	err = cmp.Or(err, w.flushLocked(op, Remotely, targets...))
 	for _, t := range targets {
 		t.epoch.Store(closed)
 	}
@@ -184,23 +186,23 @@ func (w *Window) Unlock(op string, rank int) error {
 			return t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
 		}
 		defer func() { w.locks-- }()
-		return w.unlock(op, t)
+		return w.unlockLocked(op, t)
 	})
 }
 
 // LockAll takes a shared lock on every rank. It goes in order of rank, so that two such calls cannot each wait
-// behind a claim that waits for the other.
+// behind a lock request that waits for the other.
 func (w *Window) LockAll(op string, assert Assert) error {
 	return w.communicate(op, func() error {
 		if err := assert.within(NoCheck); err != nil {
 			return err
 		}
-		if err := w.beginAccess(); err != nil {
+		if err := w.beginAccessLocked(); err != nil {
 			return err
 		}
 		for rank := range w.targets {
-			if err := w.acquire(op, &w.targets[rank], false, assert); err != nil {
-				_ = w.unlockFirst(op, rank) // The first error is the one to report.
+			if err := w.acquireLocked(op, &w.targets[rank], false, assert); err != nil {
+				_ = w.unlockFirstLocked(op, rank) // The first error is the one to report.
 				return err
 			}
 		}
@@ -215,16 +217,16 @@ func (w *Window) UnlockAll(op string) error {
 		if w.access != byLockAll {
 			return errclass.New(errclass.RMASync, "there has been no LockAll")
 		}
-		return w.unlockFirst(op, len(w.targets))
+		return w.unlockFirstLocked(op, len(w.targets))
 	})
 }
 
-func (w *Window) unlockFirst(op string, ranks int) error {
+func (w *Window) unlockFirstLocked(op string, ranks int) error {
 	targets := make([]*target, ranks)
 	for rank := range targets {
 		targets[rank] = &w.targets[rank]
 	}
 	w.access = changing
 	defer func() { w.access = noAccess }()
-	return w.unlock(op, targets...)
+	return w.unlockLocked(op, targets...)
 }

@@ -16,7 +16,7 @@ func (w *Window) Place() *diagnose.Place {
 		switch state := t.epoch.Load(); {
 		case state == heldShared, state == heldExclusive:
 			place.Locked = append(place.Locked, t.peer)
-		case slices.ContainsFunc(t.flying, (*batch).isClaim):
+		case slices.ContainsFunc(t.inFlight, (*batch).isLockRequest):
 			place.Claimed = append(place.Claimed, t.peer)
 		}
 	}
@@ -29,16 +29,16 @@ func (w *Window) Place() *diagnose.Place {
 	return place
 }
 
-// isClaim reports whether a batch that has not been answered asks for a lock.
-func (b *batch) isClaim() bool {
+// isLockRequest reports whether a batch that has had no reply asks for a lock.
+func (b *batch) isLockRequest() bool {
 	records := b.bytes[batchHeaderSize:]
-	first := next[recordHeader](&records).verb
-	return first == verbLockShared || first == verbLockExclusive
+	first := next[recordHeader](&records).command
+	return first == cmdLockShared || first == cmdLockExclusive
 }
 
 // AwaitedAs makes a batch a request.Part.
 func (b *batch) AwaitedAs(waiter *progress.Waiter) *request.Request {
-	for _, x := range b.waits {
+	for _, x := range b.completions {
 		if whole := x.AwaitedAs(waiter); whole != nil {
 			return whole
 		}

@@ -6,7 +6,7 @@ import "github.com/muster-mpi/muster/internal/trace"
 // time of a Put and its Flush.
 func (w *Window) RecordedFlush(rank int) error {
 	if t := w.target(rank); t != nil && t.direct && t.epoch.Load() >= unchecked && !trace.On() {
-		w.order()
+		w.memoryBarrier()
 		return nil
 	}
 	return w.flushInFull(rank)

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-mpi/muster/internal/reduce"
 )
 
-// A scratch is the memory for carrying out one record.
+// A scratch is the memory for applying one record.
 type scratch struct {
 	window *Window
 	kernel reduce.Kernel
@@ -41,29 +41,29 @@ func (s *scratch) scatter(packed []byte) {
 	}
 }
 
-// carryOut applies a record to the pieces. old has the record's size, and gets what a fetching record fetches.
-func (s *scratch) carryOut(t *target, h *recordHeader, operands, old []byte) {
+// apply performs a record on the pieces. old has the record's size, and gets what a fetching record fetches.
+func (s *scratch) apply(t *target, h *recordHeader, operands, old []byte) {
 	switch {
-	case h.verb == verbPut:
+	case h.command == cmdPut:
 		s.scatter(operands)
-	case h.verb == verbGet:
+	case h.command == cmdGet:
 		s.gather(old)
-	case t.contended && h.element.isWord():
+	case t.sharedOnHost && h.element.isWord():
 		s.updateWords(t, h, operands, old)
 	default:
-		s.window.hold(t.control)
+		s.window.lockAccumulates(t.control)
 		s.gather(old)
 		if updated := s.combine(h, operands, old); updated != nil {
 			s.scatter(updated)
 		}
-		t.control.guard.Store(0)
+		t.control.accumulateLock.Store(0)
 	}
 }
 
 // combine returns what is to replace old, or nil if it stays.
 func (s *scratch) combine(h *recordHeader, operands, old []byte) []byte {
 	switch {
-	case h.element.op == opNoOp, h.verb == verbSwap && !bytes.Equal(old, operands[len(old):]):
+	case h.element.op == opNoOp, h.command == cmdSwap && !bytes.Equal(old, operands[len(old):]):
 		return nil
 	case h.element.op == opReplace:
 		return operands[:len(old)]
@@ -73,14 +73,15 @@ func (s *scratch) combine(h *recordHeader, operands, old []byte) []byte {
 	return updated
 }
 
-// hold takes the guard. Its holders only work through one record, and wait for nothing, but one may die.
-func (w *Window) hold(c *control) {
-	for spins := 1; c.guard.Load() != 0 || !c.guard.CompareAndSwap(0, uint32(w.own.rank+1)); spins++ {
+// lockAccumulates takes the accumulate lock. Its holders only work through one record, and wait for nothing, but one
+// may die.
+func (w *Window) lockAccumulates(c *controlBlock) {
+	for spins := 1; c.accumulateLock.Load() != 0 || !c.accumulateLock.CompareAndSwap(0, uint32(w.own.rank+1)); spins++ {
 		if spins%256 != 0 {
 			continue
 		}
-		if holder := c.guard.Load(); holder != 0 && w.comm.Process().IsDead(w.targets[holder-1].peer) {
-			c.guard.CompareAndSwap(holder, 0)
+		if holder := c.accumulateLock.Load(); holder != 0 && w.comm.Process().IsDead(w.targets[holder-1].peer) {
+			c.accumulateLock.CompareAndSwap(holder, 0)
 		}
 		w.engine.Relax()
 	}
@@ -92,10 +93,10 @@ func (s *scratch) updateWords(t *target, h *recordHeader, operands, old []byte) 
 		before := old[:len(piece)]
 		switch first := unsafe.Pointer(&piece[0]); {
 		case uintptr(first)%uintptr(h.element.unit) != 0:
-			s.window.hold(t.control)
+			s.window.lockAccumulates(t.control)
 			copy(before, piece)
 			copy(piece, s.combine(h, operands, before))
-			t.control.guard.Store(0)
+			t.control.accumulateLock.Store(0)
 		case h.element.unit == 4:
 			updateAtomically[uint32](s, h, first, operands, before)
 		default:

@@ -1,8 +1,8 @@
 // Package window is one-sided communication.
 //
 // A target whose memory is mapped here is direct: an access is loads, stores and processor atomics, made without the
-// engine's lock. Any other is reached by batches of records in service messages, which the target carries out even
-// while its program computes. The answer to a batch is an ordinary message, so waiting for it is an ordinary wait.
+// engine's lock. Any other is reached by batches of records in active messages, which the target applies even
+// while its program computes. The reply to a batch is an ordinary message, so waiting for it is an ordinary wait.
 //
 // Exported methods take the rank's lock when they need it, accept a nil window, and name the call in their errors.
 package window
@@ -38,48 +38,48 @@ type Window struct {
 
 	comm    *comm.Comm // the window's own
 	engine  *progress.Engine
-	hub     *hub
+	manager *manager
 	context uint64
 	flavor  Flavor
 	targets []target
 	own     *target
 	// allDirect says that no access from this rank is ever in flight.
 	allDirect bool
-	// breathMask picks the flushes that also poll.
-	breathMask uint32
-	release    func() // gives back the memory that the window allocated
+	// pollMask picks the flushes that also poll.
+	pollMask uint32
+	release  func() // gives back the memory that the window allocated
 
 	fence   atomic.Uint32 // a fenceState; changed under the engine's lock, except from fenced to fencedAndUsed
 	flushes atomic.Uint32
 
 	// The engine's lock guards the rest.
-	hints     info.Info
-	access    accessKind
-	locks     int // targets that Lock holds or waits for
-	started   []int
-	exposure  *exposure
-	busy      []*target // those that may have batches
-	regions   regions
-	queue     []claim // for this rank's lock, oldest first
-	transfers int     // bulk messages of other ranks that use this rank's memory
-	vacated   *wait   // for the last of them, once the window is being freed
-	damage    error   // set once a rank has died
+	hints         info.Info
+	access        accessKind
+	locks         int // targets that Lock holds or waits for
+	started       []int
+	exposure      *exposure
+	busy          []*target // those that may have batches
+	regions       regions
+	lockQueue     []lockRequest // for this rank's lock, oldest first
+	transfers     int           // bulk messages of other ranks that use this rank's memory
+	transfersDone *completion   // for the last of them, once the window is being freed
+	procFailure   error         // set once a rank has died
 
-	shipmentDue bool
+	sendDue bool
 }
 
 // A target is one rank of a window, as an origin sees it.
 type target struct {
 	epoch atomic.Uint32 // an epochState; changed under the engine's lock
-	// direct says that the target's memory is mapped here, and contended that other ranks have it too.
-	direct, contended bool
-	memory            []byte
-	size, unit        int
-	control           *control // nil if it is not mapped here
-	rank              int
-	peer              *proc.Peer
+	// direct says that the target's memory is mapped here, and sharedOnHost that other ranks have it too.
+	direct, sharedOnHost bool
+	memory               []byte
+	size, unit           int
+	control              *controlBlock // nil if it is not mapped here
+	rank                 int
+	peer                 *proc.Peer
 
-	channel
+	batchQueue
 }
 
 var errNull = errclass.New(errclass.Win, "the window is nil")
@@ -109,13 +109,13 @@ func (w *Window) enter() error {
 }
 
 func (w *Window) leave() {
-	w.shutIfDamaged()
+	w.closeEpochsIfFailedLocked()
 	w.engine.Leave()
 	w.engine.Unlock()
 }
 
-// locked is the whole of a call that needs the lock.
-func (w *Window) locked(op string, call func() error) error {
+// withLock runs a call under the engine's lock, and names it in the error.
+func (w *Window) withLock(op string, call func() error) error {
 	if err := w.enter(); err != nil {
 		return w.Wrap(op, err)
 	}
@@ -124,7 +124,7 @@ func (w *Window) locked(op string, call func() error) error {
 }
 
 // Check says why the window cannot be used.
-func (w *Window) Check(op string) error { return w.locked(op, func() error { return nil }) }
+func (w *Window) Check(op string) error { return w.withLock(op, func() error { return nil }) }
 
 // target returns nil if there is no such rank.
 func (w *Window) target(rank int) *target {
@@ -136,7 +136,7 @@ func (w *Window) target(rank int) *target {
 
 // noTarget is the outcome of a call on a rank that is not in the window: nothing for the null process.
 func (w *Window) noTarget(op string, rank int) error {
-	return w.locked(op, func() error {
+	return w.withLock(op, func() error {
 		if rank == request.ProcNull {
 			return nil
 		}
@@ -173,7 +173,7 @@ func (w *Window) SharedQuery(op string, rank int) (memory []byte, unit int, err 
 			return nil, 0, err
 		}
 	}
-	err = w.locked(op, func() error {
+	err = w.withLock(op, func() error {
 		if w.flavor == Dynamic {
 			return errclass.New(errclass.RMAFlavor, "a dynamic window has no memory to share")
 		}
@@ -190,7 +190,7 @@ func (w *Window) SharedQuery(op string, rank int) (memory []byte, unit int, err 
 // firstMapped gives every rank of a host the same answer, so memory that only its owner maps does not count.
 func (w *Window) firstMapped() *target {
 	for i := range w.targets {
-		if t := &w.targets[i]; len(t.memory) > 0 && (t.contended || len(w.targets) == 1) {
+		if t := &w.targets[i]; len(t.memory) > 0 && (t.sharedOnHost || len(w.targets) == 1) {
 			return t
 		}
 	}
@@ -206,11 +206,11 @@ func (w *Window) Free(op string) error {
 	if err := w.Attributes.Clear(w); err != nil {
 		return w.Wrap(op, err)
 	}
-	err := w.locked(op, func() error { return w.settle(op, Remotely, w.busy...) })
+	err := w.withLock(op, func() error { return w.flushLocked(op, Remotely, w.busy...) })
 	if err == nil {
 		err = w.comm.Barrier(op)
 	}
-	if err != nil && !w.isDamaged() {
+	if err != nil && !w.hasFailedRank() {
 		return err
 	}
 	if err := w.comm.Free(); err != nil {
@@ -223,12 +223,12 @@ func (w *Window) Free(op string) error {
 // discard may run only when no rank will use the window again, or one has died.
 func (w *Window) discard() {
 	w.engine.Lock()
-	delete(w.hub.windows, w.context)
+	delete(w.manager.windows, w.context)
 	w.Troubled()
 	w.comm.Process().Unwatch(w)
 	if w.transfers > 0 {
-		w.vacated = w.newWait("Free")
-		_ = w.vacated.AwaitInto(nil) // Only the engine can fail it.
+		w.transfersDone = w.newCompletionLocked("Free")
+		_ = w.transfersDone.AwaitInto(nil) // Only the engine can fail it.
 	}
 	w.fence.Store(unfenced)
 	w.regions = nil

@@ -8,42 +8,42 @@ import (
 	"github.com/muster-mpi/muster/internal/reduce"
 )
 
-// A batch is a batchHeader and records. A record is a recordHeader, its spans and its operands. Its answer is what
-// the records fetched, in order, then the verdict. Structs travel in the machine's own layout, like the user's data.
+// A batch is a batchHeader and records. A record is a recordHeader, its spans and its operands. Its reply is what
+// the records fetched, in order, then the rangeError. Structs travel in the machine's own layout, like the user's data.
 
-const service p2p.Service = 1
+const activeMessageID p2p.Service = 1
 
 type batchHeader struct {
 	context        uint64
 	origin, serial int32
 }
 
-type verb uint8
+type command uint8
 
 const (
-	verbPut        verb = iota // operand: the data
-	verbGet                    // fetches
-	verbAccumulate             // operand: the data
-	verbFetch                  // fetches, and accumulates; operand: the data, unless the operation is NoOp
-	verbSwap                   // fetches; operands: the new value and the one to compare with
-	verbProbe                  // only has its spans checked
+	cmdPut        command = iota // operand: the data
+	cmdGet                       // fetches
+	cmdAccumulate                // operand: the data
+	cmdFetch                     // fetches, and accumulates; operand: the data, unless the operation is NoOp
+	cmdSwap                      // fetches; operands: the new value and the one to compare with
+	cmdCheckRange                // only has its spans checked
 
-	verbBulkPut // alone in its batch; the data is a message, and the answer follows its arrival
-	verbBulkGet // alone in its batch; the data is a message
+	cmdBulkPut // alone in its batch; the data is a message, and the reply follows its arrival
+	cmdBulkGet // alone in its batch; the data is a message
 
-	verbLockShared // the answer follows the grant
-	verbLockExclusive
-	verbUnlockShared
-	verbUnlockExclusive
-	verbGrant // the origin has released the lock itself, and seen that there are claims
+	cmdLockShared // the reply follows the grant
+	cmdLockExclusive
+	cmdUnlockShared
+	cmdUnlockExclusive
+	cmdGrant // the origin has released the lock itself, and seen that there are lock requests
 )
 
-func (v verb) fetches() bool { return v == verbGet || v == verbFetch || v == verbSwap }
+func (v command) fetches() bool { return v == cmdGet || v == cmdFetch || v == cmdSwap }
 
 type recordHeader struct {
 	size    int // packed bytes; the spans may cover more
 	element element
-	verb    verb
+	command command
 	mode    reduce.Mode // of the origin's call
 	spans   uint16
 }
@@ -51,9 +51,9 @@ type recordHeader struct {
 // operands returns how many blocks of size bytes the record carries.
 func (h *recordHeader) operands() int {
 	switch {
-	case h.verb == verbSwap:
+	case h.command == cmdSwap:
 		return 2
-	case h.verb == verbPut, h.verb == verbAccumulate, h.verb == verbFetch && h.element.op != opNoOp:
+	case h.command == cmdPut, h.command == cmdAccumulate, h.command == cmdFetch && h.element.op != opNoOp:
 		return 1
 	}
 	return 0
@@ -62,10 +62,10 @@ func (h *recordHeader) operands() int {
 // A span is count runs of bytes in the target's memory, stride apart.
 type span struct{ start, length, count, stride int }
 
-// A verdict ends the answer to a batch in which a record has failed.
-type verdict struct {
+// A rangeError ends the reply to a batch in which a record has failed.
+type rangeError struct {
 	// refused has a bit for each of the batch's fetching records that reached outside the window. Their place in the
-	// answer is filled with nothing of meaning.
+	// reply is filled with nothing of meaning.
 	refused uint64
 	// The first run that lay outside, if length is not zero.
 	start, length int
@@ -75,10 +75,10 @@ const (
 	batchHeaderSize  = int(unsafe.Sizeof(batchHeader{}))
 	recordHeaderSize = int(unsafe.Sizeof(recordHeader{}))
 	spanSize         = int(unsafe.Sizeof(span{}))
-	verdictSize      = int(unsafe.Sizeof(verdict{}))
+	rangeErrorSize   = int(unsafe.Sizeof(rangeError{}))
 
 	batchSize   = p2p.MaxServicePayload
-	mostFetched = batchSize - verdictSize
+	mostFetched = batchSize - rangeErrorSize
 	mostFetches = 64
 )
 
@@ -86,7 +86,7 @@ const (
 const (
 	postTag = iota
 	completeTag
-	answerTag
+	replyTag
 	bulkPutTag
 	bulkGetTag
 
@@ -141,7 +141,7 @@ func (a *Access) describe(spans []span, from, limit, room, weight int) ([]span, 
 
 // resolve turns the first size bytes of spans into pieces of the target's memory. If a run does not lie there, it
 // returns that run and no pieces.
-func (w *Window) resolve(t *target, pieces [][]byte, spans []span, size int) ([][]byte, verdict) {
+func (w *Window) resolve(t *target, pieces [][]byte, spans []span, size int) ([][]byte, rangeError) {
 	in := region{memory: t.memory}
 	for _, s := range spans {
 		for i := 0; i < s.count && size > 0; i++ {
@@ -150,12 +150,12 @@ func (w *Window) resolve(t *target, pieces [][]byte, spans []span, size int) ([]
 				in = w.regions.holding(start, length)
 			}
 			if start < in.address || length <= 0 || length > len(in.memory)-(start-in.address) {
-				return pieces[:0], verdict{start: start, length: max(length, 1)}
+				return pieces[:0], rangeError{start: start, length: max(length, 1)}
 			}
 			pieces, size = append(pieces, in.memory[start-in.address:][:length]), size-length
 		}
 	}
-	return pieces, verdict{}
+	return pieces, rangeError{}
 }
 
 // packAt fills dst from a packed offset of buf.

@@ -55,7 +55,7 @@ func (b Box) shared(other Box, dim int) (lo, hi int) {
 	return max(b.Start[dim], other.Start[dim]), min(b.end(dim), other.end(dim))
 }
 
-func (b Box) meets(other Box) bool {
+func (b Box) overlaps(other Box) bool {
 	for dim := range b.Size {
 		if lo, hi := b.shared(other, dim); lo >= hi {
 			return false
@@ -112,7 +112,7 @@ func findOverlap(blocks []Block, dims int) (first, second int, found bool) {
 			if blocks[j].Start[along] >= blocks[i].end(along) {
 				break
 			}
-			if blocks[i].meets(blocks[j].Box) {
+			if blocks[i].overlaps(blocks[j].Box) {
 				return i, j, true
 			}
 		}

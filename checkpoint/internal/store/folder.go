@@ -21,7 +21,7 @@ const kept = 2
 
 var (
 	completeName = regexp.MustCompile(`^checkpoint-(\d{1,18})\.ckpt$`)
-	draftName    = regexp.MustCompile(`^checkpoint-\d{1,18}\.[0-9a-f]{16}\.partial$`)
+	partialName  = regexp.MustCompile(`^checkpoint-\d{1,18}\.[0-9a-f]{16}\.partial$`)
 )
 
 func numberOf(name string) int {
@@ -29,8 +29,8 @@ func numberOf(name string) int {
 	return number
 }
 
-// list returns the names of the complete checkpoints, oldest first, and of the drafts.
-func list(folder string) (complete, drafts []string, err error) {
+// list returns the names of the complete checkpoints, oldest first, and of the partial files.
+func list(folder string) (complete, partials []string, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, file.Classify(err)
@@ -38,12 +38,12 @@ func list(folder string) (complete, drafts []string, err error) {
 	for _, entry := range entries {
 		if name := entry.Name(); completeName.MatchString(name) {
 			complete = append(complete, name)
-		} else if draftName.MatchString(name) {
-			drafts = append(drafts, name)
+		} else if partialName.MatchString(name) {
+			partials = append(partials, name)
 		}
 	}
 	slices.SortStableFunc(complete, func(a, b string) int { return cmp.Compare(numberOf(a), numberOf(b)) })
-	return complete, drafts, nil
+	return complete, partials, nil
 }
 
 // Latest returns the name of the folder's latest complete checkpoint, or "" if there is none.
@@ -55,35 +55,35 @@ func Latest(folder string) (string, error) {
 	return complete[len(complete)-1], nil
 }
 
-// Begin makes the plan's empty draft, and removes those that killed jobs have left. The id in its name keeps a late
-// rank of such a job out of it.
+// Begin makes the plan's empty partial file, and removes those that killed jobs have left. The id in its name keeps a
+// late rank of such a job out of it.
 func (p *Plan) Begin(folder string) error {
-	complete, drafts, err := list(folder)
+	complete, partials, err := list(folder)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(makeFolder(folder), remove(folder, drafts)); err != nil {
+	if err := cmp.Or(makeFolder(folder), remove(folder, partials)); err != nil {
 		return file.Classify(err)
 	}
 	number := 1
 	if n := len(complete); n > 0 {
 		number = numberOf(complete[n-1]) + 1
 	}
-	if p.Draft = fmt.Sprintf("checkpoint-%06d.%016x.partial", number, p.ID); !draftName.MatchString(p.Draft) {
+	if p.PartialName = fmt.Sprintf("checkpoint-%06d.%016x.partial", number, p.ID); !partialName.MatchString(p.PartialName) {
 		return errclass.New(errclass.BadFile, "the checkpoints in %s have run out of numbers", folder)
 	}
-	f, err := os.OpenFile(filepath.Join(folder, p.Draft), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(filepath.Join(folder, p.PartialName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
 		err = f.Close()
 	}
 	return file.Classify(err)
 }
 
-// Commit makes the draft, which every rank has written, the latest checkpoint. Only when that would survive a loss of
-// power does it remove old ones.
+// Commit makes the partial file, which every rank has written, the latest checkpoint. Only when that would survive a
+// loss of power does it remove old ones.
 func (p *Plan) Commit(folder string) error {
-	stem, _, _ := strings.Cut(p.Draft, ".")
-	if err := os.Rename(filepath.Join(folder, p.Draft), filepath.Join(folder, stem+".ckpt")); err != nil {
+	stem, _, _ := strings.Cut(p.PartialName, ".")
+	if err := os.Rename(filepath.Join(folder, p.PartialName), filepath.Join(folder, stem+".ckpt")); err != nil {
 		return file.Classify(err)
 	}
 	if err := syncFolder(folder); err != nil {
@@ -96,9 +96,9 @@ func (p *Plan) Commit(folder string) error {
 	return nil
 }
 
-// Abandon removes the draft, if it is still one.
-func (p *Plan) Abandon(folder string) {
-	_ = os.Remove(filepath.Join(folder, p.Draft)) // The next Begin tries again, and reports.
+// Discard removes the partial file, unless it has been committed.
+func (p *Plan) Discard(folder string) {
+	_ = os.Remove(filepath.Join(folder, p.PartialName)) // The next Begin tries again, and reports.
 }
 
 func remove(folder string, names []string) error {
@@ -133,8 +133,8 @@ func syncFolder(path string) error {
 	return cmp.Or(f.Sync(), f.Close())
 }
 
-// unshared explains a failure to open a file that rank 0 has seen.
-func unshared(err error) error {
+// explainOpenError explains a failure to open a file that rank 0 has seen.
+func explainOpenError(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: all ranks must see the same folder, and no other job may save to it", err)
 	}

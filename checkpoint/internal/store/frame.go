@@ -38,16 +38,16 @@ type header struct {
 	IndexOffset, IndexSize uint64
 }
 
-// A summer makes the checksums of one file. They include its id and the frame's number, so that a good frame from
+// A checksummer makes the checksums of one file. They include its id and the frame's number, so that a good frame from
 // another place or another checkpoint is found out.
-type summer struct{ seed [16]byte }
+type checksummer struct{ seed [16]byte }
 
-func summerFor(id uint64) (s summer) {
+func checksummerFor(id uint64) (s checksummer) {
 	binary.LittleEndian.PutUint64(s.seed[:], id)
 	return s
 }
 
-func (s *summer) sum(number int, frame []byte) uint32 {
+func (s *checksummer) sum(number int, frame []byte) uint32 {
 	binary.LittleEndian.PutUint64(s.seed[8:], uint64(number))
 	return crc32.Update(crc32.Checksum(s.seed[:], castagnoli), castagnoli, frame[:payloadSize])
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
-// An Offer is what one rank has to save.
-type Offer struct {
+// A Manifest is what one rank has to save.
+type Manifest struct {
 	PageSize int
 	Items    []Entry  // in order of name, each with the rank's own block
 	Sums     []uint32 // for each item, the checksum of its elements if it is replicated
@@ -18,39 +18,39 @@ type Offer struct {
 
 // A Plan shares a new file out among the ranks.
 type Plan struct {
-	Draft string // the file's name while it is written
-	ID    uint64
-	Edges []int // rank r writes the frames from Edges[r] to before Edges[r+1]; the index follows the last
+	PartialName  string // the file's name while it is written
+	ID           uint64
+	FrameOffsets []int // rank r writes the frames from FrameOffsets[r] to before FrameOffsets[r+1]; the index follows the last
 
 	header, index []byte `mpi:"-"` // only where the plan was made
 }
 
-// NewPlan lays out a file for the offers of all ranks, unless they do not fit together.
-func NewPlan(offers []Offer) (*Plan, error) {
+// NewPlan lays out a file for the manifests of all ranks, unless they do not fit together.
+func NewPlan(manifests []Manifest) (*Plan, error) {
 	index := Index{Items: []Entry{}}
-	for _, e := range offers[0].Items {
+	for _, e := range manifests[0].Items {
 		e.Blocks = nil
 		index.Items = append(index.Items, e)
 	}
 	// NFS clients write whole pages back, so no two ranks may share one.
 	pageFrames := 1
-	for _, offer := range offers {
-		pageFrames = max(pageFrames, offer.PageSize/frameSize)
+	for _, manifest := range manifests {
+		pageFrames = max(pageFrames, manifest.PageSize/frameSize)
 	}
-	p := &Plan{ID: rand.Uint64(), Edges: []int{0}}
+	p := &Plan{ID: rand.Uint64(), FrameOffsets: []int{0}}
 	offset := headerSize
-	for rank, offer := range offers {
-		if err := offer.match(rank, &offers[0]); err != nil {
+	for rank, manifest := range manifests {
+		if err := manifest.match(rank, &manifests[0]); err != nil {
 			return nil, err
 		}
-		for i, own := range offer.Items {
+		for i, own := range manifest.Items {
 			if own.StoredBy(rank) {
 				index.Items[i].add(Block{own.Blocks[0].Box, offset})
 				offset += own.Bytes(own.Blocks[0].Box)
 			}
 		}
 		edge := divideUp(offset, pageFrames*payloadSize) * pageFrames
-		p.Edges, offset = append(p.Edges, edge), edge*payloadSize
+		p.FrameOffsets, offset = append(p.FrameOffsets, edge), edge*payloadSize
 	}
 	if err := index.check(offset); err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (p *Plan) encode(index Index, offset int) (err error) {
 	return err
 }
 
-func (o *Offer) match(rank int, first *Offer) error {
+func (o *Manifest) match(rank int, first *Manifest) error {
 	if !slices.EqualFunc(o.Items, first.Items, func(a, b Entry) bool { return a.Name == b.Name }) {
 		return errclass.New(errclass.NotSame, "rank %d saves %s, but rank 0 saves %s", rank, names(o.Items), names(first.Items))
 	}

@@ -19,12 +19,12 @@ const leastFrames = 16
 
 // A Reader is one rank's handle on a checkpoint. It returns no byte whose checksum it has not tested.
 type Reader struct {
-	file   *os.File
-	header header
-	summer summer
+	file        *os.File
+	header      header
+	checksummer checksummer
 
-	window      []byte // tested frames
-	windowStart int
+	loaded      []byte // tested frames
+	loadedStart int
 
 	// The ranks share out the frames, so that each is tested even if nobody loads it.
 	shareStart int
@@ -39,7 +39,7 @@ func Open(path string, rank, ranks int) (*Reader, error) {
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, unshared(err)
+		return nil, explainOpenError(err)
 	}
 	r := &Reader{file: f}
 	if err := r.readHeader(); err != nil {
@@ -93,7 +93,7 @@ func (r *Reader) readHeader() error {
 	case h.Preamble != preamble(version):
 		return r.damaged("its version number is garbled")
 	}
-	r.summer = summerFor(h.ID)
+	r.checksummer = checksummerFor(h.ID)
 	if err := r.load(0, 1); err != nil {
 		return err
 	}
@@ -112,10 +112,10 @@ func (r *Reader) checkSizes(size uint64) error {
 	return nil
 }
 
-// load puts count frames into the window.
+// load puts count frames into r.loaded.
 func (r *Reader) load(first, count int) error {
-	frames := slices.Grow(r.window[:0], count*frameSize)[:count*frameSize]
-	r.window = frames[:0]
+	frames := slices.Grow(r.loaded[:0], count*frameSize)[:count*frameSize]
+	r.loaded = frames[:0]
 	if _, err := r.file.ReadAt(frames, int64(first)*frameSize); errors.Is(err, io.EOF) {
 		return r.damaged("it was cut short while it was read")
 	} else if err != nil {
@@ -123,14 +123,14 @@ func (r *Reader) load(first, count int) error {
 	}
 	for i := range count {
 		number, frame := first+i, frames[i*frameSize:]
-		if r.summer.sum(number, frame) != binary.LittleEndian.Uint32(frame[payloadSize:]) {
+		if r.checksummer.sum(number, frame) != binary.LittleEndian.Uint32(frame[payloadSize:]) {
 			return r.damaged("the %d bytes from byte %d fail their checksum", frameSize, number*frameSize)
 		}
 		if own := number - r.shareStart; own >= 0 && own < len(r.tested) {
 			r.tested[own] = true
 		}
 	}
-	r.window, r.windowStart = frames, first
+	r.loaded, r.loadedStart = frames, first
 	return nil
 }
 
@@ -138,13 +138,13 @@ func (r *Reader) load(first, count int) error {
 func (r *Reader) read(dst []byte, offset int) error {
 	for len(dst) > 0 {
 		number, skip := offset/payloadSize, offset%payloadSize
-		if number < r.windowStart || number >= r.windowStart+len(r.window)/frameSize {
+		if number < r.loadedStart || number >= r.loadedStart+len(r.loaded)/frameSize {
 			wanted := max(divideUp(skip+len(dst), payloadSize), leastFrames)
 			if err := r.load(number, min(wanted, batchFrames, int(r.header.Frames)-number)); err != nil {
 				return err
 			}
 		}
-		n := copy(dst, r.window[(number-r.windowStart)*frameSize:][skip:payloadSize])
+		n := copy(dst, r.loaded[(number-r.loadedStart)*frameSize:][skip:payloadSize])
 		dst, offset = dst[n:], offset+n
 	}
 	return nil
@@ -169,7 +169,7 @@ func (r *Reader) Index() (index Index, err error) {
 func (r *Reader) Read(e *Entry, box Box) ([]byte, error) {
 	packed, size := make([]byte, e.Bytes(box)), e.ElementSize
 	for _, b := range e.Blocks {
-		if size == 0 || !b.meets(box) {
+		if size == 0 || !b.overlaps(box) {
 			continue
 		}
 		err := b.sharedRuns(box, func(from, to, length int) error {

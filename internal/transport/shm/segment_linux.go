@@ -17,7 +17,7 @@ func Segments() transport.Segments { return segments{} }
 
 type segments struct{}
 
-func (segments) Create(size, alignment int) (memory []byte, name string, withdraw func(), err error) {
+func (segments) Create(size, alignment int) (memory []byte, name string, unpublish func(), err error) {
 	if err := mappings.take(); err != nil {
 		return nil, "", nil, err
 	}
@@ -41,7 +41,7 @@ func (segments) Create(size, alignment int) (memory []byte, name string, withdra
 		// Closing the listener also fails those who have connected and will get no answer.
 		defer listener.Close()
 		defer unix.Close(fd)
-		handOut(listener, fd)
+		serveDescriptor(listener, fd)
 	}()
 	return memory, name, func() { listener.Close() }, nil
 }
@@ -52,7 +52,7 @@ func giveBackOnFailure(err *error) {
 	}
 }
 
-func handOut(listener *os.File, fd int) {
+func serveDescriptor(listener *os.File, fd int) {
 	for {
 		socket, _, err := acceptOwn(listener)
 		if err != nil {
