@@ -42,7 +42,8 @@ func withHalo(random *rand.Rand, b *checkpoint.Block, halo int32) []int32 {
 			inside = inside && index >= 0 && index < b.Size[dim]
 			rest, place, stride = rest/b.BufferShape[dim], place+(b.Start[dim]+index)*stride, stride*b.Shape[dim]
 		}
-		if buffer[i] = halo; inside {
+		buffer[i] = halo
+		if inside {
 			buffer[i] = int32(place)
 		}
 	}
@@ -73,7 +74,8 @@ func TestDistributedArrayIsRestoredInAnyBlocksAndHalosStayAsTheyAre(t *testing.T
 			}
 			want := withHalo(own, &block, -2)
 			got := slices.Repeat([]int32{-2}, len(want))
-			if mustRestore(t, world, folder, checkpoint.Distributed("array", got, block)); !slices.Equal(got, want) {
+			mustRestore(t, world, folder, checkpoint.Distributed("array", got, block))
+			if !slices.Equal(got, want) {
 				t.Fatalf("trial %d: block %+v is wrong, saved as %+v", trial, block, blocks)
 			}
 		}

@@ -180,7 +180,8 @@ func TestEmptyThingsAreLegal(t *testing.T) {
 		}
 		must.Do(t, checkpoint.Save(world, folder, items...))
 		marks = nil
-		if mustRestore(t, world, folder, items...); len(marks) != 5 {
+		mustRestore(t, world, folder, items...)
+		if len(marks) != 5 {
 			t.Errorf("got %d marks", len(marks))
 		}
 	})
@@ -209,7 +210,8 @@ func TestSaveKeepsTheLatestTwoAndOtherPeoplesFiles(t *testing.T) {
 			must.Do(t, checkpoint.Save(world, folder, checkpoint.Value("step", &step)))
 		}
 		var step int
-		if mustRestore(t, world, folder, checkpoint.Value("step", &step)); step != 2 {
+		mustRestore(t, world, folder, checkpoint.Value("step", &step))
+		if step != 2 {
 			t.Errorf("restored step %d", step)
 		}
 	})

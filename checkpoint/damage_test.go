@@ -71,7 +71,8 @@ func refuseAll(t *testing.T, files []badFile) {
 			got := blankFor(world)
 			found, err := checkpoint.Restore(world, folder, got.items(world)[:2+i%3]...)
 			refused(t, err, bad.class, path, bad.phrase)
-			if got.want(t, blankFor(world)); found || t.Failed() {
+			got.want(t, blankFor(world))
+			if found || t.Failed() {
 				t.Fatalf("file %d was not refused cleanly", i)
 			}
 		}
@@ -84,7 +85,8 @@ func TestChangedBitAnywhereIsRefusedByNameAndLoadsNothing(t *testing.T) {
 	for at := range good {
 		if at < 48 || at%101 == 0 || at%frame >= payload {
 			bad := badFile{slices.Clone(good), mpi.ErrFile, "is damaged"}
-			if bad.content[at] ^= 1 << (at % 8); at < 8 {
+			bad.content[at] ^= 1 << (at % 8)
+			if at < 8 {
 				bad.phrase = "is not a Muster checkpoint"
 			}
 			files = append(files, bad)

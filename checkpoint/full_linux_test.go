@@ -23,7 +23,8 @@ func TestFailedWriteAtOneRankFailsEverywhereAndKeepsTheCheckpointBefore(t *testi
 		}
 		data = make([]byte, 1<<20)
 		refused(t, checkpoint.Save(world, folder, item), mpi.ErrIO, folder, "file too large")
-		if mustRestore(t, world, folder, item); len(data) != 1 || data[0] != 1 {
+		mustRestore(t, world, folder, item)
+		if len(data) != 1 || data[0] != 1 {
 			t.Errorf("restored %d bytes", len(data))
 		}
 		if world.Rank() == 0 {

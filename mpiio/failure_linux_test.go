@@ -36,7 +36,8 @@ func readOnlyFolder(t *testing.T, world *mpi.Comm, path string) {
 		t.Cleanup(func() { must.Do(t, os.Chmod(folder, 0o755)) })
 		return errors.Join(os.Chmod(filepath.Dir(folder), 0o755), os.Chmod(folder, 0o555))
 	})
-	if unprivileged(t); must.Err(os.Stat(path)) != nil {
+	unprivileged(t)
+	if must.Err(os.Stat(path)) != nil {
 		t.Skip("other users cannot reach the folder for temporary files")
 	}
 }
@@ -106,7 +107,8 @@ func TestFullDiskIsReportedByEveryKindOfWrite(t *testing.T) {
 		interleave(t, world, f, 256)
 		for _, form := range forms[int32]() {
 			n, err := form.write(f, data, mpiio.At(0))
-			if full(err); 4*n > 64<<10 {
+			full(err)
+			if 4*n > 64<<10 {
 				t.Errorf("%s: %d elements are said to be written", form.name, n)
 			}
 		}
@@ -140,7 +142,8 @@ func TestOneRanksReadErrorHangsNobody(t *testing.T) {
 		name := filepath.Join(must.Get(filepath.EvalSymlinks(filepath.Dir(path)))(t), strconv.Itoa(world.Rank()))
 		must.Do(t, os.Link(path, name))
 		f := must.Get(mpiio.Open(world, name, mpiio.ReadOnly, hint("cb_nodes", "2", "cb_buffer_size", "20000")))(t)
-		if interleave(t, world, f, 4); world.Rank() == 1 {
+		interleave(t, world, f, 4)
+		if world.Rank() == 1 {
 			makeUnreadable(t, name)
 		}
 		for _, aggregated := range []bool{true, false} {

@@ -19,7 +19,8 @@ func TestOnlyIndependentAccessOutlivesARankOfTheFile(t *testing.T) {
 		folder = fromRankZero(t, world, folder)
 		plain, atomic := create(t, world, filepath.Join(folder, "plain")), create(t, world, filepath.Join(folder, "atomic"))
 		must.Do(t, atomic.SetAtomicity(true))
-		if must.Get(world.Agree(0))(t); world.Rank() == 2 {
+		must.Get(world.Agree(0))(t)
+		if world.Rank() == 2 {
 			mpitest.Die(t, world)
 		}
 		own, at := series(world.Rank(), 4), mpiio.At(16*world.Rank())

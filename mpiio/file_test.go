@@ -109,7 +109,8 @@ func TestBadViewFailsOnEveryRankAndKeepsTheOldOne(t *testing.T) {
 			must.Fail(t, f.SetView(bad.disp, bad.etype, bad.tile, mpiio.Native), bad.class, bad.phrase)
 		}
 		disp, etype, tile, rep, err := f.View()
-		if must.Do(t, err); disp != 8 || etype != int32Type || tile != int32Type || rep != mpiio.External32 {
+		must.Do(t, err)
+		if disp != 8 || etype != int32Type || tile != int32Type || rep != mpiio.External32 {
 			t.Errorf("the view is %d, %v, %v, %v", disp, etype, tile, rep)
 		}
 		must.Do(t, f.Close())

@@ -123,12 +123,14 @@ func (w *Win[T]) describe(name string, a *window.Access, c *call[T], opts []Opti
 	own, err := bufferOf(c.origin, ofOrigin, opts)
 	usable, size := ofOrigin|ofTarget, own.Size()
 	var resultErr, targetErr error
-	switch a.Origin = own; c.kind {
+	a.Origin = own
+	switch c.kind {
 	case window.Get:
 		a.Result = own
 	case window.GetAccumulate:
 		usable |= ofResult
-		if a.Result, resultErr = bufferOf(c.result, ofResult, opts); a.Op == reduce.NoOp {
+		a.Result, resultErr = bufferOf(c.result, ofResult, opts)
+		if a.Op == reduce.NoOp {
 			size = a.Result.Size()
 		}
 	}

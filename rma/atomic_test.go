@@ -60,7 +60,8 @@ func addFromAllRanks[T mpi.Number](t *testing.T, world *mpi.Comm) {
 		for range rounds {
 			must.Do(t, w.Accumulate(ones, 0, w.start[0], mpi.Sum))
 		}
-		if must.Do(t, w.Fence(0)); world.Rank() == 0 {
+		must.Do(t, w.Fence(0))
+		if world.Rank() == 0 {
 			wantEqual(t, w.local, slices.Repeat([]T{4 * rounds}, n)...)
 		}
 	})
@@ -89,7 +90,8 @@ func TestPairIsUpdatedAndReadWhole(t *testing.T) {
 					t.Fatalf("read %v after offering %d", got, value)
 				}
 			}
-			if must.Do(t, w.UnlockAll(), world.Barrier()); world.Rank() == 0 {
+			must.Do(t, w.UnlockAll(), world.Barrier())
+			if world.Rank() == 0 {
 				wantEqual(t, w.local, pair{Value: 4*rounds - 1, Index: 1 - 4*rounds})
 			}
 		})
@@ -123,7 +125,8 @@ func TestWarmAccessesDoNotAllocate(t *testing.T) {
 			allocations := testing.AllocsPerRun(200, func() {
 				must.Do(t, w.Put(buf, 0, at), w.Flush(0), w.Get(buf, 0, at), w.Flush(0), must.Err(w.FetchAndOp(1, 0, at, mpi.Sum)))
 			})
-			if must.Do(t, w.UnlockAll()); allocations > 0 {
+			must.Do(t, w.UnlockAll())
+			if allocations > 0 {
 				t.Errorf("%v allocations in each round", allocations)
 			}
 		})

@@ -25,7 +25,8 @@ func TestContendedLockKeepsWritersApartFromAllOthers(t *testing.T) {
 				must.Do(t, w.LockAll(0), w.Get(pair, 0, at), w.UnlockAll())
 				wantEqual(t, pair[1:], pair[0])
 			}
-			if must.Do(t, world.Barrier()); world.Rank() == 0 {
+			must.Do(t, world.Barrier())
+			if world.Rank() == 0 {
 				wantEqual(t, w.local, 4*rounds, 4*rounds)
 			}
 		})
@@ -44,7 +45,8 @@ func TestFlushAllDoesNotWaitForTheLockThatAnotherGoroutineSeeks(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		rank := world.Rank()
 		eachFlavor(t, world, 1, func(w fixture[int64]) {
-			if must.Do(t, w.Lock(rma.LockExclusive, rank, 0), world.Barrier()); rank == 1 {
+			must.Do(t, w.Lock(rma.LockExclusive, rank, 0), world.Barrier())
+			if rank == 1 {
 				must.Do(t, world.Barrier(), w.Unlock(1))
 				return
 			}
@@ -100,7 +102,8 @@ func awaitOwn(t *testing.T, world *mpi.Comm, w fixture[int64]) {
 	t.Helper()
 	me := world.Rank()
 	for deadline := time.Now().Add(20 * time.Second); must.Get(w.FetchAndOp(0, me, w.start[me], rma.NoOp))(t) == 0; {
-		if must.Do(t, w.Sync()); time.Now().After(deadline) {
+		must.Do(t, w.Sync())
+		if time.Now().After(deadline) {
 			t.Fatal("the access never arrived")
 		}
 	}

@@ -19,7 +19,8 @@ func TestSharedWindowIsContiguousAndOpenToLoadsAndStores(t *testing.T) {
 		if &first[0] != &second[0] || unsafe.Add(unsafe.Pointer(&second[0]), 4) != unsafe.Pointer(&third[0]) {
 			t.Fatalf("the parts start at %p, %p and %p", first, second, third)
 		}
-		if must.Do(t, w.LockAll(rma.NoCheck)); world.Rank() == 0 {
+		must.Do(t, w.LockAll(rma.NoCheck))
+		if world.Rank() == 0 {
 			second[0], third[0], third[1] = 1, 2, 3
 		}
 		must.Do(t, w.Sync(), world.Barrier(), w.Sync(), w.UnlockAll())
@@ -85,7 +86,8 @@ func TestWindowKeepsItsNameGroupHintsAndAttributes(t *testing.T) {
 		var deleted []int
 		refusal := errors.New("not yet")
 		key := rma.NewKey(func(owner rma.Window, value int) error {
-			if deleted = append(deleted, value); owner != w || len(deleted) == 3 {
+			deleted = append(deleted, value)
+			if owner != w || len(deleted) == 3 {
 				return refusal
 			}
 			return nil

@@ -77,7 +77,8 @@ func (t *transfer) begin() error {
 	if f.null() {
 		return errNull
 	}
-	if t.view = f.view.Load(); t.Problem == nil {
+	t.view = f.view.Load()
+	if t.Problem == nil {
 		t.Problem = t.measure()
 	}
 	if err := f.enter(); err != nil {
@@ -87,11 +88,13 @@ func (t *transfer) begin() error {
 		f.engine.Unlock()
 		return errConcurrentCollective
 	}
-	if t.isAtomic = f.isAtomic; t.Problem == nil {
+	t.isAtomic = f.isAtomic
+	if t.Problem == nil {
 		t.Problem = t.advancePointerLocked()
 	}
 	if t.Problem != nil {
-		if t.Buffer, t.storage, t.size, t.Offset = (datatype.Buffer{}), nil, 0, 0; !t.Collective {
+		t.Buffer, t.storage, t.size, t.Offset = (datatype.Buffer{}), nil, 0, 0
+		if !t.Collective {
 			f.engine.Unlock()
 			return t.Problem
 		}
@@ -108,7 +111,8 @@ func (t *transfer) measure() error {
 		return err
 	}
 	v := t.view
-	if t.size = t.Buffer.Size(); t.size > 0 && v.Representation.Size != nil {
+	t.size = t.Buffer.Size()
+	if t.size > 0 && v.Representation.Size != nil {
 		t.storage = v.Representation.newStorage()
 		stored, err := t.storage.translate(t.Buffer.Type)
 		if err != nil {
@@ -215,7 +219,8 @@ func (t *transfer) moveConverted(position int) (n int, err error) {
 		var stored []byte
 		if left > 0 {
 			t.storage.next(&b, room[:])
-			if stored = b.Stored; t.Write {
+			stored = b.Stored
+			if t.Write {
 				if err = r.failed(r.Encode(b)); err != nil {
 					stored, left = nil, 0
 				}

@@ -97,7 +97,8 @@ func (a *aggregator) receiveLists(round int) *stagingBuffer {
 		if err == nil {
 			_, err = c.Recv(a.op, datatype.FromBytes(resized(&s.list, status.Bytes())), rank, listTag)
 		}
-		if a.noteFailure(err); err == nil && len(s.list) > 0 {
+		a.noteFailure(err)
+		if err == nil && len(s.list) > 0 {
 			_, _, s.size = s.list.measure()
 			s.rank, s.data, t.contributions = rank, nil, t.contributions[:len(t.contributions)+1]
 		}

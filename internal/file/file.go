@@ -88,7 +88,8 @@ func (f *File) openEverywhere(op string) (err error) {
 	}
 	open := func() error { return f.disk.open(f.mode, f.isRoot(), f.hints.Load().permissions, f.hosts > 1) }
 	if f.isRoot() {
-		if err = open(); err == nil && f.mode&Append != 0 {
+		err = open()
+		if err == nil && f.mode&Append != 0 {
 			start.End, err = f.disk.size()
 		}
 		var unpublish func()
@@ -99,7 +100,8 @@ func (f *File) openEverywhere(op string) (err error) {
 	if err := cmp.Or(f.agree(op, err), broadcast(f, op, &start, rootRank)); err != nil {
 		return err
 	}
-	if f.own = start.End; !f.isRoot() {
+	f.own = start.End
+	if !f.isRoot() {
 		err = open()
 		f.mapCounter(start.Counter)
 	}

@@ -59,7 +59,8 @@ func (s *ioRange) writeRuns(memory []byte, position int) (done int, err error) {
 	}
 	for offset, length := range s.view.runs(position, len(memory)) {
 		n, err := s.disk.write(memory[done:][:length], offset)
-		if done += n; err != nil {
+		done += n
+		if err != nil {
 			return done, err
 		}
 	}
@@ -76,7 +77,8 @@ func (s *ioRange) sieve(memory []byte, position int) (done int, err error) {
 		} else {
 			n, err = s.disk.read(memory[done:][:size], lo)
 		}
-		if done += n; n < size || err != nil {
+		done += n
+		if n < size || err != nil {
 			break
 		}
 	}
@@ -91,7 +93,8 @@ func (s *ioRange) sieveRange(position, limit int) (lo, hi, size int, several boo
 		} else if offset < lo || offset-hi > sieveSlack || length > sieveSlack || offset+length-lo > scratchSize {
 			break
 		}
-		if hi, size, several = max(hi, offset+length), size+length, size > 0; length > sieveSlack {
+		hi, size, several = max(hi, offset+length), size+length, size > 0
+		if length > sieveSlack {
 			break
 		}
 	}
@@ -104,7 +107,8 @@ func (s *ioRange) readSieved(memory []byte, position, lo, hi int) (done int, err
 	got, err := s.disk.read(room[:hi-lo], lo)
 	for offset, length := range s.view.runs(position, len(memory)) {
 		n := copy(memory[done:][:length], room[min(offset-lo, got):got])
-		if done += n; n < length {
+		done += n
+		if n < length {
 			break
 		}
 	}
@@ -125,7 +129,8 @@ func (s *ioRange) movePacked() (done int, err error) {
 		if !s.write {
 			cursor.Unpack(packed[:n])
 		}
-		if done += n; n < len(packed) || err != nil {
+		done += n
+		if n < len(packed) || err != nil {
 			return done, err
 		}
 	}
@@ -138,7 +143,8 @@ func (s *ioRange) moveVectored() (done int, err error) {
 		for length > 0 {
 			vectors = s.appendVectors(vectors[:0], done, length)
 			n, err := s.disk.vectored(s.write, vectors, offset)
-			if done, offset, length = done+n, offset+n, length-n; n == 0 || err != nil {
+			done, offset, length = done+n, offset+n, length-n
+			if n == 0 || err != nil {
 				return done, err
 			}
 		}
@@ -152,7 +158,8 @@ func (s *ioRange) appendVectors(vectors [][]byte, from, size int) [][]byte {
 	for disp, length := range s.buf.Type.Runs(s.buf.Count, from) {
 		length = min(length, size)
 		vectors = append(vectors, unsafe.Slice((*byte)(unsafe.Add(s.buf.Base, disp)), length))
-		if size -= length; size == 0 || len(vectors) == mostVectors {
+		size -= length
+		if size == 0 || len(vectors) == mostVectors {
 			break
 		}
 	}

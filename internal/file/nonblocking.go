@@ -26,7 +26,8 @@ func (f *File) Start(a *Access) request.Handle {
 		queue = &f.collectives
 	}
 	queue.addLocked(func() {
-		if o.err = t.awaitIndependents(); o.err == nil {
+		o.err = t.awaitIndependents()
+		if o.err == nil {
 			o.bytes, o.err = t.run()
 		}
 		_ = g.Complete() // It is completed once, and the file is not closed before then.
@@ -53,7 +54,8 @@ type outcome struct {
 }
 
 func (o *outcome) report(status *request.Status) error {
-	if status.SetBytes(o.bytes); o.err != nil {
+	status.SetBytes(o.bytes)
+	if o.err != nil {
 		o.file.engine.Lock()
 		defer o.file.engine.Unlock()
 		o.seen = true

@@ -13,7 +13,8 @@ type workQueue struct {
 }
 
 func (q *workQueue) addLocked(job func()) {
-	if q.jobs = append(q.jobs, job); len(q.jobs) == 1 {
+	q.jobs = append(q.jobs, job)
+	if len(q.jobs) == 1 {
 		q.engine.Helpers++
 		go q.run(job)
 	}

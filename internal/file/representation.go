@@ -80,7 +80,8 @@ func (s *storage) translate(t *datatype.Type) (*datatype.Type, error) {
 		call := t.Contents()
 		for i, part := range call.Types {
 			var err error
-			if call.Types[i], err = s.translate(part); err != nil {
+			call.Types[i], err = s.translate(part)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -79,7 +79,8 @@ func (list runList) gather(data, chunk []byte) (size int) {
 	for end, s := range list.series {
 		for range s.count {
 			start := end + s.gap
-			if end = start + s.length; end > len(chunk) {
+			end = start + s.length
+			if end > len(chunk) {
 				return size + copy(data[size:], chunk[min(start, len(chunk)):])
 			}
 			size += copy(data[size:], chunk[start:end])

@@ -42,7 +42,8 @@ func (f *File) moveCollectively(op string, s ioRange, more bool) (n int, again b
 	}
 	e := &exchange{ioRange: s, file: f, op: op, all: all, aggregators: f.candidates[:h.aggregators], moved: own.size}
 	// Aligned chunks suit the file system's blocks and stripes. An access that fits one needs only its own length.
-	if e.chunkSize, e.base = h.chunkSize, lo/h.chunkSize*h.chunkSize; hi-lo <= h.chunkSize {
+	e.chunkSize, e.base = h.chunkSize, lo/h.chunkSize*h.chunkSize
+	if hi-lo <= h.chunkSize {
 		e.chunkSize, e.base = hi-lo, lo
 	}
 	e.rounds = (hi-e.base-1)/(e.chunkSize*len(e.aggregators)) + 1
@@ -157,10 +158,12 @@ func (e *exchange) post(round int) {
 	me := e.file.comm.Rank()
 	for i, aggregator := range e.aggregators {
 		p, start := &e.pieces[round%len(e.pieces)][i], e.start(round, i)
-		if p.data, p.got, p.list = nil, 0, p.list[:0]; !e.overlaps(me, start) {
+		p.data, p.got, p.list = nil, 0, p.list[:0]
+		if !e.overlaps(me, start) {
 			continue
 		}
-		if e.fillPiece(p, start); aggregator == me {
+		e.fillPiece(p, start)
+		if aggregator == me {
 			continue
 		}
 		switch {
@@ -185,7 +188,8 @@ func (e *exchange) fillPiece(p *piece, start int) {
 		p.data = memory[p.from:][:size]
 		return
 	}
-	if p.data = resized(&p.staging, size); e.write {
+	p.data = resized(&p.staging, size)
+	if e.write {
 		e.cursorAt(p.from).Pack(p.data)
 	}
 }
@@ -201,7 +205,8 @@ func (e *exchange) finish(round int) {
 	for i := range e.aggregators {
 		p := &e.pieces[round%len(e.pieces)][i]
 		e.wait(&p.listSend)
-		if p.got += e.wait(&p.transfer); e.write {
+		p.got += e.wait(&p.transfer)
+		if e.write {
 			continue
 		}
 		if p.got < len(p.data) {

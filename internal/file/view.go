@@ -174,7 +174,8 @@ func (v *view) runs(position, size int) iter.Seq2[int, int] {
 				start, length = disp, 0
 			}
 			n = min(n, left)
-			if length, left = length+n, left-n; left == 0 {
+			length, left = length+n, left-n
+			if left == 0 {
 				break
 			}
 		}
@@ -222,7 +223,8 @@ func typicalLength(runs iter.Seq2[int, int]) int {
 	const sample = 32
 	count, total := 0, 0
 	for _, length := range runs {
-		if count, total = count+1, total+length; count == sample {
+		count, total = count+1, total+length
+		if count == sample {
 			break
 		}
 	}

@@ -141,9 +141,10 @@ func (w *Window) check(t *target, a *Access) error {
 	// With these bounds no sum below overflows.
 	const farthest = 1 << 61
 	overflow, at := bits.Mul(uint(a.Disp), uint(t.unit))
+	a.at = int(at)
 	if a.Disp < 0 && w.flavor == Dynamic && t.unit == 1 && a.Disp > -farthest {
 		a.at = a.Disp // The type may hold the addresses.
-	} else if a.at = int(at); overflow != 0 || at > farthest {
+	} else if overflow != 0 || at > farthest {
 		return t.refuse(errclass.RMARange, "displacement %d is outside the window of rank %d", a.Disp, t.rank)
 	}
 	a.lo = a.at + lo
@@ -157,8 +158,10 @@ func (w *Window) check(t *target, a *Access) error {
 // checkSizes follows the rule of messages: what is read must fit where it goes.
 func (a *Access) checkSizes() error {
 	there := a.Count * a.Type.Size()
-	if a.size = there; a.sends() {
-		if a.size = a.Origin.Size(); a.size > there {
+	a.size = there
+	if a.sends() {
+		a.size = a.Origin.Size()
+		if a.size > there {
 			return errclass.New(errclass.Truncate, "the origin's %d bytes do not fit the target's %d", a.size, there)
 		}
 	}
@@ -237,7 +240,8 @@ func (w *Window) updateDirectly(t *target, a *Access) {
 		s.pieces, _ = w.resolve(t, s.pieces[:0], s.spans, h.size) // check has seen to the bounds.
 		operands, fetched := s.operands[:h.size*h.operands()], s.fetched[:h.size]
 		a.packOperands(operands, done, h.size)
-		if s.apply(t, &h, operands, fetched); h.command.fetches() {
+		s.apply(t, &h, operands, fetched)
+		if h.command.fetches() {
 			unpackAt(a.Result, done, fetched)
 		}
 	}

@@ -70,14 +70,16 @@ func (a *Access) findElement() (err error) {
 	case datatype.RawByte:
 		t = unsignedChar
 	}
-	if a.kernel, err = reduce.LookupAccumulate(a.Op, t); err != nil || a.size == 0 {
+	a.kernel, err = reduce.LookupAccumulate(a.Op, t)
+	if err != nil || a.size == 0 {
 		return err
 	}
 	a.mode = a.kernel.ThreadMode()
 	if a.sends() && a.Origin.Type.Kind() != a.Type.Kind() {
 		return errclass.New(errclass.Type, "the origin's %v and the target's %v have different elements", a.Origin.Type, a.Type)
 	}
-	if a.element = elementOf(t, uint8(slices.Index(ops, a.Op))); a.size%int(a.element.unit) != 0 {
+	a.element = elementOf(t, uint8(slices.Index(ops, a.Op)))
+	if a.size%int(a.element.unit) != 0 {
 		return errclass.New(errclass.Type, "the origin's %d bytes are not whole elements of %v", a.size, t)
 	}
 	return nil

@@ -212,7 +212,8 @@ func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 	err := request.WaitAll(w.expect(op, ranks, postTag), nil)
 	w.engine.Lock()
 	defer w.leave()
-	if w.access = noAccess; err != nil {
+	w.access = noAccess
+	if err != nil {
 		return err
 	}
 	w.access, w.started = byStart, ranks
@@ -253,7 +254,8 @@ func (w *Window) Test(op string) (bool, error) {
 func (w *Window) endExposure(op string, complete func([]request.Handle) (bool, error)) (bool, error) {
 	var e *exposure
 	if err := w.communicate(op, func() error {
-		if e = w.exposure; e == nil {
+		e = w.exposure
+		if e == nil {
 			return errclass.New(errclass.RMASync, "there has been no Post")
 		}
 		if e.completions == nil {

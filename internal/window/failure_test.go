@@ -17,7 +17,8 @@ func TestAccumulateLockIsTakenFromAHolderThatHasDied(t *testing.T) {
 	var c controlBlock
 	c.accumulateLock.Store(2)
 	go p.ReportDeath(ranks[1])
-	if w.lockAccumulates(&c); c.accumulateLock.Load() != 1 || !p.IsDead(ranks[1]) {
+	w.lockAccumulates(&c)
+	if c.accumulateLock.Load() != 1 || !p.IsDead(ranks[1]) {
 		t.Errorf("the guard is %d, and its holder's death is known: %v", c.accumulateLock.Load(), p.IsDead(ranks[1]))
 	}
 }

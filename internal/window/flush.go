@@ -130,7 +130,8 @@ func (x *completion) finishPart(err error) {
 	if err != nil && x.Status.Err() == nil {
 		x.Status.SetErr(err)
 	}
-	if x.left--; x.left == 0 {
+	x.left--
+	if x.left == 0 {
 		x.Finish()
 	}
 }

@@ -82,7 +82,8 @@ func (w *Window) grantLocked() {
 		w.replyLocked(w.lockQueue[granted].from, nil, rangeError{})
 		granted++
 	}
-	if w.lockQueue = slices.Delete(w.lockQueue, 0, granted); len(w.lockQueue) == 0 {
+	w.lockQueue = slices.Delete(w.lockQueue, 0, granted)
+	if len(w.lockQueue) == 0 {
 		w.own.control.lock.And(^uint64(waitersBit))
 	}
 }

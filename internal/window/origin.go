@@ -144,7 +144,8 @@ func observe(r *request.Request, o request.Observer) {
 func (b *batch) Released(r *request.Request) {
 	err := r.Status.Err()
 	if r == b.reply {
-		if b.reply = nil; err == nil && r.Status.Bytes() > 0 {
+		b.reply = nil
+		if err == nil && r.Status.Bytes() > 0 {
 			err = b.deliver(b.bytes[:r.Status.Bytes()])
 		}
 	}
@@ -170,7 +171,8 @@ func (b *batch) deliver(reply []byte) error {
 // finishPart counts a part as ended. After the last, a failure goes to those who wait, or else to the next who does.
 func (b *batch) finishPart(err error) {
 	b.err = cmp.Or(b.err, err)
-	if b.parts--; b.parts > 0 {
+	b.parts--
+	if b.parts > 0 {
 		return
 	}
 	t := b.target

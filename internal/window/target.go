@@ -159,7 +159,8 @@ func (w *Window) handleBulkLocked(from replyAddress, v command, outside rangeErr
 type bulkCounter Window
 
 func (t *bulkCounter) Released(*request.Request) {
-	if t.transfers--; t.transfers == 0 && t.transfersDone != nil {
+	t.transfers--
+	if t.transfers == 0 && t.transfersDone != nil {
 		t.transfersDone.finishPart(nil)
 	}
 }

@@ -124,15 +124,20 @@ func (a *Access) describe(spans []span, from, limit, room, weight int) ([]span, 
 			cost = 0
 		}
 		taken := min(length, limit-size)
-		if room -= cost; weight > 0 {
+		room -= cost
+		if weight > 0 {
 			taken = min(taken, room/weight)
 		}
 		if room < 0 || taken <= 0 {
 			break
 		}
-		if room, size = room-taken*weight, size+taken; !follows {
+		room, size = room-taken*weight, size+taken
+		if !follows {
 			spans = append(spans, span{start, length, 1, 0})
-		} else if last.count++; last.count == 2 {
+			continue
+		}
+		last.count++
+		if last.count == 2 {
 			last.stride = start - last.start
 		}
 	}

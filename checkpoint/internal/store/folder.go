@@ -69,7 +69,8 @@ func (p *Plan) Begin(folder string) error {
 	if n := len(complete); n > 0 {
 		number = numberOf(complete[n-1]) + 1
 	}
-	if p.PartialName = fmt.Sprintf("checkpoint-%06d.%016x.partial", number, p.ID); !partialName.MatchString(p.PartialName) {
+	p.PartialName = fmt.Sprintf("checkpoint-%06d.%016x.partial", number, p.ID)
+	if !partialName.MatchString(p.PartialName) {
 		return errclass.New(errclass.BadFile, "the checkpoints in %s have run out of numbers", folder)
 	}
 	f, err := os.OpenFile(filepath.Join(folder, p.PartialName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -123,7 +123,8 @@ func (x *Index) check(end int) error {
 		}
 		room := end
 		for _, b := range e.Blocks {
-			if room -= e.Bytes(b.Box); room < 0 || b.Offset < headerSize || b.Offset > end-e.Bytes(b.Box) {
+			room -= e.Bytes(b.Box)
+			if room < 0 || b.Offset < headerSize || b.Offset > end-e.Bytes(b.Box) {
 				return fmt.Errorf("a block of %q lies outside the file", e.Name)
 			}
 		}

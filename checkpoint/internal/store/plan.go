@@ -70,7 +70,8 @@ func (e *Entry) add(b Block) {
 }
 
 func (p *Plan) encode(index Index, offset int) (err error) {
-	if p.index, err = json.Marshal(index); err != nil {
+	p.index, err = json.Marshal(index)
+	if err != nil {
 		return err
 	}
 	if len(p.index) > maxIndexSize {
