@@ -10,8 +10,6 @@ import (
 	"github.com/muster-mpi/muster/internal/info"
 )
 
-func AbiGetVersion() (int, int) { return MPI_ABI_VERSION, MPI_ABI_SUBVERSION }
-
 // keyOf turns MPI_AINT and "size" into mpi_aint_size.
 func keyOf(t Handle, property string) string {
 	return strings.ToLower(predefined(t).String()) + "_" + property

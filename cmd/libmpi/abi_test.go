@@ -82,7 +82,7 @@ func TestLibraryExportsNothingOfGo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ours := regexp.MustCompile(`^(P?MPIX?_\w+|sigaction|signal|__sysv_signal)$`)
+	ours := regexp.MustCompile(`^P?MPIX?_\w+$`)
 	for _, symbol := range symbols {
 		if symbol.Section != elf.SHN_UNDEF && !ours.MatchString(symbol.Name) {
 			t.Errorf("the library exports %s", symbol.Name)

@@ -14,7 +14,7 @@ import (
 // A frame is the arguments of a C call, a word each. Only as many as the function has may be read.
 type frame [16]int
 
-// An upcall is the error handler for C to call once Go has returned. enter.c has its twin.
+// An upcall is the error handler for C to call once Go has returned. local.h has its twin.
 type upcall struct {
 	function Address
 	handle   Handle

@@ -50,29 +50,10 @@ static int call_cancel(intptr_t f, intptr_t state, int complete) {
 */
 import "C"
 
-import (
-	"sync/atomic"
-	"unsafe"
-)
-
-// The values of phase.
-const (
-	unstarted   = C.MUSTER_UNSTARTED
-	initialized = C.MUSTER_INITIALIZED
-	finalized   = C.MUSTER_FINALIZED
-)
-
-// phase lives in C, which answers MPI_Initialized and MPI_Finalized from it.
-var phase = (*atomic.Int32)(unsafe.Pointer(&C.muster_phase))
+import "unsafe"
 
 // variables returns the program's environment as it is now. Go's copy dates from when the library was loaded.
 func variables() []string { return textsAt(Address(C.environment())) }
-
-func shareLayout(h Handle, size, extent int) {
-	C.muster_layouts[h] = C.struct_muster_layout{C.int32_t(size), C.int32_t(extent)}
-}
-
-func adoptSignalHandlers() { C.muster_adopt_handlers() }
 
 func flushOutput() { C.flush_output() }
 

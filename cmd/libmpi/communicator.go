@@ -16,7 +16,7 @@ type Comm struct {
 	buffer attachment
 }
 
-var comms = newTable[*Comm]("communicator", MPI_COMM_NULL, "MPI_COMM_NULL", errclass.Comm)
+var comms = commTable{newTable[*Comm]("communicator", MPI_COMM_NULL, "MPI_COMM_NULL", errclass.Comm)}
 
 func (m *Comm) base() *object {
 	if m == nil {

@@ -14,10 +14,7 @@ import (
 	"github.com/muster-mpi/muster/internal/session"
 )
 
-func GetVersion() (int, int)            { return MPI_VERSION, MPI_SUBVERSION }
-func GetLibraryVersion() string         { return session.LibraryVersion() }
-func GetProcessorName() (string, error) { return session.ProcessorName() }
-func GetHwResourceInfo() info.Info      { return comm.HardwareInfo() }
+func GetHwResourceInfo() info.Info { return comm.HardwareInfo() }
 
 // environmentInfo is MPI_INFO_ENV.
 var environmentInfo = sync.OnceValue(func() *Info { return newInfo(describeProcess(os.Args)) })

@@ -127,6 +127,9 @@ func (o *object) setErrhandler(e *Errhandler) {
 	e.holders++
 	o.errhandler.release()
 	o.errhandler = e
+	if o.handle == MPI_COMM_WORLD {
+		shareWorldErrhandler(e)
+	}
 }
 
 func GetErrhandler(o *object) Handle {

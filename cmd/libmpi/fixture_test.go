@@ -80,7 +80,7 @@ func needLibrary(t *testing.T, tools ...string) {
 
 // watchSources shows Go's test cache the files that only the commands read.
 func watchSources(t *testing.T) {
-	for _, dir := range []string{".", "include", "mpicc", "testdata", "testdata/cases", "testdata/cmake", "../mpirun", "../../internal/launch"} {
+	for _, dir := range []string{".", "front", "include", "internal/guest", "internal/stack", "mpicc", "testdata", "testdata/cases", "testdata/cmake", "../mpirun", "../../internal/launch"} {
 		if _, err := os.ReadDir(dir); err != nil {
 			t.Fatal(err)
 		}

@@ -14,9 +14,6 @@ var entries = [...]func(*frame, *upcall) int{
 	enterFinalize,
 	enterFreeMem,
 	enterGetHwResourceInfo,
-	enterGetLibraryVersion,
-	enterGetProcessorName,
-	enterGetVersion,
 	enterInit,
 	enterInitThread,
 	enterIsThreadMain,
@@ -646,7 +643,6 @@ var entries = [...]func(*frame, *upcall) int{
 	enterAbiGetFortranBooleans,
 	enterAbiGetFortranInfo,
 	enterAbiGetInfo,
-	enterAbiGetVersion,
 	enterAbiSetFortranBooleans,
 	enterAbiSetFortranInfo,
 	enterErrhandlerCreate,
@@ -676,9 +672,6 @@ var recordedCalls = [...]recordedCall{
 	{"MPI_Finalize", -1},
 	{"MPI_Free_mem", -1},
 	{"MPI_Get_hw_resource_info", -1},
-	{"MPI_Get_library_version", -1},
-	{"MPI_Get_processor_name", -1},
-	{"MPI_Get_version", -1},
 	{"MPI_Init", -1},
 	{"MPI_Init_thread", -1},
 	{"MPI_Is_thread_main", -1},
@@ -1308,7 +1301,6 @@ var recordedCalls = [...]recordedCall{
 	{"MPI_Abi_get_fortran_booleans", -1},
 	{"MPI_Abi_get_fortran_info", -1},
 	{"MPI_Abi_get_info", -1},
-	{"MPI_Abi_get_version", -1},
 	{"MPI_Abi_set_fortran_booleans", -1},
 	{"MPI_Abi_set_fortran_info", -1},
 	{"MPI_Errhandler_create", -1},
@@ -1381,45 +1373,6 @@ func enterGetHwResourceInfo(a *frame, up *upcall) int {
 	var err error
 	r0 := GetHwResourceInfo()
 	*at[Handle](a[0]) = infoHandle(r0)
-	return c.finish(err)
-}
-
-func enterGetLibraryVersion(a *frame, up *upcall) int {
-	c := Call{name: "MPI_Get_library_version", upcall: up}
-	c.requireArray(a[0], MPI_MAX_LIBRARY_VERSION_STRING, "version")
-	c.require(a[1], "resultlen")
-	if c.refusal != nil {
-		return c.finish(c.refusal)
-	}
-	var err error
-	r0 := GetLibraryVersion()
-	Ints{Address(a[1]), false, "resultlen"}.putOrUndefined(putText(Address(a[0]), MPI_MAX_LIBRARY_VERSION_STRING, r0))
-	return c.finish(err)
-}
-
-func enterGetProcessorName(a *frame, up *upcall) int {
-	c := Call{name: "MPI_Get_processor_name", upcall: up}
-	c.requireArray(a[0], MPI_MAX_PROCESSOR_NAME, "name")
-	c.require(a[1], "resultlen")
-	if c.refusal != nil {
-		return c.finish(c.refusal)
-	}
-	r0, err := GetProcessorName()
-	Ints{Address(a[1]), false, "resultlen"}.putOrUndefined(putText(Address(a[0]), MPI_MAX_PROCESSOR_NAME, r0))
-	return c.finish(err)
-}
-
-func enterGetVersion(a *frame, up *upcall) int {
-	c := Call{name: "MPI_Get_version", upcall: up}
-	c.require(a[0], "version")
-	c.require(a[1], "subversion")
-	if c.refusal != nil {
-		return c.finish(c.refusal)
-	}
-	var err error
-	r0, r1 := GetVersion()
-	Ints{Address(a[0]), false, "version"}.putOrUndefined(r0)
-	Ints{Address(a[1]), false, "subversion"}.putOrUndefined(r1)
 	return c.finish(err)
 }
 
@@ -9371,20 +9324,6 @@ func enterAbiGetInfo(a *frame, up *upcall) int {
 	var err error
 	r0 := AbiGetInfo()
 	*at[Handle](a[0]) = infoHandle(r0)
-	return c.finish(err)
-}
-
-func enterAbiGetVersion(a *frame, up *upcall) int {
-	c := Call{name: "MPI_Abi_get_version", upcall: up}
-	c.require(a[0], "abi_major")
-	c.require(a[1], "abi_minor")
-	if c.refusal != nil {
-		return c.finish(c.refusal)
-	}
-	var err error
-	r0, r1 := AbiGetVersion()
-	Ints{Address(a[0]), false, "abi_major"}.putOrUndefined(r0)
-	Ints{Address(a[1]), false, "abi_minor"}.putOrUndefined(r1)
 	return c.finish(err)
 }
 

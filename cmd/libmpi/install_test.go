@@ -34,7 +34,7 @@ func TestProgramMayLinkTheLibraryOnlyThroughAnother(t *testing.T) {
 	solver, binary := filepath.Join(t.TempDir(), "libsolver.so"), filepath.Join(t.TempDir(), "indirect")
 	run(t, installed("bin/mpicc"), "-shared", "-fPIC", "-Dmain=solve", hello, "-o", solver)
 	run(t, "cc", "testdata/indirect.c", solver, "-o", binary)
-	expect(t, run(t, binary), "^1 ranks\nalternate stack\n$")
+	expect(t, run(t, binary), "^1 ranks\nordinary stack\n$")
 }
 
 func TestHeaderIsCleanInOldCAndInCxx(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/muster-mpi/muster/cmd/libmpi/internal/guest"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
@@ -27,8 +28,6 @@ type rank struct {
 var (
 	joining  sync.Mutex
 	thisRank atomic.Pointer[rank]
-	// openSessions counts the world model as one.
-	openSessions atomic.Int32
 
 	world struct {
 		claimed, closing atomic.Bool
@@ -43,7 +42,6 @@ func join() (*rank, error) {
 	if r := thisRank.Load(); r != nil {
 		return r, nil
 	}
-	adoptSignalHandlers()
 	p, err := session.ThisProcess(environment())
 	if err != nil {
 		return nil, err
@@ -58,11 +56,12 @@ func join() (*rank, error) {
 	}
 	p.Engine.Lock()
 	defer p.Engine.Unlock()
-	p.Engine.OnProgramThread = onProgramThread
+	p.Engine.OnProgramThread = guest.OnProgramThread
 	p.SendBuffer = comm.SendBuffer{} // C programs attach their own.
 	p.Binding = session.Binding{C: true, FlushOutput: flushOutput}
 	r := &rank{p, comm.New(&comm.Scope{Process: &p.Process}, p.NewContext(), []*proc.Peer{p.Table.Self}, 0)}
 	thisRank.Store(r)
+	shareRank(rankInJob())
 	return r, nil
 }
 

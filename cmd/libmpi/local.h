@@ -1,42 +1,37 @@
-// What the library's C and Go halves share.
+// What the front and the engine share.
 #pragma once
 
+#include "gen_table.h"
 #include "include/mpi.h"
 
 // Arguments cross as integers: handles and MPI_IN_PLACE are tiny pointers, which Go's stacks must never hold.
 #define W(argument) (intptr_t)(argument)
-#define ENTER(entry, ...) return muster_call(entry, (intptr_t[]){__VA_ARGS__})
-#define ENTER_ASIDE(entry, ...) return muster_call_aside(entry, (intptr_t[]){__VA_ARGS__})
 
-// The MPI_ name is weak, so that a profiling library can replace it and call the PMPI_ name.
-#define PROFILED(name) extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
-
-int muster_call(int entry, intptr_t *frame);
-int muster_call_aside(int entry, intptr_t *frame);
-int muster_call_refused(const char *function, const char *null_parameter);
-void muster_adopt_handlers(void);
-
-// These two are Go's.
-int muster_enter(int entry, intptr_t frame, intptr_t upcall);
-int muster_refuse_null(intptr_t function, intptr_t parameter, intptr_t upcall);
-
-// How far MPI_Init and MPI_Finalize have come. Go writes it.
+// How far MPI_Init and MPI_Finalize have come.
 enum { MUSTER_UNSTARTED, MUSTER_INITIALIZED, MUSTER_FINALIZED };
-extern int32_t muster_phase;
 
-// Programs ask for the size or extent of a predefined type in their inner loops, so C keeps them. Go writes them.
+enum { MUSTER_INDEX_BITS = 24, MUSTER_CHUNK_BITS = 10, MUSTER_CHUNK = 1 << MUSTER_CHUNK_BITS };
+
 struct muster_layout {
 	int32_t size, extent;
 };
-enum { MUSTER_PREDEFINED = 1024 };
-extern struct muster_layout muster_layouts[MUSTER_PREDEFINED];
 
-static inline int muster_knows(MPI_Datatype type) {
-	return __atomic_load_n(&muster_phase, __ATOMIC_ACQUIRE) == MUSTER_INITIALIZED &&
-		(uintptr_t)type < MUSTER_PREDEFINED && muster_layouts[W(type)].size != 0;
-}
+struct muster_comm {
+	int32_t handle, rank, size; // The handle is zero while the slot is free.
+};
 
-#define QUICK_TypeSize(type, bytes) \
-	if (bytes && muster_knows(type)) return *bytes = muster_layouts[W(type)].size, MPI_SUCCESS
-#define QUICK_TypeGetExtent(type, lb, length) \
-	if (lb && length && muster_knows(type)) return *lb = 0, *length = muster_layouts[W(type)].extent, MPI_SUCCESS
+// The engine writes this, and the front answers from it.
+struct muster_state {
+	int32_t phase;
+	int32_t sessions;      // open ones, with the world model as one
+	int32_t has_rank, rank; // in the job
+	int32_t errors_return; // MPI_COMM_WORLD has a handler that is not fatal
+	struct muster_layout layouts[MUSTER_CHUNK];                          // of the predefined datatypes, by handle
+	struct muster_comm *comms[1 << (MUSTER_INDEX_BITS - MUSTER_CHUNK_BITS)]; // in chunks, like the table of handles
+};
+
+// An upcall is an error handler that the engine leaves for the front to call. With no frame of Go's beneath it, the
+// handler may throw or use longjmp.
+struct muster_upcall {
+	intptr_t function, handle, code;
+};

@@ -11,6 +11,6 @@ int main(int argc, char **argv) {
 	signal(SIGALRM, tick);
 	int status = solve(argc, argv);
 	sigaction(SIGALRM, NULL, &action);
-	puts(action.sa_handler == tick && action.sa_flags & SA_ONSTACK ? "alternate stack" : "ordinary stack");
+	puts(action.sa_handler == tick && !(action.sa_flags & SA_ONSTACK) ? "ordinary stack" : "changed");
 	return status;
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"hash/crc32"
 	"strings"
 )
 
@@ -32,7 +33,7 @@ func header(functions []function, constants []section, types string) string {
 	for _, s := range constants {
 		s.declare(&t)
 	}
-	t.line("\n%s\n/* Other names of the handle conversions, from before the ABI. */\ntypedef int MPI_Fint;", types)
+	t.line("\n%s\n/* Other names of the handle conversions, from before the ABI. */", types)
 	older := strings.NewReplacer("_toint", "_c2f", "_fromint", "_f2c")
 	for _, f := range functions {
 		if f.binding == byCast {
@@ -73,11 +74,10 @@ func (s section) declare(t *text) {
 	}
 }
 
-// shims defines the PMPI_ names, and each MPI_ name as a weak alias. Those that enter Go are numbered in order.
-func shims(functions []function) string {
-	var t text
-	t.line("// %s\n\n//go:build cgo && linux\n\n#include \"local.h\"\n", notice)
-	entry := 0
+// frontEntries defines the PMPI_ names, and each MPI_ name as a weak alias.
+func frontEntries(functions []function) string {
+	var t, names text
+	t.line("// %s\n\n#include \"quick.h\"\n", notice)
 	for _, f := range functions {
 		switch f.binding {
 		case inC:
@@ -85,22 +85,43 @@ func shims(functions []function) string {
 		case byCast:
 			t.line("%s { return (%s)(intptr_t)%s; }", f.prototype("P"), f.result, f.params[0].name)
 		default:
-			var words []string
-			for _, p := range f.params {
-				words = append(words, "W("+p.name+")")
-			}
-			enter := "ENTER"
-			if f.aside {
-				enter = "ENTER_ASIDE"
-			}
-			if f.quick {
-				names := strings.NewReplacer("W(", "", ")", "").Replace(strings.Join(words, ", "))
-				enter = "QUICK_" + f.binding + "(" + names + "); " + enter
-			}
-			t.line("%s { %s(%d, %s); }", f.prototype("P"), enter, entry, cmp.Or(strings.Join(words, ", "), "0"))
-			entry++
+			t.line("%s { %s; }", f.prototype("P"), f.frontBody())
+			names.line("\t%q,", f.name)
 		}
 		t.line("PROFILED(%s);", f.name)
 	}
+	t.line("\nconst char *const muster_entry_names[] = {\n%s};", names.String())
+	return t.String()
+}
+
+func (f function) frontBody() string {
+	var names, words []string
+	for _, p := range f.params {
+		names, words = append(names, p.name), append(words, "W("+p.name+")")
+	}
+	frame := cmp.Or(strings.Join(words, ", "), "0")
+	body := "ENTER(" + f.entryName() + ", " + frame + ")"
+	switch {
+	case f.aside:
+		return "return muster_abort((intptr_t[]){" + frame + "})"
+	case f.quick:
+		return "QUICK_" + f.binding + "(" + strings.Join(names, ", ") + "); " + body
+	}
+	return body
+}
+
+func (f function) entryName() string { return "MUSTER_ENTRY_" + camelCase(f.name) }
+
+// entryNumbers numbers the functions that enter Go. The checksum tells a front from the engine of another table.
+func entryNumbers(functions []function) string {
+	var t, list, prototypes text
+	for _, f := range functions {
+		if f.entersGo() {
+			list.line("\t%s,", f.entryName())
+			prototypes.line("%s", f.prototype(""))
+		}
+	}
+	t.line("// %s\n\n#pragma once\n\n#define MUSTER_TABLE %#xu\n", notice, crc32.ChecksumIEEE([]byte(prototypes.String())))
+	t.line("enum {\n%s};", list.String())
 	return t.String()
 }

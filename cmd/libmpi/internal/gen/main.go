@@ -53,8 +53,9 @@ func generate(dir string) (map[string]string, error) {
 		return nil, err
 	}
 	files := map[string]string{
-		"include/mpi.h": header(functions, constants, sources[2]),
-		"gen_shims.c":   shims(functions),
+		"include/mpi.h":       header(functions, constants, sources[2]),
+		"gen_table.h":         entryNumbers(functions),
+		"front/gen_entries.c": frontEntries(functions),
 	}
 	for name, body := range map[string]string{"gen_entries.go": adapters, "gen_constants.go": goConstants(constants)} {
 		text, err := format.Source([]byte("// " + notice + "\n\n//go:build cgo && linux\n\npackage main\n\n" + body))

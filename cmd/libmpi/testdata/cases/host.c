@@ -26,7 +26,7 @@ CASE(fault_handler_of_the_program_keeps_working, 2) {
 
 static _Atomic int ticks;
 
-// A goroutine's stack is far smaller than what this uses.
+// A new goroutine's stack is far smaller than what this uses.
 static void tick(int number) {
 	volatile char room[16 << 10];
 	for (size_t i = 0; i < sizeof room; i++) {

@@ -1,0 +1,68 @@
+// The two things that the front does with signals, each only where the program has left the default action.
+
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "front.h"
+
+static void take_default_action(int number) {
+	sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+	raise(number);
+}
+
+// A peer that hangs up is an error for the engine to report.
+static void on_broken_pipe(int number, siginfo_t *info, void *context) {
+	(void)context;
+	if (muster_thread.anchor == NULL || info->si_pid != getpid()) {
+		take_default_action(number);
+	}
+}
+
+static const struct crash {
+	int number;
+	const char *name;
+} crashes[] = {
+	{SIGSEGV, "segmentation fault (SIGSEGV)"},
+	{SIGBUS, "bus error (SIGBUS)"},
+	{SIGFPE, "arithmetic exception (SIGFPE)"},
+	{SIGILL, "illegal instruction (SIGILL)"},
+	{SIGABRT, "abort (SIGABRT)"},
+};
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+	struct sigaction present;
+	// A handler of the program's may pass the signal on to the one that it has replaced.
+	if (sigaction(number, NULL, &present) == 0 && present.sa_sigaction == on_crash) {
+		const struct crash *crash = crashes;
+		while (crash->number != number) {
+			crash++;
+		}
+		char label[24], address[40] = "";
+		if (info->si_code > 0 && (number == SIGSEGV || number == SIGBUS)) {
+			snprintf(address, sizeof address, " at address %#zx", (size_t)info->si_addr);
+		}
+		muster_print_line("%s%s%s", muster_rank_label(label), crash->name, address);
+		muster_print_backtrace(context);
+	}
+	take_default_action(number);
+}
+
+static void catch_if_default(int number, void (*handler)(int, siginfo_t *, void *)) {
+	struct sigaction action;
+	if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
+		action = (struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+		sigfillset(&action.sa_mask);
+		sigaction(number, &action, NULL);
+	}
+}
+
+void muster_catch_signals(void) {
+	muster_prepare_backtrace();
+	for (size_t i = 0; i < sizeof crashes / sizeof crashes[0]; i++) {
+		catch_if_default(crashes[i].number, on_crash);
+	}
+	catch_if_default(SIGPIPE, on_broken_pipe);
+}

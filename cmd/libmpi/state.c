@@ -1,0 +1,6 @@
+//go:build cgo && linux
+
+#include "local.h"
+
+const uint32_t muster_engine_table = MUSTER_TABLE;
+struct muster_state muster_engine_state;
