@@ -10,7 +10,7 @@ import (
 
 // derived is made for the constructors whose large-count form reports every number as a large count.
 func (c *Call) derived(t *datatype.Type, from ...*Datatype) (Handle, error) {
-	contents := t.Contents()
+	contents := t.SharedContents()
 	r := recipe{combiner: int(contents.Combiner), ints: contents.Ints, addresses: contents.Addresses}
 	if c.large {
 		r = recipe{combiner: r.combiner, counts: slices.Concat(r.ints, r.addresses)}

@@ -67,7 +67,7 @@ func (t *Type) Darray(size, rank int, sizes []int, distribs []Distribution, bloc
 		size /= grid[i]
 		blockLen := b.distributionBlock(i, distribs[i], blocks[i], sizes[i], grid[i])
 		if b.ok() {
-			dims = append(dims, dealOut(sizes[i], blockLen, grid[i], rank/size%grid[i]))
+			dims = append(dims, cyclicShare(sizes[i], blockLen, grid[i], rank/size%grid[i]))
 		}
 	}
 	return b.finishArray(t, dims, order)
@@ -113,8 +113,8 @@ func (b *builder) distributionBlock(dim int, d Distribution, blockLen, size, pro
 	return blockLen
 }
 
-// dealOut returns what one process gets when blocks are dealt round to all of them.
-func dealOut(size, blockLen, processes, me int) selection {
+// cyclicShare returns what one process gets when blocks are dealt round to all of them.
+func cyclicShare(size, blockLen, processes, me int) selection {
 	whole := size / blockLen
 	s := selection{size: size, blockLen: blockLen, count: whole / processes}
 	if me < whole%processes {

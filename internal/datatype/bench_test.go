@@ -37,6 +37,8 @@ func BenchmarkCursor(b *testing.B) {
 		{"strided", double.Vector(n, 1, 4)},
 		{"strided-cached", double.Vector(n/16, 1, 4)},
 		{"indexed", double.IndexedBlock(1, scattered)},
+		{"indexed-structs", datatype.Of[particle]().IndexedBlock(1, scattered[:n/16])},
+		{"indexed-vectors", double.Vector(3, 1, 2).IndexedBlock(1, scattered[:n/16])},
 		{"structs", datatype.Of[particle]().Contiguous(n / 4)},
 		{"face", double.Subarray([]int{256, 256, 4}, []int{254, 254, 1}, []int{1, 1, 1}, datatype.OrderC)},
 	} {

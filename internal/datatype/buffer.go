@@ -70,7 +70,8 @@ func (t *Type) Span(count int) (lo, hi int, err error) {
 	var c checked
 	c.mul(count, t.size)
 	lo, hi = c.spread(t.trueLB, t.trueUB, 0, count, t.Extent())
-	if c.sub(hi, lo); c.overflow {
+	c.sub(hi, lo)
+	if c.overflow {
 		return 0, 0, errclass.New(errclass.Count, "%d instances of %v overflow 64 bits", count, t)
 	}
 	return lo, hi, nil

@@ -16,7 +16,8 @@ func build(call Contents) *builder {
 	b := &builder{t: &Type{contents: call}, typed: sequence{keepKinds: true}}
 	kind := NoKind
 	for _, part := range call.Types {
-		if b.t.err = part.Err(); b.t.err != nil {
+		b.t.err = part.Err()
+		if b.t.err != nil {
 			return b
 		}
 		b.t.depth = max(b.t.depth, part.depth+1)
@@ -28,6 +29,9 @@ func build(call Contents) *builder {
 	b.requireDepth()
 	return b
 }
+
+// expect makes room for n blocks.
+func (b *builder) expect(n int) { b.bytes.blocks, b.typed.blocks = n, n }
 
 func (b *builder) requireDepth() {
 	b.require(b.t.depth <= MaxDepth, errclass.Type, "datatypes nest more than %d deep", MaxDepth)

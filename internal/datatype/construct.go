@@ -51,6 +51,7 @@ func (t *Type) Hvector(count, blockLen, stride int) *Type {
 func (t *Type) Indexed(blockLens, displs []int) *Type {
 	b := t.derive(CombinerIndexed, slices.Concat([]int{len(displs)}, blockLens, displs), nil)
 	b.requireSameLength(blockLens, displs)
+	b.expect(len(displs))
 	for i := 0; b.ok() && i < len(displs); i++ {
 		b.block(t, b.scale(displs[i], t), blockLens[i])
 	}
@@ -61,6 +62,7 @@ func (t *Type) Indexed(blockLens, displs []int) *Type {
 func (t *Type) Hindexed(blockLens, displs []int) *Type {
 	b := t.derive(CombinerHindexed, slices.Concat([]int{len(displs)}, blockLens), slices.Clone(displs))
 	b.requireSameLength(blockLens, displs)
+	b.expect(len(displs))
 	for i := 0; b.ok() && i < len(displs); i++ {
 		b.block(t, displs[i], blockLens[i])
 	}
@@ -71,6 +73,7 @@ func (t *Type) Hindexed(blockLens, displs []int) *Type {
 func (t *Type) IndexedBlock(blockLen int, displs []int) *Type {
 	b := t.derive(CombinerIndexedBlock, slices.Concat([]int{len(displs), blockLen}, displs), nil)
 	b.requireCount("block length", blockLen)
+	b.expect(len(displs))
 	for _, disp := range displs {
 		b.block(t, b.scale(disp, t), blockLen)
 	}
@@ -81,6 +84,7 @@ func (t *Type) IndexedBlock(blockLen int, displs []int) *Type {
 func (t *Type) HindexedBlock(blockLen int, displs []int) *Type {
 	b := t.derive(CombinerHindexedBlock, []int{len(displs), blockLen}, slices.Clone(displs))
 	b.requireCount("block length", blockLen)
+	b.expect(len(displs))
 	for _, disp := range displs {
 		b.block(t, disp, blockLen)
 	}
@@ -94,6 +98,7 @@ func Struct(blockLens, displs []int, types []*Type) *Type {
 	b := build(Contents{CombinerStruct, ints, slices.Clone(displs), slices.Clone(types)})
 	b.requireSameLength(blockLens, displs)
 	b.require(len(types) == len(displs), errclass.Arg, "%d types for %d displacements", len(types), len(displs))
+	b.expect(len(displs))
 	for i := 0; b.ok() && i < len(displs); i++ {
 		b.block(types[i], displs[i], blockLens[i])
 	}

@@ -59,6 +59,9 @@ func (t *Type) Envelope() (ints, addresses, types int, combiner Combiner) {
 	return len(c.Ints), len(c.Addresses), len(c.Types), c.Combiner
 }
 
+// SharedContents is Contents without the copy, for a caller that changes nothing.
+func (t *Type) SharedContents() Contents { return t.contents }
+
 // Contents returns a copy of the arguments that made the type.
 func (t *Type) Contents() Contents {
 	c := &t.contents

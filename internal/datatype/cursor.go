@@ -68,13 +68,13 @@ func Copy(dst, src Buffer) int {
 	case fromContiguous:
 		return writer.Unpack(from)
 	}
-	return relay(&writer, &reader)
+	return copyStaged(&writer, &reader)
 }
 
-// relay copies through a piece small enough to stay in the first-level cache.
+// copyStaged copies through a piece small enough to stay in the first-level cache.
 //
 //go:noinline
-func relay(writer, reader *Cursor) int {
+func copyStaged(writer, reader *Cursor) int {
 	var piece [4096]byte
 	for {
 		if writer.Unpack(piece[:reader.Pack(piece[:])]) < len(piece) {
@@ -124,44 +124,87 @@ func (m mover) block(l *loop, at, skip int, packed []byte) int {
 		m.run(at+skip, packed[:n])
 		return n
 	}
-	loops, i, done := l.body.loops, 0, 0
+	b, i, done := l.body, 0, 0
 	if skip > 0 {
-		i = l.body.find(skip)
-		done = m.loop(&loops[i], at, skip-loops[i].start, packed)
+		i = b.find(skip)
+		done = m.entry(b, i, at, skip-b.entries[i].start, packed)
 		i++
 	}
-	for ; i < len(loops) && done < len(packed); i++ {
-		n, size := m.runs(loops[i:], at, packed[done:])
-		if i, done = i+n, done+size; i < len(loops) {
-			done += m.loop(&loops[i], at, 0, packed[done:])
+	for i < b.len() && done < len(packed) {
+		n, size := m.wholeShapes(b, i, at, packed[done:])
+		if n == 0 {
+			n, size = m.runs(b.entries[i:], at, packed[done:])
 		}
+		if n == 0 {
+			n, size = 1, m.entry(b, i, at, 0, packed[done:])
+		}
+		i, done = i+n, done+size
 	}
 	return done
 }
 
-// runs moves the leading loops that are single runs and fit packed whole. It returns how many they
-// were, and their size.
-func (m mover) runs(loops []loop, at int, packed []byte) (n, done int) {
-	for n = range loops {
-		l := &loops[n]
-		if !l.isRun() || l.size > len(packed)-done {
-			return n, done
+// entry is like loop for one entry of b.
+func (m mover) entry(b *body, i, at, skip int, packed []byte) int {
+	e := &b.entries[i]
+	if e.shape == noShape {
+		n := min(b.entries[i+1].start-e.start-skip, len(packed))
+		m.run(at+e.disp+skip, packed[:n])
+		return n
+	}
+	return m.loop(&b.shapes[e.shape], at+e.disp, skip, packed)
+}
+
+// wholeShapes is like runs for the entries of b, from one on, that are not runs.
+func (m mover) wholeShapes(b *body, from, at int, packed []byte) (n, done int) {
+	entries := b.entries[from:]
+	for ; n+1 < len(entries); n++ {
+		e := &entries[n]
+		size := entries[n+1].start - e.start
+		if e.shape == noShape || size > len(packed)-done {
+			break
 		}
-		dst, src := unsafe.Pointer(&packed[done]), unsafe.Add(m.base, at+l.disp)
+		switch l := &b.shapes[e.shape]; {
+		case l.body == nil:
+			m.strided(at+e.disp, l.stride, packed[done:], l.size, l.count, l.size)
+		case l.count == 1 && l.body.flat:
+			alike := 1
+			for alike < batch && n+alike+1 < len(entries) && entries[n+alike].shape == e.shape && (alike+1)*size <= len(packed)-done {
+				alike++
+			}
+			m.listedFields(entries[n:n+alike], l, at, packed[done:])
+			n, size = n+alike-1, alike*size
+		default:
+			m.wholeBlocks(l, at+e.disp, l.count, packed[done:])
+		}
+		done += size
+	}
+	return n, done
+}
+
+// runs moves the leading entries that are runs and fit packed whole. It returns how many they were, and their size.
+// The last entry only marks the end.
+func (m mover) runs(entries []entry, at int, packed []byte) (n, done int) {
+	for ; n+1 < len(entries); n++ {
+		e := &entries[n]
+		size := entries[n+1].start - e.start
+		if e.shape != noShape || size > len(packed)-done {
+			break
+		}
+		dst, src := unsafe.Pointer(&packed[done]), unsafe.Add(m.base, at+e.disp)
 		if m.unpack {
 			dst, src = src, dst
 		}
-		switch l.size {
+		switch size {
 		case 8:
 			*(*[8]byte)(dst) = *(*[8]byte)(src)
 		case 4:
 			*(*[4]byte)(dst) = *(*[4]byte)(src)
 		default:
-			copyBytes(dst, src, l.size)
+			copyBytes(dst, src, size)
 		}
-		done += l.size
+		done += size
 	}
-	return len(loops), done
+	return n, done
 }
 
 func (m mover) wholeBlocks(l *loop, at, n int, packed []byte) {
@@ -177,15 +220,60 @@ func (m mover) wholeBlocks(l *loop, at, n int, packed []byte) {
 	}
 }
 
-// fieldByField moves an array of structs as one strided copy for each run of the struct, in
-// batches that stay in the cache.
+// batch is how many structs are moved field by field at a time, so that they stay in the cache.
+const batch = 64
+
+// fieldByField moves an array of structs as one strided copy for each run of the struct.
 func (m mover) fieldByField(l *loop, at, n int, packed []byte) {
-	const batch = 64
 	for i := 0; i < n; i += batch {
-		for j := range l.body.loops {
-			field := &l.body.loops[j]
-			m.strided(at+i*l.stride+field.disp, l.stride, packed[i*l.size+field.start:], l.size, min(batch, n-i), field.size)
+		for j := range l.body.len() {
+			field := &l.body.entries[j]
+			size := l.body.entries[j+1].start - field.start
+			m.strided(at+i*l.stride+field.disp, l.stride, packed[i*l.size+field.start:], l.size, min(batch, n-i), size)
 		}
+	}
+}
+
+// listedFields is fieldByField for structs of one shape at the displacements of some entries.
+func (m mover) listedFields(entries []entry, l *loop, at int, packed []byte) {
+	if len(entries) < minFold {
+		for i := range entries {
+			m.runs(l.body.entries, at+entries[i].disp, packed[i*l.size:])
+		}
+		return
+	}
+	for j := range l.body.len() {
+		field := &l.body.entries[j]
+		at, stream := at+field.disp, unsafe.Pointer(&packed[field.start])
+		switch size := l.body.entries[j+1].start - field.start; {
+		case size < 2:
+			moveListed[[1]byte](m, entries, at, stream, l.size, size)
+		case size < 4:
+			moveListed[[2]byte](m, entries, at, stream, l.size, size)
+		case size < 8:
+			moveListed[[4]byte](m, entries, at, stream, l.size, size)
+		case size < 16:
+			moveListed[[8]byte](m, entries, at, stream, l.size, size)
+		case size <= 32:
+			moveListed[[16]byte](m, entries, at, stream, l.size, size)
+		default:
+			for i := range entries {
+				m.run(at+entries[i].disp, packed[i*l.size+field.start:][:size])
+			}
+		}
+	}
+}
+
+// moveListed moves a block of up to two Words for each entry, as copyEnds does.
+func moveListed[Word any](m mover, entries []entry, at int, packed unsafe.Pointer, packedStride, size int) {
+	last := size - int(unsafe.Sizeof(*new(Word)))
+	for i := range entries {
+		dst, src := unsafe.Add(packed, i*packedStride), unsafe.Add(m.base, at+entries[i].disp)
+		if m.unpack {
+			dst, src = src, dst
+		}
+		*(*Word)(dst) = *(*Word)(src)
+		*(*Word)(unsafe.Add(dst, last)) = *(*Word)(unsafe.Add(src, last))
 	}
 }
 

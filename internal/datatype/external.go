@@ -74,7 +74,8 @@ func encode(kind Kind, external, native []byte) error {
 	if len(external) < len(native) {
 		var restored [8]byte
 		copy(restored[:], native[:len(external)])
-		if extend(kind, restored[:len(native)], len(external)); !slices.Equal(restored[:len(native)], native) {
+		extend(kind, restored[:len(native)], len(external))
+		if !slices.Equal(restored[:len(native)], native) {
 			copy(restored[:], native)
 			return errclass.New(errclass.Conversion, "the %v %#x does not fit the %d bytes that external32 gives it",
 				kind, binary.LittleEndian.Uint64(restored[:]), len(external))

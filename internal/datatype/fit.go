@@ -47,7 +47,7 @@ type fitter struct {
 }
 
 type placement struct {
-	loop   *loop
+	body   *body
 	offset int
 }
 
@@ -89,14 +89,14 @@ func (f *fitter) blockFits(l *loop, at int) bool {
 		}
 		return true
 	}
-	if f.passed[placement{l, at}] {
+	if f.passed[placement{l.body, at}] {
 		return true
 	}
-	for i := range l.body.loops {
-		if !f.fits(&l.body.loops[i], at) {
+	for i := range l.body.len() {
+		if inner := l.body.loop(i); !f.fits(&inner, at) {
 			return false
 		}
 	}
-	f.passed[placement{l, at}] = true
+	f.passed[placement{l.body, at}] = true
 	return true
 }

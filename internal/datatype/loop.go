@@ -7,18 +7,29 @@ type loop struct {
 	count  int
 	stride int
 	size   int // packed bytes of one block
-	start  int // packed bytes before this loop in its body
 	body   *body
 	kind   Kind // of a run; meaningless where kinds were merged
 }
 
+// A body is a list of loops in packing order. An irregular type has one for each block, so they are kept small.
 type body struct {
-	loops    []loop
-	elements int  // meaningless where kinds were merged
-	flat     bool // a few runs, as in a struct with padding
+	entries  []entry // one for each loop, and a last one whose start is the body's size
+	shapes   []loop  // the distinct loops that are not runs, each at displacement zero
+	elements int     // meaningless where kinds were merged
+	flat     bool    // a few runs, as in a struct with padding
+}
+
+// An entry places a run or a shape in a body. Its size is the distance to the next entry's start.
+type entry struct {
+	disp  int
+	start int   // packed bytes before it
+	shape int32 // an index into the body's shapes, or noShape for a run
+	kind  Kind  // of a run
 }
 
 const (
+	noShape = -1
+
 	smallBody = 16 // the most loops that are copied into an enclosing body, or count as flat
 	minFold   = 8  // the fewest evenly spaced blocks that are worth a loop
 )
@@ -40,23 +51,42 @@ func (l loop) repeat(n, stride int) loop {
 	case stride%l.count == 0 && stride/l.count == l.stride:
 		l.count *= n
 	default:
-		return loop{count: n, stride: stride, size: l.packedSize(), body: newBody([]loop{l})}
+		return loop{count: n, stride: stride, size: l.packedSize(), body: bodyOf(l)}
 	}
 	return l
 }
 
-func newBody(loops []loop) *body {
-	b := &body{loops: loops, flat: len(loops) <= smallBody}
-	start := 0
-	for i := range loops {
-		l := &loops[i]
-		l.start = start
-		start += l.packedSize()
-		b.elements += l.count * l.blockElements()
+// bodyOf returns the body that consists of l, which is not a run.
+func bodyOf(l loop) *body {
+	entries := []entry{{disp: l.disp}, {start: l.packedSize()}}
+	l.disp = 0
+	return newBody(entries, []loop{l})
+}
+
+func newBody(entries []entry, shapes []loop) *body {
+	b := &body{entries: entries, shapes: shapes}
+	b.flat = b.len() <= smallBody
+	for i := range b.len() {
+		l := b.loop(i)
+		b.elements += l.elements()
 		b.flat = b.flat && l.isRun()
 	}
 	return b
 }
+
+func (b *body) len() int { return len(b.entries) - 1 }
+
+func (b *body) loop(i int) loop {
+	e := &b.entries[i]
+	if e.shape == noShape {
+		return loop{disp: e.disp, count: 1, size: b.entries[i+1].start - e.start, kind: e.kind}
+	}
+	l := b.shapes[e.shape]
+	l.disp = e.disp
+	return l
+}
+
+func (l *loop) elements() int { return l.count * l.blockElements() }
 
 func (l *loop) blockElements() int {
 	if l.body != nil {
@@ -70,9 +100,9 @@ func (b *body) find(offset int) int {
 	if offset == 0 {
 		return 0
 	}
-	lo, hi := 0, len(b.loops)
+	lo, hi := 0, b.len()
 	for hi-lo > 1 {
-		if mid := (lo + hi) / 2; b.loops[mid].start <= offset {
+		if mid := (lo + hi) / 2; b.entries[mid].start <= offset {
 			lo = mid
 		} else {
 			hi = mid
@@ -82,11 +112,12 @@ func (b *body) find(offset int) int {
 }
 
 // kindAt returns the kind of the element at a packed offset.
-func (l *loop) kindAt(offset int) Kind {
+func (l loop) kindAt(offset int) Kind {
 	for l.body != nil {
 		offset %= l.size
-		l = &l.body.loops[l.body.find(offset)]
-		offset -= l.start
+		i := l.body.find(offset)
+		offset -= l.body.entries[i].start
+		l = l.body.loop(i)
 	}
 	return l.kind
 }
@@ -110,72 +141,4 @@ func (p *plan) times(n int) loop {
 		l.count = l.count / 2 * n
 	}
 	return l
-}
-
-// A sequence collects loops in packing order and merges those that touch.
-type sequence struct {
-	loops     []loop
-	keepKinds bool
-}
-
-func (s *sequence) add(l loop, disp int) {
-	l.disp += disp
-	if l.count == 1 && l.body != nil && len(l.body.loops) <= smallBody {
-		for _, inner := range l.body.loops {
-			inner.disp += l.disp
-			s.append(inner)
-		}
-	} else if l.size > 0 {
-		s.append(l)
-	}
-}
-
-func (s *sequence) append(l loop) {
-	if n := len(s.loops); n > 0 {
-		last := &s.loops[n-1]
-		if last.isRun() && l.isRun() && last.disp+last.size == l.disp && s.sameKind(last, &l) {
-			last.size += l.size
-			return
-		}
-	}
-	s.loops = append(s.loops, l)
-}
-
-func (s *sequence) sameKind(a, b *loop) bool { return !s.keepKinds || a.kind == b.kind }
-
-// finish returns the whole sequence as one loop, with evenly spaced stretches folded.
-func (s *sequence) finish() loop {
-	var folded []loop
-	size := 0
-	for rest := s.loops; len(rest) > 0; {
-		l, n := rest[0], s.evenlySpaced(rest)
-		if n >= minFold {
-			l = l.repeat(n, rest[1].disp-l.disp)
-		} else {
-			n = 1
-		}
-		folded, rest = append(folded, l), rest[n:]
-		size += l.packedSize()
-	}
-	switch len(folded) {
-	case 0:
-		return loop{}
-	case 1:
-		return folded[0]
-	}
-	return loop{count: 1, size: size, body: newBody(folded)}
-}
-
-// evenlySpaced counts the leading loops that differ only by a constant step in displacement.
-func (s *sequence) evenlySpaced(loops []loop) int {
-	first, n := &loops[0], 1
-	for ; n < len(loops); n++ {
-		l := &loops[n]
-		alike := l.count == first.count && l.stride == first.stride && l.size == first.size &&
-			l.body == first.body && s.sameKind(l, first)
-		if !alike || l.disp-loops[n-1].disp != loops[1].disp-first.disp {
-			break
-		}
-	}
-	return n
 }

@@ -57,7 +57,8 @@ func remember(bucket *atomic.Pointer[cacheEntry], key unsafe.Pointer, pointer an
 		e.good = e.t
 	}
 	for {
-		if e.next = bucket.Load(); bucket.CompareAndSwap(e.next, e) {
+		e.next = bucket.Load()
+		if bucket.CompareAndSwap(e.next, e) {
 			return e.t
 		}
 	}
@@ -97,13 +98,13 @@ func describe(goType reflect.Type) *Type {
 	if basic, ok := goBasics[goType.Kind()]; ok {
 		return basic
 	}
-	switch path, culprit := findPointer(goType); {
-	case culprit == nil:
+	switch path, pointerType := findPointer(goType); {
+	case pointerType == nil:
 	case path == "":
 		return failed(errclass.Type, "element type %v holds pointers, which mean nothing to another rank", goType)
 	default:
 		return failed(errclass.Type, "element type %v holds pointers, which mean nothing to another rank: field %s is a %v",
-			goType, path[1:], culprit)
+			goType, path[1:], pointerType)
 	}
 	var t *Type
 	switch {
@@ -134,7 +135,7 @@ func describeFields(goType reflect.Type) *Type {
 }
 
 // findPointer returns the first part of goType that is or hides a pointer, and its path (".A.B").
-func findPointer(goType reflect.Type) (path string, culprit reflect.Type) {
+func findPointer(goType reflect.Type) (path string, pointerType reflect.Type) {
 	switch kind := goType.Kind(); {
 	case goBasics[kind] != nil || goType.Size() == 0:
 		return "", nil
@@ -144,8 +145,8 @@ func findPointer(goType reflect.Type) (path string, culprit reflect.Type) {
 		return "", goType
 	}
 	for field := range goType.Fields() {
-		if path, culprit := findPointer(field.Type); culprit != nil {
-			return "." + field.Name + path, culprit
+		if path, pointerType := findPointer(field.Type); pointerType != nil {
+			return "." + field.Name + path, pointerType
 		}
 	}
 	return "", nil

@@ -13,33 +13,33 @@ func (t *Type) Ascends(count int) (starts, apart bool) {
 	if layout.size == 0 {
 		return true, true
 	}
-	c := layout.course(map[*body]course{})
+	c := layout.bounds(map[*body]runBounds{})
 	return c.starts, c.apart
 }
 
-// A course is where the first run of some loops starts, and where the last one starts and ends.
-type course struct {
+// runBounds says where the first run of some loops starts, and where the last one starts and ends.
+type runBounds struct {
 	first, last, end int
 	starts, apart    bool
 }
 
-func (c course) moved(by int) course {
-	return course{c.first + by, c.last + by, c.end + by, c.starts, c.apart}
+func (c runBounds) moved(by int) runBounds {
+	return runBounds{c.first + by, c.last + by, c.end + by, c.starts, c.apart}
 }
 
-func (c course) then(next course) course {
-	return course{c.first, next.last, next.end,
+func (c runBounds) then(next runBounds) runBounds {
+	return runBounds{c.first, next.last, next.end,
 		c.starts && next.starts && c.last <= next.first, c.apart && next.apart && c.end <= next.first}
 }
 
-func (l *loop) course(known map[*body]course) course {
+func (l loop) bounds(known map[*body]runBounds) runBounds {
 	block, ok := known[l.body]
 	if l.body == nil {
-		block = course{end: l.size, starts: true, apart: true}
+		block = runBounds{end: l.size, starts: true, apart: true}
 	} else if !ok {
-		block = l.body.loops[0].course(known)
-		for i := 1; i < len(l.body.loops); i++ {
-			block = block.then(l.body.loops[i].course(known))
+		block = l.body.loop(0).bounds(known)
+		for i := 1; i < l.body.len(); i++ {
+			block = block.then(l.body.loop(i).bounds(known))
 		}
 		known[l.body] = block
 	}

@@ -75,7 +75,8 @@ func TestCursorPacksAndUnpacksInPiecesOfAnySize(t *testing.T) {
 			return "packing"
 		}
 		from := g.Rand.IntN(size + 1)
-		if cursor.Seek(from); !bytes.Equal(got[:cursor.Pack(got)], want[from:size]) {
+		cursor.Seek(from)
+		if !bytes.Equal(got[:cursor.Pack(got)], want[from:size]) {
 			return "packing after a seek"
 		}
 		if own, ok := memory.Buffer.Bytes(); ok && !bytes.Equal(own, want[:size]) {

@@ -179,7 +179,8 @@ func TestHugeNestedVectorsTakeConstantMemory(t *testing.T) {
 	cursor.Reset(datatype.Buffer{Base: unsafe.Pointer(&memory[0]), Count: 1, Type: typ})
 	cursor.Seek(6e9 - 2)
 	got := make([]byte, 4)
-	if cursor.Pack(got); !bytes.Equal(got, []byte{6, 6, 7, 7}) {
+	cursor.Pack(got)
+	if !bytes.Equal(got, []byte{6, 6, 7, 7}) {
 		t.Errorf("packed %v beyond 2^32 bytes", got)
 	}
 }
@@ -253,7 +254,8 @@ func TestNilBaseTakesAbsoluteAddresses(t *testing.T) {
 	src, err := datatype.At(nil, int32Type.HindexedBlock(1, []int{address + 8, address}), 1)
 	got := make([]int32, 2)
 	dst, _ := datatype.Slice(got)
-	if datatype.Copy(dst, src); err != nil || got[0] != 9 || got[1] != 7 {
+	datatype.Copy(dst, src)
+	if err != nil || got[0] != 9 || got[1] != 7 {
 		t.Errorf("got %v, error %v", got, err)
 	}
 }

@@ -25,9 +25,12 @@ func (t *Type) Signature() iter.Seq2[Kind, int] {
 
 // walk visits the runs of a loop placed at a displacement, after skipping some packed bytes.
 // It stops and returns false when visit does.
-func (l *loop) walk(at, skip int, visit func(disp, size int, kind Kind) bool) bool {
+func (l loop) walk(at, skip int, visit func(disp, size int, kind Kind) bool) bool {
 	if l.size == 0 {
 		return true
+	}
+	if l.isRun() {
+		return skip >= l.size || visit(at+l.disp+skip, l.size-skip, l.kind)
 	}
 	for i, skip := skip/l.size, skip%l.size; i < l.count; i, skip = i+1, 0 {
 		block := at + l.disp + i*l.stride
@@ -37,9 +40,8 @@ func (l *loop) walk(at, skip int, visit func(disp, size int, kind Kind) bool) bo
 			}
 			continue
 		}
-		for j := l.body.find(skip); j < len(l.body.loops); j++ {
-			inner := &l.body.loops[j]
-			if !inner.walk(block, max(skip-inner.start, 0), visit) {
+		for j := l.body.find(skip); j < l.body.len(); j++ {
+			if !l.body.loop(j).walk(block, max(skip-l.body.entries[j].start, 0), visit) {
 				return false
 			}
 		}
@@ -61,16 +63,20 @@ func (t *Type) Elements(bytes int) (n int, whole bool) {
 	if t.size == 0 {
 		return 0, bytes == 0
 	}
+	if t.kind != NoKind {
+		return bytes / t.kind.Size(), bytes%t.kind.Size() == 0
+	}
 	n, bytes = bytes/t.size*t.elements, bytes%t.size
-	l := &t.typed.one
+	l := t.typed.one
 	for l.body != nil {
 		n, bytes = n+bytes/l.size*l.body.elements, bytes%l.size
-		loops, i := l.body.loops, l.body.find(bytes)
+		i := l.body.find(bytes)
 		for j := range i {
-			n += loops[j].count * loops[j].blockElements()
+			before := l.body.loop(j)
+			n += before.elements()
 		}
-		l = &loops[i]
-		bytes -= l.start
+		bytes -= l.body.entries[i].start
+		l = l.body.loop(i)
 	}
 	return n + bytes/l.kind.Size(), bytes%l.kind.Size() == 0
 }
@@ -84,18 +90,15 @@ func (t *Type) ElementBytes(n int) (bytes int, ok bool) {
 	var c checked
 	whole := c.mul(n/t.elements, t.size)
 	n %= t.elements
-	l := &t.typed.one
+	l := t.typed.one
 	for l.body != nil {
-		bytes, n = bytes+n/l.body.elements*l.size, n%l.body.elements
-		loops := l.body.loops
-		for i := range loops {
-			l = &loops[i]
-			if n < l.count*l.blockElements() {
-				break
-			}
-			n -= l.count * l.blockElements()
+		b, i := l.body, 0
+		bytes, n = bytes+n/b.elements*l.size, n%b.elements
+		for l = b.loop(0); n >= l.elements(); l = b.loop(i) {
+			n -= l.elements()
+			i++
 		}
-		bytes += l.start
+		bytes += b.entries[i].start
 	}
 	bytes = c.add(whole, bytes+n*l.kind.Size())
 	return bytes, !c.overflow

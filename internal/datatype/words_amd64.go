@@ -11,7 +11,8 @@ import (
 func copyWords(dst, src unsafe.Pointer, dstStride, srcStride, n int) {
 	if bulk := n &^ 7; bulk > 0 && dstStride == 8 && cpu.X86.HasAVX2 {
 		gatherWords(dst, src, srcStride, bulk)
-		if n -= bulk; n == 0 {
+		n -= bulk
+		if n == 0 {
 			return
 		}
 		dst, src = unsafe.Add(dst, bulk*dstStride), unsafe.Add(src, bulk*srcStride)
