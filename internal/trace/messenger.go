@@ -23,8 +23,8 @@ func (r *Recorder) Wrap(inner p2p.Messenger) p2p.Messenger {
 
 type messenger struct {
 	p2p.Messenger
-	recorder *Recorder
-	receipts request.Pool[receipt]
+	recorder  *Recorder
+	observers request.Pool[recvObserver]
 }
 
 // A send is timed before it starts, or its receive could come first.
@@ -33,13 +33,13 @@ func (m *messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.B
 	start := Now()
 	sent := m.Messenger.TrySend(to, envelope, buf)
 	if sent {
-		m.recorder.note(message(start, to, envelope, buf.Size()))
+		m.recorder.recordMessage(message(start, to, envelope, buf.Size()))
 	}
 	return sent
 }
 
 func (m *messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) *request.Request {
-	m.recorder.note(message(Now(), to, envelope, buf.Size()))
+	m.recorder.recordMessage(message(Now(), to, envelope, buf.Size()))
 	return m.Messenger.Send(to, envelope, buf, mode)
 }
 
@@ -49,7 +49,7 @@ func (m *messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) e
 	if err == nil {
 		m.recorder.mu.Lock()
 		defer m.recorder.mu.Unlock()
-		m.recorder.countSent(to, len(payload))
+		m.recorder.countSentLocked(to, len(payload))
 	}
 	return err
 }
@@ -57,22 +57,22 @@ func (m *messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) e
 func (m *messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	size, received := m.Messenger.TryRecv(from, envelope, buf)
 	if received {
-		m.recorder.note(message(Now(), nil, envelope, size))
+		m.recorder.recordMessage(message(Now(), nil, envelope, size))
 	}
 	return size, received
 }
 
 func (m *messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
-	return m.await(envelope, m.Messenger.Recv(from, envelope, buf))
+	return m.observe(envelope, m.Messenger.Recv(from, envelope, buf))
 }
 
 func (m *messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, sink p2p.Sink) *request.Request {
-	return m.await(envelope, m.Messenger.RecvInto(from, envelope, size, sink))
+	return m.observe(envelope, m.Messenger.RecvInto(from, envelope, size, sink))
 }
 
 func (m *messenger) Claim(envelope p2p.Envelope) *request.Request {
 	if r := m.Messenger.Claim(envelope); r != nil {
-		return m.await(envelope, r)
+		return m.observe(envelope, r)
 	}
 	return nil
 }
@@ -81,30 +81,30 @@ func message(time int64, to *proc.Peer, envelope p2p.Envelope, size int) Message
 	return Message{time, to, envelope.Context, int(envelope.Source), int(envelope.Tag), size}
 }
 
-// A receipt waits for the end of a receive.
-type receipt struct {
+// A recvObserver waits for the end of a receive.
+type recvObserver struct {
 	messenger *messenger
 	context   uint64
 }
 
-func (m *messenger) await(envelope p2p.Envelope, r *request.Request) *request.Request {
-	awaited := m.receipts.Get()
-	if awaited == nil {
-		awaited = &receipt{messenger: m}
+func (m *messenger) observe(envelope p2p.Envelope, r *request.Request) *request.Request {
+	observer := m.observers.Get()
+	if observer == nil {
+		observer = &recvObserver{messenger: m}
 	}
-	awaited.context = envelope.Context
+	observer.context = envelope.Context
 	m.recorder.addReceiving(1)
-	r.Observe(awaited)
+	r.Observe(observer)
 	return r
 }
 
-func (awaited *receipt) Released(r *request.Request) {
-	m, status := awaited.messenger, &r.Status
+func (observer *recvObserver) Released(r *request.Request) {
+	m, status := observer.messenger, &r.Status
 	m.recorder.addReceiving(-1)
 	if status.Err() == nil && !status.Cancelled {
-		m.recorder.note(Message{Now(), nil, awaited.context, status.Source, status.Tag, status.Bytes()})
+		m.recorder.recordMessage(Message{Now(), nil, observer.context, status.Source, status.Tag, status.Bytes()})
 	}
-	m.receipts.Put(awaited)
+	m.observers.Put(observer)
 }
 
 func (r *Recorder) addReceiving(delta int64) {
@@ -113,18 +113,18 @@ func (r *Recorder) addReceiving(delta int64) {
 	r.counters.Receiving += delta
 }
 
-func (r *Recorder) countSent(to *proc.Peer, size int) {
-	one, tally := Volume{1, int64(size)}, entry(&r.peers, to)
+func (r *Recorder) countSentLocked(to *proc.Peer, size int) {
+	one, counts := Volume{1, int64(size)}, entry(&r.peers, to)
 	r.counters.Sent.Add(one)
-	tally.total.Add(one)
-	tally.untold.Add(one)
+	counts.total.Add(one)
+	counts.unreported.Add(one)
 }
 
-func (r *Recorder) note(m Message) {
+func (r *Recorder) recordMessage(m Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if m.To != nil {
-		r.countSent(m.To, m.Bytes)
+		r.countSentLocked(m.To, m.Bytes)
 	} else {
 		r.counters.Received.Add(Volume{1, int64(m.Bytes)})
 	}

@@ -75,8 +75,8 @@ type Counters struct {
 type Recorder struct {
 	mu               sync.Mutex
 	counters         Counters
-	calls            map[string]*callTally
-	peers            map[*proc.Peer]*peerTally
+	calls            map[string]*callCounters
+	peers            map[*proc.Peer]*peerCounters
 	earliest, latest int64 // readings of the clock
 
 	// Calls that run at once each have a lane, so that the calls of a lane never overlap.
@@ -88,13 +88,13 @@ type Recorder struct {
 	stream   *stream // nil unless mpirun listens
 }
 
-// A callTally holds what mpirun has not been told yet.
-type callTally struct{ count, time int64 }
+// callCounters hold what mpirun has not been told yet.
+type callCounters struct{ count, time int64 }
 
-type peerTally struct{ total, untold Volume }
+type peerCounters struct{ total, unreported Volume }
 
 type lane struct {
-	tally   *callTally // nil while the lane is free
+	counts  *callCounters // nil while the lane is free
 	counted int64
 
 	call, object string
@@ -102,16 +102,16 @@ type lane struct {
 	row          int64 // one more than its number in the timeline, which counts the lanes as they appear there
 }
 
-// now never repeats a reading, so that events keep their order in a timeline.
-func (r *Recorder) now() int64 {
+// nowLocked never repeats a reading, so that events keep their order in a timeline.
+func (r *Recorder) nowLocked() int64 {
 	r.latest = max(Now(), r.latest+1)
 	r.earliest = cmp.Or(r.earliest, r.latest)
 	return r.latest
 }
 
-// advance brings counters.Inside up to date, and returns the time.
-func (r *Recorder) advance() int64 {
-	now := r.now()
+// advanceLocked brings counters.Inside up to date, and returns the time.
+func (r *Recorder) advanceLocked() int64 {
+	now := r.nowLocked()
 	if r.running > 0 {
 		r.counters.Inside += now - r.counted
 	}
@@ -141,15 +141,15 @@ func (r *Recorder) Begin(call string, object Named) Span {
 		name, _ = object.Name() // The call itself reports an object that cannot be used.
 		r.mu.Lock()
 	}
-	tally := entry(&r.calls, call)
-	tally.count++
+	counts := entry(&r.calls, call)
+	counts.count++
 	r.counters.Calls++
-	free := slices.IndexFunc(r.lanes, func(l lane) bool { return l.tally == nil })
+	free := slices.IndexFunc(r.lanes, func(l lane) bool { return l.counts == nil })
 	if free < 0 {
 		free, r.lanes = len(r.lanes), append(r.lanes, lane{})
 	}
-	now, l := r.advance(), &r.lanes[free]
-	*l = lane{tally: tally, counted: now, call: call, object: name, begun: now, row: l.row}
+	now, l := r.advanceLocked(), &r.lanes[free]
+	*l = lane{counts: counts, counted: now, call: call, object: name, begun: now, row: l.row}
 	r.running++
 	r.stream.addCall(l)
 	return Span{r, free}
@@ -160,9 +160,9 @@ func (s Span) End() {
 	r := s.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, l := r.advance(), &r.lanes[s.lane]
-	l.tally.time += now - l.counted
-	l.tally = nil
+	now, l := r.advanceLocked(), &r.lanes[s.lane]
+	l.counts.time += now - l.counted
+	l.counts = nil
 	r.running--
 	if r.stream.hasTimeline() {
 		r.stream.add(&Record{Kind: CallEnded, Time: now, Lane: l.row - 1})
@@ -185,7 +185,7 @@ func entry[K comparable, V any](m *map[K]*V, key K) *V {
 func (r *Recorder) Counters() Counters {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.advance()
+	r.advanceLocked()
 	return r.counters
 }
 
@@ -193,8 +193,8 @@ func (r *Recorder) Counters() Counters {
 func (r *Recorder) SentTo(peer *proc.Peer) Volume {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if tally := r.peers[peer]; tally != nil {
-		return tally.total
+	if counts := r.peers[peer]; counts != nil {
+		return counts.total
 	}
 	return Volume{}
 }

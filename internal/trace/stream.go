@@ -37,7 +37,8 @@ func (s *stream) jobOf(peer *proc.Peer) string {
 }
 
 func (s *stream) add(record *Record) {
-	if s.frame = record.Append(s.frame); len(s.frame) >= frameSize {
+	s.frame = record.Append(s.frame)
+	if len(s.frame) >= frameSize {
 		s.flush()
 	}
 }
@@ -59,7 +60,7 @@ func (s *stream) flush() {
 	s.frame = s.frame[:0]
 }
 
-// offset compares the clocks, and returns the sharpest of several results. Only a timeline needs that.
+// offset compares the clocks, and returns the most precise of several results. Only a timeline needs that.
 func (u *Uplink) offset(tries int) (best Record, ok bool) {
 	for try := 0; u.Timeline && try < tries; try++ {
 		asked := Now()
@@ -82,11 +83,12 @@ func (r *Recorder) Stream(uplink Uplink) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A tool may have started the recording earlier, and then the call that starts MPI is running.
-	if s.add(&Record{Kind: Started, Time: cmp.Or(r.earliest, Now()), Name: uplink.Self.Job, Detail: uplink.Host}); compared {
+	s.add(&Record{Kind: Started, Time: cmp.Or(r.earliest, Now()), Name: uplink.Self.Job, Detail: uplink.Host})
+	if compared {
 		s.add(&offset)
 	}
 	for i := range r.lanes {
-		if l := &r.lanes[i]; l.tally != nil {
+		if l := &r.lanes[i]; l.counts != nil {
 			s.addCall(l)
 		}
 	}
@@ -122,26 +124,26 @@ func (r *Recorder) Flush() {
 	if s == nil {
 		return
 	}
-	now := r.advance()
+	now := r.advanceLocked()
 	for i := range r.lanes {
-		if l := &r.lanes[i]; l.tally != nil {
-			l.tally.time += now - l.counted
+		if l := &r.lanes[i]; l.counts != nil {
+			l.counts.time += now - l.counted
 			l.counted = now
 		}
 	}
-	for name, tally := range r.calls {
-		if *tally != (callTally{}) {
-			s.add(&Record{Kind: CallsMade, Name: name, Count: tally.count, Length: tally.time})
-			*tally = callTally{}
+	for name, counts := range r.calls {
+		if *counts != (callCounters{}) {
+			s.add(&Record{Kind: CallsMade, Name: name, Count: counts.count, Length: counts.time})
+			*counts = callCounters{}
 		}
 	}
-	for peer, tally := range r.peers {
-		if untold := tally.untold; untold != (Volume{}) {
+	for peer, counts := range r.peers {
+		if unreported := counts.unreported; unreported != (Volume{}) {
 			s.add(&Record{
 				Kind: SentTo, Name: s.jobOf(peer), Rank: int64(peer.Rank),
-				Count: untold.Messages, Bytes: untold.Bytes, Total: tally.total.Bytes,
+				Count: unreported.Messages, Bytes: unreported.Bytes, Total: counts.total.Bytes,
 			})
-			tally.untold = Volume{}
+			counts.unreported = Volume{}
 		}
 	}
 	s.add(&Record{Kind: Alive, Time: now, Length: r.counters.Inside})

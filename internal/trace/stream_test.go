@@ -41,7 +41,8 @@ func TestCallThatRunsWhenTheStreamStartsIsInTheTimeline(t *testing.T) {
 			t.Errorf("the timeline lacks %s:\n%s", call, &timeline)
 		}
 	}
-	if collector.Report(&report); strings.Contains(report.String(), " -") {
+	collector.Report(&report)
+	if strings.Contains(report.String(), " -") {
 		t.Errorf("the rank was in MPI for longer than it lived:\n%s", &report)
 	}
 }

@@ -32,7 +32,7 @@ func (c *Collector) WriteTimeline(out io.Writer, limit int64) error {
 type job struct {
 	number  int
 	label   label
-	ranks   []*rank // nil for one that has not been heard of
+	ranks   []*rank // nil for one that has not reported
 	traffic traffic
 
 	firstProcess int64 // in the timeline
@@ -107,8 +107,9 @@ func (f *Feed) Take(from int, frame []byte) (err error) {
 	defer c.mu.Unlock()
 	var record trace.Record
 	for len(frame) > 0 && !f.damaged[from] {
-		if frame, err = record.Cut(frame); err == nil && !f.take(from, &record) {
-			err = trace.ErrDamaged
+		frame, err = record.Cut(frame)
+		if err == nil {
+			err = f.take(from, &record)
 		}
 		f.damaged[from] = err != nil
 	}
@@ -118,14 +119,14 @@ func (f *Feed) Take(from int, frame []byte) (err error) {
 	return err
 }
 
-// take reports false for a record that makes no sense.
-func (f *Feed) take(from int, record *trace.Record) bool {
-	c, r := f.collector, f.ranks[from]
+// take fails for a record that makes no sense.
+func (f *Feed) take(from int, record *trace.Record) error {
+	c, r, valid := f.collector, f.ranks[from], true
 	switch {
 	case record.Kind == trace.Started:
 		f.start(from, record)
 	case r == nil:
-		return false
+		valid = false
 	case record.Kind == trace.Offset:
 		c.adjustClock(r, record.Time, record.Length)
 	case record.Kind == trace.Alive:
@@ -133,11 +134,14 @@ func (f *Feed) take(from int, record *trace.Record) bool {
 	case record.Kind == trace.CallsMade:
 		r.calls[record.Name] = r.calls[record.Name].plus(usage{record.Count, record.Length})
 	case record.Kind == trace.SentTo:
-		return c.jobs[r.job].traffic.add(r.address, c.peer(r, record), record)
+		valid = c.jobs[r.job].traffic.add(r.address, c.peer(r, record), record)
 	case c.timeline != nil:
-		return c.timeline.take(r, c.peer(r, record), record)
+		valid = c.timeline.take(r, c.peer(r, record), record)
 	}
-	return true
+	if !valid {
+		return trace.ErrDamaged
+	}
+	return nil
 }
 
 func (f *Feed) start(from int, record *trace.Record) {
@@ -150,7 +154,8 @@ func (f *Feed) start(from int, record *trace.Record) {
 		address: address{j.number, from}, host: record.Detail,
 		started: record.Time, alive: record.Time, calls: map[string]usage{},
 	}
-	if f.ranks[from] = r; c.timeline != nil {
+	f.ranks[from] = r
+	if c.timeline != nil {
 		c.timeline.addTrack(j, r)
 	}
 }
@@ -193,7 +198,7 @@ func (c *Collector) Finish() (remarks []string, err error) {
 		return remarks, nil
 	}
 	for _, j := range c.jobs {
-		for _, r := range j.heardOf() {
+		for _, r := range j.reportedRanks() {
 			c.timeline.endTrack(r)
 		}
 	}
@@ -201,7 +206,7 @@ func (c *Collector) Finish() (remarks []string, err error) {
 	return append(remarks, gaps...), err
 }
 
-func (j *job) heardOf() (ranks []*rank) {
+func (j *job) reportedRanks() (ranks []*rank) {
 	for _, r := range j.ranks {
 		if r != nil {
 			ranks = append(ranks, r)

@@ -55,7 +55,8 @@ func (f *fixture) tell(rank int, records ...record) {
 	f.Helper()
 	var frame []byte
 	for _, r := range records {
-		if r.Time, r.Length = r.Time*1000, r.Length*1000; r.Kind != trace.Offset {
+		r.Time, r.Length = r.Time*1000, r.Length*1000
+		if r.Kind != trace.Offset {
 			r.Time += f.timeline.origin
 		}
 		frame = r.Append(frame)
@@ -172,11 +173,11 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 }
 
 func TestUnreceivedMessagesDoNotPileUp(t *testing.T) {
-	const count = mostWaiting + 10
+	const count = maxUnpaired + 10
 	var out countingWriter
 	line := newTimeline(&out, math.MaxInt64)
 	for range count {
-		line.message(route{}, end{sent: true})
+		line.message(matchKey{}, end{sent: true})
 	}
 	held := len(line.arrows.waiting)
 	if remarks, err := line.finish(); held != 0 || out.lines != count || len(remarks) != 1 || err != nil {

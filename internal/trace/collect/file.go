@@ -45,10 +45,10 @@ func (f *file) raw(json string) *file {
 }
 
 func (f *file) text(value string) *file {
-	const mostRemembered = 4096
+	const maxCached = 4096
 	quoted, known := f.quoted[value]
 	if !known {
-		if len(f.quoted) == mostRemembered {
+		if len(f.quoted) == maxCached {
 			clear(f.quoted)
 		}
 		quoted, _ = json.Marshal(value) // Every string has a JSON form.
@@ -71,12 +71,13 @@ func (f *file) time(nanoseconds int64) *file {
 	return f
 }
 
-func (f *file) open(phase, name string, at place) *file {
-	const mostPending = 1 << 20
-	if len(f.pending) > mostPending {
+func (f *file) open(phase, name string, at rowID) *file {
+	const maxPending = 1 << 20
+	if len(f.pending) > maxPending {
 		f.flush()
 	}
-	if f.events++; f.events > 1 {
+	f.events++
+	if f.events > 1 {
 		f.raw(",")
 	}
 	f.raw("\n{\"ph\":\"").raw(phase).raw(`","name":`).text(name)
@@ -92,7 +93,8 @@ func (f *file) flush() {
 		f.write()
 		return
 	}
-	if f.raw(fileEnd).write(); f.err == nil {
+	f.raw(fileEnd).write()
+	if f.err == nil {
 		_, f.err = f.seeker.Seek(-int64(len(fileEnd)), io.SeekCurrent)
 	}
 }

@@ -21,7 +21,7 @@ func (c *Collector) Report(w io.Writer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, j := range c.jobs {
-		ranks := j.heardOf()
+		ranks := j.reportedRanks()
 		if len(ranks) == 0 {
 			continue
 		}
@@ -49,7 +49,7 @@ func sum(ranks []*rank, measure func(*rank) int64) (total int64) {
 }
 
 func reportCalls(w io.Writer, ranks []*rank) {
-	const mostNames = 15
+	const maxNames = 15
 	totals := map[string]usage{}
 	for _, r := range ranks {
 		for name, used := range r.calls {
@@ -64,7 +64,7 @@ func reportCalls(w io.Writer, ranks []*rank) {
 		return []string{name, strconv.FormatInt(u.count, 10), timeText(u.time), share(u.time, lifetimes), timeText(u.time / max(u.count, 1))}
 	}
 	rows := [][]string{{"Call", "Count", "Time", "Share", "Per call", "Least at a rank", "Most at a rank"}}
-	for _, name := range names[:min(len(names), mostNames)] {
+	for _, name := range names[:min(len(names), maxNames)] {
 		spent := func(r *rank) int64 { return r.calls[name].time }
 		at := func(r *rank) string { return fmt.Sprintf("%s (%d)", timeText(spent(r)), r.rank) }
 		callers := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return r.calls[name] == usage{} })
@@ -72,12 +72,12 @@ func reportCalls(w io.Writer, ranks []*rank) {
 			rows = append(rows, append(row(name, totals[name]), at(slices.MinFunc(callers, by(spent))), at(slices.MaxFunc(callers, by(spent)))))
 		}
 	}
-	if len(names) > mostNames {
+	if len(names) > maxNames {
 		var rest usage
-		for _, name := range names[mostNames:] {
+		for _, name := range names[maxNames:] {
 			rest = rest.plus(totals[name])
 		}
-		rows = append(rows, append(row(fmt.Sprintf("%d others", len(names)-mostNames), rest), ""))
+		rows = append(rows, append(row(fmt.Sprintf("%d others", len(names)-maxNames), rest), ""))
 	}
 	printTable(w, rows)
 }
@@ -101,7 +101,8 @@ func reportBalance(w io.Writer, ranks []*rank, longest int64) {
 		rows = append(rows, []string{label, timeText(outside / n), timeText((all - outside) / n), share(all-outside, all)})
 	}
 	fmt.Fprintln(w)
-	if printTable(w, rows); len(ranks) > 1 {
+	printTable(w, rows)
+	if len(ranks) > 1 {
 		excess := ranks[0].outside() - sum(ranks, (*rank).outside)/int64(len(ranks))
 		fmt.Fprintf(w, "Imbalance: rank %d is outside MPI %s longer than the mean, which is %s of the run\n",
 			ranks[0].rank, timeText(excess), share(excess, longest))

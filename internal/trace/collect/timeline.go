@@ -10,34 +10,34 @@ import (
 
 // A timeline shows each rank as a process, and each of its lanes as a thread.
 type timeline struct {
-	file   *file
-	origin int64
-	ids    int64
-	arrows arrows
-	cut    bool // at the limit of its size
+	file      *file
+	origin    int64
+	ids       int64
+	arrows    arrows
+	truncated bool // at the limit of its size
 }
 
-// A place is a row of the timeline. The ids of threads are unique in the file, as they are in a system.
-type place struct{ process, thread int64 }
+// A rowID names a row of the timeline. The ids of threads are unique in the file, as they are in a system.
+type rowID struct{ process, thread int64 }
 
 // A track is the rows of one rank.
 type track struct {
-	process int64
-	lanes   []lane
-	running int
-	aside   place // for messages that belong to no one call; zero until there is one
-	latest  int64
+	process    int64
+	lanes      []lane
+	running    int
+	messageRow rowID // for messages that belong to no one call; zero until there is one
+	latest     int64
 }
 
 type lane struct {
-	place
+	rowID
 	call, communicator string
 	begun              int64
 	busy               bool
 }
 
 func newTimeline(out io.Writer, limit int64) *timeline {
-	return &timeline{file: newFile(out, limit), origin: trace.Now(), arrows: arrows{waiting: map[route][]end{}}}
+	return &timeline{file: newFile(out, limit), origin: trace.Now(), arrows: arrows{waiting: map[matchKey][]end{}}}
 }
 
 // newIDs returns the first of so many.
@@ -52,12 +52,12 @@ func (t *timeline) addTrack(j *job, r *rank) {
 		j.firstProcess = t.newIDs(len(j.ranks))
 	}
 	r.track.process = j.firstProcess + int64(r.rank)
-	at := place{process: r.track.process}
+	at := rowID{process: r.track.process}
 	t.file.open("M", "process_name", at).raw(`,"args":{"name":`).text(j.label.rank(r.rank) + " on " + r.host).raw("}}")
 }
 
-func (t *timeline) addRow(r *rank, name string) place {
-	at := place{r.track.process, t.newIDs(1)}
+func (t *timeline) addRow(r *rank, name string) rowID {
+	at := rowID{r.track.process, t.newIDs(1)}
 	t.file.open("M", "thread_name", at).raw(`,"args":{"name":`).text(name).raw("}}")
 	return at
 }
@@ -72,25 +72,26 @@ func (t *timeline) next(r *rank, reading int64) int64 {
 
 // take reports false for a record that makes no sense.
 func (t *timeline) take(r *rank, receiver address, record *trace.Record) bool {
-	if t.cut = t.cut || t.file.full(); t.cut {
+	t.truncated = t.truncated || t.file.full()
+	if t.truncated {
 		return true
 	}
 	track := &r.track
 	if record.Kind == trace.Sent || record.Kind == trace.Received {
 		t.message(
-			route{receiver, record.Context, record.Source, record.Tag, record.Bytes},
+			matchKey{receiver, record.Context, record.Source, record.Tag, record.Bytes},
 			end{t.rowOfMessage(r), t.timeOf(r, record.Time), r.address, record.Kind == trace.Sent})
 		return true
 	}
 	if record.Lane == int64(len(track.lanes)) {
-		track.lanes = append(track.lanes, lane{place: t.addRow(r, laneName(len(track.lanes)))})
+		track.lanes = append(track.lanes, lane{rowID: t.addRow(r, laneName(len(track.lanes)))})
 	}
 	if uint64(record.Lane) >= uint64(len(track.lanes)) {
 		return false
 	}
 	switch l := &track.lanes[record.Lane]; {
 	case record.Kind == trace.CallBegun && !l.busy:
-		*l = lane{l.place, record.Name, record.Detail, t.next(r, record.Time), true}
+		*l = lane{l.rowID, record.Name, record.Detail, t.next(r, record.Time), true}
 		track.running++
 	case record.Kind == trace.CallEnded && l.busy:
 		t.call(l, t.next(r, record.Time), "")
@@ -109,21 +110,21 @@ func laneName(lane int) string {
 }
 
 // rowOfMessage is that of the call in which a message starts or ends, if there is no doubt.
-func (t *timeline) rowOfMessage(r *rank) place {
+func (t *timeline) rowOfMessage(r *rank) rowID {
 	track := &r.track
 	for i := 0; track.running == 1; i++ {
 		if track.lanes[i].busy {
-			return track.lanes[i].place
+			return track.lanes[i].rowID
 		}
 	}
-	if track.aside == (place{}) {
-		track.aside = t.addRow(r, "messages")
+	if track.messageRow == (rowID{}) {
+		track.messageRow = t.addRow(r, "messages")
 	}
-	return track.aside
+	return track.messageRow
 }
 
 func (t *timeline) call(l *lane, ended int64, remark string) {
-	f := t.file.open("X", l.call+remark, l.place).raw(`,"ts":`).time(l.begun).raw(`,"dur":`).time(ended - l.begun)
+	f := t.file.open("X", l.call+remark, l.rowID).raw(`,"ts":`).time(l.begun).raw(`,"dur":`).time(ended - l.begun)
 	if l.communicator != "" {
 		f.raw(`,"args":{"communicator":`).text(l.communicator).raw("}")
 	}
@@ -131,10 +132,10 @@ func (t *timeline) call(l *lane, ended int64, remark string) {
 	l.busy = false
 }
 
-// endTrack shows the calls that never returned, up to the rank's last sign of life.
+// endTrack shows the calls that never returned, up to the rank's last record.
 func (t *timeline) endTrack(r *rank) {
 	for i := range r.track.lanes {
-		if l := &r.track.lanes[i]; l.busy && !t.cut {
+		if l := &r.track.lanes[i]; l.busy && !t.truncated {
 			t.call(l, t.next(r, r.alive), " (unfinished)")
 		}
 	}
@@ -142,9 +143,10 @@ func (t *timeline) endTrack(r *rank) {
 
 func (t *timeline) finish() (remarks []string, err error) {
 	if t.arrows.abandoned {
-		remarks = append(remarks, fmt.Sprintf("the timeline has no arrows after %d messages were waiting at once", mostWaiting))
+		remarks = append(remarks, fmt.Sprintf("the timeline has no arrows after %d messages were waiting at once", maxUnpaired))
 	}
-	if t.abandonArrows(); t.cut {
+	t.abandonArrows()
+	if t.truncated {
 		remarks = append(remarks, "the timeline ends early, at the size that "+param.TraceLimit.Name+" allows")
 	}
 	return remarks, t.file.end()

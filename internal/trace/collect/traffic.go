@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	mostBlocks = 8
-	mostPairs  = 5
+	maxBlocks = 8
+	maxPairs  = 5
 )
 
 // traffic is who sent how much to whom in one job. Its size does not depend on the job's.
 type traffic struct {
 	size, block int // the ranks of the job, and of a row or column
 	total       trace.Volume
-	bytes       [mostBlocks][mostBlocks]int64
-	abroad      int64  // bytes to other jobs
+	bytes       [maxBlocks][maxBlocks]int64
+	toOtherJobs int64  // bytes to other jobs
 	heaviest    []pair // the heaviest first
 }
 
@@ -30,14 +30,14 @@ type pair struct {
 }
 
 func newTraffic(size int) traffic {
-	return traffic{size: size, block: (size + mostBlocks - 1) / mostBlocks}
+	return traffic{size: size, block: (size + maxBlocks - 1) / maxBlocks}
 }
 
 // add reports false for a peer that cannot exist.
 func (t *traffic) add(from, to address, record *trace.Record) bool {
 	switch {
 	case to.job != from.job:
-		t.abroad += record.Bytes
+		t.toOtherJobs += record.Bytes
 	case uint(to.rank) >= uint(t.size) || from.rank >= t.size:
 		return false
 	default:
@@ -50,7 +50,7 @@ func (t *traffic) add(from, to address, record *trace.Record) bool {
 	slices.SortFunc(t.heaviest, func(a, b pair) int {
 		return cmp.Or(cmp.Compare(b.bytes, a.bytes), a.from.rank-b.from.rank, a.to.rank-b.to.rank)
 	})
-	t.heaviest = t.heaviest[:min(len(t.heaviest), mostPairs)]
+	t.heaviest = t.heaviest[:min(len(t.heaviest), maxPairs)]
 	return true
 }
 
@@ -64,10 +64,11 @@ func (t *traffic) label(block int) string {
 
 func (t *traffic) report(w io.Writer) {
 	fmt.Fprintf(w, "\nSent: %s in %d messages", bytesText(t.total.Bytes), t.total.Messages)
-	if t.abroad > 0 {
-		fmt.Fprintf(w, ", %s of it to other jobs", bytesText(t.abroad))
+	if t.toOtherJobs > 0 {
+		fmt.Fprintf(w, ", %s of it to other jobs", bytesText(t.toOtherJobs))
 	}
-	if fmt.Fprintln(w); t.total.Bytes == 0 {
+	fmt.Fprintln(w)
+	if t.total.Bytes == 0 {
 		return
 	}
 	blocks := (t.size + t.block - 1) / t.block
@@ -76,13 +77,16 @@ func (t *traffic) report(w io.Writer) {
 		rows[0] = append(rows[0], t.label(from))
 		row := []string{t.label(from)}
 		for _, bytes := range t.bytes[from][:blocks] {
-			if row = append(row, "-"); bytes > 0 {
-				row[len(row)-1] = bytesText(bytes)
+			cell := "-"
+			if bytes > 0 {
+				cell = bytesText(bytes)
 			}
+			row = append(row, cell)
 		}
 		rows = append(rows, row)
 	}
-	if printTable(w, rows); t.block > 1 || t.abroad > 0 {
+	printTable(w, rows)
+	if t.block > 1 || t.toOtherJobs > 0 {
 		rows = [][]string{{"Heaviest pairs", "Sent"}}
 		for _, p := range t.heaviest {
 			rows = append(rows, []string{fmt.Sprintf("rank %d to rank %d", p.from.rank, p.to.rank), bytesText(p.bytes)})
