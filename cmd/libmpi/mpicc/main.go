@@ -1,28 +1,19 @@
-// Command mpicc runs the C compiler with the flags that Muster's C library needs. Installed under a name with cxx or
-// ++ in it, it runs the C++ compiler. It finds the header and the library beside its own folder.
+// Command mpicc runs the C compiler with the flags that Muster's C library needs. Installed as mpicxx, mpic++ or mpiCC,
+// it runs the C++ compiler. It finds the header and the library beside its own folder.
+//
+// It answers the queries, and honours the variables, of Open MPI's and MPICH's wrappers, since build tools know those.
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/muster-mpi/muster/internal/param"
 )
-
-const usage = `Usage: %s [ARGUMENTS OF THE COMPILER]
-
-Runs %s with the flags for Muster's mpi.h and libmpi_abi. %s names another compiler.
-
-  -show             print the command instead of running it
-  -showme:compile   print the flags for compiling
-  -showme:link      print the flags for linking
-`
 
 func main() {
 	name := filepath.Base(os.Args[0])
@@ -33,78 +24,43 @@ func main() {
 }
 
 func run(name string, args []string) error {
-	settings, err := param.Load(os.Environ())
-	if err != nil {
+	if _, err := param.Load(os.Environ()); err != nil { // It finds misspelt settings.
 		return err
-	}
-	setting := param.CCompiler
-	if strings.Contains(name, "cxx") || strings.Contains(name, "++") {
-		setting = param.CXXCompiler
-	}
-	compiler := setting.In(settings)
-	if len(args) == 0 {
-		fmt.Printf(usage, name, compiler, setting.Name)
-		return fmt.Errorf("no input files")
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	command, show := compose(filepath.Dir(filepath.Dir(self)), strings.Fields(compiler), args)
-	if show {
-		fmt.Println(quoted(command))
-		return nil
+	w := newWrapper(name, filepath.Dir(filepath.Dir(self)), os.Getenv)
+	if len(args) == 0 {
+		fmt.Println(w.usage())
+		return errors.New("no input files")
+	}
+	output, command, err := w.interpret(args)
+	if output != "" {
+		fmt.Println(output)
+	}
+	if err != nil || command == nil {
+		return err
+	}
+	for _, word := range w.compiler { // As with MPICH_CC=$CC after CC=mpicc, which would never end.
+		if sameProgram(word, self) {
+			return fmt.Errorf("%s names this wrapper: it must name a compiler, such as cc", w.compilerFrom)
+		}
 	}
 	path, err := exec.LookPath(command[0])
 	if err != nil {
-		return fmt.Errorf("%w (%s names the compiler)", err, setting.Name)
+		return fmt.Errorf("%w (%s names the compiler)", err, w.compilerFrom)
 	}
 	return syscall.Exec(path, command, os.Environ())
 }
 
-// compose returns the command line, or the part of it that args ask to be shown.
-func compose(prefix string, compiler, args []string) (command []string, show bool) {
-	lib := filepath.Join(prefix, "lib")
-	compile := []string{"-I" + filepath.Join(prefix, "include")}
-	// The new tags give a run path that LD_LIBRARY_PATH overrides, so the program can run on another MPI library.
-	link := []string{"-L" + lib, "-Wl,-rpath," + lib, "-Wl,--enable-new-dtags", "-lmpi_abi"}
-	var passed []string
-	for _, arg := range args {
-		switch strings.Replace(arg, "--show", "-show", 1) {
-		case "-showme:compile":
-			return compile, true
-		case "-showme:link":
-			return link, true
-		case "-show", "-showme", "-link-info", "-link_info":
-			show = true
-		case "-compile-info", "-compile_info":
-			show, link = true, nil
-		case "-c", "-S", "-E", "-M", "-MM", "-fsyntax-only":
-			passed, link = append(passed, arg), nil
-		default:
-			passed = append(passed, arg)
-		}
+func sameProgram(name, path string) bool {
+	found, err := exec.LookPath(name)
+	if err != nil {
+		return false
 	}
-	if slices.Equal(passed, []string{"-v"}) { // With a library to link, the compiler would look for main.
-		link = nil
-	}
-	return slices.Concat(compiler, compile, passed, link), show
-}
-
-var (
-	plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-	// CMake and a shell both understand -I"a b", but only a shell "-Ia b".
-	flagAndRest = regexp.MustCompile(`(?s)^(-[IL]|-Wl,)?(.*)$`)
-	escaper     = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
-)
-
-func quoted(command []string) string {
-	words := slices.Clone(command)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			parts := flagAndRest.FindStringSubmatch(word)
-			words[i] = parts[1] + `"` + escaper.Replace(parts[2]) + `"`
-		}
-	}
-	return strings.Join(words, " ")
+	a, errA := os.Stat(found)
+	b, errB := os.Stat(path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
 }
