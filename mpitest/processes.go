@@ -34,7 +34,8 @@ func nameCall(t *testing.T) string {
 	if calls.made == nil {
 		calls.made = map[*testing.T]int{}
 	}
-	if calls.made[t]++; calls.made[t] == 1 {
+	calls.made[t]++
+	if calls.made[t] == 1 {
 		t.Cleanup(func() {
 			calls.Lock()
 			defer calls.Unlock()

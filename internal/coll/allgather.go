@@ -3,9 +3,9 @@ package coll
 import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) allgather(call *Call) {
-	s.untangle(call, 1)
+	s.copyIfAliased(call, 1)
 	t := s.group.byHost()
-	c := s.cutsOf(t, &call.Recv)
+	c := s.offsetsOf(t, &call.Recv)
 	total := c.at(t.size)
 	if s.choose(allgathers, t.size, total) == ring {
 		if !call.InPlace {
@@ -32,13 +32,14 @@ func (s *schedule) allgather(call *Call) {
 	s.unpackBlocks(t, &call.Recv, data, c)
 }
 
-func (s *schedule) unpackBlocks(t team, b *Blocks, data []byte, c cuts) {
+func (s *schedule) unpackBlocks(t team, b *Blocks, data []byte, c offsets) {
 	for i := range t.size {
 		s.copy(b.Block(t.rank(i)), raw(c.pieces(data, i, i+1)))
 	}
 }
 
-// allgatherRing passes each block on to the next member until all have seen it.
+// allgatherRing is the ring algorithm, which suits long messages. It passes each block on to the next member until all
+// have seen it.
 func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer) {
 	for round := range t.size - 1 {
 		s.send(t, t.wrap(t.me+1), block(t.wrap(t.me-round)))
@@ -47,9 +48,10 @@ func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer)
 	}
 }
 
-// allgatherBruck doubles in each round the run of pieces that a member has, from its own on. A run that wraps round
-// the end travels as two messages, which saves rotating the data.
-func (s *schedule) allgatherBruck(t team, data []byte, c cuts) {
+// allgatherBruck is Bruck's algorithm, which takes log p rounds on any number of members. Each round doubles the run of
+// pieces that a member has, from its own on. A run that wraps round the end travels as two messages, which saves
+// rotating the data.
+func (s *schedule) allgatherBruck(t team, data []byte, c offsets) {
 	for have := 1; have < t.size; have *= 2 {
 		n, to, from := min(have, t.size-have), t.wrap(t.me-have), t.wrap(t.me+have)
 		s.send(t, to, raw(c.pieces(data, t.me, min(t.me+n, t.size))))
@@ -64,20 +66,21 @@ func (s *schedule) allgatherBruck(t team, data []byte, c cuts) {
 	}
 }
 
-// allgatherByHost takes pieces that lie host by host.
-func (s *schedule) allgatherByHost(data []byte, c cuts) {
+// allgatherByHost is the hierarchical algorithm: a gather to each host's leader, an allgather among the leaders, and a
+// broadcast within each host. The pieces lie host by host.
+func (s *schedule) allgatherByHost(data []byte, c offsets) {
 	h := s.group.hosts
-	near, across := s.levels(0)
-	withinHost, wholeHosts := s.scratch.ints(near.size+1), s.scratch.ints(across.size+1)
+	intraHost, interHost := s.levels(0)
+	withinHost, wholeHosts := s.scratch.ints(intraHost.size+1), s.scratch.ints(interHost.size+1)
 	for i := range withinHost {
 		withinHost[i] = c.at(h.starts[h.mine] + i)
 	}
 	for host, start := range h.starts {
 		wholeHosts[host] = c.at(start)
 	}
-	s.gatherBinomial(near, data[c.at(h.place):], cuts{offsets: withinHost})
-	if near.me == 0 {
-		s.allgatherBruck(across, data, cuts{offsets: wholeHosts})
+	s.gatherBinomial(intraHost, data[c.at(h.index):], offsets{uneven: withinHost})
+	if intraHost.me == 0 {
+		s.allgatherBruck(interHost, data, offsets{uneven: wholeHosts})
 	}
-	s.bcastAmong(near, raw(data))
+	s.bcastAmong(intraHost, raw(data))
 }

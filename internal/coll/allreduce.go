@@ -15,11 +15,12 @@ func (s *schedule) allreduce(dst, src []byte) {
 		s.allreduceAmong(s.group.everyone(), dst, src)
 		return
 	}
-	near, across := s.levels(0)
-	if s.reduceAmong(near, dst, src); near.me == 0 {
-		s.allreduceAmong(across, dst, dst)
+	intraHost, interHost := s.levels(0)
+	s.reduceAmong(intraHost, dst, src)
+	if intraHost.me == 0 {
+		s.allreduceAmong(interHost, dst, dst)
 	}
-	s.bcastAmong(near, raw(dst))
+	s.bcastAmong(intraHost, raw(dst))
 }
 
 func (s *schedule) allreduceAmong(t team, dst, src []byte) {
@@ -31,27 +32,30 @@ func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 		s.allreduceLinear(t, dst, src)
 	case choice == ring && s.kernel.Commutes():
 		s.allreduceRing(t, dst, src)
-	case s.foldOut(t, src):
+	case t.isFoldedOut():
+		s.foldOut(t, src)
 		s.recv(t, t.me-1, raw(dst))
 		s.wait()
 	default:
-		if src = s.foldIn(t, dst, src); choice == doubling {
-			s.double(t.folded(), dst, src)
+		src = s.foldIn(t, dst, src)
+		if choice == recursiveDoubling {
+			s.allreduceRecursiveDoubling(t.folded(), dst, src)
 		} else {
-			s.halve(t.folded(), dst, src, 1, true)
+			s.reduceRabenseifner(t.folded(), dst, src, 1, true)
 		}
-		if t.me < 2*t.surplus() {
+		if t.me < 2*t.remainder() {
 			s.send(t, t.me+1, raw(dst))
 			s.wait()
 		}
 	}
 }
 
-// allreduceLinear leaves the work to member 0. Each of the others waits only once, which is what counts when they
-// take turns on a core.
+// allreduceLinear is a linear reduce to member 0 and a linear broadcast. Each of the others waits only once, which is
+// what counts when they take turns on a core.
 func (s *schedule) allreduceLinear(t team, dst, src []byte) {
 	if t.me != 0 {
-		if s.send(t, 0, raw(src)); same(dst, src) {
+		s.send(t, 0, raw(src))
+		if same(dst, src) {
 			s.wait()
 		}
 		s.recv(t, 0, raw(dst))
@@ -68,9 +72,10 @@ func (s *schedule) allreduceLinear(t team, dst, src []byte) {
 	s.wait()
 }
 
-// double exchanges all the data with ever further partners. The team's size is a power of two.
-func (s *schedule) double(t team, dst, src []byte) {
-	results, src := s.newRelay(dst, src, bits.Len(uint(t.size-1)))
+// allreduceRecursiveDoubling is the recursive-doubling algorithm, which suits short messages: a member exchanges all
+// the data with partners at distances 1, 2, 4 and so on. The team's size is a power of two.
+func (s *schedule) allreduceRecursiveDoubling(t team, dst, src []byte) {
+	results, src := s.newDoubleBuffer(dst, src, bits.Len(uint(t.size-1)))
 	for distance := 1; distance < t.size; distance *= 2 {
 		result := results.next()
 		s.send(t, t.me^distance, raw(src))
@@ -79,8 +84,9 @@ func (s *schedule) double(t team, dst, src []byte) {
 	}
 }
 
+// allreduceRing is the ring algorithm, which suits the longest messages: a ring reduce-scatter and a ring allgather.
 func (s *schedule) allreduceRing(t team, dst, src []byte) {
-	c := evenCuts(len(src), s.kernel.Unit(), t.size)
+	c := evenOffsets(len(src), s.kernel.Unit(), t.size)
 	s.reduceRing(t, src, c, func(piece int) []byte { return c.pieces(dst, piece, piece+1) })
 	gathering := len(s.steps)
 	s.allgatherRing(t, func(piece int) datatype.Buffer { return raw(c.pieces(dst, piece, piece+1)) })
@@ -91,7 +97,7 @@ func (s *schedule) allreduceRing(t team, dst, src []byte) {
 
 // reduceRing passes each piece round the ring, gathering an operand at each member, until it is complete at its own.
 // room says where to put a piece for the next round.
-func (s *schedule) reduceRing(t team, src []byte, c cuts, room func(piece int) []byte) {
+func (s *schedule) reduceRing(t team, src []byte, c offsets, room func(piece int) []byte) {
 	next, previous := t.wrap(t.me+1), t.wrap(t.me-1)
 	partial := c.pieces(src, previous, previous+1)
 	for round := 2; round <= t.size; round++ {
@@ -105,7 +111,8 @@ func (s *schedule) reduceRing(t team, src []byte, c cuts, room func(piece int) [
 // wholeSend returns all the blocks of a reduce-scatter's input, packed.
 func (s *schedule) wholeSend(call *Call) []byte {
 	whole := call.Send.Buffer
-	if whole.Count *= len(s.group.Local); call.Send.Counts != nil {
+	whole.Count *= len(s.group.Local)
+	if call.Send.Counts != nil {
 		last := len(call.Send.Counts) - 1
 		whole.Count = call.Send.Displs[last] + call.Send.Counts[last]
 	}
@@ -114,7 +121,7 @@ func (s *schedule) wholeSend(call *Call) []byte {
 
 func (s *schedule) reduceScatter(call *Call) {
 	t := s.group.everyone()
-	src, c := s.wholeSend(call), s.cutsOf(t, &call.Send)
+	src, c := s.wholeSend(call), s.offsetsOf(t, &call.Send)
 	result := src
 	switch {
 	case t.size == 1:
@@ -130,8 +137,9 @@ func (s *schedule) reduceScatter(call *Call) {
 	}
 }
 
-// reduceScatterRing returns where this member's piece ends up: in the receive buffer itself, if that is free.
-func (s *schedule) reduceScatterRing(t team, call *Call, src []byte, c cuts) (result []byte) {
+// reduceScatterRing is the ring algorithm. It returns where this member's piece ends up: in the receive buffer itself,
+// if that is free.
+func (s *schedule) reduceScatterRing(t team, call *Call, src []byte, c offsets) (result []byte) {
 	largest := 0
 	for i := range t.size {
 		largest = max(largest, call.Send.size(i))
@@ -139,8 +147,10 @@ func (s *schedule) reduceScatterRing(t team, call *Call, src []byte, c cuts) (re
 	var rooms [2][]byte
 	s.reduceRing(t, src, c, func(piece int) []byte {
 		memory, contiguous := call.Recv.Bytes()
-		if result = memory; piece != t.me || !contiguous || call.Aliased {
-			if rooms[0], rooms[1] = rooms[1], rooms[0]; rooms[0] == nil {
+		result = memory
+		if piece != t.me || !contiguous || call.Aliased {
+			rooms[0], rooms[1] = rooms[1], rooms[0]
+			if rooms[0] == nil {
 				rooms[0] = s.scratch.bytes(largest)
 			}
 			result = rooms[0][:call.Send.size(piece)]

@@ -4,7 +4,7 @@ import "github.com/muster-mpi/muster/internal/request"
 
 func (s *schedule) alltoall(call *Call) {
 	t := s.group.everyone()
-	s.untangle(call, t.size)
+	s.copyIfAliased(call, t.size)
 	// The ranks of a v or w form know only their own sizes, and any two widths work together.
 	choice := s.runner.choices.forced[alltoalls]
 	if call.Kind == Alltoall {
@@ -18,7 +18,7 @@ func (s *schedule) alltoall(call *Call) {
 	case choice == pairwise:
 		s.alltoallPairwise(t, t.size, call, 1)
 	default:
-		s.alltoallPairwise(t, t.size, call, window)
+		s.alltoallPairwise(t, t.size, call, throttle)
 	}
 }
 
@@ -30,9 +30,10 @@ func partner(me, turn, n int) int {
 	return turn - me
 }
 
-// alltoallPairwise exchanges blocks with width partners in each round.
+// alltoallPairwise is pairwise exchange if width is 1, and otherwise the linear algorithm, throttled to width partners
+// in each round.
 func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
-	open, staged := 0, 0
+	open, bounced := 0, 0
 	for turn := range turns {
 		other := partner(t.me, turn, turns)
 		if other >= t.size || other == t.me && !t.remote {
@@ -40,9 +41,9 @@ func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
 		}
 		if open == width {
 			s.wait()
-			open, staged = 0, 0
+			open, bounced = 0, 0
 		}
-		s.send(t, other, s.viaOutbox(t, other, call.Send.Block(other), &staged))
+		s.send(t, other, s.viaBounceBuffer(t, other, call.Send.Block(other), &bounced))
 		s.recv(t, other, call.Recv.Block(other))
 		open++
 	}
@@ -51,7 +52,7 @@ func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
 	}
 }
 
-// alltoallInPlace has the messages of alltoallPairwise, and needs room for one block.
+// alltoallInPlace is pairwise exchange in place. It has the messages of alltoallPairwise, and needs room for one block.
 func (s *schedule) alltoallInPlace(t team, b *Blocks) {
 	largest := 0
 	for i := range t.size {
@@ -71,11 +72,11 @@ func (s *schedule) alltoallInPlace(t team, b *Blocks) {
 	}
 }
 
-// alltoallBruck keeps in slot i the block that has to travel i members on. Round k moves those whose distance has
-// bit k set, all in one message.
+// alltoallBruck is Bruck's algorithm, which suits short blocks. Slot i holds the block that has to travel i members on.
+// Round k moves those whose distance has bit k set, all in one message.
 func (s *schedule) alltoallBruck(t team, call *Call) {
 	block, later := call.Recv.Size(), t.size-t.me
-	slots, c := s.scratch.bytes(t.size*block), equalCuts(block)
+	slots, c := s.scratch.bytes(t.size*block), equalOffsets(block)
 	out, in := s.scratch.bytes(t.size/2*block), s.scratch.bytes(t.size/2*block)
 	s.copy(raw(slots[:later*block]), call.Send.run(t.me, later))
 	s.copy(raw(slots[later*block:]), call.Send.run(0, t.me))

@@ -4,19 +4,19 @@ import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) barrier() {
 	if s.group.hosts == nil {
-		s.disseminate(s.group.everyone())
+		s.barrierDissemination(s.group.everyone())
 		return
 	}
-	near, across := s.levels(0)
-	s.gatherBinomial(near, nil, cuts{})
-	if near.me == 0 {
-		s.disseminate(across)
+	intraHost, interHost := s.levels(0)
+	s.gatherBinomial(intraHost, nil, offsets{})
+	if intraHost.me == 0 {
+		s.barrierDissemination(interHost)
 	}
-	s.bcastBinomial(near, datatype.Buffer{})
+	s.bcastBinomial(intraHost, datatype.Buffer{})
 }
 
-// disseminate is a barrier: after round k, a member has heard at some remove from the 2^k before it.
-func (s *schedule) disseminate(t team) {
+// barrierDissemination is the dissemination barrier: after round k, a member knows that the 2^k before it have entered.
+func (s *schedule) barrierDissemination(t team) {
 	for distance := 1; distance < t.size; distance *= 2 {
 		s.send(t, t.wrap(t.me+distance), datatype.Buffer{})
 		s.recv(t, t.wrap(t.me-distance), datatype.Buffer{})
@@ -29,11 +29,11 @@ func (s *schedule) bcast(root int, buf datatype.Buffer) {
 		s.bcastAmong(s.group.everyone().from(root), buf)
 		return
 	}
-	near, across := s.levels(root)
-	if near.me == 0 {
-		s.bcastAmong(across, buf)
+	intraHost, interHost := s.levels(root)
+	if intraHost.me == 0 {
+		s.bcastAmong(interHost, buf)
 	}
-	s.bcastAmong(near, buf)
+	s.bcastAmong(intraHost, buf)
 }
 
 // bcastAmong broadcasts from member 0.
@@ -45,13 +45,14 @@ func (s *schedule) bcastAmong(t team, buf datatype.Buffer) {
 	}
 }
 
+// bcastBinomial is the binomial tree: log p rounds, each with the whole buffer.
 func (s *schedule) bcastBinomial(t team, buf datatype.Buffer) {
-	reach := t.reach()
+	subtreeSpan := t.subtreeSpan()
 	if t.me != 0 {
-		s.recv(t, t.me-reach, buf)
+		s.recv(t, t.me-subtreeSpan, buf)
 		s.wait()
 	}
-	for distance := reach / 2; distance > 0; distance /= 2 {
+	for distance := subtreeSpan / 2; distance > 0; distance /= 2 {
 		if t.me+distance < t.size {
 			s.send(t, t.me+distance, buf)
 		}
@@ -59,10 +60,10 @@ func (s *schedule) bcastBinomial(t team, buf datatype.Buffer) {
 	s.wait()
 }
 
-// bcastScatterAllgather deals out a piece to each member and passes the pieces round a ring, so that no member sends
-// more than twice the buffer.
+// bcastScatterAllgather is van de Geijn's algorithm, which suits long messages: a binomial scatter and then a ring
+// allgather. No member sends more than twice the buffer.
 func (s *schedule) bcastScatterAllgather(t team, buf datatype.Buffer) {
-	data, c := s.staging(buf), evenCuts(buf.Size(), 1, t.size)
+	data, c := s.staging(buf), evenOffsets(buf.Size(), 1, t.size)
 	if _, contiguous := buf.Bytes(); t.me == 0 && !contiguous {
 		s.copy(raw(data), buf)
 	}

@@ -120,7 +120,8 @@ func Offset(t *datatype.Type) int {
 	return lb
 }
 
-// Holds reports whether buf starts where block i does, and has its size. Blocks with Counts must have passed CheckCounts.
+// Holds reports whether buf starts where block i does, and has its size. Blocks with Counts must have passed
+// CheckCounts.
 func (b *Blocks) Holds(i int, buf datatype.Buffer) bool {
 	if buf.Size() == 0 || buf.Size() != b.size(i) {
 		return false

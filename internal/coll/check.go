@@ -13,8 +13,8 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// admit checks a call and completes it: what is insignificant is cleared, and what is implied is filled in.
-func (s *schedule) admit(call *Call) error {
+// validate checks a call and completes it: what is insignificant is cleared, and what is implied is filled in.
+func (s *schedule) validate(call *Call) error {
 	g, kind := s.group, &kinds[call.Kind]
 	if err := g.CheckRoot(call); err != nil {
 		return err
@@ -24,21 +24,21 @@ func (s *schedule) admit(call *Call) error {
 	}
 	shape := g.Shape(call)
 	if call.InPlace {
-		if err := s.admitInPlace(call, shape); err != nil {
+		if err := s.validateInPlace(call, shape); err != nil {
 			return err
 		}
 	}
-	if err := s.admitBlocks(&call.Send, "send", kind.send, shape.Send); err != nil {
+	if err := s.validateBlocks(&call.Send, "send", kind.send, shape.Send); err != nil {
 		return err
 	}
-	if err := s.admitBlocks(&call.Recv, "recv", kind.recv, shape.Recv); err != nil {
+	if err := s.validateBlocks(&call.Recv, "recv", kind.recv, shape.Recv); err != nil {
 		return err
 	}
 	if err := g.checkSizes(call, shape); err != nil {
 		return err
 	}
 	if kind.traits&reduces != 0 {
-		if err := s.admitOp(call, shape); err != nil {
+		if err := s.validateOp(call, shape); err != nil {
 			return err
 		}
 	}
@@ -57,8 +57,8 @@ func (r *Ranks) CheckRoot(call *Call) error {
 	return nil
 }
 
-// admitInPlace replaces MPI_IN_PLACE with the buffer that it stands for.
-func (s *schedule) admitInPlace(call *Call, shape Shape) (err error) {
+// validateInPlace replaces MPI_IN_PLACE with the buffer that it stands for.
+func (s *schedule) validateInPlace(call *Call, shape Shape) (err error) {
 	g, kind := s.group, &kinds[call.Kind]
 	switch {
 	case g.Remote != nil:
@@ -70,15 +70,15 @@ func (s *schedule) admitInPlace(call *Call, shape Shape) (err error) {
 	case call.Kind == ReduceScatter || call.Kind == ReduceScatterBlock:
 		call.Send.Base = call.Recv.Base
 	case kind.send == kind.recv&^atRoot:
-		if err = s.admitBlocks(&call.Recv, "recv", kind.recv, max(shape.Recv, 1)); err == nil {
+		if err = s.validateBlocks(&call.Recv, "recv", kind.recv, max(shape.Recv, 1)); err == nil {
 			call.Send = call.Recv
 		}
 	case kind.send == one:
-		if err = s.admitBlocks(&call.Recv, "recv", kind.recv, shape.Recv); err == nil {
+		if err = s.validateBlocks(&call.Recv, "recv", kind.recv, shape.Recv); err == nil {
 			call.Send = One(call.Recv.Block(g.Rank))
 		}
 	default:
-		if err = s.admitBlocks(&call.Send, "send", kind.send, shape.Send); err == nil {
+		if err = s.validateBlocks(&call.Send, "send", kind.send, shape.Send); err == nil {
 			call.Recv = One(call.Send.Block(g.Rank))
 		}
 	}
@@ -86,13 +86,13 @@ func (s *schedule) admitInPlace(call *Call, shape Shape) (err error) {
 	return err
 }
 
-func (s *schedule) admitBlocks(b *Blocks, name string, form side, n int) error {
+func (s *schedule) validateBlocks(b *Blocks, name string, form side, n int) error {
 	switch {
 	case n == Absent:
 		*b = Blocks{}
 		return nil
 	case form&varying != 0:
-		return s.admitParts(b, name, form, n)
+		return s.validateParts(b, name, form, n)
 	case b.Count < 0:
 		return errclass.New(errclass.Count, "%s has the negative count %d", name, b.Count)
 	case b.Count == 0:
@@ -129,14 +129,15 @@ func (b *Blocks) CheckCounts(name string, n int) error {
 		if count < 0 {
 			return errclass.New(errclass.Count, "%s has the negative count %d for peer %d", name, count, i)
 		}
-		if total += count; total < 0 {
+		total += count
+		if total < 0 {
 			return errclass.New(errclass.Count, "the counts of %s overflow 64 bits", name)
 		}
 	}
 	return nil
 }
 
-func (s *schedule) admitParts(b *Blocks, name string, form side, n int) error {
+func (s *schedule) validateParts(b *Blocks, name string, form side, n int) error {
 	if err := b.CheckCounts(name, n); err != nil || n == 0 {
 		return err
 	}
@@ -181,10 +182,11 @@ func (g *Group) checkSizes(call *Call, shape Shape) error {
 	return nil
 }
 
-func (s *schedule) admitOp(call *Call, shape Shape) (err error) {
+func (s *schedule) validateOp(call *Call, shape Shape) (err error) {
 	t := call.Send.Type
 	if shape.Send == Absent {
-		if t = call.Recv.Type; shape.Recv == Absent {
+		t = call.Recv.Type
+		if shape.Recv == Absent {
 			return nil
 		}
 	}
@@ -198,16 +200,16 @@ func (s *schedule) admitOp(call *Call, shape Shape) (err error) {
 	return err
 }
 
-// A stretch is the memory of a contiguous block.
-type stretch struct {
+// An addressRange is the memory of a contiguous block.
+type addressRange struct {
 	start, end uintptr
 	written    bool
 }
 
-func stretchOf(buf datatype.Buffer, written bool) stretch {
+func rangeOf(buf datatype.Buffer, written bool) addressRange {
 	memory, _ := buf.Bytes()
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(memory)))
-	return stretch{start, start + uintptr(len(memory)), written}
+	return addressRange{start, start + uintptr(len(memory)), written}
 }
 
 var (
@@ -225,19 +227,19 @@ func (s *schedule) checkOverlap(call *Call, shape Shape) error {
 	}
 	send, recv := call.Send.Buffer, call.Recv.Buffer
 	send.Count, recv.Count = send.Count*shape.Send, recv.Count*shape.Recv
-	if a, b := stretchOf(send, false), stretchOf(recv, true); max(a.start, b.start) < min(a.end, b.end) {
+	if a, b := rangeOf(send, false), rangeOf(recv, true); max(a.start, b.start) < min(a.end, b.end) {
 		return errOverlap
 	}
 	return nil
 }
 
 func (s *schedule) checkPartsOverlap(call *Call, shape Shape) error {
-	all := appendStretches(s.runner.stretches[:0], &call.Recv, shape.Recv, call.Neighbours.Sources, true)
+	all := appendRanges(s.runner.ranges[:0], &call.Recv, shape.Recv, call.Neighbours.Sources, true)
 	if !call.Aliased {
-		all = appendStretches(all, &call.Send, shape.Send, nil, false)
+		all = appendRanges(all, &call.Send, shape.Send, nil, false)
 	}
-	s.runner.stretches = all
-	slices.SortFunc(all, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
+	s.runner.ranges = all
+	slices.SortFunc(all, func(a, b addressRange) int { return cmp.Compare(a.start, b.start) })
 	var readEnd, writtenEnd uintptr
 	for _, next := range all {
 		switch {
@@ -254,9 +256,9 @@ func (s *schedule) checkPartsOverlap(call *Call, shape Shape) error {
 	return nil
 }
 
-func appendStretches(all []stretch, b *Blocks, n int, neighbours []int, written bool) []stretch {
+func appendRanges(all []addressRange, b *Blocks, n int, neighbours []int, written bool) []addressRange {
 	for i := range n {
-		if next := stretchOf(b.Block(i), written); next.start < next.end && (neighbours == nil || neighbours[i] >= 0) {
+		if next := rangeOf(b.Block(i), written); next.start < next.end && (neighbours == nil || neighbours[i] >= 0) {
 			all = append(all, next)
 		}
 	}

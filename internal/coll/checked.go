@@ -31,7 +31,7 @@ type inspection struct {
 // AccessOf returns the memory that a collective uses, given its request in a group with a checker.
 func AccessOf(r *request.Request) check.Access { return r.Operation().(*schedule).inspection.access }
 
-// inspect shows the checker an admitted call.
+// inspect shows the checker a valid call.
 func (s *schedule) inspect(call *Call) error {
 	g := s.group
 	shape := g.Shape(call)
@@ -70,8 +70,11 @@ func (s *schedule) declarations(call *Call, b *Blocks, n, peers int) []declarati
 		block := datatype.Buffer{Count: 1, Type: s.operand} // The ranks of a reduce-scatter differ in their counts.
 		if !call.Kind.is(reduces) {
 			block = b.Block(min(i, n-1))
-		} else if copy(all[i].op[:], call.Op.String()); call.Kind != ReduceScatter && call.Kind != ReduceScatterBlock {
-			block.Count = b.Count
+		} else {
+			copy(all[i].op[:], call.Op.String())
+			if call.Kind != ReduceScatter && call.Kind != ReduceScatterBlock {
+				block.Count = b.Count
+			}
 		}
 		all[i].signature = check.SignatureOf(block, block.Size())
 	}
@@ -95,11 +98,11 @@ func (s *schedule) planDeclarations(call *Call) {
 	in.told, in.wanted = make([]declaration, peers.Recv), s.declarations(call, &call.Recv, shape.Recv, peers.Recv)
 	exchange.Send, exchange.Recv = blocksOf(ours), blocksOf(in.told)
 	if g.Remote == nil {
-		s.planWithin(&exchange)
+		s.planIntra(&exchange)
 	} else {
 		whole := s.label
 		s.label &^= rootMask << rootShift // The root's companions do not know it.
-		s.planBetween(&exchange)
+		s.planInter(&exchange)
 		s.label = whole
 	}
 	s.wait()

@@ -10,16 +10,16 @@ import (
 type algorithm string
 
 const (
-	automatic        algorithm = "auto"
-	linear           algorithm = "linear"
-	binomial         algorithm = "binomial"
-	scatterAllgather algorithm = "scatter-allgather"
-	bruck            algorithm = "bruck"
-	ring             algorithm = "ring"
-	pairwise         algorithm = "pairwise"
-	doubling         algorithm = "doubling"
-	halving          algorithm = "halving"
-	viaAllreduce     algorithm = "allreduce"
+	automatic         algorithm = "auto"
+	linear            algorithm = "linear"
+	binomial          algorithm = "binomial"
+	scatterAllgather  algorithm = "scatter-allgather"
+	bruck             algorithm = "bruck"
+	ring              algorithm = "ring"
+	pairwise          algorithm = "pairwise"
+	recursiveDoubling algorithm = "doubling"
+	rabenseifner      algorithm = "halving"
+	viaAllreduce      algorithm = "allreduce"
 )
 
 // A family is the collectives that share their algorithms.
@@ -56,10 +56,10 @@ var table = [numFamilies]struct {
 	alltoalls: {param.Alltoall, []rule{
 		{16, all, linear}, {all, 256, bruck}, {all, 32 << 10, linear}, {all, all, pairwise},
 	}},
-	reductions: {param.Reduce, []rule{{2, all, binomial}, {all, 64 << 10, binomial}, {all, all, halving}}},
+	reductions: {param.Reduce, []rule{{2, all, binomial}, {all, 64 << 10, binomial}, {all, all, rabenseifner}}},
 	allreductions: {param.Allreduce, []rule{
-		{2, 1 << 20, doubling}, {8, 32, linear}, {all, 16 << 10, doubling},
-		{all, 1 << 20, halving}, {32, all, ring}, {all, all, halving},
+		{2, 1 << 20, recursiveDoubling}, {8, 32, linear}, {all, 16 << 10, recursiveDoubling},
+		{all, 1 << 20, rabenseifner}, {32, all, ring}, {all, all, rabenseifner},
 	}},
 	reduceScatters: {param.ReduceScatter, []rule{{3, all, ring}, {all, 64 << 10, viaAllreduce}, {all, all, ring}}},
 }

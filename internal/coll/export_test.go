@@ -4,7 +4,8 @@ package coll
 func (p *Persistent) Plan() (rounds, scratch int) {
 	talks := false
 	for _, step := range p.idle.steps {
-		if talks = talks || step.action != copies; talks && step.endsRound {
+		talks = talks || step.action != copies
+		if talks && step.endsRound {
 			rounds, talks = rounds+1, false
 		}
 	}

@@ -28,7 +28,8 @@ func (g *Group) labelOf(call *Call) label {
 	kind := &kinds[call.Kind]
 	root, size := 0, sizeMask
 	if kind.traits&rooted != 0 {
-		if root = call.Root; root == Root {
+		root = call.Root
+		if root == Root {
 			root = g.Rank
 		}
 	}
@@ -100,21 +101,21 @@ type notice struct {
 	cause   error
 }
 
-// withdraw calls off the messages of a schedule that has failed.
-func (s *schedule) withdraw() {
-	s.withdrawn = true
+// cancelMessages calls off the messages of a schedule that has failed.
+func (s *schedule) cancelMessages() {
+	s.cancelled = true
 	s.runner.noteFailure(s.group.localContext, s.tag)
-	if !s.told && s.group.obstacle() == nil {
+	if !s.remoteFailure && s.group.obstacle() == nil {
 		s.tellOthers()
 	}
-	for _, r := range s.flying {
+	for _, r := range s.inFlight {
 		if !r.Released() {
 			_ = r.Operation().Cancel() // Messages never refuse.
 		}
 	}
 }
 
-// refuse excuses what the others may send for a call that was not admitted, or ends their part if it is final.
+// refuse excuses what the others may send for an invalid call, or ends their part if it is final.
 func (s *schedule) refuse(call *Call, cause error) {
 	s.runner.noteFailure(s.group.localContext, s.group.sequence)
 	if _, uneven := errors.AsType[unevenBlock](cause); uneven && call.Final {
@@ -134,7 +135,7 @@ func (s *schedule) tellOthers() {
 	}
 }
 
-func (r *Runner) hear(from *proc.Peer, payload []byte) {
+func (r *Runner) handleNotice(from *proc.Peer, payload []byte) {
 	// Notices of collectives that were over here stay until their communicator's next one, which may never come.
 	const mostNotices = 256
 	class := errclass.Class(binary.LittleEndian.Uint32(payload[12:]))
@@ -175,7 +176,7 @@ func (s *schedule) abort(cause error) {
 	if s.failure == nil {
 		s.failure = cause
 	}
-	s.told = true
+	s.remoteFailure = true
 }
 
 func (g *Group) obstacle() error {

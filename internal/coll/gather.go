@@ -2,25 +2,25 @@ package coll
 
 import "github.com/muster-mpi/muster/internal/datatype"
 
-// window is how many peers a linear algorithm talks to at once.
-const window = 32
+// throttle is how many peers a linear algorithm talks to at once.
+const throttle = 32
 
 func (s *schedule) gather(call *Call) {
-	s.untangle(call, 1)
+	s.copyIfAliased(call, 1)
 	t, block := s.group.everyone(), call.Send.Size()
 	switch {
 	case call.Kind == Gather && s.choose(gathers, t.size, block) == binomial:
 		t = t.from(call.Root)
 		subtree := s.subtree(t, block)
 		s.copy(raw(subtree[:block]), call.Send.Buffer)
-		s.gatherBinomial(t, subtree, equalCuts(block))
+		s.gatherBinomial(t, subtree, equalOffsets(block))
 		if later := t.size - call.Root; t.me == 0 {
 			s.copy(call.Recv.run(call.Root, later), raw(subtree[:later*block]))
 			s.copy(call.Recv.run(0, call.Root), raw(subtree[later*block:]))
 		}
 	case t.me == call.Root:
 		s.copy(call.Recv.Block(t.me), call.Send.Buffer)
-		s.withEach(t, receives, &call.Recv)
+		s.linearWithEach(t, receives, &call.Recv)
 	default:
 		s.send(t, call.Root, call.Send.Buffer)
 	}
@@ -36,18 +36,18 @@ func (s *schedule) scatter(call *Call) {
 			s.copy(raw(subtree[:later*block]), call.Send.run(call.Root, later))
 			s.copy(raw(subtree[later*block:]), call.Send.run(0, call.Root))
 		}
-		s.scatterBinomial(t, subtree, equalCuts(block))
+		s.scatterBinomial(t, subtree, equalOffsets(block))
 		if t.me != 0 || !call.InPlace {
 			s.copy(call.Recv.Buffer, raw(subtree[:block]))
 		}
 	case t.me == call.Root:
-		s.withEach(t, sends, &call.Send)
+		s.linearWithEach(t, sends, &call.Send)
 		if call.InPlace {
 			return
 		}
 		own := call.Send.Block(t.me)
 		if call.Aliased {
-			own = raw(s.aside(own))
+			own = raw(s.packedCopy(own))
 			s.wait()
 		}
 		s.copy(call.Recv.Buffer, own)
@@ -56,10 +56,11 @@ func (s *schedule) scatter(call *Call) {
 	}
 }
 
-// withEach sends each of the other members its block, or receives it. It leaves the last round open.
-func (s *schedule) withEach(t team, what action, b *Blocks) {
+// linearWithEach is the linear scatter or gather: it sends each of the other members its block, or receives it. It
+// leaves the last round open.
+func (s *schedule) linearWithEach(t team, what action, b *Blocks) {
 	for i := range t.size {
-		if i > 0 && i%window == 0 {
+		if i > 0 && i%throttle == 0 {
 			s.wait()
 		}
 		switch {
@@ -74,36 +75,37 @@ func (s *schedule) withEach(t team, what action, b *Blocks) {
 
 // subtree returns room for a block for each member of this one's subtree.
 func (s *schedule) subtree(t team, block int) []byte {
-	return s.scratch.bytes(min(t.reach(), t.size-t.me) * block)
+	return s.scratch.bytes(min(t.subtreeSpan(), t.size-t.me) * block)
 }
 
 // branch returns the pieces of n members from the given one on, within data that starts with this member's piece.
-func branch(t team, data []byte, c cuts, from, n int) datatype.Buffer {
+func branch(t team, data []byte, c offsets, from, n int) datatype.Buffer {
 	start := c.at(t.me)
 	return raw(data[c.at(from)-start : c.at(min(from+n, t.size))-start])
 }
 
-// gatherBinomial collects the pieces at member 0. data starts with this member's, and has room for its subtree's.
-func (s *schedule) gatherBinomial(t team, data []byte, c cuts) {
-	reach := t.reach()
-	for distance := 1; distance < reach && t.me+distance < t.size; distance *= 2 {
+// gatherBinomial is the binomial tree, which collects the pieces at member 0. data starts with this member's, and has
+// room for its subtree's.
+func (s *schedule) gatherBinomial(t team, data []byte, c offsets) {
+	subtreeSpan := t.subtreeSpan()
+	for distance := 1; distance < subtreeSpan && t.me+distance < t.size; distance *= 2 {
 		s.recv(t, t.me+distance, branch(t, data, c, t.me+distance, distance))
 	}
 	s.wait()
 	if t.me != 0 {
-		s.send(t, t.me-reach, branch(t, data, c, t.me, reach))
+		s.send(t, t.me-subtreeSpan, branch(t, data, c, t.me, subtreeSpan))
 		s.wait()
 	}
 }
 
 // scatterBinomial is the reverse of gatherBinomial.
-func (s *schedule) scatterBinomial(t team, data []byte, c cuts) {
-	reach := t.reach()
+func (s *schedule) scatterBinomial(t team, data []byte, c offsets) {
+	subtreeSpan := t.subtreeSpan()
 	if t.me != 0 {
-		s.recv(t, t.me-reach, branch(t, data, c, t.me, reach))
+		s.recv(t, t.me-subtreeSpan, branch(t, data, c, t.me, subtreeSpan))
 		s.wait()
 	}
-	for distance := reach / 2; distance > 0; distance /= 2 {
+	for distance := subtreeSpan / 2; distance > 0; distance /= 2 {
 		if t.me+distance < t.size {
 			s.send(t, t.me+distance, branch(t, data, c, t.me+distance, distance))
 		}

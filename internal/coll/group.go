@@ -14,30 +14,30 @@ import (
 
 // A Runner is what the collectives of one rank share.
 type Runner struct {
-	landing [largestDash]byte // for a dash; first, so that it is aligned
+	operandBuffer [largestInline]byte // for an inline run; first, so that it is aligned
 
 	engine    *progress.Engine
 	messenger p2p.Messenger
 	choices   choices
 
-	running   []*schedule
-	notices   []notice
-	failed    map[place]bool
-	troubled  bool // a rank has died or a communicator has been revoked
-	schedules request.Pool[schedule]
-	store     store
-	outbox    outbox
-	stretches []stretch
+	running      []*schedule
+	notices      []notice
+	failed       map[collectiveID]bool
+	troubled     bool // a rank has died or a communicator has been revoked
+	schedules    request.Pool[schedule]
+	store        store
+	bounceBuffer bounceBuffer
+	ranges       []addressRange
 
-	memos      [mostMemos]Memo
-	oldestMemo int
+	cache        [cacheEntries]Memo
+	oldestCached int
 }
 
 // NewRunner returns the runner of a rank. From then on the rank hears of collectives that fail elsewhere.
 func NewRunner(engine *progress.Engine, messenger p2p.Messenger, heap Heap, settings param.Values) *Runner {
-	r := &Runner{engine: engine, messenger: messenger, outbox: outbox{heap: heap}, choices: choicesIn(settings)}
-	r.failed = map[place]bool{}
-	messenger.Serve(failureService, r.hear)
+	r := &Runner{engine: engine, messenger: messenger, bounceBuffer: bounceBuffer{heap: heap}, choices: choicesIn(settings)}
+	r.failed = map[collectiveID]bool{}
+	messenger.Serve(failureService, r.handleNotice)
 	return r
 }
 
@@ -103,13 +103,14 @@ func (g *Group) Run(call *Call, site errclass.Site) error {
 	if err != nil {
 		return err
 	}
-	if m := s.memorize(call, &signature, recv, site); m != nil {
+	if m := s.planCached(call, &signature, recv, site); m != nil {
 		return m.Run(site.Op, send, recv)
 	}
 	s.plan(call)
 	s.tag, s.Site = g.nextTag(), site
 	// If the engine has failed, messages may still refer to the schedule.
-	if err = s.block(); g.runner.engine.Failure() == nil {
+	err = s.block()
+	if g.runner.engine.Failure() == nil {
 		s.dispose()
 	}
 	return err

@@ -13,7 +13,7 @@ type hosts struct {
 	leaders []int
 	hostOf  []int
 	mine    int // host
-	place   int // of this rank in order
+	index   int // of this rank in order
 }
 
 // hostsOf returns nil if all ranks share a host or none do.
@@ -39,26 +39,26 @@ func hostsOf(peers []*proc.Peer, rank int) *hosts {
 		h.starts[host+1] += h.starts[host]
 	}
 	slices.SortStableFunc(h.order, func(a, b int) int { return h.hostOf[a] - h.hostOf[b] })
-	h.mine, h.place = h.hostOf[rank], slices.Index(h.order, rank)
+	h.mine, h.index = h.hostOf[rank], slices.Index(h.order, rank)
 	return h
 }
 
 // levels returns the ranks of this host, and one rank of each host. Member 0 of the first is this host's member of
 // the second, and root is member 0 of the second.
-func (s *schedule) levels(root int) (near, across team) {
+func (s *schedule) levels(root int) (intraHost, interHost team) {
 	h := s.group.hosts
 	start, rootHost := h.starts[h.mine], h.hostOf[root]
 	neighbours, leaders := h.order[start:h.starts[h.mine+1]], h.leaders
-	near = newTeam(len(neighbours), h.place-start, neighbours)
+	intraHost = newTeam(len(neighbours), h.index-start, neighbours)
 	if leaders[rootHost] != root {
 		leaders = s.scratch.ints(len(leaders))
 		copy(leaders, h.leaders)
 		leaders[rootHost] = root
 		if rootHost == h.mine {
-			near = near.from(slices.Index(neighbours, root))
+			intraHost = intraHost.from(slices.Index(neighbours, root))
 		}
 	}
-	return near, newTeam(len(leaders), h.mine, leaders).from(rootHost)
+	return intraHost, newTeam(len(leaders), h.mine, leaders).from(rootHost)
 }
 
 // byHost returns everyone, in an order in which a ring leaves each host once.
@@ -66,5 +66,5 @@ func (g *Group) byHost() team {
 	if g.hosts == nil {
 		return g.everyone()
 	}
-	return newTeam(len(g.Local), g.hosts.place, g.hosts.order)
+	return newTeam(len(g.Local), g.hosts.index, g.hosts.order)
 }

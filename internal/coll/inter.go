@@ -5,63 +5,63 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// planBetween plans a collective on an intercommunicator. What a whole side needs passes through its rank 0.
-func (s *schedule) planBetween(call *Call) {
-	near, far := s.group.everyone(), s.group.otherSide()
+// planInter plans a collective on an intercommunicator. What a whole side needs passes through its rank 0.
+func (s *schedule) planInter(call *Call) {
+	local, remote := s.group.everyone(), s.group.remoteGroup()
 	switch call.Kind {
 	case Barrier:
-		s.gatherBinomial(near, nil, cuts{})
+		s.gatherBinomial(local, nil, offsets{})
 		s.swapAtLeaders(nil, nil)
-		s.bcastBinomial(near, datatype.Buffer{})
+		s.bcastBinomial(local, datatype.Buffer{})
 	case Allgather, Allgatherv:
-		s.allgatherBetween(call)
+		s.allgatherInter(call)
 	case Alltoall, Alltoallv, Alltoallw:
-		s.alltoallPairwise(far, max(near.size, far.size), call, window)
+		s.alltoallPairwise(remote, max(local.size, remote.size), call, throttle)
 	case Allreduce:
 		dst := s.staging(call.Recv.Buffer)
 		s.swapAtLeaders(s.reduceAtLeader(s.packed(call.Send.Buffer)), dst)
 		s.bcast(0, raw(dst))
 		s.unstage(call.Recv.Buffer, dst)
 	case ReduceScatter, ReduceScatterBlock:
-		s.reduceScatterBetween(call)
+		s.reduceScatterInter(call)
 	default:
 		if call.Root == Root {
-			s.beRoot(call)
+			s.interAsRoot(call)
 		} else if call.Root != request.ProcNull {
-			s.faceRoot(call)
+			s.interAsNonRoot(call)
 		}
 	}
 }
 
-func (s *schedule) beRoot(call *Call) {
-	switch far := s.group.otherSide(); call.Kind {
+func (s *schedule) interAsRoot(call *Call) {
+	switch remote := s.group.remoteGroup(); call.Kind {
 	case Bcast:
-		s.send(far, 0, call.Send.Buffer)
+		s.send(remote, 0, call.Send.Buffer)
 	case Reduce:
-		s.recv(far, 0, call.Recv.Buffer)
+		s.recv(remote, 0, call.Recv.Buffer)
 	case Gather, Gatherv:
-		s.withEach(far, receives, &call.Recv)
+		s.linearWithEach(remote, receives, &call.Recv)
 	default:
-		s.withEach(far, sends, &call.Send)
+		s.linearWithEach(remote, sends, &call.Send)
 	}
 }
 
-func (s *schedule) faceRoot(call *Call) {
-	switch far, leads := s.group.otherSide(), s.group.Rank == 0; call.Kind {
+func (s *schedule) interAsNonRoot(call *Call) {
+	switch remote, leads := s.group.remoteGroup(), s.group.Rank == 0; call.Kind {
 	case Bcast:
 		if leads {
-			s.recv(far, call.Root, call.Recv.Buffer)
+			s.recv(remote, call.Root, call.Recv.Buffer)
 			s.wait()
 		}
 		s.bcast(0, call.Recv.Buffer)
 	case Reduce:
 		if result := s.reduceAtLeader(s.packed(call.Send.Buffer)); leads {
-			s.send(far, call.Root, raw(result))
+			s.send(remote, call.Root, raw(result))
 		}
 	case Gather, Gatherv:
-		s.send(far, call.Root, call.Send.Buffer)
+		s.send(remote, call.Root, call.Send.Buffer)
 	default:
-		s.recv(far, call.Root, call.Recv.Buffer)
+		s.recv(remote, call.Root, call.Recv.Buffer)
 	}
 }
 
@@ -75,34 +75,34 @@ func (s *schedule) reduceAtLeader(src []byte) (result []byte) {
 }
 
 func (s *schedule) swapAtLeaders(ours, theirs []byte) {
-	if far := s.group.otherSide(); s.group.Rank == 0 {
-		s.send(far, 0, raw(ours))
-		s.recv(far, 0, raw(theirs))
+	if remote := s.group.remoteGroup(); s.group.Rank == 0 {
+		s.send(remote, 0, raw(ours))
+		s.recv(remote, 0, raw(theirs))
 		s.wait()
 	}
 }
 
-func (s *schedule) allgatherBetween(call *Call) {
-	far := s.group.otherSide()
-	c := s.cutsOf(far, &call.Recv)
-	data := s.scratch.bytes(c.at(far.size))
+func (s *schedule) allgatherInter(call *Call) {
+	remote := s.group.remoteGroup()
+	c := s.offsetsOf(remote, &call.Recv)
+	data := s.scratch.bytes(c.at(remote.size))
 	// One round, since the other leader's send may have to wait for any of these receives.
-	s.send(far, 0, call.Send.Buffer)
+	s.send(remote, 0, call.Send.Buffer)
 	if s.group.Rank == 0 {
-		for i := range far.size {
-			s.recv(far, i, raw(c.pieces(data, i, i+1)))
+		for i := range remote.size {
+			s.recv(remote, i, raw(c.pieces(data, i, i+1)))
 		}
 	}
 	s.wait()
 	s.bcast(0, raw(data))
-	s.unpackBlocks(far, &call.Recv, data, c)
+	s.unpackBlocks(remote, &call.Recv, data, c)
 }
 
-func (s *schedule) reduceScatterBetween(call *Call) {
-	near, src := s.group.everyone(), s.wholeSend(call)
-	c, ours := s.cutsOf(near, &call.Send), s.reduceAtLeader(src)
-	theirs := s.scratch.bytes(c.at(min(near.me+near.reach(), near.size)) - c.at(near.me))
+func (s *schedule) reduceScatterInter(call *Call) {
+	local, src := s.group.everyone(), s.wholeSend(call)
+	c, ours := s.offsetsOf(local, &call.Send), s.reduceAtLeader(src)
+	theirs := s.scratch.bytes(c.at(min(local.me+local.subtreeSpan(), local.size)) - c.at(local.me))
 	s.swapAtLeaders(ours, theirs)
-	s.scatterBinomial(near, theirs, c)
+	s.scatterBinomial(local, theirs, c)
 	s.copy(call.Recv.Buffer, raw(theirs[:call.Recv.Size()]))
 }

@@ -49,7 +49,8 @@ func newMemory(counts []int, first int, scattered, typed bool) *memory {
 		if scattered {
 			i, next = len(counts)-1-k, next+2
 		}
-		if displs[i] = next / l.stride; typed {
+		displs[i] = next / l.stride
+		if typed {
 			l, displs[i] = layouts[(first+i)%len(layouts)], 8*next
 		}
 		for range counts[i] {

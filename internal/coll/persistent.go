@@ -40,7 +40,8 @@ func (p *Persistent) Start() (*request.Request, error) {
 		return nil, p.failure
 	}
 	s := p.idle
-	if p.idle = nil; s == nil {
+	p.idle = nil
+	if s == nil {
 		call := p.call
 		var err error
 		if s, err = p.group.newSchedule(&call); err != nil {
@@ -52,7 +53,8 @@ func (p *Persistent) Start() (*request.Request, error) {
 	s.Begin()
 	s.mode = s.kernel.ThreadMode()
 	before := p.latest
-	if p.latest = s; before != nil {
+	p.latest = s
+	if before != nil {
 		before.successor = s
 	} else {
 		s.launch()
@@ -64,11 +66,12 @@ func (p *Persistent) Start() (*request.Request, error) {
 func (p *Persistent) ended(s *schedule) {
 	p.failure = s.failure
 	next := s.successor
-	if s.successor = nil; next == nil {
+	s.successor = nil
+	if next == nil {
 		p.latest = nil
 		return
 	}
-	next.enrol()
+	next.register()
 	if p.failure != nil {
 		next.abort(p.failure)
 	}
@@ -86,7 +89,8 @@ func (p *Persistent) keep(s *schedule) bool {
 
 // Free gives the schedule back.
 func (p *Persistent) Free() {
-	if p.freed = true; p.idle != nil {
+	p.freed = true
+	if p.idle != nil {
 		p.idle.dispose()
 		p.idle = nil
 	}

@@ -31,12 +31,13 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 	t := s.group.everyone()
 	switch {
 	case s.byHosts():
-		near, across := s.levels(root)
-		if near.me == 0 && t.me != root {
+		intraHost, interHost := s.levels(root)
+		if intraHost.me == 0 && t.me != root {
 			dst = s.scratch.bytes(len(src))
 		}
-		if s.reduceAmong(near, dst, src); near.me == 0 {
-			s.reduceAmong(across, dst, dst)
+		s.reduceAmong(intraHost, dst, src)
+		if intraHost.me == 0 {
+			s.reduceAmong(interHost, dst, dst)
 		}
 	case root == 0 || s.kernel.Commutes():
 		s.reduceAmong(t.from(root), dst, src)
@@ -45,7 +46,8 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 		s.reduceAmong(t, dst, src)
 		s.send(t, root, raw(dst))
 	default:
-		if s.reduceAmong(t, dst, src); t.me == root {
+		s.reduceAmong(t, dst, src)
+		if t.me == root {
 			s.recv(t, 0, raw(dst))
 		}
 	}
@@ -59,18 +61,20 @@ func (s *schedule) reduceAmong(t team, dst, src []byte) {
 		s.copy(raw(dst), raw(src))
 	case s.choose(reductions, t.size, len(src)) == binomial:
 		s.reduceBinomial(t, dst, src)
-	case s.foldOut(t, src):
+	case t.isFoldedOut():
+		s.foldOut(t, src)
 	default:
 		if dst == nil {
 			dst = s.scratch.bytes(len(src))
 		}
-		s.halve(t.folded(), dst, s.foldIn(t, dst, src), 1, false)
+		s.reduceRabenseifner(t.folded(), dst, s.foldIn(t, dst, src), 1, false)
 	}
 }
 
+// reduceBinomial is the binomial tree: log p rounds, each with the whole buffer.
 func (s *schedule) reduceBinomial(t team, dst, src []byte) {
-	reach := t.reach()
-	for distance := 1; distance < reach && t.me+distance < t.size; distance *= 2 {
+	subtreeSpan := t.subtreeSpan()
+	for distance := 1; distance < subtreeSpan && t.me+distance < t.size; distance *= 2 {
 		if dst == nil {
 			dst = s.scratch.bytes(len(src))
 		}
@@ -78,37 +82,34 @@ func (s *schedule) reduceBinomial(t team, dst, src []byte) {
 		src = dst
 	}
 	if t.me != 0 {
-		s.send(t, t.me-reach, raw(src))
+		s.send(t, t.me-subtreeSpan, raw(src))
 		s.wait()
 	}
 }
 
-// foldOut reports whether this member is left out of the folded team, and then hands its data to the one before.
-func (s *schedule) foldOut(t team, src []byte) bool {
-	if t.me%2 == 0 || t.me >= 2*t.surplus() {
-		return false
-	}
+// foldOut hands the data of a member that is left out of the folded team to the one before.
+func (s *schedule) foldOut(t team, src []byte) {
 	s.send(t, t.me-1, raw(src))
 	s.wait()
-	return true
 }
 
 // foldIn returns what this member brings to the folded team: src, or in dst that and the next member's.
 func (s *schedule) foldIn(t team, dst, src []byte) []byte {
-	if t.me >= 2*t.surplus() {
+	if t.me >= 2*t.remainder() {
 		return src
 	}
 	s.combine(t, t.me+1, dst, src)
 	return dst
 }
 
-// halve gives away half of the data and reduces the other half, with ever further partners. On the way back the
-// halves are put together again: by all members, or else by member 0. The team's size is a power of two.
-func (s *schedule) halve(t team, dst, src []byte, distance int, byAll bool) {
+// reduceRabenseifner is Rabenseifner's algorithm, which suits long messages: a reduce-scatter by recursive halving, and
+// then an allgather by recursive doubling if byAll is set, or else a binomial gather to member 0. At each distance a
+// member gives away half of its data and reduces the other half. The team's size is a power of two.
+func (s *schedule) reduceRabenseifner(t team, dst, src []byte, distance int, byAll bool) {
 	if distance == t.size {
 		return
 	}
-	other, c := t.me^distance, evenCuts(len(src), s.kernel.Unit(), 2)
+	other, c := t.me^distance, evenOffsets(len(src), s.kernel.Unit(), 2)
 	keep := 0
 	if other < t.me {
 		keep = 1
@@ -116,7 +117,7 @@ func (s *schedule) halve(t team, dst, src []byte, distance int, byAll bool) {
 	kept := c.pieces(dst, keep, keep+1)
 	s.send(t, other, raw(c.pieces(src, 1-keep, 2-keep)))
 	s.combine(t, other, kept, c.pieces(src, keep, keep+1))
-	s.halve(t, kept, kept, 2*distance, byAll)
+	s.reduceRabenseifner(t, kept, kept, 2*distance, byAll)
 	if byAll || other < distance {
 		s.send(t, other, raw(kept))
 	}
@@ -126,15 +127,15 @@ func (s *schedule) halve(t team, dst, src []byte, distance int, byAll bool) {
 	s.wait()
 }
 
-// A relay is the two buffers that a partial result moves between, since one is sent while the other is written.
-type relay struct {
+// A doubleBuffer is the two buffers that a partial result moves between, since one is sent while the other is written.
+type doubleBuffer struct {
 	dst, spare []byte
 	left       int // results to come, of which the last goes to dst
 }
 
-// newRelay returns the relay for a number of results, and where src is now.
-func (s *schedule) newRelay(dst, src []byte, results int) (relay, []byte) {
-	r := relay{dst: dst, left: results}
+// newDoubleBuffer returns the double buffer for a number of results, and where src is now.
+func (s *schedule) newDoubleBuffer(dst, src []byte, results int) (doubleBuffer, []byte) {
+	r := doubleBuffer{dst: dst, left: results}
 	if results > 1 || results == 1 && same(dst, src) {
 		r.spare = s.scratch.bytes(len(src))
 	}
@@ -148,8 +149,9 @@ func (s *schedule) newRelay(dst, src []byte, results int) (relay, []byte) {
 	return r, src
 }
 
-func (r *relay) next() []byte {
-	if r.left--; r.left%2 == 0 {
+func (r *doubleBuffer) next() []byte {
+	r.left--
+	if r.left%2 == 0 {
 		return r.dst
 	}
 	return r.spare

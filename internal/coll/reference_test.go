@@ -161,7 +161,8 @@ func TestAllreduceGivesIdenticalBitsOnEveryRankAndEveryRun(t *testing.T) {
 				j.run(t, func(r *rank) error {
 					draw, send, recv := rand.New(rand.NewPCG(uint64(r.me), 2)), make([]float64, 101), make([]uint64, 101)
 					for i := range send {
-						if send[i] = math.Ldexp(draw.NormFloat64(), draw.IntN(40)); i%10 == 0 {
+						send[i] = math.Ldexp(draw.NormFloat64(), draw.IntN(40))
+						if i%10 == 0 {
 							send[i] = math.Float64frombits(0x7ff8<<48 | uint64(r.me))
 						}
 					}

@@ -14,83 +14,90 @@ import (
 // An execution is the state of one run of a schedule.
 type execution struct {
 	next      int // step
-	place     int // in runner.running
-	flying    []*request.Request
-	pending   int   // how many of flying are not over
+	index     int // in runner.running
+	inFlight  []*request.Request
+	pending   int   // how many of inFlight are not over
 	combining *step // of this round
 
 	// A schedule that is asleep is woken through its waiter in a blocking call, and otherwise as a task.
 	asleep bool
 	waiter *progress.Waiter
 
-	failure   error
-	told      bool // the failure came from another rank, which tells the rest
-	withdrawn bool
+	failure       error
+	remoteFailure bool // the failure came from another rank, which tells the rest
+	cancelled     bool
 }
 
-// enrol starts an execution, asleep and at the next step.
-func (s *schedule) enrol() {
+// register starts an execution, asleep and at the next step.
+func (s *schedule) register() {
 	r := s.runner
-	s.place, s.asleep, s.failure, s.told, s.withdrawn = len(r.running), true, nil, false, false
+	s.index, s.asleep, s.failure, s.remoteFailure, s.cancelled = len(r.running), true, nil, false, false
 	r.running = append(r.running, s)
 	if cause := s.group.obstacle(); cause != nil {
 		s.abort(cause)
 	}
 }
 
-func (s *schedule) retire() {
+func (s *schedule) unregister() {
 	r := s.runner
 	last := len(r.running) - 1
 	moved := r.running[last]
-	r.running[s.place], moved.place = moved, s.place
+	r.running[s.index], moved.index = moved, s.index
 	r.running[last], r.running, s.next = nil, r.running[:last], 0
 }
 
 // block runs the schedule on the calling goroutine.
 func (s *schedule) block() error {
 	engine := s.runner.engine
-	if len(s.runner.notices) == 0 && s.group.obstacle() == nil && s.dash() {
-		engine.Leave()
-		return nil
+	if len(s.runner.notices) == 0 && s.group.obstacle() == nil {
+		finished := s.runInline()
+		if finished {
+			engine.Leave()
+			return nil
+		}
 	}
 	s.group.blocked, s.mode = true, s.kernel.ThreadMode()
-	s.enrol()
+	s.register()
 	for !s.advance() {
 		s.waiter = engine.Waiter(1)
 		err := engine.Wait(s.waiter, &s.Site)
 		engine.Recycle(s.waiter)
-		if s.waiter = nil; err != nil {
+		s.waiter = nil
+		if err != nil {
 			s.asleep = false // Nothing must wake it when its messages end.
 			return err
 		}
 	}
 	engine.Leave()
-	s.retire()
+	s.unregister()
 	s.group.blocked = false
 	return s.failure
 }
 
-// largestDash is the size of the largest message that is worth looking for before a receive is posted.
-const largestDash = 1 << 10
+// largestInline is the size of the largest message that is worth looking for before a receive is posted.
+const largestInline = 1 << 10
 
-// dash takes the steps that need no request, up to the first that does, and reports whether that was all of them.
-func (s *schedule) dash() bool {
+// runInline takes the steps of a blocking call that need no request, up to the first that does, and reports whether
+// that was all of them.
+func (s *schedule) runInline() bool {
 	messenger := s.runner.messenger
 	for i := range s.steps {
 		step, done := &s.steps[i], true
 		envelope := step.envelope
-		switch envelope.Tag = s.tag; {
+		envelope.Tag = s.tag
+		switch {
 		case step.action == sends:
 			done = messenger.TrySend(step.peer, envelope, step.src)
 		case step.action == copies:
 			datatype.Copy(step.dst, step.src)
-		case !step.endsRound || step.dst.Size() > largestDash || step.action == compares:
+		case !step.endsRound || step.dst.Size() > largestInline || step.action == compares:
 			done = false
 		case step.action == receives:
 			_, done = messenger.TryRecv(step.peer, envelope, step.dst)
 		case s.fused:
-			theirs := s.runner.landing[:step.dst.Count]
-			if _, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs)); done {
+			theirs := s.runner.operandBuffer[:step.dst.Count]
+			_, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs))
+			if done {
 				s.kernel.Combine(step.operands(0, theirs))
 			}
 		default:
@@ -106,16 +113,17 @@ func (s *schedule) dash() bool {
 
 // launch runs the schedule as far as it goes now, and leaves the rest to whoever polls.
 func (s *schedule) launch() {
-	s.enrol()
+	s.register()
 	s.Run()
 }
 
 // Run carries on with a nonblocking collective.
 func (s *schedule) Run() {
-	if !s.advance() {
+	finished := s.advance()
+	if !finished {
 		return
 	}
-	s.retire()
+	s.unregister()
 	if s.owner != nil {
 		s.owner.ended(s)
 	}
@@ -129,8 +137,8 @@ func (s *schedule) advance() bool {
 		s.readNotices()
 	}
 	for {
-		if s.failure != nil && !s.withdrawn {
-			s.withdraw()
+		if s.failure != nil && !s.cancelled {
+			s.cancelMessages()
 		}
 		if s.pending > 0 {
 			s.asleep = true
@@ -141,7 +149,7 @@ func (s *schedule) advance() bool {
 			return false
 		}
 		s.endRound()
-		if s.next == len(s.steps) || s.withdrawn {
+		if s.next == len(s.steps) || s.cancelled {
 			return true
 		}
 		s.startRound()
@@ -168,7 +176,8 @@ func (s *schedule) post(step *step) {
 	envelope.Tag = s.tag
 	switch {
 	case step.action == sends:
-		if !messenger.TrySend(peer, envelope, step.src) {
+		sent := messenger.TrySend(peer, envelope, step.src)
+		if !sent {
 			s.track(messenger.Send(peer, envelope, step.src, step.mode))
 		}
 	case step.action == receives:
@@ -180,12 +189,12 @@ func (s *schedule) post(step *step) {
 		s.track(messenger.RecvInto(peer, envelope, step.dst.Count, s))
 	default:
 		s.combining = step
-		s.track(messenger.Recv(peer, envelope, raw(s.landing[:step.dst.Count])))
+		s.track(messenger.Recv(peer, envelope, raw(s.operandBuffer[:step.dst.Count])))
 	}
 }
 
 func (s *schedule) track(r *request.Request) {
-	s.flying = append(s.flying, r)
+	s.inFlight = append(s.inFlight, r)
 	s.pending++
 	r.Observe(s)
 }
@@ -205,7 +214,8 @@ func (s *schedule) wake() {
 	if !s.asleep {
 		return
 	}
-	if s.asleep = false; s.waiter != nil {
+	s.asleep = false
+	if s.waiter != nil {
 		s.waiter.Signal()
 	} else {
 		s.runner.engine.Defer(s)
@@ -213,22 +223,22 @@ func (s *schedule) wake() {
 }
 
 func (s *schedule) endRound() {
-	for _, r := range s.flying {
+	for _, r := range s.inFlight {
 		r.Drop()
 	}
-	s.flying = s.flying[:0]
+	s.inFlight = s.inFlight[:0]
 	if s.combining != nil && !s.fused && s.failure == nil {
-		s.combineLanded()
+		s.combineReceived()
 	}
 	s.combining = nil
 }
 
-func (s *schedule) combineLanded() {
+func (s *schedule) combineReceived() {
 	engine := s.runner.engine
 	engine.Leave()
 	engine.Unlock()
 	defer engine.Lock()
-	s.Take(0, s.landing[:s.combining.dst.Count])
+	s.Take(0, s.operandBuffer[:s.combining.dst.Count])
 }
 
 // Take combines a piece of the message that the round waits for.

@@ -17,13 +17,14 @@ import (
 // A meter counts the bytes that a rank sends, and its messages to other hosts.
 type meter struct {
 	p2p.Messenger
-	host          string
-	bytes, abroad int
+	host           string
+	bytes, offHost int
 }
 
 func (m *meter) count(to *proc.Peer, buf datatype.Buffer) {
-	if m.bytes += buf.Size(); to.Host != m.host {
-		m.abroad++
+	m.bytes += buf.Size()
+	if to.Host != m.host {
+		m.offHost++
 	}
 }
 
@@ -40,8 +41,8 @@ func (m *meter) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer, 
 	return m.Messenger.Send(to, envelope, buf, mode)
 }
 
-// A cost is the most that any rank spends, but abroad is the sum over all.
-type cost struct{ rounds, sent, scratch, abroad int }
+// A cost is the most that any rank spends, but offHost is the sum over all.
+type cost struct{ rounds, sent, scratch, offHost int }
 
 // costOf runs a trial, checks its results and counts.
 func costOf(t *testing.T, j job, tr trial) (total cost) {
@@ -57,11 +58,11 @@ func costOf(t *testing.T, j job, tr trial) (total cost) {
 		}
 		c.rounds, c.scratch = prepared.Plan()
 		err = p.try(0, func() error { return wait(request.NewPersistent(r.Engine, errclass.Site{}, prepared).Start()) })
-		c.sent, c.abroad = r.meter.bytes, r.meter.abroad
+		c.sent, c.offHost = r.meter.bytes, r.meter.offHost
 		return err
 	})
 	for _, c := range costs {
-		total = cost{max(total.rounds, c.rounds), max(total.sent, c.sent), max(total.scratch, c.scratch), total.abroad + c.abroad}
+		total = cost{max(total.rounds, c.rounds), max(total.sent, c.sent), max(total.scratch, c.scratch), total.offHost + c.offHost}
 	}
 	return total
 }

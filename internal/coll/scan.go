@@ -2,9 +2,10 @@ package coll
 
 import "math/bits"
 
-// scan doubles in each round the run of members, up to this one, that the partial result covers.
+// scan is recursive doubling (Hillis and Steele). Each round doubles the run of members, up to this one, that the
+// partial result covers.
 func (s *schedule) scan(t team, dst, src []byte) {
-	results, src := s.newRelay(dst, src, bits.Len(uint(t.me)))
+	results, src := s.newDoubleBuffer(dst, src, bits.Len(uint(t.me)))
 	for distance := 1; distance < t.size; distance *= 2 {
 		if t.me+distance < t.size {
 			s.send(t, t.me+distance, raw(src))

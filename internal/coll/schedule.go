@@ -39,12 +39,12 @@ type schedule struct {
 	label  label
 	steps  []step
 
-	kernel  reduce.Kernel
-	operand *datatype.Type // that the kernel was looked up for
-	fused   bool           // messages are combined where the transport holds them
-	mode    reduce.Mode    // of the call that started this execution
-	landing []byte         // or else here
-	scratch scratch
+	kernel        reduce.Kernel
+	operand       *datatype.Type // that the kernel was looked up for
+	fused         bool           // messages are combined where the transport holds them
+	mode          reduce.Mode    // of the call that started this execution
+	operandBuffer []byte         // or else here
+	scratch       scratch
 
 	inspection *inspection // nil without a checker
 
@@ -53,7 +53,7 @@ type schedule struct {
 	execution
 }
 
-// newSchedule returns an empty schedule for a call, if that is admitted.
+// newSchedule returns an empty schedule for a call, if that is valid.
 func (g *Group) newSchedule(call *Call) (*schedule, error) {
 	r := g.runner
 	s := r.schedules.Get()
@@ -62,7 +62,7 @@ func (g *Group) newSchedule(call *Call) (*schedule, error) {
 		s.Init(r.engine, s)
 	}
 	s.group = g
-	err := s.admit(call)
+	err := s.validate(call)
 	if err == nil && g.Checker != nil {
 		err = s.inspect(call)
 	}
@@ -80,32 +80,33 @@ func (s *schedule) plan(call *Call) {
 		s.planDeclarations(call)
 	}
 	if s.group.Remote == nil {
-		s.planWithin(call)
+		s.planIntra(call)
 	} else {
-		s.planBetween(call)
+		s.planInter(call)
 	}
 	s.wait()
 }
 
 // Recycle is called when the request is over and its handle is gone.
 func (s *schedule) Recycle() {
-	if s.owner == nil || !s.owner.keep(s) {
+	kept := s.owner != nil && s.owner.keep(s)
+	if !kept {
 		s.dispose()
 	}
 }
 
 func (s *schedule) dispose() {
 	clear(s.steps)
-	s.steps, s.group, s.owner, s.landing, s.inspection = s.steps[:0], nil, nil, nil, nil
+	s.steps, s.group, s.owner, s.operandBuffer, s.inspection = s.steps[:0], nil, nil, nil, nil
 	s.scratch.release()
-	if box := &s.runner.outbox; box.user == s {
-		box.user = nil
+	if bounce := &s.runner.bounceBuffer; bounce.user == s {
+		bounce.user = nil
 	}
 	s.runner.schedules.Put(s)
 }
 
-// planWithin plans a collective on an intracommunicator.
-func (s *schedule) planWithin(call *Call) {
+// planIntra plans a collective on an intracommunicator.
+func (s *schedule) planIntra(call *Call) {
 	switch call.Kind {
 	case Barrier:
 		s.barrier()
@@ -168,8 +169,8 @@ func (s *schedule) combine(t team, from int, dst, mine []byte) {
 	if from < t.me {
 		action = combinesBefore
 	}
-	if !s.fused && len(dst) > len(s.landing) {
-		s.landing = s.scratch.bytes(len(dst))
+	if !s.fused && len(dst) > len(s.operandBuffer) {
+		s.operandBuffer = s.scratch.bytes(len(dst))
 	}
 	s.message(action, &t, from, raw(dst), raw(mine))
 	s.wait()
@@ -194,20 +195,21 @@ func (s *schedule) packed(buf datatype.Buffer) []byte {
 	if data, ok := buf.Bytes(); ok {
 		return data
 	}
-	return s.aside(buf)
+	return s.packedCopy(buf)
 }
 
-// aside returns a packed copy of buf.
-func (s *schedule) aside(buf datatype.Buffer) []byte {
+// packedCopy returns a packed copy of buf.
+func (s *schedule) packedCopy(buf datatype.Buffer) []byte {
 	data := s.scratch.bytes(buf.Size())
 	s.copy(raw(data), buf)
 	return data
 }
 
-// untangle makes a call send from a copy of its n equal blocks, if they overlap the receive buffer and are not in place.
-func (s *schedule) untangle(call *Call, n int) {
+// copyIfAliased makes a call send from a copy of its n equal blocks, if they overlap the receive buffer and are not in
+// place.
+func (s *schedule) copyIfAliased(call *Call, n int) {
 	if call.Aliased && !call.InPlace && call.Send.Counts == nil {
-		data := s.aside(call.Send.run(0, n))
+		data := s.packedCopy(call.Send.run(0, n))
 		call.Send, call.Aliased = One(raw(data[:len(data)/n])), false
 	}
 }

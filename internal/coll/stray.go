@@ -14,8 +14,8 @@ import (
 // Ranks that disagree on a collective either receive a message with the wrong label, or wait for ever, or leave a
 // message behind: a stray. So looking for strays at shut-down finds the remaining mismatches, at no cost before.
 
-// A place is a collective's position among those of a communicator, which its local context stands for.
-type place struct {
+// A collectiveID is a collective's position among those of a communicator, which its local context stands for.
+type collectiveID struct {
 	context uint64
 	tag     int32
 }
@@ -26,13 +26,13 @@ const mostFailures = 1 << 16
 // noteFailure excuses the strays of a collective, since some call has returned an error for it.
 func (r *Runner) noteFailure(context uint64, tag int32) {
 	if len(r.failed) < mostFailures {
-		r.failed[place{context, tag}] = true
+		r.failed[collectiveID{context, tag}] = true
 	}
 }
 
 // A Stray is a collective's message that nobody has received.
 type Stray struct {
-	place
+	collectiveID
 	source int
 	label  label
 }
@@ -50,7 +50,7 @@ func (r *Runner) TakeStrays(localContext, remoteContext uint64) (strays []Stray)
 			r.messenger.RecvClaimed(m, datatype.Buffer{})
 			status, err := m.Await()
 			if mismatch, ok := errors.AsType[p2p.LabelMismatch](err); ok {
-				strays = append(strays, Stray{place{localContext, int32(status.Tag)}, status.Source, label(mismatch.Got)})
+				strays = append(strays, Stray{collectiveID{localContext, int32(status.Tag)}, status.Source, label(mismatch.Got)})
 			}
 		}
 	}
@@ -58,7 +58,9 @@ func (r *Runner) TakeStrays(localContext, remoteContext uint64) (strays []Stray)
 }
 
 // Excuses reports whether a call is known to have failed for the collective that a stray belongs to.
-func (r *Runner) Excuses(s Stray) bool { return r.failed[s.place] || len(r.failed) == mostFailures }
+func (r *Runner) Excuses(s Stray) bool {
+	return r.failed[s.collectiveID] || len(r.failed) == mostFailures
+}
 
 // Made returns how many collectives the group has begun. It accepts nil.
 func (g *Group) Made() int {

@@ -18,7 +18,7 @@ func newTeam(size, me int, ranks []int) team {
 
 func (g *Group) everyone() team { return newTeam(len(g.Local), g.Rank, nil) }
 
-func (g *Group) otherSide() team {
+func (g *Group) remoteGroup() team {
 	t := newTeam(len(g.Remote), g.Rank, nil)
 	t.remote = true
 	return t
@@ -26,7 +26,8 @@ func (g *Group) otherSide() team {
 
 // rank returns the rank in the communicator of member i.
 func (t *team) rank(i int) int {
-	if i += min(i, t.pairs) + t.shift; i >= t.whole {
+	i += min(i, t.pairs) + t.shift
+	if i >= t.whole {
 		i -= t.whole
 	}
 	if t.ranks != nil {
@@ -52,58 +53,61 @@ func (t team) from(root int) team {
 	return t
 }
 
-// surplus is the number of members beyond a power of two.
-func (t *team) surplus() int { return t.size - 1<<(bits.Len(uint(t.size))-1) }
+// remainder is the number of members beyond a power of two.
+func (t *team) remainder() int { return t.size - 1<<(bits.Len(uint(t.size))-1) }
 
-// folded returns the team whose size is a power of two: without the odd members among the first 2*surplus.
+// folded returns the team whose size is a power of two: without the odd members among the first 2*remainder.
 func (t team) folded() team {
-	t.pairs = t.surplus()
+	t.pairs = t.remainder()
 	t.size -= t.pairs
 	t.me -= min(t.me/2, t.pairs)
 	return t
 }
 
-// In the binomial tree, the children of member i are i+1, i+2, i+4 and so on below i+reach, and its parent is
-// i-reach. So a subtree is a run of members.
-func (t *team) reach() int {
+// isFoldedOut reports whether this member is left out of the folded team.
+func (t *team) isFoldedOut() bool { return t.me%2 == 1 && t.me < 2*t.remainder() }
+
+// In the binomial tree, the children of member i are i+1, i+2, i+4 and so on below i+subtreeSpan, and its parent is
+// i-subtreeSpan. So a subtree is a run of members.
+func (t *team) subtreeSpan() int {
 	if t.me == 0 {
 		return 1 << bits.Len(uint(t.size-1))
 	}
 	return t.me & -t.me
 }
 
-// cuts divide packed bytes into a piece for each member.
-type cuts struct {
-	offsets           []int // if the pieces are not even
+// offsets say where each member's piece of some packed bytes starts.
+type offsets struct {
+	uneven            []int // each piece's offset and the end, if the pieces are not even
 	unit, each, extra int
 }
 
-// evenCuts returns pieces whose lengths are multiples of unit and differ by at most that.
-func evenCuts(size, unit, pieces int) cuts {
-	return cuts{unit: unit, each: size / unit / pieces, extra: size / unit % pieces}
+// evenOffsets returns pieces whose lengths are multiples of unit and differ by at most that.
+func evenOffsets(size, unit, pieces int) offsets {
+	return offsets{unit: unit, each: size / unit / pieces, extra: size / unit % pieces}
 }
 
-func equalCuts(piece int) cuts { return cuts{unit: piece, each: 1} }
+func equalOffsets(piece int) offsets { return offsets{unit: piece, each: 1} }
 
-// cutsOf returns the pieces that the blocks of a team's members take when packed.
-func (s *schedule) cutsOf(t team, b *Blocks) cuts {
+// offsetsOf returns the pieces that the blocks of a team's members take when packed.
+func (s *schedule) offsetsOf(t team, b *Blocks) offsets {
 	if b.Counts == nil {
-		return equalCuts(b.Size())
+		return equalOffsets(b.Size())
 	}
-	offsets := s.scratch.ints(t.size + 1)
+	starts := s.scratch.ints(t.size + 1)
 	for i := range t.size {
-		offsets[i+1] = offsets[i] + b.size(t.rank(i))
+		starts[i+1] = starts[i] + b.size(t.rank(i))
 	}
-	return cuts{offsets: offsets}
+	return offsets{uneven: starts}
 }
 
 // at returns the offset of piece i.
-func (c *cuts) at(i int) int {
-	if c.offsets != nil {
-		return c.offsets[i]
+func (c *offsets) at(i int) int {
+	if c.uneven != nil {
+		return c.uneven[i]
 	}
 	return (i*c.each + min(i, c.extra)) * c.unit
 }
 
 // pieces returns those from i up to j.
-func (c *cuts) pieces(data []byte, i, j int) []byte { return data[c.at(i):c.at(j)] }
+func (c *offsets) pieces(data []byte, i, j int) []byte { return data[c.at(i):c.at(j)] }

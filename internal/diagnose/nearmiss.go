@@ -27,11 +27,13 @@ func (s *Scene) nearMisses() (notes []string) {
 			continue
 		}
 		difference := ""
-		if queued++; queued <= mostCompared && len(notes) < mostPerRank {
+		queued++
+		if queued <= mostCompared && len(notes) < mostPerRank {
 			difference = soleDifference(message, receives)
 		}
 		if difference == "" {
-			if others++; others == 1 {
+			others++
+			if others == 1 {
 				first = message
 			}
 		} else if note := fmt.Sprintf("near miss: %s is queued, but the receive names another %s", s.queued(message), difference); !slices.Contains(notes, note) {

@@ -10,17 +10,17 @@ import (
 
 // Status says what each rank is doing, in lines that each follow a line break.
 func Status(ctx context.Context, members []Member) string {
-	return censusOf(members).investigate(ctx, false).describe(false)
+	return newRound(members).askDetails(ctx, false).describe(false)
 }
 
-// An inquiry is a census with details.
-type inquiry struct {
-	census
-	calls []Collective // that the ranks have given their Attendance of
+// A detailedRound is a round with details.
+type detailedRound struct {
+	round
+	calls []Collective // that the ranks have given their EntryState of
 }
 
-// investigate asks twice, since only the first answers tell which collectives are of interest.
-func (c census) investigate(ctx context.Context, last bool) inquiry {
+// askDetails asks twice, since only the first answers tell which collectives are of interest.
+func (c round) askDetails(ctx context.Context, last bool) detailedRound {
 	const mostCalls = 64
 	q := Question{Details: true, Last: last}
 	c = c.ask(ctx, q)
@@ -34,7 +34,7 @@ func (c census) investigate(ctx context.Context, last bool) inquiry {
 	if q.Calls != nil {
 		c = c.ask(ctx, q)
 	}
-	return inquiry{c, q.Calls}
+	return detailedRound{c, q.Calls}
 }
 
 var stateTexts = [...]string{
@@ -47,29 +47,30 @@ var stateTexts = [...]string{
 	Blocked:   "blocked",
 }
 
-// A fold is the ranks of a job that are in one state.
-type fold struct {
+// A stateGroup is the ranks of a job that are in one state.
+type stateGroup struct {
 	job   int
 	text  string
 	state State
 }
 
 // describe lists the ranks, those that are not blocked first: they are the likelier cause.
-func (in inquiry) describe(stuck bool) string {
-	const mostFolds = 32
-	var folds []fold
-	ranks, reasons := map[fold][]int{}, map[string]string{}
-	for _, e := range in.census {
-		f := fold{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State}
-		if ranks[f] = append(ranks[f], e.Rank); len(ranks[f]) == 1 {
-			folds = append(folds, f)
+func (in detailedRound) describe(stuck bool) string {
+	const mostGroups = 32
+	var groups []stateGroup
+	ranks, reasons := map[stateGroup][]int{}, map[string]string{}
+	for _, e := range in.round {
+		f := stateGroup{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State}
+		ranks[f] = append(ranks[f], e.Rank)
+		if len(ranks[f]) == 1 {
+			groups = append(groups, f)
 		}
 	}
-	slices.SortStableFunc(folds, func(a, b fold) int { return cmp.Compare(a.state, b.state) })
+	slices.SortStableFunc(groups, func(a, b stateGroup) int { return cmp.Compare(a.state, b.state) })
 
 	var text strings.Builder
-	left := len(in.census)
-	for _, f := range folds[:min(len(folds), mostFolds)] {
+	left := len(in.round)
+	for _, f := range groups[:min(len(groups), mostGroups)] {
 		who := ranksOf(ranks[f]).String()
 		if f.job > 0 {
 			who += fmt.Sprint(" of spawned job ", f.job)
@@ -84,7 +85,7 @@ func (in inquiry) describe(stuck bool) string {
 }
 
 // stateOf keeps in known what it finds out about collectives, which is the same for all their ranks.
-func (in inquiry) stateOf(e *entry, stuck bool, known map[string]string) string {
+func (in detailedRound) stateOf(e *entry, stuck bool, known map[string]string) string {
 	s := &e.Snapshot
 	var lines []string
 	if s.State != Blocked || len(s.Waits) == 0 {
@@ -100,7 +101,7 @@ func (in inquiry) stateOf(e *entry, stuck bool, known map[string]string) string 
 		} else if wait.Collective != nil {
 			key := fmt.Sprint(e.Job, *wait.Collective, wait.Members)
 			if _, found := known[key]; !found {
-				known[key] = in.absentees(e.Job, &wait, stuck)
+				known[key] = in.missingRanks(e.Job, &wait, stuck)
 			}
 			reason = known[key]
 		}
@@ -112,17 +113,17 @@ func (in inquiry) stateOf(e *entry, stuck bool, known map[string]string) string 
 	return strings.Join(append(lines, s.Notes...), "\n      ")
 }
 
-func (in inquiry) ranksWhere(job int, holds func(*entry) bool) Ranks {
+func (in detailedRound) ranksWhere(job int, holds func(*entry) bool) Ranks {
 	var ranks []int
-	for i := range in.census {
-		if e := &in.census[i]; e.Job == job && holds(e) {
+	for i := range in.round {
+		if e := &in.round[i]; e.Job == job && holds(e) {
 			ranks = append(ranks, e.Rank)
 		}
 	}
 	return ranksOf(ranks)
 }
 
-func (in inquiry) holders(job int, claim *Lock) string {
+func (in detailedRound) holders(job int, claim *Lock) string {
 	text := "waits for the lock of " + claim.Targets.String()
 	holders := in.ranksWhere(job, func(e *entry) bool {
 		return slices.ContainsFunc(e.Snapshot.Locks, func(l Lock) bool { return l.Window == claim.Window && l.Targets.overlaps(claim.Targets) })
@@ -133,30 +134,30 @@ func (in inquiry) holders(job int, claim *Lock) string {
 	return text + ", which " + holders.with("holds", "hold")
 }
 
-// absentees says who keeps a collective from ending, or returns "".
-func (in inquiry) absentees(job int, wait *Wait, stuck bool) string {
+// missingRanks says who keeps a collective from ending, or returns "".
+func (in detailedRound) missingRanks(job int, wait *Wait, stuck bool) string {
 	place := slices.Index(in.calls, *wait.Collective)
-	members := func(attendance Attendance) Ranks {
+	members := func(entryState EntryState) Ranks {
 		return in.ranksWhere(job, func(e *entry) bool {
 			has := Unknown
-			if all := e.Snapshot.Attendance; place >= 0 && place < len(all) {
+			if all := e.Snapshot.EntryStates; place >= 0 && place < len(all) {
 				has = all[place]
 			}
-			return has == attendance && wait.Members.has(e.Rank)
+			return has == entryState && wait.Members.has(e.Rank)
 		})
 	}
-	switch absent, withdrawn := members(Absent), members(Withdrawn); {
+	switch absent, freed := members(Absent), members(Freed); {
 	case absent != nil:
 		return absent.with("has", "have") + " not entered it"
-	case withdrawn != nil:
-		return withdrawn.with("no longer has", "no longer have") + " the " + string(wait.Kind)
+	case freed != nil:
+		return freed.with("no longer has", "no longer have") + " the " + string(wait.Kind)
 	case stuck && members(Unknown) == nil && !wait.Guests:
 		return "no rank is missing, so they differ in the call or its root"
 	}
 	return ""
 }
 
-func (in inquiry) bufferingHint() string {
+func (in detailedRound) bufferingHint() string {
 	switch {
 	case !in.any(func(s *Snapshot) bool {
 		return slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.StandardSend })

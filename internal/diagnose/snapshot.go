@@ -19,7 +19,7 @@ import (
 // A Question asks a rank for a snapshot.
 type Question struct {
 	Details bool         `json:",omitzero"`
-	Calls   []Collective `json:",omitzero"` // those that the rank is to give its Attendance of
+	Calls   []Collective `json:",omitzero"` // those that the rank is to give its EntryState of
 	Last    bool         `json:",omitzero"` // the job is about to be ended
 }
 
@@ -70,10 +70,10 @@ type Policy struct {
 
 // Details are what a report is made from. Ranks in them are those of the job.
 type Details struct {
-	Waits      []Wait       `json:",omitzero"`
-	Notes      []string     `json:",omitzero"`
-	Locks      []Lock       `json:",omitzero"` // that the rank holds
-	Attendance []Attendance `json:",omitzero"` // for each of the question's Calls
+	Waits       []Wait       `json:",omitzero"`
+	Notes       []string     `json:",omitzero"`
+	Locks       []Lock       `json:",omitzero"` // that the rank holds
+	EntryStates []EntryState `json:",omitzero"` // for each of the question's Calls
 }
 
 // A Wait is one thing that a rank waits for.
@@ -97,15 +97,15 @@ type Collective struct {
 	Tag     int32
 }
 
-// Attendance says how far a rank has come with a collective.
-type Attendance uint16
+// An EntryState says whether a rank has entered a collective.
+type EntryState uint16
 
-// The kinds of attendance.
+// The entry states.
 const (
-	Unknown Attendance = iota
+	Unknown EntryState = iota
 	Absent
 	Entered
-	Withdrawn // the rank does not have the communicator
+	Freed // the rank does not have the communicator
 )
 
 // A Lock is that of some ranks' parts of a window.

@@ -28,9 +28,9 @@ type Watch struct {
 
 	pause time.Duration
 	// While the job moves, only this rank is asked.
-	witness *entry
+	sampled *entry
 
-	stall    census        // the latest, while the job is stuck
+	stall    round         // the latest, while the job is stuck
 	stalled  time.Duration // in pauses that were counted, so that a suspended machine does not pass for a deadlock
 	warned   bool          // of this stall
 	outlived time.Duration // the longest stall that was reported and then ended by itself
@@ -45,7 +45,7 @@ func (w *Watch) Run(ctx context.Context) error {
 			return nil
 		case <-time.After(w.pause):
 		}
-		if w.witness != nil && w.witnessMoves(ctx) {
+		if w.sampled != nil && w.sampledRankMoves(ctx) {
 			w.endStall()
 		} else if err := w.lookAtAll(ctx); err != nil && ctx.Err() == nil {
 			return err
@@ -53,14 +53,15 @@ func (w *Watch) Run(ctx context.Context) error {
 	}
 }
 
-func (w *Watch) witnessMoves(ctx context.Context) bool {
-	before := w.witness.Snapshot
-	w.witness = &censusOf([]Member{w.witness.Member}).ask(ctx, Question{})[0]
-	now := &w.witness.Snapshot
+func (w *Watch) sampledRankMoves(ctx context.Context) bool {
+	before := w.sampled.Snapshot
+	w.sampled = &newRound([]Member{w.sampled.Member}).ask(ctx, Question{})[0]
+	now := &w.sampled.Snapshot
 	unwatched := now.Mode == "off" || now.Blind && !w.Testing
 	moves := unwatched || !now.idle() || !now.unchangedSince(&before)
 	if now.Mode != "" && !w.warned {
-		if w.pause = min(max(now.Grace/10, shortestPause), longestPause); moves {
+		w.pause = min(max(now.Grace/10, shortestPause), longestPause)
+		if moves {
 			w.pause *= movingSlowdown
 		}
 	}
@@ -75,7 +76,7 @@ func (w *Watch) endStall() {
 }
 
 func (w *Watch) lookAtAll(ctx context.Context) error {
-	now := censusOf(w.Members()).ask(ctx, Question{})
+	now := newRound(w.Members()).ask(ctx, Question{})
 	if len(now) == 0 {
 		return nil
 	}
@@ -83,7 +84,7 @@ func (w *Watch) lookAtAll(ctx context.Context) error {
 	if busy < 0 {
 		busy = max(slices.IndexFunc(now, func(e entry) bool { return e.Snapshot.State == Blocked }), 0)
 	}
-	w.witness = &now[busy]
+	w.sampled = &now[busy]
 	blind := now.any(func(s *Snapshot) bool { return s.Blind })
 	switch {
 	case !now.stuck() || blind && !w.Testing:
@@ -99,11 +100,11 @@ func (w *Watch) lookAtAll(ctx context.Context) error {
 		w.stalled += w.pause
 	}
 	w.stall = now
-	return w.judge(ctx)
+	return w.decide(ctx)
 }
 
-// judge acts on a job that two rounds of questions have found stuck in the same place.
-func (w *Watch) judge(ctx context.Context) error {
+// decide acts on a job that two rounds of questions have found stuck in the same place.
+func (w *Watch) decide(ctx context.Context) error {
 	const warnedPause = 2 * time.Second
 	policy, doubt := w.stall.policy(), w.stall.doubt()
 	fatal := policy.Mode == "end" && (doubt == "" || w.Testing || policy.Checking)
@@ -111,7 +112,7 @@ func (w *Watch) judge(ctx context.Context) error {
 	if policy.Mode == "off" || w.warned || doubt != "" && w.stalled < max(policy.Grace, 2*w.outlived) {
 		return nil
 	}
-	detailed := w.stall.investigate(ctx, doubt == "")
+	detailed := w.stall.askDetails(ctx, doubt == "")
 	if !detailed.unchangedSince(w.stall) {
 		return nil
 	}

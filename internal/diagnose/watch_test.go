@@ -28,7 +28,7 @@ type run struct {
 	folder string
 }
 
-// pick returns what the faulty program uses, or its twin.
+// pick returns what the faulty program uses, or its correct variant.
 func pick[T any](r run, faulty, correct T) T {
 	if r.faulty {
 		return faulty
@@ -36,8 +36,8 @@ func pick[T any](r run, faulty, correct T) T {
 	return correct
 }
 
-// dawdle keeps one rank of the twin away from MPI, while the others wait for it.
-func (r run) dawdle(rank int) {
+// delay keeps one rank of the correct variant away from MPI, while the others wait for it.
+func (r run) delay(rank int) {
 	if !r.faulty && r.Rank() == rank {
 		time.Sleep(long)
 	}
@@ -57,7 +57,8 @@ const here = `, at watch_test\.go:\d+`
 
 var scenarios = map[string]scenario{
 	"both receive first": {2, nil, func(r run) {
-		if r.dawdle(1); r.Rank() == 1 && !r.faulty {
+		r.delay(1)
+		if r.Rank() == 1 && !r.faulty {
 			send(r.Comm, 0, 7)
 		} else {
 			recv(r.Comm, 1-r.Rank(), 7)
@@ -65,7 +66,8 @@ var scenarios = map[string]scenario{
 	}, []string{`rank 0: Recv from rank 1, tag 7, on MPI_COMM_WORLD` + here + `\n  rank 1: Recv from rank 0, tag 7`}},
 
 	"waiters that never sleep": {2, []string{"MUSTER_SPIN=1h"}, func(r run) {
-		if r.dawdle(1); r.Rank() == 0 {
+		r.delay(1)
+		if r.Rank() == 0 {
 			_, _ = r.Probe(mpi.AnySource, mpi.AnyTag)
 		} else if !r.faulty {
 			send(r.Comm, 0, 7)
@@ -74,7 +76,8 @@ var scenarios = map[string]scenario{
 
 	"both send much first": {2, nil, func(r run) {
 		data := make([]byte, 1<<20)
-		if r.dawdle(1); r.Rank() == 1 && !r.faulty {
+		r.delay(1)
+		if r.Rank() == 1 && !r.faulty {
 			_, _ = mpi.Recv(r.Comm, data, 0, 0)
 		} else {
 			_ = mpi.Send(r.Comm, data, 1-r.Rank(), 0)
@@ -82,7 +85,8 @@ var scenarios = map[string]scenario{
 	}, []string{`rank 0: Send to rank 1, tag 0`, `a message from rank 1 with tag 0 on MPI_COMM_WORLD has not been received`, `only small messages are buffered`}},
 
 	"another tag, and a rank in Close": {2, nil, func(r run) {
-		if r.dawdle(1); r.Rank() == 0 {
+		r.delay(1)
+		if r.Rank() == 0 {
 			recv(r.Comm, 1, 7)
 		} else {
 			send(r.Comm, 0, pick(r, 8, 7))
@@ -90,7 +94,8 @@ var scenarios = map[string]scenario{
 	}, []string{`near miss: a message from rank 1 with tag 8 on MPI_COMM_WORLD is queued, but the receive names another tag`, `rank 1: Close.*: rank 0 has not entered it`}},
 
 	"another source": {3, nil, func(r run) {
-		if r.dawdle(2); r.Rank() == 0 {
+		r.delay(2)
+		if r.Rank() == 0 {
 			recv(r.Comm, pick(r, 1, 2), 7)
 		} else if r.Rank() == 2 {
 			send(r.Comm, 0, 7)
@@ -99,7 +104,8 @@ var scenarios = map[string]scenario{
 
 	"another communicator": {2, nil, func(r run) {
 		reversed, _ := r.Split(0, -r.Rank())
-		if r.dawdle(1); r.Rank() == 0 {
+		r.delay(1)
+		if r.Rank() == 0 {
 			recv(reversed, 0, 7)
 		} else {
 			send(pick(r, r.Comm, reversed), pick(r, 0, 1), 7)
@@ -107,7 +113,8 @@ var scenarios = map[string]scenario{
 	}, []string{`Recv from rank 0, tag 7, on a communicator of ranks 0-1 \(its rank 0 is rank 1 of the job\)`, `on MPI_COMM_WORLD is queued, but the receive names another communicator`}},
 
 	"several requests": {3, nil, func(r run) {
-		if r.dawdle(1); r.Rank() == 0 {
+		r.delay(1)
+		if r.Rank() == 0 {
 			_ = mpi.WaitAll(mpi.Irecv(r.Comm, []int{0}, 1, 1), mpi.Irecv(r.Comm, []int{0}, 2, 2), r.Ibarrier())
 		} else if !r.faulty {
 			send(r.Comm, 0, r.Rank())
@@ -117,23 +124,28 @@ var scenarios = map[string]scenario{
 
 	"a rank never uses a communicator": {2, nil, func(r run) {
 		dup, _ := r.Dup()
-		if r.dawdle(1); r.Rank() == 0 {
+		r.delay(1)
+		if r.Rank() == 0 {
 			send(dup, 1, 0)
 			_ = dup.Barrier()
-		} else if recv(pick(r, r.Comm, dup), 0, 0); !r.faulty {
+			return
+		}
+		recv(pick(r, r.Comm, dup), 0, 0)
+		if !r.faulty {
 			_ = dup.Barrier()
 		}
 	}, []string{`rank 0: Barrier on a communicator of ranks 0-1.*: rank 1 has not entered it`, `near miss: .* names another communicator`}},
 
 	"a rank skips a collective": {6, nil, func(r run) {
-		if r.dawdle(3); r.Rank() == 3 && r.faulty {
+		r.delay(3)
+		if r.Rank() == 3 && r.faulty {
 			recv(r.Comm, 0, 0)
 		}
 		_, _ = mpi.AllreduceValue(r.Comm, 1, mpi.Sum)
 	}, []string{`ranks 0-2,4-5: Allreduce\w* on MPI_COMM_WORLD` + here + `: rank 3 has not entered it`}},
 
 	"each takes the other for the root": {2, nil, func(r run) {
-		r.dawdle(1)
+		r.delay(1)
 		_ = mpi.Bcast(r.Comm, []int{0}, pick(r, 1-r.Rank(), 1))
 	}, []string{`ranks 0-1: Bcast on MPI_COMM_WORLD` + here + `: no rank is missing, so they differ in the call or its root`}},
 
@@ -143,7 +155,8 @@ var scenarios = map[string]scenario{
 			_ = w.Lock(rma.LockExclusive, 0, 0)
 		}
 		_ = r.Barrier()
-		if r.dawdle(2); r.Rank() == 1 {
+		r.delay(2)
+		if r.Rank() == 1 {
 			_ = w.Lock(rma.LockShared, 0, 0)
 		}
 		if r.Rank() == 1 || r.Rank() == 2 && !r.faulty {
@@ -159,9 +172,12 @@ var scenarios = map[string]scenario{
 		if r.Rank() == 0 {
 			_ = w.Post(other, 0)
 			_ = w.Wait()
-		} else if _ = w.Start(other, 0); !r.faulty {
-			r.dawdle(1)
-			_ = w.Complete()
+		} else {
+			_ = w.Start(other, 0)
+			if !r.faulty {
+				r.delay(1)
+				_ = w.Complete()
+			}
 		}
 		_ = r.Barrier()
 	}, []string{`rank 0: Wait for Post on a window of ranks 0-1` + here + `: waits for rank 1`, `has called Start and not Complete on a window`}},
@@ -173,7 +189,8 @@ var scenarios = map[string]scenario{
 			write = mpiio.IwriteAll(f, []byte{1}, mpiio.At(0))
 		}
 		// The file's own goroutine waits meanwhile, but rank 0 does not.
-		if r.dawdle(0); r.Rank() == 1 {
+		r.delay(0)
+		if r.Rank() == 1 {
 			recv(r.Comm, 0, 0)
 			write = mpiio.IwriteAll(f, []byte{1}, mpiio.At(1))
 		} else if !r.faulty {
@@ -184,15 +201,16 @@ var scenarios = map[string]scenario{
 	}, []string{`on the file ".*data": rank 1 has not entered it`, `nonblocking file access`}},
 
 	"a slow reduction in the background": {2, nil, func(r run) {
-		slow := mpi.NewOp(func(_, _ []int) { r.dawdle(r.Rank()) }, true)
-		if r.dawdle(1); r.Rank() == 0 || !r.faulty {
+		slow := mpi.NewOp(func(_, _ []int) { r.delay(r.Rank()) }, true)
+		r.delay(1)
+		if r.Rank() == 0 || !r.faulty {
 			sum := mpi.Ireduce(r.Comm, []int{1}, []int{0}, slow, 0)
 			_, _ = sum.Wait()
 		}
 	}, []string{`rank 0: Wait for Ireduce on MPI_COMM_WORLD` + here + `: rank 1 has not entered it`}},
 
 	"a slow nonblocking write": {2, nil, func(r run) {
-		slowly := func([]byte, []int32) error { r.dawdle(0); return nil }
+		slowly := func([]byte, []int32) error { r.delay(0); return nil }
 		slow := mpiio.NewRepresentation("slow", mpiio.Convert(4, slowly, func([]int32, []byte) error { return nil }))
 		f, _ := mpiio.Open(r.Comm, filepath.Join(r.folder, "data"), mpiio.WriteOnly|mpiio.Create)
 		_ = f.SetView(0, mpi.TypeOf[int32](), mpi.TypeOf[int32](), slow)
@@ -281,7 +299,7 @@ func TestFaultyProgramIsToldWhoWaitsForWhom(t *testing.T) {
 	})
 }
 
-func TestCorrectTwinIsLeftAlone(t *testing.T) {
+func TestCorrectVariantGetsNoReport(t *testing.T) {
 	each(t, func(t *testing.T, s scenario) {
 		if report := s.play(t, false); report != nil {
 			t.Error(report)

@@ -146,7 +146,8 @@ func TestKindsThatGoLacksAreReduced(t *testing.T) {
 	} {
 		a, _ := hex.DecodeString(test.a)
 		b, _ := hex.DecodeString(test.b)
-		if kernel(t, test.op, test.typ).Reduce(a, b); hex.EncodeToString(b) != test.result {
+		kernel(t, test.op, test.typ).Reduce(a, b)
+		if hex.EncodeToString(b) != test.result {
 			t.Errorf("%v of %v is %x, want %s", test.op, test.typ, b, test.result)
 		}
 	}
@@ -188,7 +189,8 @@ func TestReplaceKeepsTheLeftOperandAndNoOpTheRight(t *testing.T) {
 	for op, result := range map[reduce.Op]string{reduce.Replace: "left", reduce.NoOp: "righ"} {
 		k, err := reduce.LookupAccumulate(op, datatype.Of[int16]().Contiguous(2))
 		dst := make([]byte, 4)
-		if k.Combine(dst, []byte("left"), []byte("right")); err != nil || string(dst) != result || k.Unit() != 2 {
+		k.Combine(dst, []byte("left"), []byte("right"))
+		if err != nil || string(dst) != result || k.Unit() != 2 {
 			t.Errorf("%v gives %q in units of %d, error %v", op, dst, k.Unit(), err)
 		}
 	}
@@ -228,7 +230,8 @@ func TestUserOperationSeesItsOwnLayoutInOperandOrder(t *testing.T) {
 		if seed%3 == 0 {
 			in = datatype.FromBytes(a)
 		}
-		if k.ReduceBuffers(in, right.Buffer); !bytes.Equal(right.Bytes, expected) || k.Commutes() {
+		k.ReduceBuffers(in, right.Buffer)
+		if !bytes.Equal(right.Bytes, expected) || k.Commutes() {
 			t.Fatalf("seed %d: wrong result in place for %v", seed, m)
 		}
 	}

@@ -100,7 +100,8 @@ func (c *Checker) Watch(r *request.Request, site errclass.Site, session any, acc
 	c.add(op)
 	before := checksum(access.Reads)
 	r.Inspect(func(status *request.Status) {
-		if c.forget(op); checksum(access.Reads) != before {
+		c.forget(op)
+		if checksum(access.Reads) != before {
 			status.SetErr(c.Report(Finding(site, errclass.Buffer, "the send buffer was changed before the operation was completed")))
 		}
 	})
@@ -141,7 +142,8 @@ func (c *Checker) Leaks(session any) (findings []error) {
 		if op.session != session {
 			continue
 		}
-		if c.forget(op); !op.freed() {
+		c.forget(op)
+		if !op.freed() {
 			findings = append(findings, Finding(op.site, errclass.Request, "%s", op.leak))
 		}
 	}
@@ -154,16 +156,18 @@ type failure struct {
 	cause error
 }
 
-// A follower observes a message for its checker.
-type follower struct {
+// A failureObserver observes a message for its checker.
+type failureObserver struct {
 	checker *Checker
 	site    errclass.Site
 }
 
 // Follow remembers if a messenger's request fails when the program can no longer learn of it.
-func (c *Checker) Follow(r *request.Request, site errclass.Site) { r.Observe(&follower{c, site}) }
+func (c *Checker) Follow(r *request.Request, site errclass.Site) {
+	r.Observe(&failureObserver{c, site})
+}
 
-func (f *follower) Released(r *request.Request) {
+func (f *failureObserver) Released(r *request.Request) {
 	const mostKept = 1 << 10
 	if c, err := f.checker, r.Status.Err(); err != nil && r.Dropped() && len(c.failed) < mostKept {
 		c.failed = append(c.failed, failure{f.site, err})

@@ -30,7 +30,8 @@ func outcome(t *testing.T, ranks int, checker string, program func(*mpi.Comm) er
 	for i, rank := range job {
 		s := rank.Open()
 		all.Go(func() {
-			if errs[i] = program((*mpi.Comm)(s.World())); errs[i] == nil {
+			errs[i] = program((*mpi.Comm)(s.World()))
+			if errs[i] == nil {
 				errs[i] = s.Close()
 			}
 			if errs[i] != nil {

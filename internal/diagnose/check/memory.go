@@ -8,49 +8,49 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 )
 
-// A stretch is the addresses from start up to end.
-type stretch struct{ start, end uintptr }
+// An addressRange is the addresses from start up to end.
+type addressRange struct{ start, end uintptr }
 
-func (s stretch) empty() bool { return s.start >= s.end }
+func (s addressRange) empty() bool { return s.start >= s.end }
 
-func (s stretch) within(other stretch) stretch {
-	return stretch{max(s.start, other.start), min(s.end, other.end)}
+func (s addressRange) within(other addressRange) addressRange {
+	return addressRange{max(s.start, other.start), min(s.end, other.end)}
 }
 
-// hull returns the stretch from the first byte that buf touches to its last.
-func hull(buf datatype.Buffer) stretch {
+// hull returns the addressRange from the first byte that buf touches to its last.
+func hull(buf datatype.Buffer) addressRange {
 	if buf.Size() == 0 {
-		return stretch{}
+		return addressRange{}
 	}
 	lo, hi, _ := buf.Type.Span(buf.Count) // A Buffer is checked when it is made.
-	return stretch{uintptr(buf.Base) + uintptr(lo), uintptr(buf.Base) + uintptr(hi)}
+	return addressRange{uintptr(buf.Base) + uintptr(lo), uintptr(buf.Base) + uintptr(hi)}
 }
 
-func hullOfAll(buffers []datatype.Buffer) (all stretch) {
+func hullOfAll(buffers []datatype.Buffer) (all addressRange) {
 	for _, buf := range buffers {
 		if next := hull(buf); all.empty() {
 			all = next
 		} else if !next.empty() {
-			all = stretch{min(all.start, next.start), max(all.end, next.end)}
+			all = addressRange{min(all.start, next.start), max(all.end, next.end)}
 		}
 	}
 	return all
 }
 
 // touched returns the runs of bytes that buffers have within limits, in order of their starts.
-func touched(buffers []datatype.Buffer, limits stretch) (runs []stretch) {
+func touched(buffers []datatype.Buffer, limits addressRange) (runs []addressRange) {
 	for _, buf := range buffers {
 		if hull(buf).within(limits).empty() {
 			continue
 		}
 		for disp, length := range buf.Type.Runs(buf.Count, 0) {
 			start := uintptr(buf.Base) + uintptr(disp)
-			if run := (stretch{start, start + uintptr(length)}).within(limits); !run.empty() {
+			if run := (addressRange{start, start + uintptr(length)}).within(limits); !run.empty() {
 				runs = append(runs, run)
 			}
 		}
 	}
-	slices.SortFunc(runs, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
+	slices.SortFunc(runs, func(a, b addressRange) int { return cmp.Compare(a.start, b.start) })
 	return runs
 }
 
@@ -80,7 +80,7 @@ type index struct {
 }
 
 type entry struct {
-	stretch
+	addressRange
 	buf datatype.Buffer
 	op  *operation
 }

@@ -199,7 +199,8 @@ func TestShutDownReportsWhatWasLeftBehind(t *testing.T) {
 	unreceived := func(size int, send func(*mpi.Comm, []int) error) func(*mpi.Comm, bool) error {
 		return func(world *mpi.Comm, faulty bool) error {
 			c, _ := world.Dup()
-			if _ = c.SetName("halo"); c.Rank() == 0 {
+			_ = c.SetName("halo")
+			if c.Rank() == 0 {
 				return errors.Join(send(c, make([]int, size)), c.Free())
 			}
 			return errors.Join(unless(faulty, func() error { return errorOf(mpi.Recv(c, make([]int, size), 0, 7)) }), c.Free())

@@ -21,7 +21,8 @@ func touch(world *mpi.Comm, index int) error {
 	r := mpi.Irecv(world, grid, 0, 0, mpi.As(column(), 1))
 	err := world.Barrier()
 	seen := grid[index]
-	if err = errors.Join(err, errorOf(r.Wait())); err == nil && grid[12] != 4+seen {
+	err = errors.Join(err, errorOf(r.Wait()))
+	if err == nil && grid[12] != 4+seen {
 		err = errors.New("the message did not arrive")
 	}
 	return err

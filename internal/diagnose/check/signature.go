@@ -77,7 +77,8 @@ func (d *digest) endRun() {
 }
 
 func (d *digest) sum() Signature {
-	if d.endRun(); d.untyped {
+	d.endRun()
+	if d.untyped {
 		return untyped
 	}
 	const firstBits, markBits = kindsShown * kindBits, 2

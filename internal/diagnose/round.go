@@ -23,19 +23,19 @@ type entry struct {
 	Snapshot Snapshot
 }
 
-// A census is one round of questions to all ranks.
-type census []entry
+// A round is the answers of all ranks to one question.
+type round []entry
 
-func censusOf(members []Member) census {
-	c := make(census, len(members))
+func newRound(members []Member) round {
+	c := make(round, len(members))
 	for i, m := range members {
 		c[i] = entry{m, Snapshot{State: Running}}
 	}
 	return c
 }
 
-// ask returns a new census of the same ranks. It does not wait again for those that were silent.
-func (c census) ask(ctx context.Context, q Question) census {
+// ask returns a new round of the same ranks. It does not wait again for those that were silent.
+func (c round) ask(ctx context.Context, q Question) round {
 	ctx, stop := context.WithTimeout(ctx, answerTime)
 	defer stop()
 	next := slices.Clone(c)
@@ -55,7 +55,7 @@ func (s *Snapshot) idle() bool {
 }
 
 // stuck reports whether every rank is idle, some wait, and no frame is in flight among them.
-func (c census) stuck() bool {
+func (c round) stuck() bool {
 	jobs := map[string]bool{}
 	for _, e := range c {
 		if !e.Snapshot.idle() {
@@ -72,7 +72,7 @@ func (c census) stuck() bool {
 	return sum == 0 && c.any(func(s *Snapshot) bool { return s.State == Blocked })
 }
 
-func (c census) any(holds func(*Snapshot) bool) bool {
+func (c round) any(holds func(*Snapshot) bool) bool {
 	return slices.ContainsFunc(c, func(e entry) bool { return holds(&e.Snapshot) })
 }
 
@@ -80,14 +80,14 @@ func (s *Snapshot) unchangedSince(before *Snapshot) bool {
 	return s.State == before.State && s.Stamp == before.Stamp
 }
 
-func (c census) unchangedSince(before census) bool {
+func (c round) unchangedSince(before round) bool {
 	return slices.EqualFunc(c, before, func(a, b entry) bool {
 		return a.Job == b.Job && a.Rank == b.Rank && a.Snapshot.unchangedSince(&b.Snapshot)
 	})
 }
 
 // computedSince reports whether some process has used more processor time than a limit. The ranks must be the same.
-func (c census) computedSince(before census, limit time.Duration) bool {
+func (c round) computedSince(before round, limit time.Duration) bool {
 	for i, e := range c {
 		if was := before[i].Snapshot.CPU; was > 0 && e.Snapshot.CPU-was > limit {
 			return true
@@ -97,7 +97,7 @@ func (c census) computedSince(before census, limit time.Duration) bool {
 }
 
 // doubt says what could still get a stuck job going, or returns "" if nothing can.
-func (c census) doubt() string {
+func (c round) doubt() string {
 	exited := map[int]int{}
 	for _, e := range c {
 		if e.Snapshot.State == Exited {
@@ -119,7 +119,7 @@ func (c census) doubt() string {
 }
 
 // policy returns the most lenient mode and grace among the ranks, and whether any runs the checker.
-func (c census) policy() Policy {
+func (c round) policy() Policy {
 	p := Policy{Mode: "end"}
 	for _, e := range c {
 		own := e.Snapshot.Policy

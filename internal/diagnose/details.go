@@ -53,7 +53,7 @@ func (s *Scene) Details(calls []Collective) (d Details) {
 	}
 	s.addEpochs(&d)
 	for _, call := range calls {
-		d.Attendance = append(d.Attendance, s.attendance(call))
+		d.EntryStates = append(d.EntryStates, s.entryState(call))
 	}
 	return d
 }
@@ -65,7 +65,8 @@ func (s *Scene) waitsOf(w *progress.Waiter, room int) (waits []Wait, left int) {
 	if s.Unmatched != nil {
 		for part := range s.Unmatched {
 			if whole := part.Request.AwaitedAs(w); whole != nil {
-				if parts[whole] = append(parts[whole], part); len(parts[whole]) == 1 {
+				parts[whole] = append(parts[whole], part)
+				if len(parts[whole]) == 1 {
 					wholes = append(wholes, whole)
 				}
 			}
@@ -143,10 +144,10 @@ func (s *Scene) peersOf(parts []p2p.Pending) string {
 	return ""
 }
 
-func (s *Scene) attendance(call Collective) Attendance {
+func (s *Scene) entryState(call Collective) EntryState {
 	place := s.byContext[call.Context]
 	if place == nil || place.Collectives[call.Context] == nil {
-		return Withdrawn
+		return Freed
 	}
 	switch entered, known := place.Collectives[call.Context].Entered(call.Tag); {
 	case !known:

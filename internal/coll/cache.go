@@ -9,12 +9,12 @@ import (
 )
 
 // Checking and planning a small collective takes longer than its messages do, and programs repeat a few such calls
-// without end. So a rank keeps the schedules of its latest small blocking calls. They work on buffers of their own,
-// which lets them serve any address and keeps none of the program's memory alive.
+// without end. So a rank has a schedule cache, of its latest small blocking calls. Those schedules work on buffers of
+// their own, which lets them serve any address and keeps none of the program's memory alive.
 
 const (
-	mostMemos   = 8
-	largestMemo = 1 << 10 // bytes in either buffer
+	cacheEntries  = 8
+	largestCached = 1 << 10 // bytes in either buffer
 )
 
 // A Signature is the arguments of a call with equal blocks, except for where the buffers are.
@@ -32,7 +32,7 @@ func (s *Signature) set(call *Call) {
 	s.SendCount, s.SendType, s.RecvCount, s.RecvType = call.Send.Count, call.Send.Type, call.Recv.Count, call.Recv.Type
 }
 
-// A Memo is a call that has been checked and planned.
+// A Memo is an entry of the schedule cache: a call that has been checked and planned.
 type Memo struct {
 	group     *Group
 	signature Signature
@@ -41,10 +41,10 @@ type Memo struct {
 	offset    int // of the input in the receive buffer, if the call is in place
 }
 
-// Recall returns the memo of a call, or nil if there is none or it cannot be used now.
+// Recall returns the cache entry of a call, or nil if there is none or it cannot be used now.
 func (g *Group) Recall(s *Signature) *Memo {
-	for i := range g.runner.memos {
-		m := &g.runner.memos[i]
+	for i := range g.runner.cache {
+		m := &g.runner.cache[i]
 		if has := &m.signature; m.group == g && has.Kind == s.Kind && has.SendCount == s.SendCount &&
 			has.RecvCount == s.RecvCount && has.SendType == s.SendType && has.RecvType == s.RecvType &&
 			has.Root == s.Root && has.Op == s.Op && has.InPlace == s.InPlace && !g.blocked {
@@ -87,15 +87,15 @@ func smallSize(b *Blocks, n int) (int, bool) {
 	all := b.Buffer
 	all.Count *= max(n, 0)
 	memory, contiguous := all.Bytes()
-	return len(memory), contiguous && len(memory) <= largestMemo &&
+	return len(memory), contiguous && len(memory) <= largestCached &&
 		(len(memory) == 0 || unsafe.Pointer(&memory[0]) == b.Base)
 }
 
-// memorize plans an admitted call as a memo, in place of the oldest. It returns nil if the call is not fit for that.
-// recv is the call's receive buffer as it was given.
-func (s *schedule) memorize(call *Call, signature *Signature, recv unsafe.Pointer, site errclass.Site) *Memo {
+// planCached plans a valid call into the cache, in place of the oldest entry. It returns nil if the call is not fit
+// for that. recv is the call's receive buffer as it was given.
+func (s *schedule) planCached(call *Call, signature *Signature, recv unsafe.Pointer, site errclass.Site) *Memo {
 	r, kind := s.runner, &kinds[call.Kind]
-	m := &r.memos[r.oldestMemo]
+	m := &r.cache[r.oldestCached]
 	if (kind.send|kind.recv)&varying != 0 || kind.traits&neighbourly != 0 || call.InPlace && call.Kind == Scatter ||
 		m.group != nil && m.group.blocked || s.inspection != nil {
 		return nil
@@ -106,7 +106,8 @@ func (s *schedule) memorize(call *Call, signature *Signature, recv unsafe.Pointe
 	if !sendFits || !recvFits {
 		return nil
 	}
-	if r.oldestMemo = (r.oldestMemo + 1) % mostMemos; m.schedule != nil {
+	r.oldestCached = (r.oldestCached + 1) % cacheEntries
+	if m.schedule != nil {
 		m.schedule.dispose()
 	}
 	*m = Memo{group: s.group, signature: *signature, schedule: s, in: s.scratch.bytes(in), out: s.scratch.bytes(out)}

@@ -81,7 +81,7 @@ func TestOnlyACertainDeadlockEndsTheJob(t *testing.T) {
 	}
 }
 
-func TestStatusFoldsRanksAndPutsTheOddOnesFirst(t *testing.T) {
+func TestStatusGroupsRanksAndListsUnblockedOnesFirst(t *testing.T) {
 	members := make([]Member, 1000)
 	for rank := range members {
 		members[rank] = Member{Rank: rank, Ask: func(context.Context, Question) Snapshot {
