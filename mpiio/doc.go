@@ -15,6 +15,7 @@
 // An access starts at a [Position]: an offset, the rank's own pointer, or the pointer that all ranks share. Offsets
 // and pointers count the etypes of the view, which are bytes until a view is set.
 //
-// Errors are those of package mpi: errors.Is(err, mpi.ErrNoSpace). A collective call that fails on one rank returns
-// on all. Every call is safe from any goroutine, but the collective calls on a file are made one at a time.
+// Errors are those of package mpi: errors.Is(err, mpi.ErrNoSpace). If the file system refuses a collective call at
+// one rank, it fails at all with the same cause, such as fs.ErrNotExist. Every call is safe from any goroutine, but the
+// collective calls on a file are made one at a time.
 package mpiio
