@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/request", "internal/progress"},
 	{"internal/option", "internal/attr", "internal/info"},
 	{"internal/datatype", "internal/reduce"},
-	{"internal/errclass", "internal/param", "internal/host", "internal/vector", "internal/codec"},
+	{"internal/errclass", "internal/param", "internal/host", "internal/vector", "internal/bufpool", "internal/codec"},
 }
 
 func layerOf(path string) int {

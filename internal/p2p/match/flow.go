@@ -3,6 +3,7 @@ package match
 import (
 	"math/bits"
 
+	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -11,18 +12,14 @@ import (
 // and the message that a rank waits for can never be stuck behind the others.
 
 const (
-	arrivalCost  = 256 // an arrival, with its share of the index
-	smallestSlab = 6   // log2 of the smallest block that holds an unexpected payload
-	slabSizes    = 11
-	mostStored   = 8 << 20 // bytes of free blocks kept for reuse
+	arrivalCost = 256     // an arrival, with its share of the index
+	mostPooled  = 8 << 20 // bytes of free payload buffers kept for reuse
 )
-
-func slabOf(size int) int { return bits.Len(uint(size-1) >> smallestSlab) }
 
 // cost is the memory that an eager message takes while it waits for its receive.
 func cost(size int) int {
-	if size <= 1<<smallestSlab {
-		return arrivalCost + 1<<smallestSlab
+	if size <= bufpool.Smallest {
+		return arrivalCost + bufpool.Smallest
 	}
 	return arrivalCost + 1<<bits.Len(uint(size-1))
 }
@@ -50,32 +47,10 @@ func (p *peer) pay() {
 	p.tell(kindCredit, transport.Header{Label: uint64(owed)}, nil)
 }
 
-// A store recycles the memory of unexpected payloads.
-type store struct {
-	free  [slabSizes][][]byte
-	bytes int
-}
-
-// keep returns a copy of data.
-func (s *store) keep(data []byte) []byte {
+// keep returns a copy of an unexpected message's data.
+func (m *Messenger) keep(data []byte) []byte {
 	if len(data) == 0 {
 		return nil
 	}
-	slab := slabOf(len(data))
-	last := len(s.free[slab]) - 1
-	if last < 0 {
-		return append(make([]byte, 0, 1<<(smallestSlab+slab)), data...)
-	}
-	block := s.free[slab][last]
-	s.free[slab][last], s.free[slab] = nil, s.free[slab][:last]
-	s.bytes -= cap(block)
-	return append(block, data...)
-}
-
-func (s *store) release(block []byte) {
-	if len(block) > 0 && s.bytes < mostStored {
-		slab := slabOf(len(block))
-		s.free[slab] = append(s.free[slab], block[:0])
-		s.bytes += cap(block)
-	}
+	return append(m.payloads.Get(len(data))[:0], data...)
 }

@@ -4,6 +4,7 @@
 package match
 
 import (
+	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
@@ -47,13 +48,14 @@ type Messenger struct {
 	receives request.Spares
 	watchers request.Pool[watcher]
 	arrivals request.Pool[arrival]
-	store    store
 	cursor   datatype.Cursor // for data that is moved in one piece
+	payloads bufpool.Pool    // of unexpected messages
 }
 
 // New returns the messenger of a rank and adds it to the rank's engine.
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 	m := &Messenger{config: config, engine: engine, table: table, handlers: map[p2p.Service]p2p.Handler{}}
+	m.payloads.Limit = mostPooled
 	m.peers = make([]*peer, len(table.World))
 	table.OnAdmission(func(*proc.Peer) { m.peers = append(m.peers, nil) })
 	engine.Add(m)

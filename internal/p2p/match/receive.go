@@ -128,7 +128,7 @@ func (m *Messenger) arrive(p *peer, envelope p2p.Envelope, o offer, data []byte,
 	if a == nil {
 		a = &arrival{}
 	}
-	a.peer, a.envelope, a.serial, a.offer, a.data, a.eager = p, envelope, p.heard, o, m.store.keep(data), eager
+	a.peer, a.envelope, a.serial, a.offer, a.data, a.eager = p, envelope, p.heard, o, m.keep(data), eager
 	m.unexpected.add(a)
 	if !m.probers.Empty() {
 		m.releaseProbers(keyOf(envelope))
@@ -142,7 +142,7 @@ func (r *receive) acceptArrival(a *arrival) {
 }
 
 func (m *Messenger) recycleArrival(a *arrival) {
-	m.store.release(a.data)
+	m.payloads.Put(a.data)
 	a.data = nil
 	m.arrivals.Put(a)
 }
