@@ -118,3 +118,22 @@ func TestRingsKeepWithinTheLimitOnFileSizes(t *testing.T) {
 		t.Errorf("available %v, error %v", shm.Available(), err)
 	}
 }
+
+func TestSegmentIsOpenedOnceAShortageOfDescriptorsHasPassed(t *testing.T) {
+	segments := shm.Segments()
+	made, name, withdraw, err := segments.Create(4096, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer segments.Release(made)
+	defer withdraw()
+	made[0] = 7
+	for i, file := range takeAllDescriptors(t)[:3] {
+		defer time.AfterFunc(time.Duration(i+1)*30*time.Millisecond, func() { file.Close() }).Stop()
+	}
+	opened, err := segments.Open(name, 1)
+	if err != nil || opened[0] != 7 {
+		t.Fatalf("the error is %v", err)
+	}
+	segments.Release(opened)
+}

@@ -1,14 +1,17 @@
 package shm
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
 // Segments returns the way in which processes share memory. A segment is a memfd, which its maker hands to each of
@@ -52,14 +55,24 @@ func giveBackOnFailure(err *error) {
 	}
 }
 
+// outlastShortage waits for as long as a link does by default.
+func outlastShortage(call func() error) error {
+	return sockets.RetryShortage(context.Background(), 20*time.Second, call)
+}
+
 func serveDescriptor(listener *os.File, fd int) {
 	for {
-		socket, _, err := acceptOwn(listener)
-		if err != nil {
+		var socket int
+		if outlastShortage(func() (err error) {
+			socket, _, err = acceptOwn(listener)
+			return err
+		}) != nil {
 			return
 		}
 		// The other end learns of a failure from the missing descriptor.
-		_ = retry(func() error { return unix.Sendmsg(socket, doorbell, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL) })
+		_ = outlastShortage(func() error {
+			return retry(func() error { return unix.Sendmsg(socket, doorbell, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL) })
+		})
 		unix.Close(socket)
 	}
 }
@@ -69,33 +82,44 @@ func (segments) Open(name string, alignment int) (memory []byte, err error) {
 		return nil, err
 	}
 	defer giveBackOnFailure(&err)
-	socket, err := connectOwn(name)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(socket)
-	var rightsSize int
-	rights := make([]byte, unix.CmsgSpace(4))
-	if err := retry(func() (err error) {
-		_, rightsSize, _, _, err = unix.Recvmsg(socket, make([]byte, len(doorbell)), rights, unix.MSG_CMSG_CLOEXEC)
+	var fd int
+	if err := outlastShortage(func() (err error) {
+		fd, err = fetchDescriptor(name)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	fds := descriptorsIn(rights[:rightsSize])
-	if len(fds) == 0 {
-		return nil, errors.New("its descriptor did not arrive; see ulimit -n")
-	}
-	for _, fd := range fds {
-		defer unix.Close(fd)
-	}
-	if memory, err = mapWhole(fds[0]); err == nil {
+	defer unix.Close(fd)
+	if memory, err = mapWhole(fd); err == nil {
 		memory, err = align(memory, alignment)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("mapping it: %w", err)
 	}
 	return memory, nil
+}
+
+func fetchDescriptor(name string) (int, error) {
+	socket, err := connectOwn(name)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(socket)
+	var rightsSize, flags int
+	rights := make([]byte, unix.CmsgLen(4)) // The kernel drops any but the first.
+	if err := retry(func() (err error) {
+		_, rightsSize, flags, _, err = unix.Recvmsg(socket, make([]byte, len(doorbell)), rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	}); err != nil {
+		return -1, err
+	}
+	if fds := descriptorsIn(rights[:rightsSize]); len(fds) > 0 {
+		return fds[0], nil
+	}
+	if flags&unix.MSG_CTRUNC != 0 {
+		return -1, unix.EMFILE
+	}
+	return -1, errors.New("its descriptor did not arrive; see ulimit -n")
 }
 
 func (segments) Release(memory []byte) {
