@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
 )
 
 // An Errhandler is predefined, or the program's function for one kind of object.
@@ -23,10 +25,21 @@ var (
 	errhandlers    = newTable[*Errhandler]("error handler", MPI_ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL", errclass.Errhandler)
 	errorsAreFatal = predefinedErrhandler(MPI_ERRORS_ARE_FATAL)
 	errorsReturn   = predefinedErrhandler(MPI_ERRORS_RETURN)
-	_              = predefinedErrhandler(MPI_ERRORS_ABORT)
+	errorsAbort    = predefinedErrhandler(MPI_ERRORS_ABORT)
 	// initialTarget takes the errors of no object while there is no MPI_COMM_SELF.
-	initialTarget = object{errhandler: errorsAreFatal}
+	initialTarget = object{errhandler: initialErrhandler()}
 )
+
+// initialErrhandler is chosen by mpirun's -initial-errhandler, or by the call that spawned the process.
+func initialErrhandler() *Errhandler {
+	switch facts := os.Getenv(param.SpawnedWith.Name); {
+	case strings.Contains(facts, "mpi_initial_errhandler=mpi_errors_return"):
+		return errorsReturn
+	case strings.Contains(facts, "mpi_initial_errhandler=mpi_errors_abort"):
+		return errorsAbort
+	}
+	return errorsAreFatal
+}
 
 func predefinedErrhandler(h Handle) *Errhandler {
 	e := &Errhandler{handle: h}

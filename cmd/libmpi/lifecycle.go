@@ -122,10 +122,7 @@ func InitThread(_ Ints, _ Address, required int) (int, error) {
 		r.expectThreads()
 	}
 	world.session, world.thread, world.level = r.Open(), syscall.Gettid(), required
-	handler := errorsAreFatal
-	if r.SpawnedWith()["mpi_initial_errhandler"] == "mpi_errors_return" {
-		handler = errorsReturn
-	}
+	handler := initialErrhandler()
 	for h, predefined := range map[Handle]*comm.Comm{MPI_COMM_WORLD: world.session.World(), MPI_COMM_SELF: world.session.Self()} {
 		m := newComm(predefined, handler)
 		m.handle = h

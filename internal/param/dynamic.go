@@ -14,7 +14,7 @@ var (
 var (
 	// Spawned is SpawnedNear or SpawnedFar.
 	Spawned = declare("MUSTER_SPAWNED", "", "", text).internal()
-	// SpawnedWith is the part of MPI_INFO_ENV that only the parent knows, as lines of key=value.
+	// SpawnedWith is the part of MPI_INFO_ENV that only the parent or mpirun knows, as lines of key=value.
 	SpawnedWith = declare("MUSTER_SPAWNED_WITH", "", "", text).internal()
 )
 

@@ -113,11 +113,11 @@ func (c Command) environment() (pairs []string, err error) {
 	return append(pairs, facts), nil
 }
 
-// SpawnedWith returns the part of MPI_INFO_ENV that comes from the call that spawned the process.
+// SpawnedWith returns the part of MPI_INFO_ENV that comes from mpirun's flags or the call that spawned the process.
 func (p *Process) SpawnedWith() info.Info {
 	facts := info.Info{}
-	if p.spawned() != "" {
-		for line := range strings.SplitSeq(param.SpawnedWith.In(p.Settings), "\n") {
+	if lines := param.SpawnedWith.In(p.Settings); lines != "" {
+		for line := range strings.SplitSeq(lines, "\n") {
 			key, value, _ := strings.Cut(line, "=")
 			facts[key] = value
 		}
