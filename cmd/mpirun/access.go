@@ -26,8 +26,8 @@ var accessFlags = []flag{
 		setting(func(c *command) { c.job.Access.Preload = true })},
 	{"-iface", "INTERFACES", "the network between hosts; sets " + param.TCPInterfaces.Name,
 		func(c *command, v string) error { return c.shared.export(param.TCPInterfaces.Name + "=" + v) }},
-	{"--mca --gmca --omca --prtemca --pmixmca", nameAndValue,
-		"plm_rsh_agent, plm_rsh_args and orte_default_hostfile work; others have no effect", (*command).setMCA},
+	{"--mca --gmca --omca --gomca --prtemca --gprtemca --pmixmca --gpmixmca", nameAndValue,
+		"plm_rsh_agent, plm_rsh_args, orte_default_hostfile and mca_base_env_list work; others have no effect", (*command).setMCA},
 }
 
 func (c *command) setLauncher(name string) error {

@@ -19,7 +19,9 @@ var failureFlags = []flag{
 		func(c *command, _ string) error { return c.shared.export(param.Check.Name + "=on") }},
 	{"--with-ft", "ulfm|no", "let the job survive the death of ranks", (*command).setFaultTolerance},
 	{"--restarts", "COUNT", "start a job again when a rank has failed, up to COUNT times", (*command).setRestarts},
-	{"-disable-auto-cleanup", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},
+	{"-disable-auto-cleanup --enable-recovery", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},
+	{"-enable-auto-cleanup --disable-recovery", "", "end the job when a rank fails (default)",
+		setting(func(c *command) { c.job.KeepGoing = false })},
 	{"-print-all-exitcodes", "", "print every rank's exit code", setting(func(c *command) { c.job.ReportExits = true })},
 }
 

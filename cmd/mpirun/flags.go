@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,7 +20,7 @@ const nameAndValue = "NAME VALUE"
 // A flag is one option under all its names.
 type flag struct {
 	names, values, help string
-	apply               func(c *command, value string) error
+	apply               func(c *command, value string) error // nil if the flag is refused
 }
 
 type flagGroup struct {
@@ -51,7 +51,13 @@ func flagGroups() []flagGroup {
 		{"Input and output", streamFlags},
 		{"Failures", failureFlags},
 		{"Profiling", profilingFlags},
+		{"Showing the job", displayFlags},
+		{"Several at once", []flag{
+			{"--runtime-options --rtos", "OPTION,...", "any of donotlaunch, recoverable, timeout=SECONDS and output-proctable",
+				(*command).setRuntimeOptions},
+		}},
 		{"Accepted, with no effect", ignoredFlags},
+		{"Refused", refusedFlags},
 		{"Information", []flag{
 			{"-h --help", "", "print this text", describing(printHelp)},
 			{"-V --version -info", "", "print the version", describing(printVersion)},
@@ -70,54 +76,17 @@ var programFlags = []flag{
 	{"--app -configfile", "FILE", "read the programs and their flags from FILE, one on each line",
 		func(c *command, v string) error { c.appFile = v; return nil }},
 	{"--timeout", "SECONDS", "end the job after this long (default: MPIEXEC_TIMEOUT)", (*command).setTimeout},
+	{"--forward-signals", "SIGNALS", "accepted for the signals that are always passed on", checkForwarded},
 	{"-usize", "COUNT|system|infinite", "the universe size (default: system, the number of slots)", (*command).setUniverse},
 }
 
-var environmentFlags = []flag{
-	{"-x", "NAME[=VALUE]", "set or pass on a variable",
-		func(c *command, v string) error { return c.leading().export(v) }},
-	{"-genv", nameAndValue, "set a variable for every program",
-		func(c *command, v string) error { return c.shared.export(v) }},
-	{"-env", nameAndValue, "set a variable for this program",
-		func(c *command, v string) error { return c.current().export(v) }},
-	{"-genvlist", "NAMES", "pass on only these variables, to every program",
-		func(c *command, v string) error { return c.shared.exportOnly(v) }},
-	{"-envlist", "NAMES", "the same for this program",
-		func(c *command, v string) error { return c.current().exportOnly(v) }},
-	{"-genvnone", "", "pass on no variables", setting(func(c *command) { c.shared.inherit = new(false) })},
-	{"-envnone", "", "the same for this program", setting(func(c *command) { c.current().inherit = new(false) })},
-	{"-genvall", "", "pass on all variables (default)", setting(func(c *command) { c.shared.inherit = new(true) })},
-	{"-envall", "", "the same for this program", setting(func(c *command) { c.current().inherit = new(true) })},
-}
-
-var streamFlags = []flag{
-	{"--stdin", "RANK|none", "who gets standard input (default: 0)", (*command).setStdin},
-	{"--tag-output", "", "start each line with [1,RANK]<STREAM>:",
-		setting(func(c *command) { c.tag.pattern = openMPITag })},
-	{"-l -prepend-rank", "", "start each line with [RANK]", setting(func(c *command) { c.tag.pattern = "[%r] " })},
-	{"-prepend-pattern", "PATTERN", "start each line with PATTERN: %r is the rank, %h the host, %s the stream",
-		func(c *command, v string) error { c.tag.pattern = v; return nil }},
-	{"--timestamp-output", "", "start each line with the time", setting(func(c *command) { c.tag.timed = true })},
-	{"--merge-stderr-to-stdout", "", "write the ranks' errors to standard output",
-		setting(func(c *command) { c.mergeStderr = true })},
-	{"--output", "WHAT,...", "any of tag, timestamp and merge-stderr-to-stdout", (*command).setOutput},
-	{"--output-filename", "FOLDER", "also write to FOLDER/1/rank.RANK/stdout and stderr",
-		func(c *command, v string) error { c.files.folder = v; return nil }},
-	{"-outfile-pattern", "PATTERN", "write standard output to the files that PATTERN names instead",
-		func(c *command, v string) error { c.files.stdout = v; return nil }},
-	{"-errfile-pattern", "PATTERN", "the same for standard error",
-		func(c *command, v string) error { c.files.stderr = v; return nil }},
-}
-
-var ignoredFlags = []flag{
-	{"--oversubscribe --allow-run-as-root", "", "both are allowed anyway", ignore},
-	{"--noprefix -q --quiet", "", "", ignore},
-}
-
-func ignore(*command, string) error { return nil }
-
 func setting(set func(*command)) func(*command, string) error {
 	return func(c *command, _ string) error { set(c); return nil }
+}
+
+// meaning is a flag that stands for another with a fixed value.
+func meaning(apply func(*command, string) error, value string) func(*command, string) error {
+	return func(c *command, _ string) error { return apply(c, value) }
 }
 
 func describing(describe func(io.Writer)) func(*command, string) error {
@@ -157,54 +126,41 @@ func (c *command) setUniverse(text string) (err error) {
 	return err
 }
 
-func (c *command) setStdin(text string) error {
-	c.noStdin = strings.EqualFold(text, "none")
-	if c.noStdin {
-		return nil
+// setRuntimeOptions takes Open MPI 5's list of NAME[=VALUE], most of which are also flags.
+func (c *command) setRuntimeOptions(list string) error {
+	flags := map[string]string{
+		"donotlaunch": "do-not-launch", "recoverable": "enable-recovery", "notifyerrors": "enable-recovery",
+		"autorestart": "max-restarts", "aggregate-help-messages": "quiet", "default-exec-agent": "quiet",
 	}
-	rank, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return errors.New("want a rank or none")
-	}
-	c.job.StdinRank = int(rank)
-	return nil
-}
-
-func (c *command) setOutput(list string) error {
-	for what := range strings.SplitSeq(strings.ToLower(list), ",") {
-		switch what {
-		case "tag":
-			c.tag.pattern = openMPITag
-		case "timestamp":
-			c.tag.timed = true
-		case "merge", "merge-stderr-to-stdout":
-			c.mergeStderr = true
+	for option := range strings.SplitSeq(strings.ToLower(list), ",") {
+		name, value, _ := strings.Cut(option, "=")
+		off := slices.Contains([]string{"false", "0", "no"}, value)
+		f := findFlag("--" + cmp.Or(flags[name], name))
+		switch {
+		case name == "error-nonzero-status":
+			if off {
+				return errors.New("an exit code other than 0 is always a failure: --enable-recovery lets the other ranks run on")
+			}
+		case f == nil || name == "runtime-options" || name == "rtos":
+			return fmt.Errorf("unknown option %q: want donotlaunch, recoverable, timeout=SECONDS or output-proctable", name)
+		case off && f.values == "":
+		case f.apply == nil:
+			return errors.New(f.help)
 		default:
-			return errors.New("want tag, timestamp or merge-stderr-to-stdout")
+			if err := f.apply(c, value); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// export takes NAME=VALUE, or NAME for mpirun's own value if it has one.
-func (s *section) export(pair string) error {
-	name, _, hasValue := strings.Cut(pair, "=")
-	if name == "" {
-		return errors.New("the variable has no name")
-	}
-	if hasValue {
-		s.Env = append(s.Env, pair)
-	} else if value, ok := os.LookupEnv(name); ok {
-		s.Env = append(s.Env, name+"="+value)
-	}
-	return nil
-}
-
-func (s *section) exportOnly(names string) error {
-	s.inherit = new(false)
-	for name := range strings.SplitSeq(names, ",") {
-		if err := s.export(strings.TrimSpace(name)); err != nil {
-			return err
+// checkForwarded accepts the signals that are passed on anyway.
+func checkForwarded(_ *command, list string) error {
+	for name := range strings.SplitSeq(strings.ToUpper(list), ",") {
+		if !slices.Contains([]string{"USR1", "USR2", "TSTP", "CONT", "INT", "HUP", "QUIT", "TERM"}, strings.TrimPrefix(name, "SIG")) {
+			return errors.New("mpirun always passes on USR1, USR2, TSTP, CONT, INT, HUP, QUIT and TERM, and no others: " +
+				"send others to the ids from --output-proctable")
 		}
 	}
 	return nil

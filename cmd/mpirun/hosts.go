@@ -26,8 +26,8 @@ var hostFlags = []flag{
 		func(c *command, v string) (err error) { c.job.Placement.Slots, err = parseCount(v); return err }},
 	{"--pernode", "", "the same as -N 1", setting(func(c *command) { c.job.Placement.Slots = 1 })},
 	{"--bynode -rr", "", "the same as --map-by node", setting(func(c *command) { c.job.Mapping.MapBy = launch.ByNode })},
-	{"--rank-by", "slot|node", "number the ranks host by host, or one on each host in turn", (*command).setRankBy},
-	{"--nolocal", "", "run no rank on this machine", setting(func(c *command) { c.noLocal = true })},
+	{"-order-nodes", "ascending|descending", "use the hosts in the order of their slots", (*command).setHostOrder},
+	{"--nolocal -skip-launch-node", "", "run no rank on this machine", setting(func(c *command) { c.noLocal = true })},
 	{"--nooversubscribe", "", "refuse more ranks than slots", setting(func(c *command) { c.job.Mapping.Strict = true })},
 	{"--rankfile -rf", "FILE", "place each rank by a line such as: rank 0=HOST slot=0-3",
 		func(c *command, v string) error { c.rankfile = v; return nil }},
@@ -59,15 +59,10 @@ func parseFile[T any](name string, parse func(text string) ([]T, error)) ([]T, e
 	return parsed, nil
 }
 
-func (c *command) setRankBy(text string) error {
-	name, _, _ := strings.Cut(strings.ToLower(text), ":")
-	switch name {
-	case "node":
-		c.job.Mapping.RankBy = launch.ByNode
-	case "slot", "fill", "core", "hwthread":
-		c.job.Mapping.RankBy = launch.BySlot
-	default:
-		return errors.New("want slot or node; --map-by spreads ranks within a host")
+func (c *command) setHostOrder(text string) error {
+	c.hostOrder = map[string]int{"ascending": 1, "descending": -1}[strings.ToLower(text)]
+	if c.hostOrder == 0 {
+		return errors.New("want ascending or descending")
 	}
 	return nil
 }
@@ -111,7 +106,9 @@ func (s *section) namedHosts(outer hostfile) (hosts []hostlist.Host, err error) 
 	return hosts, nil
 }
 
+// usable applies -order-nodes and --nolocal.
 func (c *command) usable(hosts []hostlist.Host) ([]hostlist.Host, error) {
+	slices.SortStableFunc(hosts, func(a, b hostlist.Host) int { return c.hostOrder * (a.Slots - b.Slots) })
 	if !c.noLocal {
 		return hosts, nil
 	}

@@ -47,7 +47,9 @@ func run(args []string) int {
 		return 0
 	}
 	attach(c)
-	err = c.runRecorded(context.Background())
+	if err = c.reportPID(); err == nil {
+		err = c.runRecorded(context.Background())
+	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) { // "mpirun ... | head" needs no comment.
 		fmt.Fprintln(os.Stderr, "mpirun:", err)
 	}

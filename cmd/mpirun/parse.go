@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,11 +28,14 @@ type command struct {
 	noStdin, mergeStderr bool
 	tag                  tag
 	files                outputFiles
-	bindToGiven          bool
+	pidFile              string
+
+	bindingChoices
 
 	defaultHostfile, rankfile, rankMap string
 	noLocal                            bool
 	scheduler, launcher, shell         string
+	hostOrder                          int // by slots: 1 for ascending, -1 for descending
 	mcaFlags                           map[string]string
 }
 
@@ -88,6 +92,8 @@ func (c *command) parseSections(args []string) error {
 	}
 }
 
+var joinedCount = regexp.MustCompile(`^(-(?:n|np|c|N))(\d+)$`)
+
 // parseFlags returns the arguments from the program on.
 func (c *command) parseFlags(args []string) ([]string, error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") && c.describe == nil {
@@ -95,9 +101,15 @@ func (c *command) parseFlags(args []string) ([]string, error) {
 			return args[1:], nil
 		}
 		name, attached, hasAttached := strings.Cut(args[0], "=")
+		if joined := joinedCount.FindStringSubmatch(args[0]); joined != nil {
+			name, attached, hasAttached = joined[1], joined[2], true
+		}
 		f := findFlag(name)
 		if f == nil {
 			return nil, fmt.Errorf("unknown flag %s (mpirun --help lists them all)", name)
+		}
+		if f.apply == nil {
+			return nil, fmt.Errorf("%s is not supported: %s", name, f.help)
 		}
 		args = args[1:]
 		count := len(strings.Fields(f.values))
@@ -123,6 +135,9 @@ func (c *command) parseFlags(args []string) ([]string, error) {
 
 // complete turns the sections into the job's apps.
 func (c *command) complete() error {
+	if err := cmp.Or(c.exportEnvList(), c.completeBinding()); err != nil {
+		return err
+	}
 	for _, s := range c.sections {
 		if len(s.Argv) == 0 {
 			return errors.New("no program to run (usage: mpirun -n COUNT PROGRAM [ARGUMENTS]; see mpirun --help)")

@@ -18,6 +18,7 @@ type assignment struct {
 	Ranks          []assignedRank // in order
 	Size, Universe int
 	Placement      Placement
+	Display        Display
 	Grace          time.Duration
 	FaultTolerant  bool
 	Spawned        string // the value of param.Spawned

@@ -105,7 +105,8 @@ func (j *childJob) awaitStartFailure(ended <-chan struct{}) error {
 func (j *childJob) job() (Job, error) {
 	job, load := j.tree.first, j.tree.currentLoad()
 	job.Apps, job.Timeout, job.Stdin, job.StdinRank, job.Signals, job.ReportExits = nil, 0, nil, 0, nil, false
-	job.Mapping.Pins, job.Placement.BindTo = nil, ""
+	job.Mapping.Pins, job.Placement.BindTo, job.Placement.RankCPUs = nil, "", nil
+	job.Display = Display{PIDs: job.Display.PIDs}
 	if job.Hosts == nil {
 		job.Hosts = j.parent.Hosts
 	}

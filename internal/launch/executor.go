@@ -14,7 +14,7 @@ type executor interface {
 	// probe makes contact, and returns how many ranks the host has room for.
 	probe(ctx context.Context, placement Placement) (slots int, err error)
 	// prepare checks all that can be checked before a rank starts, and gets the programs to the host.
-	prepare(ctx context.Context, s *assignment, programs *programs) error
+	prepare(ctx context.Context, s *assignment, programs *programs) (layout, error)
 	// reportTo names the queue for the executor's events, which has room for all of them.
 	reportTo(events chan<- event)
 	start(rank int, stdin io.Reader) (rankStreams, error)
@@ -43,13 +43,13 @@ type outputReader interface {
 type event struct {
 	fatal   error
 	loss    error // of a host; the exits of its ranks follow
-	started *binding
+	started *startedRank
 	exit    *exit
 }
 
-type binding struct {
-	rank int
-	cpus []int
+type startedRank struct {
+	rank, pid int
+	cpus      []int
 }
 
 // A hostInfo is what a helper says about its host.
@@ -83,16 +83,23 @@ func (l *localExecutor) probe(_ context.Context, placement Placement) (slots int
 	return placement.slots(l.hardware), nil
 }
 
-func (l *localExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (err error) {
+func (l *localExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (_ layout, err error) {
 	if err := l.accept(s); err != nil {
-		return err
+		return layout{}, err
 	}
 	for _, app := range s.appsInUse() {
 		if l.programs[app], err = programs.find(ctx, app, ownPlatform); err != nil {
-			return err
+			return layout{}, err
 		}
 	}
-	return nil
+	return l.layout(), nil
+}
+
+func (l *localExecutor) layout() layout {
+	if l.assignment.Display.Topology {
+		return layout{l.cpus, l.hardware.describe()}
+	}
+	return layout{CPUs: l.cpus}
 }
 
 // accept takes on an assignment, all but its programs.
@@ -117,8 +124,8 @@ func (l *localExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
 	if err != nil {
 		return rankStreams{}, err
 	}
-	if l.assignment.Placement.Report {
-		l.events <- event{started: &binding{rank, p.cpus}}
+	if l.assignment.Placement.Report || l.assignment.Display.PIDs {
+		l.events <- event{started: &startedRank{rank, p.pid, p.cpus}}
 	}
 	return rankStreams{&p.stdout, &p.stderr, &p.pmi, &p.control, func() {
 		p.pmi.drain()

@@ -84,7 +84,9 @@ func (h *helper) handleRequest(m message) {
 		reply.Info = &hostInfo{Platform: ownPlatform}
 		reply.Info.Slots, err = h.executor.probe(context.Background(), m.Assignment.Placement)
 	case kindPrepare:
-		reply.Lacking, err = h.prepare(m.Assignment)
+		if reply.Lacking, err = h.prepare(m.Assignment); err == nil {
+			reply.Layout = h.executor.layout()
+		}
 	case kindInstall:
 		err = h.install(m.App)
 	case kindFinish:
@@ -187,7 +189,7 @@ func (h *helper) start(rank int, hasStdin bool) {
 
 func (h *helper) pass(e event) {
 	if e.started != nil {
-		h.link.send(message{Kind: kindStarted, Rank: e.started.rank, CPUs: e.started.cpus})
+		h.link.send(message{Kind: kindStarted, Rank: e.started.rank, PID: e.started.pid, CPUs: e.started.cpus})
 		return
 	}
 	h.running[e.exit.rank]()

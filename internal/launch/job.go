@@ -69,6 +69,9 @@ type Job struct {
 	FaultTolerant bool
 	ReportExits   bool // print the exit code of every rank
 
+	Display Display
+	DryRun  bool // do all but start the ranks
+
 	// Stdin goes to StdinRank; the other ranks read nothing. A file is handed over as it is. Any other reader is
 	// copied, and a Read of it may still be pending when Run returns.
 	Stdin     io.Reader
@@ -167,6 +170,10 @@ func (p *plan) launch(ctx context.Context, supervise func(context.Context, *plan
 	hooking.Wait()
 	if err != nil {
 		return err
+	}
+	p.display()
+	if p.DryRun {
+		return nil
 	}
 	return supervise(ctx, p)
 }

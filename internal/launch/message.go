@@ -10,7 +10,7 @@ import (
 )
 
 // helperGreeting is a helper's first line. Its number changes with the meaning of any message.
-const helperGreeting = "muster-helper 3"
+const helperGreeting = "muster-helper 4"
 
 // maxMessage is the size limit of a message other than a chunk of a stream.
 const maxMessage = 64 << 20
@@ -55,6 +55,8 @@ type message struct {
 	Stdin      bool
 	Signal     syscall.Signal
 	Status     syscall.WaitStatus
+	PID        int
+	Layout     layout `json:",omitzero"`
 	CPUs       []int
 	Assignment *assignment
 	Info       *hostInfo

@@ -61,6 +61,13 @@ func TestBindingStaysWithinTheAllowedMask(t *testing.T) {
 		{Placement{BindTo: host.Core, Width: 2}, "0-3", "0-1|2-3"},
 		{Placement{BindTo: host.Core, MapBy: host.Package}, "0-3", "0|2|1|3"},
 		{Placement{BindTo: host.Package}, "0-3", "0-1|2-3"},
+		{Placement{BindTo: host.Core, MapBy: host.Core, MapWidth: 2}, "0-3", "0|2|1"},
+		{Placement{BindTo: host.Core, MapBy: host.Package, RankBy: host.Thread}, "0-3", "0|1|2|3"},
+		{Placement{BindTo: host.Package, RankBy: host.Thread}, "0-3", "0-1|0-1|2-3|2-3"},
+		{Placement{BindTo: host.Core, RankBy: host.Package}, "0-3", "0|2|1|3"},
+		{Placement{RankBy: host.Package}, "0-3", "|"},
+		{Placement{BindTo: EachCPU}, "0-1,4", "0|1|4|0"},
+		{Placement{BindTo: EvenShare, RankCPUs: [][]int{{1, 3}, {0}}}, "0-3", "1,3|0|1,3"},
 	} {
 		var got []string
 		for _, cpus := range c.bind(allowing(c.allowed, 0), strings.Count(c.want, "|")+1) {

@@ -38,7 +38,8 @@ type node struct {
 	name   string // empty for this machine when nothing names it
 	slots  int    // by its hardware; taken for 1 until it is probed
 	probed bool
-	index  int // in the plan's nodes
+	layout layout // once it is prepared
+	index  int    // in the plan's nodes
 }
 
 func newPlan(job Job, settings param.Values) (*plan, error) {
@@ -148,12 +149,13 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 		assigned[s] = append(assigned[s], assignedRank{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
 	}
 	programs.portable = slices.ContainsFunc(p.nodes, func(s *node) bool { return s.executor != p.local })
-	return forEach(ctx, p.nodes, func(ctx context.Context, s *node) error {
-		return s.prepare(ctx, &assignment{
+	return forEach(ctx, p.nodes, func(ctx context.Context, s *node) (err error) {
+		s.layout, err = s.prepare(ctx, &assignment{
 			Apps: slices.Clone(p.Apps), Ranks: assigned[s], Size: size, Universe: p.universe,
 			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant || p.KeepGoing,
-			Spawned: p.distance(),
+			Spawned: p.distance(), Display: p.Display,
 		}, programs)
+		return err
 	})
 }
 

@@ -80,12 +80,12 @@ func (r *remoteExecutor) lose(cause error) error {
 	return fmt.Errorf("lost host %s: %w", r.host.Name, r.login.explain(cause))
 }
 
-func (r *remoteExecutor) prepare(ctx context.Context, s *assignment, programs *programs) error {
+func (r *remoteExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (layout, error) {
 	s.Dir, _ = os.Getwd()
 	s.Environ = slices.DeleteFunc(os.Environ(), describesThisMachine)
 	reply, err := r.ask(ctx, message{Kind: kindPrepare, Assignment: s})
 	if err != nil {
-		return err
+		return layout{}, err
 	}
 	for _, app := range s.appsInUse() {
 		lack := reply.Lacking[app]
@@ -95,10 +95,10 @@ func (r *remoteExecutor) prepare(ctx context.Context, s *assignment, programs *p
 			err = fmt.Errorf("%w (--preload-binary copies it there)", err)
 		}
 		if err != nil {
-			return err
+			return layout{}, err
 		}
 	}
-	return nil
+	return reply.Layout, nil
 }
 
 func (r *remoteExecutor) install(ctx context.Context, app int, programs *programs) error {
@@ -142,7 +142,7 @@ func (r *remoteExecutor) reportTo(events chan<- event) {
 			case m.Kind == kindDone:
 				finished()
 			case m.Kind == kindStarted:
-				events <- event{started: &binding{m.Rank, m.CPUs}}
+				events <- event{started: &startedRank{m.Rank, m.PID, m.CPUs}}
 			case m.Kind == kindExited:
 				r.reportExit(events, m)
 			}

@@ -15,7 +15,7 @@ func (s *supervisor) handleEvent(e event) {
 		s.fail(cmp.Or(e.fatal, e.loss))
 	}
 	if e.started != nil {
-		s.output.note(describeBinding(e.started.rank, s.where(e.started.rank), e.started.cpus))
+		s.noteStart(*e.started)
 	}
 	if e.exit != nil {
 		s.handleExit(*e.exit)

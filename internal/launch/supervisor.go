@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -173,7 +172,7 @@ func (s *supervisor) where(rank int) string {
 	if len(s.nodes) == 1 && s.nodes[0].executor == s.local {
 		return ""
 	}
-	return " on " + cmp.Or(s.nodeOf[rank].name, "localhost")
+	return " on " + s.nodeOf[rank].displayName()
 }
 
 func (s *supervisor) handlePending(ctx context.Context) {
