@@ -11,8 +11,8 @@ import (
 // An executor is one host as the supervisor sees it: this machine, or another behind a helper. Its methods are called in
 // this order, one at a time, and close at any point. Only another host may be signalled or terminated during finish.
 type executor interface {
-	// probe makes contact, and returns how many ranks the host has room for.
-	probe(ctx context.Context, placement Placement) (slots int, err error)
+	// probe makes contact.
+	probe(ctx context.Context, placement Placement) (hostInfo, error)
 	// prepare checks all that can be checked before a rank starts, and gets the programs to the host.
 	prepare(ctx context.Context, s *assignment, programs *programs) (layout, error)
 	// reportTo names the queue for the executor's events, which has room for all of them.
@@ -52,10 +52,11 @@ type startedRank struct {
 	cpus      []int
 }
 
-// A hostInfo is what a helper says about its host.
+// A hostInfo is what a host says about itself.
 type hostInfo struct {
-	Slots    int
-	Platform string // GOOS/GOARCH
+	Slots       int    // by its hardware
+	Descriptors int    // that one process may have
+	Platform    string // GOOS/GOARCH
 }
 
 const ownPlatform = runtime.GOOS + "/" + runtime.GOARCH
@@ -76,11 +77,11 @@ func newLocalExecutor() *localExecutor {
 	return l
 }
 
-func (l *localExecutor) probe(_ context.Context, placement Placement) (slots int, err error) {
+func (l *localExecutor) probe(_ context.Context, placement Placement) (_ hostInfo, err error) {
 	if l.hardware, err = placement.probe(); err != nil {
-		return 0, err
+		return hostInfo{}, err
 	}
-	return placement.slots(l.hardware), nil
+	return hostInfo{placement.slots(l.hardware), descriptorLimit(), ownPlatform}, nil
 }
 
 func (l *localExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (_ layout, err error) {

@@ -81,8 +81,8 @@ func (h *helper) handleRequest(m message) {
 	reply, err := message{Kind: kindDone}, error(nil)
 	switch m.Kind {
 	case kindProbe:
-		reply.Info = &hostInfo{Platform: ownPlatform}
-		reply.Info.Slots, err = h.executor.probe(context.Background(), m.Assignment.Placement)
+		reply.Info = new(hostInfo)
+		*reply.Info, err = h.executor.probe(context.Background(), m.Assignment.Placement)
 	case kindPrepare:
 		if reply.Lacking, err = h.prepare(m.Assignment); err == nil {
 			reply.Layout = h.executor.layout()

@@ -146,7 +146,7 @@ func (p *plan) newSlotPool(hosts []hostlist.Host) *slotPool {
 		case p.Placement.Slots > 0 && p.Placement.SlotsPer == "":
 			v.slots = p.Placement.Slots
 		case p.Placement.Slots > 0 || h.Slots == 0:
-			v.slots = v.node.slots
+			v.slots = v.node.info.Slots
 		}
 		if v.most > 0 {
 			v.slots = min(v.slots, v.most)

@@ -34,9 +34,9 @@ type plan struct {
 // A node is a host of the job.
 type node struct {
 	executor
-	key    string // in the plan's known
-	name   string // empty for this machine when nothing names it
-	slots  int    // by its hardware; taken for 1 until it is probed
+	key    string   // in the plan's known
+	name   string   // empty for this machine when nothing names it
+	info   hostInfo // has one slot until the host is probed
 	probed bool
 	layout layout // once it is prepared
 	index  int    // in the plan's nodes
@@ -121,9 +121,9 @@ func (p *plan) node(h hostlist.Host) *node {
 		key = ""
 	}
 	if p.known[key] == nil {
-		p.known[key] = &node{executor: p.local, key: key, name: h.Name, slots: 1}
+		p.known[key] = &node{executor: p.local, key: key, name: h.Name, info: hostInfo{Slots: 1}}
 		if key != "" {
-			p.known[key].executor = &remoteExecutor{host: h, access: p.Access, settings: p.settings}
+			p.known[key].executor = &remoteExecutor{remoteParameters: remoteParameters{h, p.Access, p.settings}}
 		}
 	}
 	return p.known[key]
@@ -148,7 +148,10 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 		}
 		assigned[s] = append(assigned[s], assignedRank{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
 	}
-	programs.portable = slices.ContainsFunc(p.nodes, func(s *node) bool { return s.executor != p.local })
+	programs.portable = slices.ContainsFunc(p.nodes, func(s *node) bool { return s.key != "" })
+	for _, n := range p.nodes {
+		p.splitIfNeeded(n, len(assigned[n]))
+	}
 	return forEach(ctx, p.nodes, func(ctx context.Context, s *node) (err error) {
 		s.layout, err = s.prepare(ctx, &assignment{
 			Apps: slices.Clone(p.Apps), Ranks: assigned[s], Size: size, Universe: p.universe,
@@ -180,7 +183,7 @@ func (p *plan) findNodes(ctx context.Context) error {
 			return err
 		}
 		err = forEach(ctx, fresh, func(ctx context.Context, s *node) (err error) {
-			s.slots, err = s.probe(ctx, p.Placement)
+			s.info, err = s.probe(ctx, p.Placement)
 			return err
 		})
 		if err != nil {

@@ -19,11 +19,16 @@ import (
 // hangUpTime is how long ssh gets to exit by itself once its input has ended.
 const hangUpTime = time.Second
 
-// A remoteExecutor is another host, and the ssh that leads to its helper.
-type remoteExecutor struct {
+// remoteParameters say how to start a helper.
+type remoteParameters struct {
 	host     hostlist.Host
 	access   Access
 	settings param.Values
+}
+
+// A remoteExecutor is a helper, and the ssh that leads to it.
+type remoteExecutor struct {
+	remoteParameters
 
 	login         *login
 	link          *link
@@ -35,22 +40,22 @@ type remoteExecutor struct {
 	running map[int]bool // by rank; nil once the host is lost
 }
 
-func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (slots int, err error) {
+func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (info hostInfo, err error) {
 	timeout := param.HostTimeout.In(r.settings)
 	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), timeout); err != nil {
-		return 0, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
+		return info, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
 	}
 	r.link = newLink(r.login.replies, r.login.input, timeout, 0)
 	r.stopHeartbeat = sync.OnceFunc(startHeartbeat(r.login.input, timeout, false))
 	reply, err := r.ask(ctx, message{Kind: kindProbe, Assignment: &assignment{Placement: placement}})
 	if err != nil {
-		return 0, err
+		return info, err
 	}
 	if reply.Info == nil {
-		return 0, r.lose(errGarbled)
+		return info, r.lose(errGarbled)
 	}
 	r.platform = reply.Info.Platform
-	return reply.Info.Slots, nil
+	return *reply.Info, nil
 }
 
 func (r *remoteExecutor) ask(ctx context.Context, request message) (message, error) {

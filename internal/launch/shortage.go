@@ -31,10 +31,8 @@ func retryShortage(start func() error) error {
 func shortageCure(err error) string {
 	switch {
 	case errors.Is(err, syscall.EMFILE):
-		var limit syscall.Rlimit
-		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-		return fmt.Sprintf("mpirun needs 6 descriptors for each rank on a host and 8 for each other host, and may have %d: "+
-			"raise the hard limit, ulimit -Hn", limit.Cur)
+		return fmt.Sprintf("the launcher needs %d descriptors for each rank and %d for each other host, and may have %d: "+
+			"raise the hard limit, ulimit -Hn", descriptorsPerRank, descriptorsPerHelper, descriptorLimit())
 	case errors.Is(err, syscall.ENFILE):
 		return "the whole system is out of descriptors: raise fs.file-max"
 	case errors.Is(err, syscall.EAGAIN):

@@ -67,7 +67,7 @@ func newSupervisor(p *plan, tree *Family, role role, tasks <-chan task) *supervi
 		plan: p, tree: tree, role: role, tasks: tasks, grace: param.KillGrace.In(p.settings),
 		server:  pmi.NewServer(hostOf, p.universe),
 		output:  tree.output,
-		events:  make(chan event, 3*len(hostOf)+len(p.nodes)),
+		events:  make(chan event, 4*len(hostOf)), // a start, a fatal error, an exit, and the loss of a helper
 		stepped: make(chan struct{}, 1),
 	}
 	s.server.Names = &tree.Names
@@ -169,7 +169,7 @@ func (s *supervisor) program(job, rank int) string {
 
 // where names a rank's host, unless the job is all on this machine.
 func (s *supervisor) where(rank int) string {
-	if len(s.nodes) == 1 && s.nodes[0].executor == s.local {
+	if len(s.nodes) == 1 && s.nodes[0].key == "" {
 		return ""
 	}
 	return " on " + s.nodeOf[rank].displayName()
