@@ -8,6 +8,8 @@ type Segments interface {
 	Open(name string, alignment int) ([]byte, error)
 	// Release ends the caller's use of what Create or Open returned. The memory lasts until every rank has done so.
 	Release(memory []byte)
+	// Scarce reports whether a caller that can do without a segment should leave the rest to those that cannot.
+	Scarce() bool
 }
 
 // SegmentNameSize is the length of a segment's name.

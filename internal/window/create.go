@@ -76,10 +76,12 @@ func (s *Spec) check() error {
 	return nil
 }
 
-// mayMap reports whether a window's memory may be shared. Forcing a network forces it on allocated windows too.
+// mayMap reports whether a window's memory may be shared. An allocated window works by messages too, and does so if a
+// network is forced or segments are scarce.
 func mayMap(p *comm.Process, flavor Flavor) bool {
 	forced := param.Transport.In(p.Settings)
-	return p.Segments != nil && (flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm"))
+	return p.Segments != nil &&
+		(flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm") && !p.Segments.Scarce())
 }
 
 func newWindow(private *comm.Comm, parts []partInfo, hints info.Info) *Window {

@@ -34,3 +34,6 @@ func (s *Segments) Open(name string, _ int) ([]byte, error) {
 
 // Release leaves the memory to the garbage collector.
 func (*Segments) Release([]byte) {}
+
+// Scarce reports false: a segment takes no mapping.
+func (*Segments) Scarce() bool { return false }

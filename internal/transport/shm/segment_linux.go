@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,11 +21,26 @@ func Segments() transport.Segments { return segments{} }
 
 type segments struct{}
 
+// liveSegments counts those that this process maps.
+var liveSegments atomic.Int64
+
+func (segments) Scarce() bool {
+	const plenty = 2048 // a segment takes some ten times as long to set up as the rest of a window
+	if liveSegments.Load() >= plenty {
+		return true
+	}
+	err := mappings.take()
+	if err == nil {
+		mappings.giveBack()
+	}
+	return err != nil
+}
+
 func (segments) Create(size, alignment int) (memory []byte, name string, unpublish func(), err error) {
 	if err := mappings.take(); err != nil {
 		return nil, "", nil, err
 	}
-	defer giveBackOnFailure(&err)
+	defer countSegment(&err)
 	fd, memory, err := createMemory("muster-segment", size)
 	if err != nil {
 		return nil, "", nil, err
@@ -49,9 +65,12 @@ func (segments) Create(size, alignment int) (memory []byte, name string, unpubli
 	return memory, name, func() { listener.Close() }, nil
 }
 
-func giveBackOnFailure(err *error) {
+// countSegment ends a call that has taken a mapping from the budget.
+func countSegment(err *error) {
 	if *err != nil {
 		mappings.giveBack()
+	} else {
+		liveSegments.Add(1)
 	}
 }
 
@@ -81,7 +100,7 @@ func (segments) Open(name string, alignment int) (memory []byte, err error) {
 	if err := mappings.take(); err != nil {
 		return nil, err
 	}
-	defer giveBackOnFailure(&err)
+	defer countSegment(&err)
 	var fd int
 	if err := outlastShortage(func() (err error) {
 		fd, err = fetchDescriptor(name)
@@ -125,4 +144,5 @@ func fetchDescriptor(name string) (int, error) {
 func (segments) Release(memory []byte) {
 	unmap(memory)
 	mappings.giveBack()
+	liveSegments.Add(-1)
 }

@@ -161,18 +161,22 @@ static int leave_mappings(long left) {
 	return 1;
 }
 
-CASE(windows_fail_and_blocks_work_when_mappings_run_short, 2) {
+CASE(only_shared_windows_fail_when_mappings_run_short, 2) {
 	enum { LEFT = 2000 };
 	void *base;
 	MPI_Win win;
 	int error = MPI_SUCCESS, limited = leave_mappings(LEFT);
 	return_errors();
 	for (int i = 0; i < LEFT && error == MPI_SUCCESS; i++) {
-		error = MPI_Win_allocate(64, 1, MPI_INFO_NULL, WORLD, &base, &win);
+		error = MPI_Win_allocate_shared(64, 1, MPI_INFO_NULL, WORLD, &base, &win);
 	}
 	EQUAL(error, limited ? MPI_ERR_NO_MEM : MPI_SUCCESS);
 	for (int i = 0; i < LEFT; i++) {
 		EQUAL(MPI_Alloc_mem(16 << 10, MPI_INFO_NULL, &base), MPI_SUCCESS);
-		EQUAL(MPI_Win_allocate(64, 1, MPI_INFO_NULL, SELF, &base, &win), MPI_SUCCESS);
+		EQUAL(MPI_Win_allocate(64, 1, MPI_INFO_NULL, WORLD, &base, &win), MPI_SUCCESS);
 	}
+	MPI_Win_fence(0, win);
+	MPI_Put(&(int){10 + rank}, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, win);
+	MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+	EQUAL(*(int *)base, 11 - rank);
 }
