@@ -133,7 +133,7 @@ func (e *endpoint) Prepare(ops, bytes int) ([]byte, error) {
 func (e *endpoint) makeRoom(ops int) {
 	C.free(unsafe.Pointer(e.c.contexts))
 	e.c.contexts = (*C.struct_fi_context2)(C.calloc(C.size_t(ops+1), C.sizeof_struct_fi_context2))
-	e.ownOp, e.loans, e.active = offload.Op(ops), make([]loan, ops+1), make([]bool, ops+1)
+	e.ownOp, e.pinned, e.active = offload.Op(ops), make([]pinnedBuffer, ops+1), make([]bool, ops+1)
 }
 
 func (e *endpoint) Connect(addresses [][]byte) error {

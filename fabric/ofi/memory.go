@@ -20,7 +20,7 @@ type memory struct {
 	mode         C.int // the provider's FI_MR_* bits
 	packets      []byte
 	packetRegion region
-	loans        []loan // by operation
+	pinned       []pinnedBuffer // by operation
 	keys         C.uint64_t
 }
 
@@ -31,7 +31,7 @@ type region struct {
 	desc C.uintptr_t
 }
 
-type loan struct {
+type pinnedBuffer struct {
 	region
 	pinner runtime.Pinner
 	open   bool
@@ -79,19 +79,19 @@ func (r *region) release() {
 	*r = region{}
 }
 
-// borrow returns the descriptor of a buffer that an operation is about to use.
-func (e *endpoint) borrow(op offload.Op, buf []byte, access C.uint64_t) (desc C.uintptr_t, err error) {
+// pin returns the descriptor of a buffer that an operation is about to use.
+func (e *endpoint) pin(op offload.Op, buf []byte, access C.uint64_t) (desc C.uintptr_t, err error) {
 	if addressOf(buf)-addressOf(e.packets) < C.uintptr_t(len(e.packets)) {
 		return e.packetRegion.desc, nil
 	}
-	l := &e.loans[op]
+	l := &e.pinned[op]
 	l.open = true
 	l.pinner.Pin(&buf[0])
 	l.region, err = e.register(buf, access)
 	return l.desc, err
 }
 
-func (l *loan) end() {
+func (l *pinnedBuffer) end() {
 	if l.open {
 		l.open = false
 		l.release()
@@ -100,8 +100,8 @@ func (l *loan) end() {
 }
 
 func (e *endpoint) releaseMemory() error {
-	for op := range e.loans {
-		e.loans[op].end()
+	for op := range e.pinned {
+		e.pinned[op].end()
 	}
 	if e.packetRegion.release(); e.packets == nil {
 		return nil

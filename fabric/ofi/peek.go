@@ -54,8 +54,8 @@ func (e *endpoint) take(op offload.Op) (c completion, done bool) {
 	return c, true
 }
 
-// insist repeats a call for which the provider has no room, since only its own progress is needed.
-func (e *endpoint) insist(op offload.Op, call func() error) error {
+// retryWhileBusy repeats a call for which the provider has no room, since only its own progress is needed.
+func (e *endpoint) retryWhileBusy(op offload.Op, call func() error) error {
 	for {
 		if err := call(); !errors.Is(err, offload.ErrBusy) {
 			return e.began(op, err)
@@ -83,9 +83,9 @@ func (p peeker) Claim(op offload.Op, bits uint64, buf []byte) error {
 	if _, found := p.search(op, pattern, C.FI_PEEK|C.FI_CLAIM); !found {
 		return offload.ErrBusy
 	}
-	desc, err := p.borrow(op, buf, C.FI_RECV)
+	desc, err := p.pin(op, buf, C.FI_RECV)
 	if err != nil {
 		return p.began(op, err)
 	}
-	return p.insist(op, func() error { return p.post(op, pattern, buf, desc, C.FI_CLAIM) })
+	return p.retryWhileBusy(op, func() error { return p.post(op, pattern, buf, desc, C.FI_CLAIM) })
 }

@@ -24,7 +24,7 @@ func (e *endpoint) Inject(to int, bits, word uint64, packet []byte) error {
 }
 
 func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
-	desc, err := e.borrow(op, data, C.FI_SEND)
+	desc, err := e.pin(op, data, C.FI_SEND)
 	if err == nil {
 		err = check("fi_tsend", C.muster_ofi_send(e.self, C.uint32_t(op), e.peers[to],
 			C.uint64_t(bits), C.uint64_t(word), addressOf(data), C.size_t(len(data)), desc))
@@ -33,7 +33,7 @@ func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) e
 }
 
 func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) error {
-	desc, err := e.borrow(op, buf, C.FI_RECV)
+	desc, err := e.pin(op, buf, C.FI_RECV)
 	if err == nil {
 		err = e.post(op, pattern, buf, desc, 0)
 	}
@@ -47,7 +47,7 @@ func (e *endpoint) post(op offload.Op, pattern offload.Pattern, buf []byte, desc
 
 func (e *endpoint) began(op offload.Op, err error) error {
 	if e.active[op] = err == nil; err != nil {
-		e.loans[op].end()
+		e.pinned[op].end()
 	}
 	return err
 }
@@ -68,7 +68,7 @@ func (e *endpoint) Poll(done func(op offload.Op, size int, err error)) bool {
 			continue
 		}
 		e.active[c.op] = false
-		if e.loans[c.op].end(); c.code == 0 {
+		if e.pinned[c.op].end(); c.code == 0 {
 			done(c.op, c.size, nil)
 		} else {
 			done(c.op, 0, failureOf(c.code))

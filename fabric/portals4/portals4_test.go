@@ -45,7 +45,7 @@ func TestPortalsConformsWithLittleOverflowSpace(t *testing.T) {
 	overPortals(t, p2ptest.Ranks, conform, mpitest.Setting("MUSTER_PORTALS4_OVERFLOW", "256K"))
 }
 
-// Rank 0 stays out of the messaging layer until its interface has refused messages, so that nothing is swept.
+// Rank 0 stays out of the messaging layer until its interface has refused messages, so that the layer takes none out of it.
 func TestAFloodThatDisablesThePortalArrivesWholeAndInOrder(t *testing.T) {
 	overPortals(t, 3, func(t *testing.T, world *mpi.Comm) {
 		for range 3 {

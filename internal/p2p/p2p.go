@@ -50,13 +50,13 @@ type Sink interface {
 	Take(offset int, piece []byte)
 }
 
-// A Service names a handler of service messages.
+// A Service names a handler of active messages.
 type Service uint8
 
-// MaxServicePayload is the size limit of a service message.
+// MaxServicePayload is the size limit of an active message.
 const MaxServicePayload = 16 << 10
 
-// A Handler serves a service message with the lock held, even while the program computes. It may start messages,
+// A Handler serves an active message with the lock held, even while the program computes. It may start messages,
 // but must not wait or keep the payload.
 type Handler func(from *proc.Peer, payload []byte)
 
@@ -89,19 +89,19 @@ type Messenger interface {
 	// and may even start others.
 	Forget(context uint64)
 
-	// Serve registers a handler. It must be done before any peer uses the service.
+	// Serve registers a handler. It must be done before any peer sends to it.
 	Serve(service Service, handler Handler)
-	// Notify sends a service message. Those to one peer arrive in order, outside matching and flow control.
+	// Notify sends an active message. Those to one peer arrive in order, outside matching and flow control.
 	Notify(to *proc.Peer, service Service, payload []byte) error
 
 	// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
 	// with it the sends that turn out to have no receive, instead of waiting for one.
 	Flush(cause error) *request.Request
-	// Withdraw fails with cause the receives and arrivals that still wait for a message, and that doomed picks.
-	Withdraw(cause error, doomed func(context uint64, r *request.Request) bool)
-	// Revoke fails with cause the receives, arrivals and sends that have not been matched, in the contexts that doomed
+	// Withdraw fails with cause the receives and probes that still wait for a message, and that selected picks.
+	Withdraw(cause error, selected func(context uint64, r *request.Request) bool)
+	// Revoke fails with cause the receives, probes and sends that have not been matched, in the contexts that selected
 	// picks, and discards the messages that wait there, claimed or not. A send may end only when its peer has answered.
-	Revoke(cause error, doomed func(context uint64) bool)
+	Revoke(cause error, selected func(context uint64) bool)
 	// Lose fails everything that depends on a peer that is gone, with the cause that the process table returns when it
 	// is told. Nothing more is taken from that peer. It may be said twice.
 	Lose(peer *proc.Peer, cause error)

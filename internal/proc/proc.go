@@ -21,7 +21,7 @@ type Table struct {
 	// OnGuestLoss stands in for a nil OnLoss when the peer is of another job, which any rank outlives.
 	OnGuestLoss func(p *Peer, cause error) error
 	lost        map[*Peer]error
-	guests      guests
+	remotes     remotes
 }
 
 // NewJob returns the peers of a job whose rank i runs on hosts[i].

@@ -121,8 +121,8 @@ func (e *end) Poll() (worked bool) {
 }
 
 func (s *stream) push(kind transport.Kind, header transport.Header, payload []byte) bool {
-	if express, ok := s.link.(transport.Express); ok && s.sent%2 == 1 {
-		return express.Inject(kind, header, payload)
+	if inline, ok := s.link.(transport.Inline); ok && s.sent%2 == 1 {
+		return inline.Inject(kind, header, payload)
 	}
 	space, ok := s.link.Reserve(len(payload))
 	if ok {

@@ -6,21 +6,21 @@ import "github.com/muster-mpi/muster/internal/proc"
 const (
 	MaxNetworkEager   = 64 << 10
 	MaxNetworkPayload = MaxNetworkEager + 64 // for Reserve
-	MaxBulk           = 4 << 20              // for Lend
+	MaxBulk           = 4 << 20              // for SendZeroCopy
 )
 
 // A Network is a link over which frames take time to arrive, and which can send from the caller's memory.
 type Network interface {
 	// EagerLimit is the size of the largest message to send unasked, given what a round trip costs here.
 	EagerLimit() int
-	// Lend sends a bulk frame, whose payload stays where it is. It reports false when the link is full, like
-	// Reserve. The data must not be empty, nor change while Borrowing is true.
-	Lend(kind Kind, header Header, data []byte) bool
-	// Borrowing reports whether the link still needs the last data that it was lent. Arm covers the change.
-	Borrowing() bool
-	// Settled reports whether the peer has had every frame, so that this process may exit. If not, it asks the
+	// SendZeroCopy sends a bulk frame, whose payload stays where it is. It reports false when the link is full, like
+	// Reserve. The data must not be empty, nor change while HoldsBuffer is true.
+	SendZeroCopy(kind Kind, header Header, data []byte) bool
+	// HoldsBuffer reports whether the link still needs the data of the last SendZeroCopy. Arm covers the change.
+	HoldsBuffer() bool
+	// Acknowledged reports whether the peer has had every frame, so that this process may exit. If not, it asks the
 	// peer, and Arm covers the answer.
-	Settled() bool
+	Acknowledged() bool
 }
 
 // A BulkReceiver can have bulk frames read straight into their final place.

@@ -42,8 +42,8 @@ type Link interface {
 	Alert()
 }
 
-// Express is a link with short cuts for frames whose payload is plain memory at both ends.
-type Express interface {
+// Inline is a link with inline sends and receives: short cuts for frames whose payload is plain memory at both ends.
+type Inline interface {
 	// Inject is Reserve, a copy and Commit in one call.
 	Inject(kind Kind, header Header, payload []byte) bool
 	// Extract takes the peer's next frame, in place of Poll and Deliver, if it has this kind and header and its
@@ -61,16 +61,16 @@ type Region struct {
 	Heap uint64
 }
 
-// Direct is a link whose two ends can copy to and from each other's memory. Except for Expose, its methods may
-// only be called once a frame has come from the peer.
-type Direct interface {
+// SingleCopy is a link whose two ends can copy to and from each other's memory, as with Linux's cross-memory attach
+// (CMA). Except for Expose, its methods may only be called once a frame has come from the peer.
+type SingleCopy interface {
 	// Expose describes local memory, which must be on the heap and stay reachable while the peer may copy.
 	Expose(memory []byte) Region
 	// Reaches reports whether a copy to or from the region is worth trying. It is false after one was denied.
 	Reaches(remote Region) bool
 	Read(dst []byte, src Region, offset int) error
 	Write(dst Region, offset int, src []byte) error
-	// Claims returns a word shared with the peer for each direction: its inbound word is our outbound one.
+	// ChunkCounters returns a word shared with the peer for each direction: its inbound word is our outbound one.
 	// That is nil until a frame has been sent.
-	Claims() (inbound, outbound *atomic.Uint64)
+	ChunkCounters() (inbound, outbound *atomic.Uint64)
 }

@@ -25,8 +25,8 @@ func (s *send) Cancel() error {
 	case s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming:
 	case s.state == queued:
 		s.peer.backlog.Remove(&s.inQueue)
-		s.withdrawal = nil
-		s.judged(true)
+		s.cancelCause = nil
+		s.cancelAnswered(true)
 	default:
 		s.Reopen()
 		s.askToCancel(nil)
@@ -34,33 +34,33 @@ func (s *send) Cancel() error {
 	return nil
 }
 
-func (s *send) askToCancel(withdrawal error) {
-	s.cancelling, s.withdrawal = true, withdrawal
-	ask := cancelRequest{s.issueTicket(), s.serial}
-	s.peer.tell(kindCancel, transport.Header{}, encode(&ask))
+func (s *send) askToCancel(cancelCause error) {
+	s.cancelling, s.cancelCause = true, cancelCause
+	ask := cancelRequest{s.assignID(), s.serial}
+	s.peer.sendControl(kindCancel, transport.Header{}, encode(&ask))
 }
 
-func (m *Messenger) judgeCancel(p *peer, ask cancelRequest) {
+func (m *Messenger) answerCancel(p *peer, ask cancelRequest) {
 	a := m.unexpected.findByID(messageID{p, ask.serial})
 	if a != nil {
 		m.discard(a)
 	}
-	p.tell(kindVerdict, transport.Header{Context: ask.ticket, Tag: asTag(a != nil)}, nil)
+	p.sendControl(kindCancelAck, transport.Header{Context: ask.id, Tag: asTag(a != nil)}, nil)
 }
 
-func (m *Messenger) discard(a *arrival) {
+func (m *Messenger) discard(a *unexpectedMessage) {
 	m.unexpected.remove(a)
 	if a.eager {
-		a.peer.refund(len(a.data))
+		a.peer.returnCredit(len(a.data))
 	}
-	m.recycleArrival(a)
+	m.recycleMessage(a)
 }
 
-func (s *send) judged(cancelled bool) {
+func (s *send) cancelAnswered(cancelled bool) {
 	s.cancelling = false
 	if cancelled {
-		s.Status.Cancelled = s.withdrawal == nil
-		s.abandon(s.withdrawal)
+		s.Status.Cancelled = s.cancelCause == nil
+		s.abandon(s.cancelCause)
 	} else if s.state == sent {
 		s.delivered()
 	}

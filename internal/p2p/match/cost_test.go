@@ -44,8 +44,8 @@ func TestRevokeLooksAtNoSendThatHasEnded(t *testing.T) {
 		n.mustCancel(t, r)
 	}
 	m, looks := n.ranks[0], 0
-	for i := range m.sendTickets.entries[1:] {
-		m.sendTickets.entries[1+i].holder = &send{state: announced} // A walk now counts it.
+	for i := range m.sendIDs.entries[1:] {
+		m.sendIDs.entries[1+i].operation = &send{state: announced} // A walk now counts it.
 	}
 	m.Revoke(errclass.Revoked, func(uint64) bool {
 		looks++

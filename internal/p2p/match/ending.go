@@ -17,26 +17,26 @@ func (m *Messenger) Flush(cause error) *request.Request {
 	}
 	w := m.newWatcher()
 	w.cause = cause
-	m.idlers.Push(&w.inList, w)
+	m.flushes.Push(&w.inList, w)
 	return &w.Request
 }
 
-func (m *Messenger) releaseIdlers() bool {
-	if m.idlers.Empty() || len(m.busy) > 0 {
+func (m *Messenger) finishFlushes() bool {
+	if m.flushes.Empty() || len(m.busy) > 0 {
 		return false
 	}
-	if m.sendTickets.inUse() == 0 && m.receiveTickets.inUse() == 0 {
-		if !m.settled() {
+	if m.sendIDs.inUse() == 0 && m.receiveIDs.inUse() == 0 {
+		if !m.acknowledged() {
 			return false
 		}
-		for w := range m.idlers.All {
-			w.release(&m.idlers, nil)
+		for w := range m.flushes.All {
+			w.release(&m.flushes, nil)
 		}
 		return true
 	}
 	// Every message has been announced by now, so each has met its receive if it has one.
 	worked := false
-	for w := range m.idlers.All {
+	for w := range m.flushes.All {
 		if w.cause != nil {
 			m.withdrawSends(w.cause)
 			w.cause, worked = nil, true
@@ -46,22 +46,22 @@ func (m *Messenger) releaseIdlers() bool {
 }
 
 func (m *Messenger) withdrawSends(cause error) {
-	for s := range m.sendTickets.all {
+	for s := range m.sendIDs.all {
 		if !s.cancelling {
 			s.askToCancel(cause)
 		}
 	}
 }
 
-// Withdraw fails the receives and probes that still wait for a message, and that doomed picks.
-func (m *Messenger) Withdraw(cause error, doomed func(context uint64, r *request.Request) bool) {
+// Withdraw fails the receives and probes that still wait for a message, and that selected picks.
+func (m *Messenger) Withdraw(cause error, selected func(context uint64, r *request.Request) bool) {
 	for r := range m.posted.order.All {
-		if doomed(r.key.context, &r.Request) {
+		if selected(r.key.context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
 	for w := range m.probers.All {
-		if doomed(w.key.context, &w.Request) {
+		if selected(w.key.context, &w.Request) {
 			w.release(&m.probers, cause)
 		}
 	}
@@ -73,8 +73,8 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	if p.lost != nil {
 		return
 	}
-	if link, ok := p.link.(transport.Severable); ok {
-		link.Sever()
+	if link, ok := p.link.(transport.Closable); ok {
+		link.Close()
 	}
 	cause = m.table.MarkLost(process, cause)
 	backlog := p.backlog
@@ -83,12 +83,12 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	for s := range backlog.All {
 		s.abandon(cause)
 	}
-	for s := range m.sendTickets.all {
+	for s := range m.sendIDs.all {
 		if s.peer == p {
 			s.abandon(cause)
 		}
 	}
-	for r := range m.receiveTickets.all {
+	for r := range m.receiveIDs.all {
 		if r.peer == p {
 			r.Status.SetErr(cause)
 			r.finishTransfer()

@@ -8,43 +8,43 @@ import (
 )
 
 // Flow control: a sender pays for each eager message out of a budget, and the receiver refunds it when the message
-// has been received. A sender that cannot pay sends an offer, which carries no data. So a link is always drained,
+// has been received. A sender that cannot pay sends an RTS, which carries no data. So a link is always drained,
 // and the message that a rank waits for can never be stuck behind the others.
 
 const (
-	arrivalCost = 256     // an arrival, with its share of the index
-	mostPooled  = 8 << 20 // bytes of free payload buffers kept for reuse
+	unexpectedCost = 256     // an unexpectedMessage, with its share of the index
+	mostPooled     = 8 << 20 // bytes of free payload buffers kept for reuse
 )
 
 // cost is the memory that an eager message takes while it waits for its receive.
 func cost(size int) int {
 	if size <= bufpool.Smallest {
-		return arrivalCost + bufpool.Smallest
+		return unexpectedCost + bufpool.Smallest
 	}
-	return arrivalCost + 1<<bits.Len(uint(size-1))
+	return unexpectedCost + 1<<bits.Len(uint(size-1))
 }
 
 func (p *peer) mayGoEagerly(size int) bool {
 	return size <= p.eagerLimit && cost(size) <= p.credit
 }
 
-// refund returns the cost of an eager message to its sender, in batches.
-func (p *peer) refund(size int) {
-	if p.owe(size) {
-		p.pay()
+// returnCredit returns the cost of an eager message to its sender, in batches.
+func (p *peer) returnCredit(size int) {
+	if p.addCredit(size) {
+		p.sendCredit()
 	}
 }
 
-// owe adds a message to the batch and reports whether that is due. Unlike refund it is inlined.
-func (p *peer) owe(size int) bool {
+// addCredit adds a message to the batch and reports whether that is due. Unlike returnCredit it is inlined.
+func (p *peer) addCredit(size int) bool {
 	p.owed += cost(size)
 	return p.owed >= p.m.config.Budget/4
 }
 
-func (p *peer) pay() {
+func (p *peer) sendCredit() {
 	owed := p.owed
 	p.owed = 0
-	p.tell(kindCredit, transport.Header{Label: uint64(owed)}, nil)
+	p.sendControl(kindCredit, transport.Header{Label: uint64(owed)}, nil)
 }
 
 // keep returns a copy of an unexpected message's data.

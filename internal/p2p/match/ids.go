@@ -2,49 +2,49 @@ package match
 
 import "slices"
 
-// tickets maps the tickets in use to their operations. Zero is no ticket.
-type tickets[T any] struct {
-	entries []ticketEntry[T] // by ticket, less one
-	// order holds every ticket, those in use first, so that a walk costs nothing for those that once were.
-	order []ticket
+// requestIDs maps the ids in use to their operations. Zero is no id.
+type requestIDs[T any] struct {
+	entries []requestEntry[T] // by request id, less one
+	// order holds every request id, those in use first, so that a walk costs nothing for those that once were.
+	order []requestID
 	used  int
 }
 
-type ticketEntry[T any] struct {
-	holder *T
-	place  int // in order
+type requestEntry[T any] struct {
+	operation *T
+	place     int // in order
 }
 
-func (t *tickets[T]) issue(holder *T) ticket {
+func (t *requestIDs[T]) assign(operation *T) requestID {
 	if t.used == len(t.order) {
-		t.entries = append(t.entries, ticketEntry[T]{})
-		t.order = append(t.order, ticket(len(t.entries)))
+		t.entries = append(t.entries, requestEntry[T]{})
+		t.order = append(t.order, requestID(len(t.entries)))
 	}
-	issued := t.order[t.used]
-	t.entries[issued-1] = ticketEntry[T]{holder, t.used}
+	id := t.order[t.used]
+	t.entries[id-1] = requestEntry[T]{operation, t.used}
 	t.used++
-	return issued
+	return id
 }
 
-func (t *tickets[T]) holder(issued ticket) *T { return t.entries[issued-1].holder }
+func (t *requestIDs[T]) operation(id requestID) *T { return t.entries[id-1].operation }
 
-func (t *tickets[T]) revoke(issued *ticket) {
-	if *issued == 0 {
+func (t *requestIDs[T]) release(id *requestID) {
+	if *id == 0 {
 		return
 	}
 	t.used--
-	entry, last := &t.entries[*issued-1], t.order[t.used]
-	t.order[entry.place], t.order[t.used] = last, *issued
+	entry, last := &t.entries[*id-1], t.order[t.used]
+	t.order[entry.place], t.order[t.used] = last, *id
 	t.entries[last-1].place = entry.place
-	entry.holder, *issued = nil, 0
+	entry.operation, *id = nil, 0
 }
 
-func (t *tickets[T]) inUse() int { return t.used }
+func (t *requestIDs[T]) inUse() int { return t.used }
 
-// all yields the operations that hold a ticket. The loop's body may end any of them.
-func (t *tickets[T]) all(yield func(*T) bool) {
-	for _, issued := range slices.Clone(t.order[:t.used]) {
-		if holder := t.holder(issued); holder != nil && !yield(holder) {
+// all yields the operations that hold a request id. The loop's body may end any of them.
+func (t *requestIDs[T]) all(yield func(*T) bool) {
+	for _, id := range slices.Clone(t.order[:t.used]) {
+		if operation := t.operation(id); operation != nil && !yield(operation) {
 			return
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // Config holds a messenger's limits.
 type Config struct {
 	// EagerLimit is the size of the largest message that is sent unasked, unless the link has its own. It must fit
-	// a frame, with a ticket.
+	// a frame, with a request id.
 	EagerLimit int
 	// Budget is how much memory this rank's unreceived messages may take at each peer.
 	Budget int
@@ -38,16 +38,16 @@ type Messenger struct {
 	unexpected unexpectedQueue
 	claimed    list.List[receive] // taken by a matched probe, and not received yet
 	probers    list.List[watcher]
-	idlers     list.List[watcher]
+	flushes    list.List[watcher]
 
-	sendTickets    tickets[send]
-	receiveTickets tickets[receive]
-	handlers       map[p2p.Service]p2p.Handler
+	sendIDs    requestIDs[send]
+	receiveIDs requestIDs[receive]
+	handlers   map[p2p.Service]p2p.Handler
 
 	sends    request.Spares
 	receives request.Spares
 	watchers request.Pool[watcher]
-	arrivals request.Pool[arrival]
+	messages request.Pool[unexpectedMessage]
 	cursor   datatype.Cursor // for data that is moved in one piece
 	payloads bufpool.Pool    // of unexpected messages
 }
@@ -77,7 +77,7 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 		return
 	}
 	m.posted.unlink(r)
-	p.heard++
+	p.received++
 	r.Status.Source, r.Status.Tag = int(header.Source), int(header.Tag)
 	r.Status.SetBytes(len(payload))
 	if len(payload) == 8 {
@@ -85,8 +85,8 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 	} else {
 		copy(memory, payload)
 	}
-	if p.owe(len(payload)) {
-		p.pay()
+	if p.addCredit(len(payload)) {
+		p.sendCredit()
 	}
 	r.buf.Base = nil
 	r.MarkBare()
@@ -98,34 +98,34 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	if p.lost != nil {
 		return
 	}
-	if kind > kindOffer && kind != kindData {
-		p.controlsHeard++
+	if kind > kindRTS && kind != kindData {
+		p.controlsReceived++
 	}
 	switch kind {
 	case kindEager:
-		m.arrive(p, p2p.Envelope(header), offer{size: uint64(len(payload))}, payload, true)
+		m.matchIncoming(p, p2p.Envelope(header), rts{size: uint64(len(payload))}, payload, true)
 	case kindSynchronous:
-		data := payload[ticketSize:]
-		m.arrive(p, p2p.Envelope(header), offer{ticket: decode[ticket](payload), size: uint64(len(data))}, data, true)
-	case kindOffer:
-		m.arrive(p, p2p.Envelope(header), decode[offer](payload), nil, false)
-	case kindPull:
-		m.sendTickets.holder(header.Context).startStream(header.Label, int(decode[uint64](payload)))
+		data := payload[requestIDSize:]
+		m.matchIncoming(p, p2p.Envelope(header), rts{id: decode[requestID](payload), size: uint64(len(data))}, data, true)
+	case kindRTS:
+		m.matchIncoming(p, p2p.Envelope(header), decode[rts](payload), nil, false)
+	case kindCTS:
+		m.sendIDs.operation(header.Context).startStream(header.Label, int(decode[uint64](payload)))
 	case kindData:
-		m.receiveTickets.holder(header.Context).takePiece(payload)
+		m.receiveIDs.operation(header.Context).takePiece(payload)
 	case kindHelp:
-		m.sendTickets.holder(header.Context).startHelping(header.Label, decode[helpRequest](payload))
+		m.sendIDs.operation(header.Context).startHelping(header.Label, decode[helpRequest](payload))
 	case kindHelped:
-		m.receiveTickets.holder(header.Context).helped(int(header.Label), header.Tag != 0)
+		m.receiveIDs.operation(header.Context).helped(int(header.Label), header.Tag != 0)
 	case kindFinish:
-		m.sendTickets.holder(header.Context).delivered()
+		m.sendIDs.operation(header.Context).delivered()
 	case kindCancel:
-		m.judgeCancel(p, decode[cancelRequest](payload))
-	case kindVerdict:
-		m.sendTickets.holder(header.Context).judged(header.Tag != 0)
+		m.answerCancel(p, decode[cancelRequest](payload))
+	case kindCancelAck:
+		m.sendIDs.operation(header.Context).cancelAnswered(header.Tag != 0)
 	case kindCredit:
 		p.credit += int(header.Label)
-	case kindService:
+	case kindActiveMessage:
 		if handler := m.handlers[p2p.Service(header.Tag)]; handler != nil {
 			handler(from, payload)
 		}
@@ -134,7 +134,7 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 
 // Poll advances the work that is queued for peers.
 func (m *Messenger) Poll() bool {
-	if len(m.busy) == 0 && m.idlers.Empty() {
+	if len(m.busy) == 0 && m.flushes.Empty() {
 		return false
 	}
 	worked := false
@@ -151,7 +151,7 @@ func (m *Messenger) Poll() bool {
 		m.busy[i], m.busy, p.isBusy = m.busy[last], m.busy[:last], false
 		m.engine.AddPending(-1)
 	}
-	return m.releaseIdlers() || worked
+	return m.finishFlushes() || worked
 }
 
 // Arm has nothing to set: work that cannot be done now waits for a link, and the link's transport covers that.

@@ -33,7 +33,7 @@ func TestSenderPastItsBudgetSendsNoData(t *testing.T) {
 	}
 }
 
-func TestServiceMessagesBypassFlowControlKeepTheirOrderAndAlert(t *testing.T) {
+func TestActiveMessagesBypassFlowControlKeepTheirOrderAndAlert(t *testing.T) {
 	n := newNetwork(t, 2)
 	var got []byte
 	n.ranks[0].Serve(7, func(from *proc.Peer, payload []byte) { got = append(got, payload[0]+byte(from.Rank)) })
@@ -72,16 +72,16 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 		n.ranks[1].Send(n.peers[0], from(int32(tag)), buffer(size), p2p.Standard)
 	}
 	n.settle(n.step)
-	doomed := []*request.Request{m.Recv(lost, from(1), buffer(1000)), m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9))}
+	failing := []*request.Request{m.Recv(lost, from(1), buffer(1000)), m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9))}
 	for range 5 { // some announced, some in the backlog
-		doomed = append(doomed, m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Synchronous))
+		failing = append(failing, m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Synchronous))
 	}
 	other := m.Recv(n.peers[2], p2p.Envelope{Source: 2}, buffer(8))
 
 	m.Lose(lost, cause)
-	doomed = append(doomed, m.Recv(lost, from(2), buffer(1000)), m.Recv(lost, from(9), buffer(8)),
+	failing = append(failing, m.Recv(lost, from(2), buffer(1000)), m.Recv(lost, from(9), buffer(8)),
 		m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Standard))
-	for i, r := range doomed {
+	for i, r := range failing {
 		if !r.Released() || !errors.Is(r.Status.Err(), cause) {
 			t.Errorf("request %d: released %v, error %v", i, r.Released(), r.Status.Err())
 		}
@@ -159,7 +159,7 @@ func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
 
 // exposing is a link that can copy, and says that every buffer is in the given place.
 type exposing struct {
-	transport.Direct
+	transport.SingleCopy
 	region transport.Region
 }
 
@@ -178,9 +178,9 @@ func TestCrossingSendIsStreamedOnlyInPlaceOfAKernelCopyOnItsOwnCore(t *testing.T
 		{p2p.Standard, progress.OwnCore, private, private},
 	} {
 		engine := progress.New(c.manner, 0)
-		s := send{m: &Messenger{engine: engine}, peer: &peer{direct: exposing{region: c.place}}, buf: buffer(1000), mode: c.mode}
+		s := send{m: &Messenger{engine: engine}, peer: &peer{singleCopy: exposing{region: c.place}}, buf: buffer(1000), mode: c.mode}
 		if got := s.region(); got != c.want {
-			t.Errorf("%+v: offered %v", c, got)
+			t.Errorf("%+v: the RTS has %v", c, got)
 		}
 		engine.Stop(nil)
 	}

@@ -124,7 +124,7 @@ type model struct {
 	sends      []*modelSend
 	receives   []*modelRecv
 	travelling [3][]*modelSend // by sender, not yet announced to rank 0
-	heard      [3][]*modelSend
+	received   [3][]*modelSend
 	unexpected []*modelSend
 	posted     []*modelRecv
 }
@@ -138,9 +138,9 @@ func (m *model) step(from, to int) (frame, bool) {
 	f, ok := m.network.step(from, to)
 	switch {
 	case !ok || to != 0:
-	case f.kind <= kindOffer:
+	case f.kind <= kindRTS:
 		s := m.travelling[from][0]
-		m.travelling[from], m.heard[from] = m.travelling[from][1:], append(m.heard[from], s)
+		m.travelling[from], m.received[from] = m.travelling[from][1:], append(m.received[from], s)
 		if i := slices.IndexFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, s.envelope) }); i >= 0 {
 			m.posted[i].got = s
 			m.posted = slices.Delete(m.posted, i, i+1)
@@ -148,7 +148,7 @@ func (m *model) step(from, to int) (frame, bool) {
 			m.unexpected = append(m.unexpected, s)
 		}
 	case f.kind == kindCancel:
-		s := m.heard[from][decode[cancelRequest](f.payload).serial-1]
+		s := m.received[from][decode[cancelRequest](f.payload).serial-1]
 		if i := slices.Index(m.unexpected, s); i >= 0 {
 			s.cancelled, m.unexpected = true, slices.Delete(m.unexpected, i, i+1)
 		}
@@ -241,8 +241,8 @@ func (m *model) check(t *rapid.T) {
 		}
 	}
 	for rank, messenger := range m.ranks {
-		if messenger.engine.Pending() || messenger.sendTickets.inUse()+messenger.receiveTickets.inUse() != 0 {
-			t.Fatalf("rank %d has work or tickets left", rank)
+		if messenger.engine.Pending() || messenger.sendIDs.inUse()+messenger.receiveIDs.inUse() != 0 {
+			t.Fatalf("rank %d has work or request ids left", rank)
 		}
 		if credit := messenger.peer(m.peers[0]).credit + m.ranks[0].peer(m.peers[rank]).owed; credit != testBudget {
 			t.Fatalf("rank %d ends with %d of its budget", rank, credit)

@@ -8,10 +8,10 @@ import (
 // networkPieceSize replaces pieceSize on a network. With its headers it fits the largest packet that a kernel makes.
 const networkPieceSize = 63 << 10
 
-// lendPiece is streamPiece without the copy. The send ends only when the link has given the buffer back.
-func (s *send) lendPiece(data []byte) bool {
+// streamZeroCopy is streamPiece without the copy. The send ends only when the link has given the buffer back.
+func (s *send) streamZeroCopy(data []byte) bool {
 	link := s.peer.network
-	if link.Borrowing() {
+	if link.HoldsBuffer() {
 		return false
 	}
 	if s.remaining == 0 {
@@ -19,7 +19,7 @@ func (s *send) lendPiece(data []byte) bool {
 		return true
 	}
 	offset, size := s.cursor.Offset(), min(s.remaining, transport.MaxBulk)
-	if !link.Lend(kindData, transport.Header{Context: s.receiver}, data[offset:offset+size]) {
+	if !link.SendZeroCopy(kindData, transport.Header{Context: s.receiver}, data[offset:offset+size]) {
 		return false
 	}
 	s.cursor.Seek(offset + size)
@@ -27,11 +27,11 @@ func (s *send) lendPiece(data []byte) bool {
 	return true
 }
 
-// settled reports whether the peers have had all our frames. It asks every link, so that they find out together.
-func (m *Messenger) settled() bool {
+// acknowledged reports whether the peers have had all our frames. It asks every link, so that they find out together.
+func (m *Messenger) acknowledged() bool {
 	all := true
 	for _, p := range m.peers {
-		if p != nil && p.network != nil && !p.network.Settled() {
+		if p != nil && p.network != nil && !p.network.Acknowledged() {
 			all = false
 		}
 	}
@@ -40,7 +40,7 @@ func (m *Messenger) settled() bool {
 
 // Place returns the part of a receive's buffer that the next bytes of its stream belong in, if that is one block.
 func (m *Messenger) Place(_ *proc.Peer, header transport.Header, size int) []byte {
-	r := m.receiveTickets.holder(header.Context)
+	r := m.receiveIDs.operation(header.Context)
 	if memory, ok := r.buf.Bytes(); ok && r.sink == nil {
 		return memory[r.received : r.received+size]
 	}
@@ -49,7 +49,7 @@ func (m *Messenger) Place(_ *proc.Peer, header transport.Header, size int) []byt
 
 // Placed counts the bytes that have been put where Place said.
 func (m *Messenger) Placed(_ *proc.Peer, header transport.Header, size int) {
-	r := m.receiveTickets.holder(header.Context)
+	r := m.receiveIDs.operation(header.Context)
 	if r.received += size; r.received == r.Status.Bytes() {
 		r.finishTransfer()
 	}

@@ -11,26 +11,26 @@ const framesPerPoll = 8
 
 // A peer is the state of the conversation with one process.
 type peer struct {
-	m       *Messenger
-	process *proc.Peer
-	link    transport.Link    // nil until the first frame is sent
-	direct  transport.Direct  // the link again, if it can copy
-	express transport.Express // and again, if it has short cuts
-	network transport.Network // and again, if frames take time to arrive
-	lost    error
+	m          *Messenger
+	process    *proc.Peer
+	link       transport.Link       // nil until the first frame is sent
+	singleCopy transport.SingleCopy // the link again, if it can copy
+	inline     transport.Inline     // and again, if it has short cuts
+	network    transport.Network    // and again, if frames take time to arrive
+	lost       error
 
-	announced, heard            uint64 // messages so far, in each direction
-	controlsSent, controlsHeard uint64 // the other frames, but for the pieces of streams
-	eagerLimit                  int
-	credit                      int // what our eager messages may still cost the peer
-	owed                        int // credit that the peer has earned and not been told of
+	announced, received            uint64 // messages so far, in each direction
+	controlsSent, controlsReceived uint64 // the other frames, but for the pieces of streams
+	eagerLimit                     int
+	credit                         int // what our eager messages may still cost the peer
+	owed                           int // credit that the peer has earned and not been told of
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
 	backlog  list.List[send]
 	streams  list.List[send]
 	copies   list.List[receive]
-	round    uint32 // of the inbound claims word
+	round    uint32 // of the inbound chunk counter
 	helping  *send
 }
 
@@ -72,16 +72,16 @@ func (p *peer) dial() bool {
 		return false
 	}
 	p.link = link
-	p.direct, _ = link.(transport.Direct)
-	p.express, _ = link.(transport.Express)
+	p.singleCopy, _ = link.(transport.SingleCopy)
+	p.inline, _ = link.(transport.Inline)
 	if p.network, _ = link.(transport.Network); p.network != nil {
 		p.eagerLimit = p.network.EagerLimit()
 	}
 	return true
 }
 
-// tell sends a control frame, now or when there is room.
-func (p *peer) tell(kind transport.Kind, header transport.Header, payload []byte) {
+// sendControl sends a control frame, now or when there is room.
+func (p *peer) sendControl(kind transport.Kind, header transport.Header, payload []byte) {
 	if !p.reachable() {
 		return
 	}
@@ -101,7 +101,7 @@ func (p *peer) commitControl(kind transport.Kind, header transport.Header) {
 	p.controlsSent++
 	// Only these can reach a rank that has nothing pending, and so no reason to poll. One that only sends would
 	// otherwise never hear of its credit.
-	if kind == kindCancel || kind == kindService || kind == kindCredit {
+	if kind == kindCancel || kind == kindActiveMessage || kind == kindCredit {
 		p.link.Alert()
 	}
 }

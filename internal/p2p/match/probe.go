@@ -8,9 +8,9 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-func (a *arrival) status() request.Status {
+func (a *unexpectedMessage) status() request.Status {
 	status := request.Status{Source: int(a.envelope.Source), Tag: int(a.envelope.Tag)}
-	status.SetBytes(int(a.offer.size))
+	status.SetBytes(int(a.rts.size))
 	return status
 }
 
@@ -42,7 +42,7 @@ func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	a := r.claimed
 	m.claimed.Remove(&r.inOrder)
 	r.claimed, r.buf, r.capacity = nil, buf, buf.Size()
-	r.acceptArrival(a)
+	r.acceptUnexpected(a)
 }
 
 // Arrival returns a request that finishes when a message that Probe would find comes in.

@@ -80,11 +80,11 @@ func (q *postedQueue) search(message key) *receive {
 // unexpectedQueue holds the messages that wait for a receive. A message is indexed under a pattern only when a
 // receive of that pattern has had to search.
 type unexpectedQueue struct {
-	order     list.List[arrival]
-	unindexed [patternCount]*list.Node[arrival]
-	index     index[arrival]
+	order     list.List[unexpectedMessage]
+	unindexed [patternCount]*list.Node[unexpectedMessage]
+	index     index[unexpectedMessage]
 	// bySerial finds the message that a sender cancels. It is nil until then, and again once the queue is empty.
-	bySerial map[messageID]*arrival
+	bySerial map[messageID]*unexpectedMessage
 }
 
 // A messageID is a message's sender and its number on that link.
@@ -94,12 +94,12 @@ type messageID struct {
 }
 
 type unexpectedEntry struct {
-	inOrder   list.Node[arrival]
-	inIndex   [patternCount]list.Node[arrival]
+	inOrder   list.Node[unexpectedMessage]
+	inIndex   [patternCount]list.Node[unexpectedMessage]
 	isIndexed [patternCount]bool
 }
 
-func (q *unexpectedQueue) add(a *arrival) {
+func (q *unexpectedQueue) add(a *unexpectedMessage) {
 	a.isIndexed = [patternCount]bool{}
 	q.order.Push(&a.inOrder, a)
 	for p, first := range q.unindexed {
@@ -112,7 +112,7 @@ func (q *unexpectedQueue) add(a *arrival) {
 	}
 }
 
-func (q *unexpectedQueue) remove(a *arrival) {
+func (q *unexpectedQueue) remove(a *unexpectedMessage) {
 	for p := range patternCount {
 		if a.isIndexed[p] {
 			q.index.remove(keyOf(a.envelope).widened(p), &a.inIndex[p])
@@ -130,9 +130,9 @@ func (q *unexpectedQueue) remove(a *arrival) {
 }
 
 // findByID returns a message if it is in the queue, or nil.
-func (q *unexpectedQueue) findByID(id messageID) *arrival {
+func (q *unexpectedQueue) findByID(id messageID) *unexpectedMessage {
 	if q.bySerial == nil && !q.order.Empty() {
-		q.bySerial = map[messageID]*arrival{}
+		q.bySerial = map[messageID]*unexpectedMessage{}
 		for a := range q.order.All {
 			q.bySerial[messageID{a.peer, a.serial}] = a
 		}
@@ -141,7 +141,7 @@ func (q *unexpectedQueue) findByID(id messageID) *arrival {
 }
 
 // find returns the oldest message that a receive accepts, or nil.
-func (q *unexpectedQueue) find(wanted key) *arrival {
+func (q *unexpectedQueue) find(wanted key) *unexpectedMessage {
 	if a := q.order.First(); a == nil || wanted.accepts(keyOf(a.envelope)) {
 		return a
 	}
@@ -150,7 +150,7 @@ func (q *unexpectedQueue) find(wanted key) *arrival {
 }
 
 // search returns all the messages that a receive accepts, oldest first.
-func (q *unexpectedQueue) search(wanted key) list.List[arrival] {
+func (q *unexpectedQueue) search(wanted key) list.List[unexpectedMessage] {
 	p := wanted.pattern()
 	for ; q.unindexed[p] != nil; q.unindexed[p] = q.unindexed[p].Next {
 		a := q.unindexed[p].Owner

@@ -20,24 +20,24 @@ type receive struct {
 	sink     p2p.Sink
 	capacity int
 
-	claimed *arrival
+	claimed *unexpectedMessage
 
 	// The rest serves a rendezvous.
 	peer     *peer
-	ticket   ticket
-	offer    offer
+	id       requestID
+	rts      rts
 	received int
 	cursor   datatype.Cursor
 	split    split
 }
 
-// An arrival is a message that came before its receive. It has its data unless it was only offered.
-type arrival struct {
+// An unexpectedMessage is a message that came before its receive. If it is an RTS, it has no data.
+type unexpectedMessage struct {
 	unexpectedEntry
 	peer     *peer
 	envelope p2p.Envelope
 	serial   uint64
-	offer    offer // with no ticket if the sender expects no answer
+	rts      rts // with no request id if the sender expects no answer
 	data     []byte
 	eager    bool
 }
@@ -54,18 +54,18 @@ func (m *Messenger) allocateReceive() *receive {
 func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	p := m.peers[from.Index]
 	memory, contiguous := buf.Bytes()
-	if p == nil || p.express == nil || !contiguous || !m.posted.order.Empty() || !m.unexpected.order.Empty() {
+	if p == nil || p.inline == nil || !contiguous || !m.posted.order.Empty() || !m.unexpected.order.Empty() {
 		return 0, false
 	}
 	looks := 1
 	if !m.engine.Crowded() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
 		looks = 2000
 	}
-	size, ok := p.express.Extract(kindEager, transport.Header(envelope), memory, looks)
+	size, ok := p.inline.Extract(kindEager, transport.Header(envelope), memory, looks)
 	if ok {
-		p.heard++
-		if p.owe(size) {
-			p.pay()
+		p.received++
+		if p.addCredit(size) {
+			p.sendCredit()
 		}
 	}
 	return size, ok
@@ -109,7 +109,7 @@ func (r *receive) matchOrPost() {
 	m := r.m
 	if a := m.unexpected.find(r.key); a != nil {
 		m.unexpected.remove(a)
-		r.acceptArrival(a)
+		r.acceptUnexpected(a)
 	} else if cause := m.table.Lost(r.from); cause != nil {
 		r.Fail(cause)
 	} else {
@@ -117,38 +117,38 @@ func (r *receive) matchOrPost() {
 	}
 }
 
-// arrive takes the first frame of a message.
-func (m *Messenger) arrive(p *peer, envelope p2p.Envelope, o offer, data []byte, eager bool) {
-	p.heard++
+// matchIncoming takes the first frame of a message.
+func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []byte, eager bool) {
+	p.received++
 	if r := m.posted.take(keyOf(envelope)); r != nil {
 		r.accept(p, envelope, o, data, eager)
 		return
 	}
-	a := m.arrivals.Get()
+	a := m.messages.Get()
 	if a == nil {
-		a = &arrival{}
+		a = &unexpectedMessage{}
 	}
-	a.peer, a.envelope, a.serial, a.offer, a.data, a.eager = p, envelope, p.heard, o, m.keep(data), eager
+	a.peer, a.envelope, a.serial, a.rts, a.data, a.eager = p, envelope, p.received, o, m.keep(data), eager
 	m.unexpected.add(a)
 	if !m.probers.Empty() {
 		m.releaseProbers(keyOf(envelope))
 	}
 }
 
-func (r *receive) acceptArrival(a *arrival) {
+func (r *receive) acceptUnexpected(a *unexpectedMessage) {
 	m := r.m
-	r.accept(a.peer, a.envelope, a.offer, a.data, a.eager)
-	m.recycleArrival(a)
+	r.accept(a.peer, a.envelope, a.rts, a.data, a.eager)
+	m.recycleMessage(a)
 }
 
-func (m *Messenger) recycleArrival(a *arrival) {
+func (m *Messenger) recycleMessage(a *unexpectedMessage) {
 	m.payloads.Put(a.data)
 	a.data = nil
-	m.arrivals.Put(a)
+	m.messages.Put(a)
 }
 
 // accept starts to move a matched message into the receive.
-func (r *receive) accept(p *peer, envelope p2p.Envelope, o offer, data []byte, eager bool) {
+func (r *receive) accept(p *peer, envelope p2p.Envelope, o rts, data []byte, eager bool) {
 	size := int(o.size)
 	if envelope.Label != r.label || size > r.capacity {
 		size = r.reject(envelope.Label, size)
@@ -156,16 +156,16 @@ func (r *receive) accept(p *peer, envelope p2p.Envelope, o offer, data []byte, e
 	r.Status.Source, r.Status.Tag = int(envelope.Source), int(envelope.Tag)
 	r.Status.SetBytes(size)
 	if !eager && size > 0 {
-		r.peer, r.offer = p, o
+		r.peer, r.rts = p, o
 		r.fetch()
 		return
 	}
 	if eager {
 		r.unpack(data[:size])
-		p.refund(len(data))
+		p.returnCredit(len(data))
 	}
-	if o.ticket != 0 {
-		p.tell(kindFinish, transport.Header{Context: o.ticket}, nil)
+	if o.id != 0 {
+		p.sendControl(kindFinish, transport.Header{Context: o.id}, nil)
 	}
 	r.Finish()
 }
@@ -193,31 +193,31 @@ func (r *receive) unpack(data []byte) {
 	}
 }
 
-// fetch chooses how the data of an offered message travels.
+// fetch chooses how the data of a rendezvous travels.
 func (r *receive) fetch() {
 	p := r.peer
 	if !p.reachable() {
 		r.Fail(p.lost)
 		return
 	}
-	r.ticket = r.m.receiveTickets.issue(r)
+	r.id = r.m.receiveIDs.assign(r)
 	switch {
 	case p.process == r.m.table.Self && r.sink == nil:
-		datatype.Copy(r.buf, r.m.sendTickets.holder(r.offer.ticket).buf)
+		datatype.Copy(r.buf, r.m.sendIDs.operation(r.rts.id).buf)
 		r.finishCopy()
-	case r.canCopyDirectly():
+	case r.canSingleCopy():
 		r.queueCopy()
 	default:
-		r.pull()
+		r.sendCTS()
 	}
 }
 
-// pull asks the sender to stream the data through the link.
-func (r *receive) pull() {
+// sendCTS asks the sender to stream the data through the link.
+func (r *receive) sendCTS() {
 	r.received = 0
 	r.cursor.Reset(r.buf)
 	size := uint64(r.Status.Bytes())
-	r.peer.tell(kindPull, transport.Header{Context: r.offer.ticket, Label: r.ticket}, encode(&size))
+	r.peer.sendControl(kindCTS, transport.Header{Context: r.rts.id, Label: r.id}, encode(&size))
 }
 
 func (r *receive) takePiece(piece []byte) {
@@ -233,13 +233,13 @@ func (r *receive) takePiece(piece []byte) {
 
 // finishCopy ends a transfer whose end the sender cannot see for itself.
 func (r *receive) finishCopy() {
-	r.peer.tell(kindFinish, transport.Header{Context: r.offer.ticket}, nil)
+	r.peer.sendControl(kindFinish, transport.Header{Context: r.rts.id}, nil)
 	r.finishTransfer()
 }
 
 func (r *receive) finishTransfer() {
 	r.cursor.Reset(datatype.Buffer{})
-	r.m.receiveTickets.revoke(&r.ticket)
+	r.m.receiveIDs.release(&r.id)
 	r.Finish()
 }
 

@@ -13,15 +13,15 @@ import (
 func TestRevokeEmptiesItsContextsAndNoOther(t *testing.T) {
 	n := newNetwork(t, 2)
 	sender, receiver := n.ranks[0], n.ranks[1]
-	doomed, spared := p2p.Envelope{Context: 8}, p2p.Envelope{Context: 16}
-	sender.Send(n.peers[1], doomed, buffer(8), p2p.Standard)
+	revoked, spared := p2p.Envelope{Context: 8}, p2p.Envelope{Context: 16}
+	sender.Send(n.peers[1], revoked, buffer(8), p2p.Standard)
 	sender.Send(n.peers[1], spared, buffer(8), p2p.Standard)
 	ended := []*request.Request{receiver.Recv(n.peers[0], p2p.Envelope{Context: 8, Tag: 1}, buffer(8))}
 	for range 5 { // some announced, some in the backlog
-		ended = append(ended, sender.Send(n.peers[1], doomed, buffer(1000), p2p.Synchronous))
+		ended = append(ended, sender.Send(n.peers[1], revoked, buffer(1000), p2p.Synchronous))
 	}
 	for _, m := range n.ranks {
-		m.Revoke(errclass.Revoked, func(context uint64) bool { return context == doomed.Context })
+		m.Revoke(errclass.Revoked, func(context uint64) bool { return context == revoked.Context })
 		n.settle(n.step)
 	}
 	for i, r := range ended {
@@ -29,23 +29,23 @@ func TestRevokeEmptiesItsContextsAndNoOther(t *testing.T) {
 			t.Errorf("request %d: released %v, error %v", i, r.Released(), r.Status.Err())
 		}
 	}
-	_, left := receiver.Probe(doomed)
+	_, left := receiver.Probe(revoked)
 	if _, kept := receiver.Probe(spared); left || !kept {
 		t.Errorf("a revoked message is left: %v; the other is kept: %v", left, kept)
 	}
 }
 
-type severableLink struct {
+type closableLink struct {
 	transport.Link
-	severed bool
+	closed bool
 }
 
-func (l *severableLink) Sever() { l.severed = true }
+func (l *closableLink) Close() { l.closed = true }
 
-func TestLosingAPeerSeversItsLink(t *testing.T) {
-	n, link := newNetwork(t, 2), &severableLink{}
+func TestLosingAPeerClosesItsLink(t *testing.T) {
+	n, link := newNetwork(t, 2), &closableLink{}
 	n.ranks[0].peer(n.peers[1]).link = link
-	if n.ranks[0].Lose(n.peers[1], errclass.ProcAborted); !link.severed {
+	if n.ranks[0].Lose(n.peers[1], errclass.ProcAborted); !link.closed {
 		t.Error("the link may still hold a buffer")
 	}
 }

@@ -34,14 +34,14 @@ type send struct {
 	mode     p2p.Mode
 
 	state   sendState
-	ticket  ticket
+	id      requestID
 	serial  uint64
 	inQueue list.Node[send]
 
-	cancelling bool  // a kindCancel has not been answered yet
-	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
+	cancelling  bool  // a kindCancel has not been answered yet
+	cancelCause error // how a successful cancellation is reported, if not as a cancelled status
 
-	receiver  ticket
+	receiver  requestID
 	remaining int
 	cursor    datatype.Cursor
 	split     split
@@ -51,13 +51,13 @@ type send struct {
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peers[to.Index]
 	data, contiguous := buf.Bytes()
-	if p == nil || p.express == nil || !contiguous {
+	if p == nil || p.inline == nil || !contiguous {
 		p = m.peer(to)
 		return p.backlog.Empty() && p.reachable() && p.sendEagerly(envelope, buf)
 	}
 	price := cost(len(data))
 	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.Empty() ||
-		!p.express.Inject(kindEager, transport.Header(envelope), data) {
+		!p.inline.Inject(kindEager, transport.Header(envelope), data) {
 		return false
 	}
 	p.credit -= price
@@ -141,20 +141,20 @@ func (s *send) announce() bool {
 	switch {
 	case s.mode != p2p.Synchronous && p.sendEagerly(s.envelope, s.buf):
 	case !p.mayGoEagerly(size):
-		space, ok := p.link.Reserve(int(unsafe.Sizeof(offer{})))
+		space, ok := p.link.Reserve(int(unsafe.Sizeof(rts{})))
 		if !ok {
 			return false
 		}
-		o := offer{ticket: s.issueTicket(), size: uint64(size), region: s.region()}
+		o := rts{id: s.assignID(), size: uint64(size), region: s.region()}
 		copy(space, encode(&o))
-		p.commitMessage(kindOffer, s.envelope, 0)
+		p.commitMessage(kindRTS, s.envelope, 0)
 	case s.mode == p2p.Synchronous:
-		space, ok := p.link.Reserve(ticketSize + size)
+		space, ok := p.link.Reserve(requestIDSize + size)
 		if !ok {
 			return false
 		}
-		binary.NativeEndian.PutUint64(space, s.issueTicket())
-		p.pack(space[ticketSize:], s.buf)
+		binary.NativeEndian.PutUint64(space, s.assignID())
+		p.pack(space[requestIDSize:], s.buf)
 		p.commitMessage(kindSynchronous, s.envelope, cost(size))
 	default:
 		return false
@@ -163,20 +163,20 @@ func (s *send) announce() bool {
 		p.backlog.Remove(&s.inQueue)
 	}
 	s.state, s.serial = announced, p.announced
-	if s.ticket == 0 {
+	if s.id == 0 {
 		s.delivered()
 	}
 	return true
 }
 
-func (s *send) issueTicket() ticket {
-	if s.ticket == 0 {
-		s.ticket = s.m.sendTickets.issue(s)
+func (s *send) assignID() requestID {
+	if s.id == 0 {
+		s.id = s.m.sendIDs.assign(s)
 	}
-	return s.ticket
+	return s.id
 }
 
-func (s *send) startStream(receiver ticket, size int) {
+func (s *send) startStream(receiver requestID, size int) {
 	s.stopHelping()
 	s.state, s.receiver, s.remaining = streaming, receiver, size
 	s.cursor.Reset(s.buf)
@@ -189,7 +189,7 @@ func (s *send) streamPiece() bool {
 	p, size := s.peer, pieceSize
 	if p.network != nil {
 		if data, contiguous := s.buf.Bytes(); contiguous {
-			return s.lendPiece(data)
+			return s.streamZeroCopy(data)
 		}
 		size = networkPieceSize
 	}
@@ -211,12 +211,12 @@ func (s *send) endStream() {
 	s.delivered()
 }
 
-// delivered notes that the buffer will not be read again. The ticket must outlive any answer still on its way.
+// delivered notes that the buffer will not be read again. The request id must outlive any answer still on its way.
 func (s *send) delivered() {
 	s.stopHelping()
 	s.state = sent
 	if !s.cancelling {
-		s.m.sendTickets.revoke(&s.ticket)
+		s.m.sendIDs.release(&s.id)
 		s.Finish()
 	}
 }

@@ -7,30 +7,30 @@ import (
 )
 
 // The kinds of frame. The first three announce a message, carry its envelope as their header, and are numbered by
-// both ends of a link. In the others, unless noted, the header's Context is the ticket of the operation that the
-// frame is for.
+// both ends of a link. In the others, unless noted, the header's Context is the request id of the operation that the
+// frame is for. A rendezvous starts with a request to send (RTS), which a clear to send (CTS) may answer.
 const (
-	kindEager       transport.Kind = iota // payload: the data
-	kindSynchronous                       // payload: the send's ticket, then the data; answered by kindFinish
-	kindOffer                             // payload: an offer; answered by kindPull, kindHelp or kindFinish
-	kindPull                              // Label: the receive's ticket; payload: how many bytes to stream
-	kindData                              // payload: the next piece of a stream
-	kindHelp                              // Label: the receive's ticket; payload: a helpRequest
-	kindHelped                            // Label: the chunks that the sender claimed; Tag: 1 if one of them failed
-	kindFinish                            // the receiver needs nothing more
-	kindCancel                            // payload: a cancelRequest
-	kindVerdict                           // Tag: 1 if the message was cancelled
-	kindCredit                            // Label: bytes of the unexpected budget that are free again
-	kindService                           // Tag: the service; payload: the message
+	kindEager         transport.Kind = iota // payload: the data
+	kindSynchronous                         // payload: the send's request id, then the data; answered by kindFinish
+	kindRTS                                 // payload: an RTS; answered by kindCTS, kindHelp or kindFinish
+	kindCTS                                 // Label: the receive's request id; payload: how many bytes to stream
+	kindData                                // payload: the next piece of a stream
+	kindHelp                                // Label: the receive's request id; payload: a helpRequest
+	kindHelped                              // Label: the chunks that the sender has taken; Tag: 1 if one of them failed
+	kindFinish                              // the receiver needs nothing more
+	kindCancel                              // payload: a cancelRequest
+	kindCancelAck                           // Tag: 1 if the message was cancelled
+	kindCredit                              // Label: bytes of the unexpected budget that are free again
+	kindActiveMessage                       // Tag: the handler's number; payload: the message
 )
 
-// A ticket names an operation to the peer.
-type ticket = uint64
+// A requestID names an operation to the peer.
+type requestID = uint64
 
-const ticketSize = 8
+const requestIDSize = 8
 
-type offer struct {
-	ticket ticket
+type rts struct {
+	id     requestID
 	size   uint64
 	region transport.Region // zero if the data is to be streamed
 }
@@ -42,7 +42,7 @@ type helpRequest struct {
 }
 
 type cancelRequest struct {
-	ticket ticket
+	id     requestID
 	serial uint64
 }
 

@@ -6,8 +6,8 @@ import "github.com/muster-mpi/muster/internal/p2p"
 // sender asks for the id before its first message there, and becomes one of its holders.
 //
 // An id is retired when its communicator is freed or ids run short, and is free again when each holder's
-// kindReleased has been swept: no message with it is left in the fabric then. Nothing is lost, since those that were
-// swept are known by their whole context, which gets a new id if it is used again.
+// kindReleased has left the fabric, since no message with the id is behind that. Nothing is lost: the messages that the
+// layer holds are known by their whole context, which gets a new id if it is used again.
 type contexts struct {
 	byContext map[uint64]*context
 	byID      []*context // nil where the id is free
@@ -82,7 +82,7 @@ func (m *Messenger) retire(c *context) bool {
 	c.retiring = true
 	m.retiring++
 	for p := range c.holders {
-		p.tell(header{Envelope: p2p.Envelope{Context: c.whole}, kind: kindRetire}, nil)
+		p.sendControl(header{Envelope: p2p.Envelope{Context: c.whole}, kind: kindRetire}, nil)
 	}
 	m.closeIfReleased(c)
 	return true
@@ -125,7 +125,7 @@ func (m *Messenger) grant(a ask) {
 		return
 	}
 	c.holders[a.from] = true
-	a.from.tell(header{Envelope: p2p.Envelope{Context: c.whole, Label: c.id}, kind: kindGrant}, nil)
+	a.from.sendControl(header{Envelope: p2p.Envelope{Context: c.whole, Label: c.id}, kind: kindGrant}, nil)
 }
 
 // idFor returns the peer's id for a context, or asks for it and returns zero.

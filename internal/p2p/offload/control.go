@@ -29,7 +29,7 @@ func (m *Messenger) controlled(s *slot, size int, err error) {
 	}
 	for s = m.standing[m.oldestStanding]; s.ready; s = m.standing[m.oldestStanding] {
 		if h, payload, p := m.open(s, s.size); p != nil && p.lost == nil {
-			p.obey(h, payload)
+			p.handleControl(h, payload)
 		}
 		s.ready = false
 		m.oldestStanding = (m.oldestStanding + 1) % len(m.standing)
@@ -37,64 +37,64 @@ func (m *Messenger) controlled(s *slot, size int, err error) {
 	}
 }
 
-func (p *peer) obey(h *header, payload []byte) {
+func (p *peer) handleControl(h *header, payload []byte) {
 	switch m := p.m; h.kind {
 	case kindAsk:
-		p.heard(h.serial)
+		p.noteReceived(h.serial)
 		m.grant(ask{p, h.Context})
 	case kindGrant:
 		p.ids[h.Context] = h.Label
 		p.advance() // before the id can be retired again
 	case kindRetire:
 		delete(p.ids, h.Context)
-		p.tell(header{Envelope: h.Envelope, kind: kindReleased}, nil)
-	case kindPull, kindFinish, kindVerdict:
+		p.sendControl(header{Envelope: h.Envelope, kind: kindReleased}, nil)
+	case kindCTS, kindFinish, kindCancelAck:
 		if s := m.awaiting.get(h.serial); s != nil && s.peer == p {
 			s.answered(h)
 		}
 	case kindCredit:
 		p.credit += int(h.size)
-	case kindService:
-		p.heard(h.serial)
+	case kindActiveMessage:
+		p.noteReceived(h.serial)
 		if handler := m.handlers[p2p.Service(h.Tag)]; handler != nil {
 			handler(p.process, payload)
 		}
 	case kindConfirmed:
 		p.confirmed = h.serial
-	case kindBye:
-		p.touch, p.leftAt = departed, h.serial
-		p.tell(header{kind: kindByeBye}, nil)
-	case kindByeBye:
-		if p.touch == leaving {
-			p.touch = apart
+	case kindClose:
+		p.closeState, p.closedAt = closedByPeer, h.serial
+		p.sendControl(header{kind: kindCloseAck}, nil)
+	case kindCloseAck:
+		if p.closeState == closing {
+			p.closeState = unconnected
 		}
 	}
 }
 
 func (s *send) answered(h *header) {
 	switch h.kind {
-	case kindPull:
-		s.pulledBy(h)
+	case kindCTS:
+		s.handleCTS(h)
 	case kindFinish:
 		s.delivered()
 	default:
-		s.judged(h.Tag != 0)
+		s.cancelAnswered(h.Tag != 0)
 	}
 }
 
 // open sends a control that is no answer, and so may be the start of a conversation.
 func (p *peer) open(h header, payload []byte) {
 	p.m.serial++
-	if h.serial = p.m.serial; p.touch != departed {
-		p.touch = inTouch
+	if h.serial = p.m.serial; p.closeState != closedByPeer {
+		p.closeState = connected
 	}
-	p.tell(h, payload)
+	p.sendControl(h, payload)
 }
 
-// Serve registers the handler of a service.
+// Serve registers the handler of one kind of active message.
 func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers[service] = handler }
 
-// Notify sends a service message.
+// Notify sends an active message.
 func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
 	if err := p2p.CheckService(payload); err != nil {
 		return err
@@ -103,6 +103,6 @@ func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) e
 	if p == nil {
 		return errOtherJob
 	}
-	p.open(header{Envelope: p2p.Envelope{Tag: int32(service)}, kind: kindService}, payload)
+	p.open(header{Envelope: p2p.Envelope{Tag: int32(service)}, kind: kindActiveMessage}, payload)
 	return p.lost
 }

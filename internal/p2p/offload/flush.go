@@ -8,24 +8,24 @@ import (
 )
 
 // A fabric may still hold packets when the process exits, and does not say when a peer has exited. So a Flush
-// without a cause ends by taking leave of the peers that the rank is in touch with. Their answer shows that they have
+// without a cause ends with a kindClose to each peer that the rank has talked to. Their answers show that they have
 // everything, and they know not to wait for this rank in turn.
-type touch uint8
+type closeState uint8
 
 const (
-	apart touch = iota
-	inTouch
-	leaving  // we wait for its answer
-	departed // it has taken leave, and may have exited
+	unconnected closeState = iota
+	connected
+	closing      // we wait for its kindCloseAck
+	closedByPeer // it has sent kindClose, and may have exited
 )
 
-// linger bounds the wait for an answer that was lost in a peer's exit.
-const linger = 5 * time.Second
+// closeTimeout bounds the wait for an answer that was lost in a peer's exit.
+const closeTimeout = 5 * time.Second
 
-// heard notes something that the peer sent unasked. A message may be received long after the peer has left.
-func (p *peer) heard(serial uint64) {
-	if serial > p.leftAt && p.touch != leaving {
-		p.touch = inTouch
+// noteReceived notes something that the peer sent unasked. A message may be received long after the peer has left.
+func (p *peer) noteReceived(serial uint64) {
+	if serial > p.closedAt && p.closeState != closing {
+		p.closeState = connected
 	}
 }
 
@@ -37,7 +37,7 @@ func (m *Messenger) Flush(cause error) *request.Request {
 	}
 	w := m.newWatcher()
 	w.cause = cause
-	w.enter(&m.flushes, w)
+	w.enqueue(&m.flushes, w)
 	return &w.Request
 }
 
@@ -50,7 +50,7 @@ func (m *Messenger) advanceFlushes() bool {
 		if w.cause != nil {
 			m.withdrawSends(w)
 		}
-		if m.awaiting.order.Empty() && m.fetching == 0 && m.settled(w) {
+		if m.awaiting.order.Empty() && m.fetching == 0 && m.acknowledged(w) {
 			w.release(nil)
 			worked = true
 		}
@@ -68,16 +68,16 @@ func (m *Messenger) withdrawSends(w *watcher) {
 	}
 }
 
-func (m *Messenger) settled(w *watcher) bool {
+func (m *Messenger) acknowledged(w *watcher) bool {
 	if w.deadline.IsZero() {
-		w.deadline = time.Now().Add(linger)
+		w.deadline = time.Now().Add(closeTimeout)
 	}
-	settle, all := (*peer).takeLeave, true
+	step, all := (*peer).closeHandshake, true
 	if w.cause != nil {
-		settle = (*peer).confirm
+		step = (*peer).confirm
 	}
 	for _, p := range m.peers {
-		if p != nil && !p.broken && !settle(p) {
+		if p != nil && !p.broken && !step(p) {
 			all = false
 		}
 	}
@@ -86,25 +86,25 @@ func (m *Messenger) settled(w *watcher) bool {
 
 // confirm reports whether our messages have met the peer's receives, which it may be about to withdraw.
 func (p *peer) confirm() bool {
-	if p.touch == departed {
+	if p.closeState == closedByPeer {
 		return true
 	}
 	if p.asked < p.lastSent {
 		p.asked = p.lastSent
-		p.tell(header{serial: p.asked, kind: kindConfirm}, nil)
+		p.sendControl(header{serial: p.asked, kind: kindConfirm}, nil)
 	}
 	return p.confirmed == p.asked
 }
 
-// takeLeave reports whether the process may exit, as far as this peer is concerned.
-func (p *peer) takeLeave() bool {
+// closeHandshake reports whether the process may exit, as far as this peer is concerned.
+func (p *peer) closeHandshake() bool {
 	if p.process == p.m.table.Self {
 		return true
 	}
-	if p.touch == inTouch {
-		p.touch = leaving
-		p.tell(header{serial: p.m.serial, kind: kindBye}, nil)
+	if p.closeState == connected {
+		p.closeState = closing
+		p.sendControl(header{serial: p.m.serial, kind: kindClose}, nil)
 	}
-	return (p.touch == departed || p.touch == apart && p.inFlight == 0) &&
-		!slices.ContainsFunc(p.notes, func(n note) bool { return n.header.kind == kindByeBye })
+	return (p.closeState == closedByPeer || p.closeState == unconnected && p.inFlight == 0) &&
+		!slices.ContainsFunc(p.controls, func(n queuedControl) bool { return n.header.kind == kindCloseAck })
 }

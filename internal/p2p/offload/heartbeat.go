@@ -17,8 +17,8 @@ type heartbeat struct {
 const (
 	fastestBeat, slowestBeat = time.Millisecond, 8 * time.Millisecond
 	beatsBeforeSlowing       = 100
-	// afterglow is how long polling goes on after there was work: an answer is often followed by the next question.
-	afterglow = 200 * time.Microsecond
+	// pollLinger is how long polling goes on after there was work: an answer is often followed by the next question.
+	pollLinger = 200 * time.Microsecond
 )
 
 func (m *Messenger) startHeartbeat() {
@@ -60,7 +60,7 @@ func (m *Messenger) pollUnattended() (worked bool) {
 		if busy {
 			worked, last = true, time.Now()
 			m.engine.Wake()
-		} else if !worked || time.Since(last) > afterglow {
+		} else if !worked || time.Since(last) > pollLinger {
 			return worked
 		}
 	}

@@ -7,21 +7,21 @@ import (
 )
 
 // The data of a long message moves in pieces, one at a time, and the receiver leads. It gets each piece if the data
-// is exposed. Otherwise it posts a receive under bits of its own and then pulls: it asks the sender to send there.
+// is exposed. Otherwise it posts a receive under bits of its own and then sends a CTS, which asks the sender to send there.
 
 const (
 	stagingSize  = 256 << 10 // of a piece that one side must pack or unpack
 	largestPiece = 1 << 30
 )
 
-func (r *receive) startFetching(p *peer, offer *header) {
+func (r *receive) startFetching(p *peer, rts *header) {
 	if p.lost != nil {
 		r.Fail(p.lost)
 		return
 	}
-	r.peer, r.offer, r.fetched = p, *offer, 0
+	r.peer, r.rts, r.fetched = p, *rts, 0
 	r.m.fetching++
-	r.enter(&r.m.fetches, r)
+	r.enqueue(&r.m.fetches, r)
 	r.m.advanceFetches()
 }
 
@@ -36,15 +36,15 @@ func (m *Messenger) advanceFetches() bool {
 // fetchPiece reports false if the fabric is busy.
 func (r *receive) fetchPiece() bool {
 	m, p, s := r.m, r.peer, r.m.forFetches.top()
-	memory, direct := r.buf.Bytes()
-	direct = direct && r.sink == nil
+	memory, inPlace := r.buf.Bytes()
+	inPlace = inPlace && r.sink == nil
 	limit := stagingSize
-	if direct && r.offer.kind != kindScattered {
+	if inPlace && r.rts.kind != kindScattered {
 		limit = largestPiece
 	}
 	left := r.Status.Bytes() - r.fetched
 	size := min(left, limit, m.limits.Message&^(p2p.SinkAlignment-1))
-	if direct {
+	if inPlace {
 		m.beginPiece(s, memory[r.fetched:][:size])
 	} else {
 		m.beginPiece(s, m.stage(s, size))
@@ -54,7 +54,7 @@ func (r *receive) fetchPiece() bool {
 		m.endPiece(s)
 		return false
 	}
-	r.leave()
+	r.dequeue()
 	m.forFetches.pop(fetchingPiece)
 	s.receive, s.peer, r.slot = r, p, s
 	if err != nil {
@@ -65,14 +65,14 @@ func (r *receive) fetchPiece() bool {
 
 func (r *receive) askFor(s *slot, last bool) error {
 	m := r.m
-	if r.offer.kind == kindExposed {
-		return m.getter.Get(s.op, r.peer.process.Rank, r.offer.serial, r.fetched, s.piece)
+	if r.rts.kind == kindExposed {
+		return m.getter.Get(s.op, r.peer.process.Rank, r.rts.serial, r.fetched, s.piece)
 	}
-	m.pulls++ // The slot keeps the piece apart from those under way, and the count from those of a lost peer.
-	where := p2p.Envelope{Context: m.layout.bulk(m.pulls*fetchesAtOnce + uint64(s.op)%fetchesAtOnce), Label: uint64(r.fetched), Tag: asTag(last)}
+	m.ctsCount++ // The slot keeps the piece apart from those under way, and the count from those of a lost peer.
+	where := p2p.Envelope{Context: m.layout.bulk(m.ctsCount*fetchesAtOnce + uint64(s.op)%fetchesAtOnce), Label: uint64(r.fetched), Tag: asTag(last)}
 	err := m.fabric.Recv(s.op, Pattern{Bits: where.Context}, s.piece)
 	if err == nil {
-		r.peer.tell(header{Envelope: where, serial: r.offer.serial, size: uint64(len(s.piece)), kind: kindPull}, nil)
+		r.peer.sendControl(header{Envelope: where, serial: r.rts.serial, size: uint64(len(s.piece)), kind: kindCTS}, nil)
 	}
 	return err
 }
@@ -90,35 +90,35 @@ func (m *Messenger) fetched(s *slot, err error) {
 	r.slot = nil
 	switch r.fetched += size; {
 	case err != nil:
-		r.enter(&r.peer.stranded, r)
-		r.peer.breakOff(err)
+		r.enqueue(&r.peer.failedFetches, r)
+		r.peer.markBroken(err)
 	case r.fetched < r.Status.Bytes():
-		r.enter(&m.fetches, r)
+		r.enqueue(&m.fetches, r)
 	default:
-		if r.offer.kind == kindExposed {
-			r.peer.tell(header{serial: r.offer.serial, kind: kindFinish}, nil)
+		if r.rts.kind == kindExposed {
+			r.peer.sendControl(header{serial: r.rts.serial, kind: kindFinish}, nil)
 		}
 		r.stopFetching(r.Status.Err())
 	}
 }
 
 func (r *receive) stopFetching(err error) {
-	r.leave()
+	r.dequeue()
 	r.m.fetching--
 	r.Fail(err)
 }
 
-// pulledBy takes a kindPull.
-func (s *send) pulledBy(pull *header) {
+// handleCTS takes a kindCTS.
+func (s *send) handleCTS(cts *header) {
 	total := uint64(s.buf.Size())
 	_, contiguous := s.buf.Bytes()
-	if s.state == sent || s.queue != nil || pull.size == 0 || pull.Label > total || pull.size > total-pull.Label ||
-		!contiguous && pull.size > stagingSize {
-		s.peer.breakOff(errForeign)
+	if s.state == sent || s.queue != nil || cts.size == 0 || cts.Label > total || cts.size > total-cts.Label ||
+		!contiguous && cts.size > stagingSize {
+		s.peer.markBroken(errForeign)
 		return
 	}
-	s.state, s.pull = streaming, *pull
-	s.enter(&s.peer.pulled, s)
+	s.state, s.cts = streaming, *cts
+	s.enqueue(&s.peer.cleared, s)
 	s.peer.markBusy()
 }
 
@@ -128,26 +128,26 @@ func (s *send) sendPiece() bool {
 	if slot == nil || p.broken {
 		return false
 	}
-	offset, size := int(s.pull.Label), int(s.pull.size)
+	offset, size := int(s.cts.Label), int(s.cts.size)
 	if data, contiguous := s.buf.Bytes(); contiguous {
 		m.beginPiece(slot, data[offset:][:size])
 	} else {
 		m.beginPiece(slot, m.stage(slot, size))
 		m.pack(slot.piece, s.buf, offset)
 	}
-	if !p.startSending(slot, sendingPiece, s.pull.Context, 0, slot.piece) {
+	if !p.startSending(slot, sendingPiece, s.cts.Context, 0, slot.piece) {
 		m.endPiece(slot)
 		return false
 	}
-	s.leave()
+	s.dequeue()
 	slot.send = s
 	s.pieces++
 	return true
 }
 
-// pieceSent may come after the next pull, and even after the completion of a later piece.
+// pieceSent may come after the next CTS, and even after the completion of a later piece.
 func (s *send) pieceSent() {
-	if s.pieces--; s.pieces == 0 && s.queue == nil && s.pull.Tag != 0 {
+	if s.pieces--; s.pieces == 0 && s.queue == nil && s.cts.Tag != 0 {
 		s.delivered()
 	}
 }

@@ -9,60 +9,60 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// Withdraw fails the receives and probes that still wait for a message, and that doomed picks. The receives that
+// Withdraw fails the receives and probes that still wait for a message, and that selected picks. The receives that
 // the fabric has fail in a later poll.
-func (m *Messenger) Withdraw(cause error, doomed func(context uint64, r *request.Request) bool) {
-	m.withdrawWaiting(cause, func(_ *proc.Peer, context uint64, r *request.Request) bool { return doomed(context, r) })
+func (m *Messenger) Withdraw(cause error, selected func(context uint64, r *request.Request) bool) {
+	m.withdrawWaiting(cause, func(_ *proc.Peer, context uint64, r *request.Request) bool { return selected(context, r) })
 }
 
-func (m *Messenger) withdrawWaiting(cause error, doomed func(from *proc.Peer, context uint64, r *request.Request) bool) {
+func (m *Messenger) withdrawWaiting(cause error, selected func(from *proc.Peer, context uint64, r *request.Request) bool) {
 	for i := range m.all {
-		if r := m.all[i].receive; m.all[i].role == posted && doomed(r.from, r.envelope.Context, &r.Request) {
+		if r := m.all[i].receive; m.all[i].role == posted && selected(r.from, r.envelope.Context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
 	for r := range m.held.All {
-		if doomed(r.from, r.envelope.Context, &r.Request) {
+		if selected(r.from, r.envelope.Context, &r.Request) {
 			r.withdraw(cause)
 		}
 	}
-	for w := range m.arrivals.All {
-		if doomed(w.from, w.envelope.Context, &w.Request) {
+	for w := range m.probers.All {
+		if selected(w.from, w.envelope.Context, &w.Request) {
 			w.release(cause)
 		}
 	}
 }
 
-// Revoke fails with cause what has not been matched in the contexts that doomed picks.
-func (m *Messenger) Revoke(cause error, doomed func(context uint64) bool) {
-	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return doomed(context) })
-	m.discardClaimed(doomed)
-	m.revokeSends(cause, doomed)
+// Revoke fails with cause what has not been matched in the contexts that selected picks.
+func (m *Messenger) Revoke(cause error, selected func(context uint64) bool) {
+	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return selected(context) })
+	m.discardClaimed(selected)
+	m.revokeSends(cause, selected)
 	// A sender that waits for an answer takes its message back itself, and so learns that it was not received.
-	for a := range m.allEarly.order.All {
-		if doomed(a.header.Context) && (a.header.kind == kindEager || a.peer.lost != nil) {
+	for a := range m.allUnexpected.order.All {
+		if selected(a.header.Context) && (a.header.kind == kindEager || a.peer.lost != nil) {
 			m.discard(a)
 		}
 	}
 }
 
-func (m *Messenger) revokeSends(cause error, doomed func(context uint64) bool) {
+func (m *Messenger) revokeSends(cause error, selected func(context uint64) bool) {
 	for _, p := range m.busy {
 		for s := range p.backlog.All {
-			if doomed(s.envelope.Context) {
+			if selected(s.envelope.Context) {
 				s.withdraw(cause)
 			}
 		}
 	}
 	for s := range m.awaiting.order.All {
-		if doomed(s.envelope.Context) {
+		if selected(s.envelope.Context) {
 			s.withdraw(cause)
 		}
 	}
 }
 
-// breakOff takes an error of the fabric that concerns the peer. If that has died, the launcher gets time to say so.
-func (p *peer) breakOff(err error) {
+// markBroken takes an error of the fabric that concerns the peer. If that has died, the launcher gets time to say so.
+func (p *peer) markBroken(err error) {
 	if p.broken {
 		return
 	}
@@ -79,14 +79,14 @@ func (p *peer) breakOff(err error) {
 }
 
 // Lose fails everything that depends on a peer that is gone. What it has sent whole can still be received, so the
-// receives that name it only fail once its messages have been swept.
+// receives that name it only fail once its messages have left the fabric.
 func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	p := m.peer(process)
 	if p == nil || p.lost != nil {
 		return
 	}
 	cause = m.table.MarkLost(process, cause)
-	p.broken, p.lost, p.notes = true, cause, nil
+	p.broken, p.lost, p.controls = true, cause, nil
 	if process == m.table.Self {
 		m.engine.Fail(cause)
 		return
@@ -100,7 +100,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 			s.abandon(cause)
 		}
 	}
-	for r := range p.stranded.All {
+	for r := range p.failedFetches.All {
 		r.stopFetching(cause)
 	}
 	for r := range m.fetches.All {
@@ -109,7 +109,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 		}
 	}
 	m.draining++
-	m.peerAt(m.table.Self.Rank).tell(header{Envelope: p2p.Envelope{Source: int32(process.Rank)}, kind: kindDrained}, nil)
+	m.peerAt(m.table.Self.Rank).sendControl(header{Envelope: p2p.Envelope{Source: int32(process.Rank)}, kind: kindDrained}, nil)
 }
 
 // orphanPieces parts the pieces in the fabric from their requests.
@@ -121,11 +121,11 @@ func (p *peer) orphanPieces() {
 			continue
 		}
 		if r := s.receive; r != nil {
-			if r.offer.kind != kindExposed {
+			if r.rts.kind != kindExposed {
 				m.fabric.Cancel(s.op)
 			}
 			r.slot = nil
-			r.enter(&p.stranded, r)
+			r.enqueue(&p.failedFetches, r)
 		}
 		s.receive, s.send, s.orphaned = nil, nil, true
 		m.moving--
@@ -146,8 +146,8 @@ func (p *peer) drain() {
 	}
 }
 
-// silenced returns why no more messages can come from a process, or nil.
-func (m *Messenger) silenced(from *proc.Peer) error {
+// lossOf returns why no more messages can come from a process, or nil.
+func (m *Messenger) lossOf(from *proc.Peer) error {
 	if from == nil {
 		return nil
 	}

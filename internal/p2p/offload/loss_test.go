@@ -40,16 +40,16 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 		}
 		lost := world[1]
 		must(t, await(m.Recv(lost, from(2), buffer(0))))
-		doomed := []*request.Request{
+		failing := []*request.Request{
 			m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9)),
 			m.Send(lost, from(0), buffer(8), p2p.Synchronous), m.Send(lost, from(0), buffer(long), p2p.Standard),
 		}
 		wildcard := m.Recv(nil, p2p.Envelope{Context: 16, Source: request.AnySource}, buffer(0))
 		m.Lose(lost, cause)
 		must(t, await(m.Recv(lost, from(0), buffer(8))))
-		doomed = append(doomed, m.Recv(lost, from(1), buffer(long)), m.Recv(lost, from(9), buffer(8)),
+		failing = append(failing, m.Recv(lost, from(1), buffer(long)), m.Recv(lost, from(9), buffer(8)),
 			m.Send(lost, from(0), buffer(8), p2p.Standard))
-		for i, each := range doomed {
+		for i, each := range failing {
 			if err := await(each); !errors.Is(err, cause) {
 				t.Errorf("request %d: error %v", i, err)
 			}

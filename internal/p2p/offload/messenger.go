@@ -2,7 +2,7 @@
 //
 // What the fabric matches is a packet: a header, with the data if the message is short. Long data moves once its
 // header has met a receive. So the fabric never truncates, and needs to know nothing of labels, datatypes or
-// synchronous sends. What it cannot do within its Limits, the layer does by sweeping messages out of it.
+// synchronous sends. What it cannot do within its Limits, the layer does by matching in software.
 //
 // Everything here runs under the engine's lock.
 package offload
@@ -47,7 +47,7 @@ type Messenger struct {
 
 	slots
 	contexts
-	sweeper
+	softwareMatcher
 	controls
 	heartbeat
 
@@ -59,7 +59,7 @@ type Messenger struct {
 	fetches  list.List[receive] // the receives whose next piece of long data has not been asked for
 	fetching int                // receives that have matched a long message
 	moving   int                // pieces of long data in the fabric
-	pulls    uint64
+	ctsCount uint64
 	claimed  list.List[receive] // the receives of matched probes that have no buffer yet
 	flushes  list.List[watcher]
 
@@ -82,7 +82,7 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
-	m.done, m.early, m.handlers = m.complete, map[uint64]*list.List[arrival]{}, map[p2p.Service]p2p.Handler{}
+	m.done, m.unexpected, m.handlers = m.complete, map[uint64]*list.List[unexpectedMessage]{}, map[p2p.Service]p2p.Handler{}
 	m.initContexts()
 	return m, m.initSlots()
 }
@@ -133,7 +133,7 @@ func (m *Messenger) Poll() bool {
 	worked := false
 	if m.beat.Load() {
 		m.beat.Store(false)
-		m.sweepIfKept()
+		m.wantCatchAllIfKept()
 	}
 	if m.standingPosted < len(m.standing) {
 		m.postStanding()
@@ -144,7 +144,7 @@ func (m *Messenger) Poll() bool {
 	if !m.fetches.Empty() && m.advanceFetches() {
 		worked = true
 	}
-	if (!m.held.Empty() || m.sweepWanted || m.mustSweep()) && m.tendSweep() {
+	if (!m.held.Empty() || m.catchAllWanted || m.needsCatchAll()) && m.updateCatchAll() {
 		worked = true
 	}
 	// Completions come late, so that nothing stands between one and the call that waits for it.
@@ -165,8 +165,8 @@ func (m *Messenger) complete(op Op, size int, err error) {
 	switch s := &m.all[op]; s.role {
 	case posted:
 		m.received(s, size, err)
-	case sweeping:
-		m.swept(s, size, err)
+	case catchingAll:
+		m.caught(s, size, err)
 	case standing:
 		m.controlled(s, size, err)
 	case claiming:

@@ -21,12 +21,12 @@ type peer struct {
 	credit int // what our eager messages may still cost the peer
 	owed   int // credit that the peer has earned and not been told of
 
-	isBusy   bool
-	notes    []note             // they may overtake messages but not each other
-	backlog  list.List[send]    // the sends that have not left
-	pulled   list.List[send]    // the sends whose next piece has been asked for
-	stranded list.List[receive] // the receives whose piece failed, until the peer is lost
-	inFlight int                // slots
+	isBusy        bool
+	controls      []queuedControl    // they may overtake messages but not each other
+	backlog       list.List[send]    // the sends that have not left
+	cleared       list.List[send]    // the sends whose next piece has been asked for
+	failedFetches list.List[receive] // the receives whose piece failed, until the peer is lost
+	inFlight      int                // slots
 
 	reached      bool      // the fabric has taken a packet for it
 	refusedSince time.Time // until then
@@ -37,12 +37,12 @@ type peer struct {
 	// Serial numbers: of our last message, and of the last that we have asked about and that it has confirmed.
 	lastSent, asked, confirmed uint64
 
-	touch  touch
-	leftAt uint64 // the serial number of its last kindBye
+	closeState closeState
+	closedAt   uint64 // the serial number of its last kindClose
 }
 
-// A note is a control or marker that found the fabric busy.
-type note struct {
+// A queuedControl is a control or marker that found the fabric busy.
+type queuedControl struct {
 	header  header
 	payload []byte
 }
@@ -122,12 +122,12 @@ func (p *peer) started(err error) bool {
 	case err == nil:
 		p.reached = true
 	case !errors.Is(err, ErrBusy):
-		p.breakOff(err)
+		p.markBroken(err)
 	case p.reached:
 	case p.refusedSince.IsZero():
 		p.refusedSince = time.Now()
 	case time.Since(p.refusedSince) > p.m.config.Timeout:
-		p.breakOff(fmt.Errorf("no connection after %v", p.m.config.Timeout))
+		p.markBroken(fmt.Errorf("no connection after %v", p.m.config.Timeout))
 	}
 	return err == nil
 }
@@ -138,21 +138,21 @@ func (m *Messenger) sent(s *slot, err error) {
 	m.endPiece(s)
 	m.forSends.push(s)
 	if err != nil {
-		p.breakOff(err)
+		p.markBroken(err)
 	} else if of != nil {
 		of.pieceSent()
 	}
 }
 
-// tell sends a control or marker, now or when there is room.
-func (p *peer) tell(h header, payload []byte) {
-	if !p.broken && (len(p.notes) > 0 || !p.emitNote(&h, payload)) {
-		p.notes = append(p.notes, note{h, bytes.Clone(payload)})
+// sendControl sends a control or marker, now or when there is room.
+func (p *peer) sendControl(h header, payload []byte) {
+	if !p.broken && (len(p.controls) > 0 || !p.emitControl(&h, payload)) {
+		p.controls = append(p.controls, queuedControl{h, bytes.Clone(payload)})
 		p.markBusy()
 	}
 }
 
-func (p *peer) emitNote(h *header, payload []byte) bool {
+func (p *peer) emitControl(h *header, payload []byte) bool {
 	if h.kind < kindAsk {
 		return p.emit(markerBits, h, datatype.FromBytes(payload))
 	}
@@ -174,7 +174,7 @@ func (m *Messenger) advancePeers() bool {
 		if p.advance() {
 			worked = true
 		}
-		if len(p.notes) > 0 && !p.broken || !p.backlog.Empty() || !p.pulled.Empty() {
+		if len(p.controls) > 0 && !p.broken || !p.backlog.Empty() || !p.cleared.Empty() {
 			i++
 			continue
 		}
@@ -188,10 +188,10 @@ func (m *Messenger) advancePeers() bool {
 // advance sends what is queued until the fabric is busy, and reports whether any could go.
 func (p *peer) advance() bool {
 	worked := false
-	for len(p.notes) > 0 && p.emitNote(&p.notes[0].header, p.notes[0].payload) {
-		p.notes, worked = p.notes[1:], true
+	for len(p.controls) > 0 && p.emitControl(&p.controls[0].header, p.controls[0].payload) {
+		p.controls, worked = p.controls[1:], true
 	}
-	for !p.pulled.Empty() && p.pulled.First().sendPiece() {
+	for !p.cleared.Empty() && p.cleared.First().sendPiece() {
 		worked = true
 	}
 	for !p.backlog.Empty() && p.backlog.First().announce() {
@@ -203,15 +203,15 @@ func (p *peer) advance() bool {
 // Flow control: a sender pays for each eager message out of a budget, and is refunded when it has been received.
 // One that cannot pay sends only the header, as for a long message.
 
-const arrivalCost = 256
+const unexpectedCost = 256
 
 func (p *peer) mayGoEagerly(size int) bool {
-	return size <= p.m.config.EagerLimit && arrivalCost+size <= p.credit
+	return size <= p.m.config.EagerLimit && unexpectedCost+size <= p.credit
 }
 
-func (p *peer) refund(size int) {
-	if p.owed += arrivalCost + size; p.owed >= p.m.config.Budget/4 {
-		p.tell(header{kind: kindCredit, size: uint64(p.owed)}, nil)
+func (p *peer) returnCredit(size int) {
+	if p.owed += unexpectedCost + size; p.owed >= p.m.config.Budget/4 {
+		p.sendControl(header{kind: kindCredit, size: uint64(p.owed)}, nil)
 		p.owed = 0
 	}
 }

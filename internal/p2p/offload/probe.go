@@ -15,27 +15,27 @@ func statusOf(source, tag, size int) (status request.Status) {
 	return status
 }
 
-func (a *arrival) status() request.Status {
+func (a *unexpectedMessage) status() request.Status {
 	return statusOf(int(a.header.Source), int(a.header.Tag), int(a.header.size))
 }
 
 // Probe describes the message that a receive would match now.
 func (m *Messenger) Probe(envelope p2p.Envelope) (request.Status, bool) {
-	if a := m.firstEarly(&envelope); a != nil {
+	if a := m.firstUnexpected(&envelope); a != nil {
 		return a.status(), true
 	}
 	status, _, found := m.peek(&envelope)
 	return status, found
 }
 
-// peek looks in the fabric. Where that cannot tell, a sweep will bring the message to a later probe.
+// peek looks in the fabric. Where that cannot tell, a catch-all receive will bring the message to a later probe.
 func (m *Messenger) peek(envelope *p2p.Envelope) (status request.Status, bits uint64, found bool) {
 	c := m.byContext[envelope.Context]
 	if c == nil && !m.layout.blind { // Nobody can send without an id.
 		return request.Empty(), 0, false
 	}
-	// A sweep or a held receive may have the first claim to what the fabric keeps.
-	if m.peeker != nil && m.sweep == nil && m.held.Empty() && m.layout.fits(envelope) {
+	// A catch-all receive or a held receive may have the first claim to what the fabric keeps.
+	if m.peeker != nil && m.catchAll == nil && m.held.Empty() && m.layout.fits(envelope) {
 		bits, size, found := m.peeker.Peek(m.layout.pattern(c.id, envelope))
 		if !found {
 			return request.Empty(), 0, false
@@ -44,14 +44,14 @@ func (m *Messenger) peek(envelope *p2p.Envelope) (status request.Status, bits ui
 			return statusOf(source, tag, int(size)), bits, true
 		}
 	}
-	m.sweepWanted = true
+	m.catchAllWanted = true
 	return request.Empty(), 0, false
 }
 
 // Claim takes the message that Probe would describe out of matching, or returns nil.
 func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
-	if a := m.firstEarly(&envelope); a != nil {
-		m.removeEarly(a)
+	if a := m.firstUnexpected(&envelope); a != nil {
+		m.removeUnexpected(a)
 		r := m.newClaim(envelope, a.status())
 		r.claim = a
 		return &r.Request
@@ -62,7 +62,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 	}
 	s := m.forPosted.top()
 	if s == nil || !m.posting(m.peeker.Claim(s.op, bits, s.memory)) {
-		m.sweepWanted = true
+		m.catchAllWanted = true
 		return nil
 	}
 	m.forPosted.pop(claiming)
@@ -75,7 +75,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 func (m *Messenger) newClaim(envelope p2p.Envelope, status request.Status) *receive {
 	r := m.newReceive(nil, envelope)
 	r.Status = status
-	r.enter(&m.claimed, r)
+	r.enqueue(&m.claimed, r)
 	return r
 }
 
@@ -88,7 +88,7 @@ func (m *Messenger) claimArrived(s *slot, size int, err error) {
 	} else if p == nil {
 		r.Status.SetErr(errForeign)
 	} else {
-		r.claim = &arrival{peer: p, header: *h, data: bytes.Clone(data)}
+		r.claim = &unexpectedMessage{peer: p, header: *h, data: bytes.Clone(data)}
 	}
 	m.forPosted.push(s)
 	if r.queue == nil {
@@ -99,7 +99,7 @@ func (m *Messenger) claimArrived(s *slot, size int, err error) {
 // RecvClaimed receives a claimed message.
 func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r := claimed.Operation().(*receive)
-	r.leave()
+	r.dequeue()
 	if r.buf, r.capacity = buf, buf.Size(); r.slot == nil {
 		r.acceptClaim()
 	}
@@ -114,9 +114,9 @@ func (r *receive) acceptClaim() {
 	}
 }
 
-func (m *Messenger) discardClaimed(doomed func(context uint64) bool) {
+func (m *Messenger) discardClaimed(selected func(context uint64) bool) {
 	for r := range m.claimed.All {
-		if doomed(r.envelope.Context) {
+		if selected(r.envelope.Context) {
 			m.RecvClaimed(&r.Request, datatype.Buffer{})
 			r.Drop()
 		}
@@ -127,10 +127,10 @@ func (m *Messenger) discardClaimed(doomed func(context uint64) bool) {
 func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Request {
 	w := m.newWatcher()
 	w.from, w.envelope = from, envelope
-	if cause := m.silenced(from); cause != nil {
+	if cause := m.lossOf(from); cause != nil {
 		w.Fail(cause)
 	} else {
-		w.enter(&m.arrivals, w)
+		w.enqueue(&m.probers, w)
 	}
 	return &w.Request
 }
@@ -138,7 +138,7 @@ func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Req
 // A watcher is a request that waits for a change in the messenger's state.
 type watcher struct {
 	request.Request
-	place[watcher]
+	queueEntry[watcher]
 	from     *proc.Peer
 	envelope p2p.Envelope
 
@@ -156,7 +156,7 @@ func (m *Messenger) newWatcher() *watcher {
 }
 
 func (w *watcher) release(err error) {
-	w.leave()
+	w.dequeue()
 	w.Fail(err)
 }
 

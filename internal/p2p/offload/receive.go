@@ -11,7 +11,7 @@ import (
 
 type receive struct {
 	request.Request
-	place[receive]
+	queueEntry[receive]
 	m        *Messenger
 	envelope p2p.Envelope
 	from     *proc.Peer
@@ -21,16 +21,16 @@ type receive struct {
 	capacity int
 
 	// These serve a receive that the fabric has.
-	slot       *slot
-	context    *context
-	cancelling bool
-	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
+	slot        *slot
+	context     *context
+	cancelling  bool
+	cancelCause error // how a successful cancellation is reported, if not as a cancelled status
 
-	claim *arrival // what a matched probe took, once it is out of the fabric
+	claim *unexpectedMessage // what a matched probe took, once it is out of the fabric
 
 	// These serve a long message.
 	peer    *peer
-	offer   header
+	rts     header
 	fetched int
 }
 
@@ -63,13 +63,13 @@ func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive 
 
 func (r *receive) start() {
 	m := r.m
-	if a := m.firstEarly(&r.envelope); a != nil {
-		m.removeEarly(a)
+	if a := m.firstUnexpected(&r.envelope); a != nil {
+		m.removeUnexpected(a)
 		r.accept(a.peer, &a.header, a.data)
-	} else if cause := m.silenced(r.from); cause != nil {
+	} else if cause := m.lossOf(r.from); cause != nil {
 		r.Fail(cause)
-	} else if m.sweep != nil || !m.held.Empty() || !r.post() {
-		r.enter(&m.held, r)
+	} else if m.catchAll != nil || !m.held.Empty() || !r.post() {
+		r.enqueue(&m.held, r)
 	}
 }
 
@@ -128,16 +128,16 @@ func (r *receive) accept(p *peer, h *header, data []byte) {
 	}
 	r.Status.Source, r.Status.Tag = int(h.Source), int(h.Tag)
 	r.Status.SetBytes(size)
-	p.heard(h.serial)
+	p.noteReceived(h.serial)
 	if h.kind.hasData() {
 		r.unpack(data[:size], 0)
-		p.refund(len(data))
+		p.returnCredit(len(data))
 	} else if size > 0 {
 		r.startFetching(p, h)
 		return
 	}
 	if h.kind != kindEager {
-		p.tell(header{serial: h.serial, kind: kindFinish}, nil)
+		p.sendControl(header{serial: h.serial, kind: kindFinish}, nil)
 	}
 	r.Finish()
 }
@@ -166,18 +166,18 @@ func (r *receive) Cancel() error {
 func (r *receive) withdraw(cause error) {
 	switch {
 	case r.queue == &r.m.held:
-		r.leave()
-		r.withdrawal = cause
+		r.dequeue()
+		r.cancelCause = cause
 		r.withdrawn()
 	case r.slot != nil && r.slot.role == posted && !r.cancelling:
-		r.cancelling, r.withdrawal = true, cause
+		r.cancelling, r.cancelCause = true, cause
 		r.m.fabric.Cancel(r.slot.op)
 	}
 }
 
 func (r *receive) withdrawn() {
-	r.Status.Cancelled = r.withdrawal == nil
-	r.Fail(r.withdrawal)
+	r.Status.Cancelled = r.cancelCause == nil
+	r.Fail(r.cancelCause)
 }
 
 func (r *receive) Recycle() {

@@ -13,13 +13,13 @@ type sendState uint8
 const (
 	queued    sendState = iota // in the peer's backlog
 	announced                  // waiting for the receiver's answer
-	streaming                  // the receiver pulls it
+	streaming                  // the receiver has sent a kindCTS
 	sent
 )
 
 type send struct {
 	request.Request
-	place[send]
+	queueEntry[send]
 	m        *Messenger
 	peer     *peer
 	envelope p2p.Envelope
@@ -30,11 +30,11 @@ type send struct {
 	serial     uint64
 	inAwaiting list.Node[send]
 	exposed    bool
-	pull       header // the last one
+	cts        header // the last one
 	pieces     int    // in the fabric
 
-	cancelling bool  // a kindCancel has not been answered yet
-	withdrawal error // how a successful cancellation is reported, if not as a cancelled status
+	cancelling  bool  // a kindCancel has not been answered yet
+	cancelCause error // how a successful cancellation is reported, if not as a cancelled status
 }
 
 // TrySend sends a small standard message without a request, or reports false and does nothing.
@@ -51,7 +51,7 @@ func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.B
 func (p *peer) emitMessage(k kind, id uint64, envelope *p2p.Envelope, buf datatype.Buffer) bool {
 	m, size := p.m, buf.Size()
 	h := header{Envelope: *envelope, serial: m.serial + 1, size: uint64(size), kind: k}
-	price := arrivalCost + size
+	price := unexpectedCost + size
 	if !k.hasData() {
 		buf, price = datatype.Buffer{}, 0
 	}
@@ -60,7 +60,7 @@ func (p *peer) emitMessage(k kind, id uint64, envelope *p2p.Envelope, buf dataty
 	}
 	m.serial++
 	p.credit -= price
-	p.touch, p.lastSent = inTouch, m.serial
+	p.closeState, p.lastSent = connected, m.serial
 	return true
 }
 
@@ -82,7 +82,7 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 	case p.lost != nil:
 		s.abandon(p.lost)
 	case !p.backlog.Empty() || !s.announce():
-		s.enter(&p.backlog, s)
+		s.enqueue(&p.backlog, s)
 		p.markBusy()
 	}
 	return &s.Request
@@ -102,7 +102,7 @@ func (s *send) announce() bool {
 		s.serial = 0
 		return false
 	}
-	s.leave()
+	s.dequeue()
 	if k == kindEager {
 		s.state = sent
 		s.Finish()
@@ -141,7 +141,7 @@ func (s *send) conceal() {
 // delivered notes that the buffer will not be read again.
 func (s *send) delivered() {
 	s.conceal()
-	s.leave()
+	s.dequeue()
 	s.state = sent
 	if !s.cancelling {
 		s.m.awaiting.remove(s.serial)
@@ -166,30 +166,30 @@ func (s *send) withdraw(cause error) {
 	if s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming {
 		return
 	}
-	if s.withdrawal = cause; s.state == queued {
-		s.judged(true)
+	if s.cancelCause = cause; s.state == queued {
+		s.cancelAnswered(true)
 		return
 	}
 	s.Reopen()
 	s.cancelling = true
 	s.m.awaiting.put(s.serial, &s.inAwaiting, s)
-	s.peer.tell(header{Envelope: s.envelope, serial: s.serial, kind: kindCancel}, nil)
+	s.peer.sendControl(header{Envelope: s.envelope, serial: s.serial, kind: kindCancel}, nil)
 }
 
-// judgeCancel answers a kindCancel. A message that has not matched has been swept before it.
-func (m *Messenger) judgeCancel(p *peer, ask *header) {
-	a := m.allEarly.get(messageID{p, ask.serial})
+// answerCancel answers a kindCancel. A message that has not matched has left the fabric before it.
+func (m *Messenger) answerCancel(p *peer, ask *header) {
+	a := m.allUnexpected.get(messageID{p, ask.serial})
 	if a != nil {
 		m.discard(a)
 	}
-	p.tell(header{Envelope: p2p.Envelope{Tag: asTag(a != nil)}, serial: ask.serial, kind: kindVerdict}, nil)
+	p.sendControl(header{Envelope: p2p.Envelope{Tag: asTag(a != nil)}, serial: ask.serial, kind: kindCancelAck}, nil)
 }
 
-func (s *send) judged(cancelled bool) {
+func (s *send) cancelAnswered(cancelled bool) {
 	s.cancelling = false
 	if cancelled {
-		s.Status.Cancelled = s.withdrawal == nil
-		s.abandon(s.withdrawal)
+		s.Status.Cancelled = s.cancelCause == nil
+		s.abandon(s.cancelCause)
 	} else if s.state == sent {
 		s.delivered()
 	}

@@ -8,7 +8,7 @@ type role uint8
 const (
 	idle role = iota
 	posted
-	sweeping
+	catchingAll
 	standing
 	claiming
 	sendingPacket
@@ -38,7 +38,7 @@ const (
 	mostSends, mostPosted = 256, 1024
 	standingReceives      = 4
 	fetchesAtOnce         = 8
-	reservedReceives      = standingReceives + fetchesAtOnce + 1 // and the sweep
+	reservedReceives      = standingReceives + fetchesAtOnce + 1 // and the catch-all receive
 	leastReceives         = reservedReceives + 1
 )
 
@@ -47,7 +47,7 @@ type slots struct {
 	all                             []slot
 	forSends, forPosted, forFetches stack
 	sendsPerPeer                    int
-	forSweep                        *slot
+	forCatchAll                     *slot
 	scratch                         []byte // where a packet is put together for Inject
 	stagings                        request.Pool[[stagingSize]byte]
 }
@@ -90,7 +90,7 @@ func (m *Messenger) initSlots() error {
 		return taken
 	}
 	m.forSends, m.forPosted, m.forFetches = take(sends), take(receives), take(fetchesAtOnce)
-	m.standing, m.forSweep = take(standingReceives), take(1)[0]
+	m.standing, m.forCatchAll = take(standingReceives), take(1)[0]
 	m.scratch, m.sendsPerPeer = memory[next*MaxPacket:], max(sends/4, 1)
 	return nil
 }

@@ -14,28 +14,28 @@ const (
 	// Messages have an envelope, a serial number and a size.
 	kindEager       kind = iota // with the data
 	kindSynchronous             // with the data, and answered by kindFinish
-	kindScattered               // the receiver pulls the data, which must be packed
-	kindContiguous              // the receiver pulls the data
-	kindExposed                 // the receiver gets the data, and answers by kindFinish
+	kindScattered               // an RTS for data that must be packed
+	kindContiguous              // an RTS, answered by kindCTS
+	kindExposed                 // an RTS: the receiver gets the data, and answers by kindFinish
 
-	// Only a sweep takes a marker, so by then the sender's earlier messages have all left the fabric.
+	// Only a catch-all receive takes a marker, so by then the sender's earlier messages have all left the fabric.
 	kindCancel   // the envelope and serial number of the message to withdraw
 	kindReleased // the sender no longer uses the id of Context
 	kindConfirm  // the messages up to the serial number; answered by kindConfirmed
 	kindDrained  // from this rank to itself, after the loss of the rank in Source
 
 	// Controls go to the standing receives.
-	kindAsk       // for the id of Context
-	kindGrant     // the id of Context, in Label
-	kindRetire    // the id of Context; answered by kindReleased
-	kindPull      // size bytes of a message from the offset in Label, under the bits in Context; Tag marks the last piece
-	kindFinish    // the message with this serial number has been received
-	kindVerdict   // on a kindCancel; Tag says that it succeeded
-	kindCredit    // of size bytes
-	kindService   // for the handler in Tag
-	kindConfirmed // with the same serial number
-	kindBye       // the sender may exit, having sent everything up to the serial number
-	kindByeBye    // the answer
+	kindAsk           // for the id of Context
+	kindGrant         // the id of Context, in Label
+	kindRetire        // the id of Context; answered by kindReleased
+	kindCTS           // size bytes of a message from the offset in Label, under the bits in Context; Tag marks the last piece
+	kindFinish        // the message with this serial number has been received
+	kindCancelAck     // on a kindCancel; Tag says that it succeeded
+	kindCredit        // of size bytes
+	kindActiveMessage // for the handler in Tag
+	kindConfirmed     // with the same serial number
+	kindClose         // the sender may exit, having sent everything up to the serial number
+	kindCloseAck      // the answer
 )
 
 func (k kind) isMessage() bool { return k <= kindExposed }

@@ -49,23 +49,23 @@ func aCancelledSendIsNotReceived(r *rank) {
 }
 
 func eitherCancelOrMatchWins(r *rank) {
-	const dataTag, verdictTag, proceedTag = 0, 1, 2
+	const dataTag, outcomeTag, proceedTag = 0, 1, 2
 	for i := range 24 {
 		size := shortAndLong[i%2]
-		buf, verdict := make([]byte, size), []byte{0}
+		buf, outcome := make([]byte, size), []byte{0}
 		switch r.self {
 		case 1:
 			r.expect(0, proceedTag, nil)
 			if r.cancel(r.isend(0, dataTag, pattern(i, size))) {
-				verdict[0] = 1
+				outcome[0] = 1
 			}
-			r.send(0, verdictTag, verdict)
+			r.send(0, outcomeTag, outcome)
 		case 0:
 			r.send(1, proceedTag, nil)
 			r.idle(time.Duration(i*i) * 5 * time.Microsecond)
 			withdrawn := r.cancel(r.irecv(1, dataTag, buf))
-			r.wait(r.irecv(1, verdictTag, verdict))
-			switch sent := verdict[0] == 0; {
+			r.wait(r.irecv(1, outcomeTag, outcome))
+			switch sent := outcome[0] == 0; {
 			case sent && withdrawn:
 				r.expect(1, dataTag, pattern(i, size))
 			case sent:
@@ -85,7 +85,7 @@ func (r *rank) idle(d time.Duration) {
 	time.Sleep(d)
 }
 
-func serviceMessagesReachAnIdleRankInOrder(r *rank) {
+func activeMessagesReachAnIdleRankInOrder(r *rank) {
 	const service, count = p2p.Service('t'), 40
 	size := func(i int) int { return []int{p2p.MaxServicePayload, 0, 100, 5000}[i%4] }
 	var got [Ranks][][]byte
@@ -143,9 +143,9 @@ func (r *rank) failsWithCause(requests ...*request.Request) {
 
 func withdrawFailsOnlyWhatItPicks(r *rank) {
 	spared := r.irecv(anySource, 1, nil)
-	doomed := []*request.Request{r.irecv(anySource, 2, nil), r.irecv(0, anyTag, nil), r.Arrival(nil, r.envelope(anySource, 3))}
+	failing := []*request.Request{r.irecv(anySource, 2, nil), r.irecv(0, anyTag, nil), r.Arrival(nil, r.envelope(anySource, 3))}
 	r.Withdraw(errCause, func(context uint64, each *request.Request) bool { return context == r.context && each != spared })
-	r.failsWithCause(doomed...)
+	r.failsWithCause(failing...)
 	r.barrier()
 	r.send(r.self, 1, nil)
 	r.wait(spared)
@@ -153,12 +153,12 @@ func withdrawFailsOnlyWhatItPicks(r *rank) {
 
 func revokeFailsWhatHasNotMatched(r *rank) {
 	next, previous := (r.self+1)%Ranks, (r.self+Ranks-1)%Ranks
-	doomed := []*request.Request{r.isend(next, 0, pattern(0, long)), r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
+	failing := []*request.Request{r.isend(next, 0, pattern(0, long)), r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
 	revoked := r.context
 	r.context++
 	spared := []*request.Request{r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
 	r.Revoke(errCause, func(context uint64) bool { return context == revoked })
-	r.failsWithCause(doomed...)
+	r.failsWithCause(failing...)
 	r.expect(previous, 0, nil)
 	r.send(next, 1, nil)
 	r.wait(spared...)

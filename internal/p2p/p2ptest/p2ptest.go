@@ -48,7 +48,7 @@ var rules = []func(*rank){
 	theAwaitedMessageGetsPastAFlood,
 	theLastOfManyReceivesCanMatchFirst,
 	forgottenContextsLoseNothing,
-	serviceMessagesReachAnIdleRankInOrder,
+	activeMessagesReachAnIdleRankInOrder,
 	droppedRequestsRunOn,
 	withdrawFailsOnlyWhatItPicks,
 	revokeFailsWhatHasNotMatched,

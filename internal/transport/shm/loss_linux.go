@@ -43,14 +43,14 @@ func (l *link) closeSocket(socket *os.File, inbound bool) {
 func (l *link) reportDeath() {
 	t := l.t
 	l.dead.Store(true)
-	grace, isGuest := t.DeathGrace, t.Table.IsGuest(l.peer)
-	if isGuest {
+	grace, isRemote := t.DeathGrace, t.Table.IsGuest(l.peer)
+	if isRemote {
 		grace = t.GuestGrace
 	}
 	if !sockets.Sleep(t.life, grace) {
 		return
 	}
-	if isGuest {
+	if isRemote {
 		t.OnGuestDeath(l.peer)
 	}
 	t.Engine.Lock()
@@ -60,7 +60,7 @@ func (l *link) reportDeath() {
 	}
 	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
 	l.watchers--
-	if l.watchers == 0 && isGuest {
+	if l.watchers == 0 && isRemote {
 		l.forgetLocked()
 	}
 	t.Engine.Wake()

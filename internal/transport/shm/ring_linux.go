@@ -40,7 +40,7 @@ type control struct {
 	readBulk     atomic.Uint32
 	writerAsleep atomic.Uint32
 	_            [116]byte
-	claims       atomic.Uint64
+	chunkCounter atomic.Uint64
 	_            [120]byte
 	cells        [cellCount]cell
 }

@@ -20,7 +20,7 @@ type Config struct {
 	Receiver transport.Receiver
 	// Neighbours is the number of ranks on this host. With many, rings are smaller.
 	Neighbours int
-	// CrossProcessCopy allows process_vm_readv and process_vm_writev.
+	// CrossProcessCopy allows CMA: process_vm_readv and process_vm_writev.
 	CrossProcessCopy bool
 	// Timeout is how long a shortage of descriptors or memory may last before the rank fails.
 	Timeout time.Duration
@@ -28,6 +28,6 @@ type Config struct {
 	DeathGrace time.Duration
 	// GuestGrace takes its place for a process of another job.
 	GuestGrace time.Duration
-	// OnGuestDeath hears of such a death first, without the lock: whoever has that may be waiting for the guest.
+	// OnGuestDeath hears of such a death first, without the lock: whoever has that may be waiting for that process.
 	OnGuestDeath func(*proc.Peer)
 }

@@ -46,7 +46,7 @@ type link struct {
 
 	watchers int // the goroutines that will report the peer's death, and have not yet
 
-	remote
+	peerMemory
 }
 
 // Poll delivers the frames that have come.

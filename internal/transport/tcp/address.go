@@ -47,13 +47,13 @@ func choose(all []Address, wanted param.Interfaces, oneHost bool) ([]Address, er
 			all, param.TCPInterfaces.Name)
 	}
 	slices.SortStableFunc(chosen, func(a, b Address) int {
-		return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.demerit(), b.demerit()))
+		return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a.penalty(), b.penalty()))
 	})
 	return chosen[:min(len(chosen), mostAddresses)], nil
 }
 
-// demerit puts IPv4 before IPv6, and last the bridges that lead to this host's own containers and guests.
-func (a Address) demerit() int {
+// penalty puts IPv4 before IPv6, and last the bridges that lead to this host's own containers and virtual machines.
+func (a Address) penalty() int {
 	for _, prefix := range []string{"docker", "virbr", "br-", "cni", "lxcbr", "lxdbr", "podman", "kube-"} {
 		if strings.HasPrefix(a.Interface, prefix) {
 			return 2
@@ -69,9 +69,9 @@ func isAmong(address netip.AddrPort, own []Address) bool {
 	return slices.ContainsFunc(own, func(a Address) bool { return a.Prefix.Addr() == address.Addr() })
 }
 
-// inOrderOfPromise keeps the peer's order, except that addresses in our own subnets come first, and last those
+// inOrderOfPreference keeps the peer's order, except that addresses in our own subnets come first, and last those
 // that we have too: on another host, they lead back here.
-func inOrderOfPromise(theirs []netip.AddrPort, own []Address) []netip.AddrPort {
+func inOrderOfPreference(theirs []netip.AddrPort, own []Address) []netip.AddrPort {
 	const sameSubnet, elsewhere, ours = 0, 1, 2
 	distance := func(address netip.AddrPort) int {
 		switch {

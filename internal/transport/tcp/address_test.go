@@ -65,7 +65,7 @@ func TestAddressInOurSubnetIsTriedFirstAndOneThatWeHaveTooLast(t *testing.T) {
 	for _, text := range []string{"172.17.0.1:1", "192.168.9.9:1", "[fd00::9]:1", "10.0.0.9:1"} {
 		theirs = append(theirs, netip.MustParseAddrPort(text))
 	}
-	got := fmt.Sprint(inOrderOfPromise(theirs, addresses("eth0 10.0.0.5/24", "docker0 172.17.0.1/16")))
+	got := fmt.Sprint(inOrderOfPreference(theirs, addresses("eth0 10.0.0.5/24", "docker0 172.17.0.1/16")))
 	if want := "[10.0.0.9:1 192.168.9.9:1 [fd00::9]:1 172.17.0.1:1]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -62,9 +62,9 @@ func (l *link) connect(conn *os.File, answer []byte) error {
 		}
 		taken, l.socket = true, socket
 		t.connected = append(t.connected, l)
-		l.become(flowing)
+		l.become(writable)
 		t.updateWatches()
-		l.outbox, l.lentAt = slices.Insert(l.outbox, 0, answer...), l.lentAt+len(answer)
+		l.outbox, l.zeroCopyAt = slices.Insert(l.outbox, 0, answer...), l.zeroCopyAt+len(answer)
 		l.flush()
 		t.Engine.Wake()
 	})

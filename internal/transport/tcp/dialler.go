@@ -45,15 +45,15 @@ type dialler struct {
 
 	addresses []netip.AddrPort
 	// Only the first so many addresses say something of the listener's host. We have the others too.
-	telling  int
-	failures []error // by address, of the last round
+	conclusive int
+	failures   []error // by address, of the last round
 }
 
 func newDialler(id *identity, want proc.Name, theirs []netip.AddrPort, own []Address, timeout time.Duration) *dialler {
-	d := &dialler{id: id, want: want, timeout: timeout, addresses: inOrderOfPromise(theirs, own)}
-	d.telling = slices.IndexFunc(d.addresses, func(a netip.AddrPort) bool { return isAmong(a, own) })
-	if d.telling <= 0 {
-		d.telling = len(d.addresses)
+	d := &dialler{id: id, want: want, timeout: timeout, addresses: inOrderOfPreference(theirs, own)}
+	d.conclusive = slices.IndexFunc(d.addresses, func(a netip.AddrPort) bool { return isAmong(a, own) })
+	if d.conclusive <= 0 {
+		d.conclusive = len(d.addresses)
 	}
 	return d
 }
@@ -78,7 +78,7 @@ func (d *dialler) run(ctx context.Context) error {
 }
 
 // outcome joins the failures that say something of the listener.
-func (d *dialler) outcome() error { return errors.Join(d.failures[:d.telling]...) }
+func (d *dialler) outcome() error { return errors.Join(d.failures[:d.conclusive]...) }
 
 // describe lists each address with its failure, in the words of explain.
 func (d *dialler) describe(explain func(error) error) string {
@@ -102,7 +102,7 @@ func (d *dialler) round(ctx context.Context) {
 		over, end := context.WithCancel(inTime)
 		attempts.Go(func() {
 			defer end()
-			d.failures[i] = d.try(ctx, inTime, address, i < d.telling)
+			d.failures[i] = d.try(ctx, inTime, address, i < d.conclusive)
 			if sockets.IsShortage(d.failures[i]) {
 				expire() // The other attempts hold descriptors, and the round will be repeated.
 			}
@@ -131,13 +131,13 @@ func sleepWhileRunning(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (d *dialler) try(ctx, inTime context.Context, address netip.AddrPort, telling bool) error {
+func (d *dialler) try(ctx, inTime context.Context, address netip.AddrPort, conclusive bool) error {
 	for try := range d.triesWhenDropped {
 		if !sockets.Sleep(inTime, time.Duration(try)*headStart/10) || inTime.Err() != nil {
 			return errNoAnswer
 		}
 		start := time.Now()
-		switch err := d.tryOnce(ctx, inTime, address, telling); {
+		switch err := d.tryOnce(ctx, inTime, address, conclusive); {
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
 			errors.Is(err, unix.ECONNRESET), errors.Is(err, unix.EPIPE):
 			if time.Since(start) > d.timeout/4 {
@@ -155,7 +155,7 @@ func (d *dialler) try(ctx, inTime context.Context, address netip.AddrPort, telli
 	return errDropped
 }
 
-func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, telling bool) error {
+func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, conclusive bool) error {
 	conn, err := openSocket(address, func(fd int, name unix.Sockaddr) error {
 		if err := tune(fd, d.timeout); err != nil {
 			return err
@@ -169,14 +169,14 @@ func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, t
 	attempt, end := context.WithCancel(ctx)
 	defer end()
 	var isListener atomic.Bool // what has taken the connection is, or may well be, the listener
-	isListener.Store(telling)
+	isListener.Store(conclusive)
 	defer context.AfterFunc(inTime, func() {
 		for isListener.Load() && hostAnswers(conn, d.timeout) && sockets.Sleep(attempt, d.timeout/checksPerTimeout) {
 			continue
 		}
 		_ = conn.SetDeadline(time.Now())
 	})()
-	meeting, err := d.id.approach(conn, d.want)
+	handshake, err := d.id.beginHandshake(conn, d.want)
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, t
 	if ctx.Err() != nil {
 		return errNoAnswer
 	}
-	if err := meeting.prove(conn); err != nil {
+	if err := handshake.prove(conn); err != nil {
 		return err
 	}
 	return d.connected(conn)

@@ -73,7 +73,7 @@ func (r *recorder) Placed(_ *proc.Peer, header transport.Header, _ int) {
 
 func (r *recorder) Lose(_ *proc.Peer, cause error) { r.lost = cause }
 
-// A rank is a transport and an engine whose program never polls: only the bell brings its frames.
+// A rank is a transport and an engine whose program never polls: only the doorbell brings its frames.
 type rank struct {
 	*Transport
 	recorder

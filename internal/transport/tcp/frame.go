@@ -19,10 +19,10 @@ const (
 type form uint8
 
 const (
-	formPlain   form = iota // at most transport.MaxNetworkPayload bytes, padded to the alignment
-	formBulk                // 1 to transport.MaxBulk bytes, not padded
-	formAsk                 // no payload: have you had everything before this?
-	formConfirm             // no payload: yes
+	formPlain      form = iota // at most transport.MaxNetworkPayload bytes, padded to the alignment
+	formBulk                   // 1 to transport.MaxBulk bytes, not padded
+	formAckRequest             // no payload: have you had everything before this?
+	formAck                    // no payload: yes
 )
 
 type frameHeader struct {
@@ -55,7 +55,7 @@ func (h *frameHeader) parse(b []byte) error {
 		most = transport.MaxNetworkPayload
 	case formBulk:
 		least, most = 1, transport.MaxBulk
-	case formAsk, formConfirm:
+	case formAckRequest, formAck:
 	default:
 		return fmt.Errorf("it sent a frame of unknown form %d", h.form)
 	}

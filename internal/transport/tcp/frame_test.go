@@ -61,7 +61,7 @@ func sampleStream() ([]byte, []frame) {
 	return slices.Concat(
 			encoded(frameHeader{3, formPlain, 7, header}, []byte("abc")),
 			encoded(frameHeader{5, formBulk, 0, placed}, []byte("defgh")),
-			encoded(frameHeader{form: formAsk}, nil),
+			encoded(frameHeader{form: formAckRequest}, nil),
 			encoded(frameHeader{len(long), formBulk, 8, header}, long),
 			encoded(frameHeader{0, formPlain, 9, header}, nil),
 		), []frame{
@@ -82,7 +82,7 @@ func TestFramesAreTheSameHoweverTheStreamIsCut(t *testing.T) {
 func TestFramePastItsLimitIsRefusedByItsHeader(t *testing.T) {
 	for _, h := range []frameHeader{
 		{size: transport.MaxNetworkPayload + 1}, {size: transport.MaxBulk + 1, form: formBulk}, {form: formBulk},
-		{size: 1<<31 - 1}, {size: 1, form: formAsk}, {size: 8, form: formConfirm}, {form: formConfirm + 1},
+		{size: 1<<31 - 1}, {size: 1, form: formAckRequest}, {size: 8, form: formAck}, {form: formAck + 1},
 	} {
 		if got := parseInReads(t, encoded(h, nil), inboxSize); got.failure == "" || len(got.frames) > 0 {
 			t.Errorf("%+v was let through", h)

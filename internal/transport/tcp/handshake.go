@@ -45,16 +45,16 @@ var (
 // An identity is what a rank says and proves about itself.
 type identity struct {
 	proc.Name
-	ranks       int
-	secret      []byte
-	guestSecret func(proc.Name) []byte // if set, it stands in for ranks and secret
+	ranks        int
+	secret       []byte
+	remoteSecret func(proc.Name) []byte // if set, it stands in for ranks and secret
 }
 
 // secretWith returns nil for a stranger.
 func (id *identity) secretWith(other proc.Name) []byte {
 	switch {
-	case id.guestSecret != nil:
-		return id.guestSecret(other)
+	case id.remoteSecret != nil:
+		return id.remoteSecret(other)
 	case other.Job == id.Job && other.Rank < id.ranks:
 		return id.secret
 	}
@@ -80,8 +80,8 @@ func (g *greeting) name() proc.Name {
 	return proc.NameOf(string(g[jobAt:challengeAt]), int(binary.LittleEndian.Uint32(g[rankAt:])))
 }
 
-// A meeting is one connection's handshake.
-type meeting struct {
+// A handshake holds what the proofs of one connection are made from.
+type handshake struct {
 	secret            []byte
 	listener, dialler greeting
 }
@@ -107,7 +107,7 @@ func (id *identity) readGreeting(r io.Reader) (g greeting, secret []byte, err er
 	return g, secret, nil
 }
 
-func (m *meeting) proof(role string) []byte {
+func (m *handshake) proof(role string) []byte {
 	mac := hmac.New(sha256.New, m.secret)
 	mac.Write([]byte(role))
 	mac.Write(m.listener[:])
@@ -115,7 +115,7 @@ func (m *meeting) proof(role string) []byte {
 	return mac.Sum(nil)
 }
 
-func (m *meeting) readProof(r io.Reader, role string) error {
+func (m *handshake) readProof(r io.Reader, role string) error {
 	var proof [proofSize]byte
 	if _, err := io.ReadFull(r, proof[:]); err != nil {
 		return err
@@ -128,7 +128,7 @@ func (m *meeting) readProof(r io.Reader, role string) error {
 
 // challenge is the listener's part, up to its last message. It returns the proven name and that message.
 func (id *identity) challenge(conn io.ReadWriter) (name proc.Name, answer []byte, err error) {
-	m := meeting{listener: id.greeting()}
+	m := handshake{listener: id.greeting()}
 	if _, err = conn.Write(m.listener[:]); err != nil {
 		return name, nil, err
 	}
@@ -141,8 +141,8 @@ func (id *identity) challenge(conn io.ReadWriter) (name proc.Name, answer []byte
 	return m.dialler.name(), m.proof(roleListener), nil
 }
 
-// approach is the first half of the dialler's part. It sends nothing, so a wrong listener is left undisturbed.
-func (id *identity) approach(conn io.Reader, want proc.Name) (*meeting, error) {
+// beginHandshake is the first half of the dialler's part. It sends nothing, so a wrong listener is left undisturbed.
+func (id *identity) beginHandshake(conn io.Reader, want proc.Name) (*handshake, error) {
 	listener, secret, err := id.readGreeting(conn)
 	switch name := listener.name(); {
 	case err != nil:
@@ -152,11 +152,11 @@ func (id *identity) approach(conn io.Reader, want proc.Name) (*meeting, error) {
 	case name != want:
 		return nil, fmt.Errorf("rank %d answered", name.Rank)
 	}
-	return &meeting{secret, listener, id.greeting()}, nil
+	return &handshake{secret, listener, id.greeting()}, nil
 }
 
 // prove is the second half.
-func (m *meeting) prove(conn io.ReadWriter) error {
+func (m *handshake) prove(conn io.ReadWriter) error {
 	if _, err := conn.Write(append(m.dialler[:], m.proof(roleDialler)...)); err != nil {
 		return err
 	}

@@ -23,8 +23,8 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 	otherJob, otherSecret := newJob(t, "other", 2)[1], newJob(t, "job", 2)[1]
 	otherSecret.Secret = []byte("another secret")
 	start(otherJob, otherSecret)
-	bluffer := newIdentity(job[1].Table, []byte("a guess"))
-	newer := bluffer.greeting()
+	impostor := newIdentity(job[1].Table, []byte("a guess"))
+	newer := impostor.greeting()
 	binary.NativeEndian.PutUint32(newer[versionAt:], wireVersion+1)
 	says := func(words []byte) netip.AddrPort {
 		return serve(t, func(conn net.Conn) {
@@ -32,7 +32,7 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 			saysNothing(conn)
 		})
 	}
-	bluff := bluffer.greeting()
+	forgedGreeting := impostor.greeting()
 	for _, wrong := range []struct {
 		address netip.AddrPort
 		phrase  string
@@ -44,7 +44,7 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 		{deafAddress(t), "connection refused"},
 		{says([]byte("SSH-2.0-OpenSSH_9.2\r\n")), "something other than Muster"},
 		{says(newer[:]), "the other end has wire version 2"},
-		{says(append(bluff[:], make([]byte, proofSize)...)), "the other end does not know the job's secret"},
+		{says(append(forgedGreeting[:], make([]byte, proofSize)...)), "the other end does not know the job's secret"},
 	} {
 		addresses, phrases = append(addresses, wrong.address), append(phrases, wrong.address.String()+": "+wrong.phrase)
 	}
@@ -111,7 +111,7 @@ func TestStrangersAreDroppedWithoutHarm(t *testing.T) {
 	} {
 		id := job[1].identity
 		conn := connectTo(t, job[0])
-		m := must(id.approach(conn, job[0].identity.Name))
+		m := must(id.beginHandshake(conn, job[0].identity.Name))
 		spoil(&id)
 		m.dialler, m.secret = id.greeting(), id.secret
 		_, _ = conn.Write(slices.Concat(m.dialler[:], m.proof(roleDialler), forged[:]))
@@ -122,7 +122,7 @@ func TestStrangersAreDroppedWithoutHarm(t *testing.T) {
 
 func TestProofIsGoodForOneConnectionAndOneDirection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
-	overheard := must(job[1].identity.approach(connectTo(t, job[0]), job[0].identity.Name))
+	overheard := must(job[1].identity.beginHandshake(connectTo(t, job[0]), job[0].identity.Name))
 	replay := connectTo(t, job[0])
 	_, _ = replay.Write(append(overheard.dialler[:], overheard.proof(roleDialler)...))
 	wantDropped(t, replay, greetingSize)
@@ -157,7 +157,7 @@ func TestSilentStrangersAreBoundedAndKeepNoRankOut(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	const surplus = 20
 	var strangers []net.Conn
-	for range job[0].lobby.seats + surplus {
+	for range job[0].pending.limit + surplus {
 		strangers = append(strangers, connectTo(t, job[0]))
 	}
 	for _, conn := range strangers[:surplus] {
@@ -178,7 +178,7 @@ func TestSlowStrangerIsDroppedInTime(t *testing.T) {
 func TestOversizedFrameEndsItsConnection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	conn := connectTo(t, job[0])
-	if err := must(job[1].identity.approach(conn, job[0].identity.Name)).prove(conn); err != nil {
+	if err := must(job[1].identity.beginHandshake(conn, job[0].identity.Name)).prove(conn); err != nil {
 		t.Fatal(err)
 	}
 	var header [headerSize]byte
@@ -190,7 +190,7 @@ func TestOversizedFrameEndsItsConnection(t *testing.T) {
 
 func FuzzHandshake(f *testing.F) {
 	id := identity{ranks: 2, secret: testSecret}
-	other := meeting{secret: testSecret, dialler: (&identity{Name: proc.Name{Rank: 1}}).greeting()}
+	other := handshake{secret: testSecret, dialler: (&identity{Name: proc.Name{Rank: 1}}).greeting()}
 	f.Add(append(other.dialler[:], other.proof(roleDialler)...))
 	f.Add([]byte(magic))
 	f.Fuzz(func(t *testing.T, input []byte) {

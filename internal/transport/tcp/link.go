@@ -19,11 +19,11 @@ const outboxLimit = 48 << 10
 type linkState uint8
 
 const (
-	unused   linkState = iota
-	dialling           // frames wait in the outbox
-	flowing            // the socket has taken all that it was offered
-	blocked            // the socket is full
-	mute               // a write has failed; what the peer sent can still be read
+	unused      linkState = iota
+	dialling              // frames wait in the outbox
+	writable              // the socket has taken all that it was offered
+	blocked               // the socket is full
+	writeFailed           // a write has failed; what the peer sent can still be read
 	ended
 )
 
@@ -41,18 +41,18 @@ type link struct {
 	writeErr     error
 	in           parser
 
-	// What is to be written is outbox[:lentAt], then lent, then the rest of outbox.
-	outbox   []byte
-	lent     []byte
-	lentAt   int
-	reserved int
+	// What is to be written is outbox[:zeroCopyAt], then zeroCopy, then the rest of outbox.
+	outbox     []byte
+	zeroCopy   []byte
+	zeroCopyAt int
+	reserved   int
 	burst
 
-	unconfirmed bool // frames were sent since the last formAsk
-	asked       bool
+	unacknowledged bool // frames were sent since the last formAckRequest
+	asked          bool
 }
 
-func (l *link) full() bool { return len(l.outbox) >= outboxLimit || l.state >= mute }
+func (l *link) full() bool { return len(l.outbox) >= outboxLimit || l.state >= writeFailed }
 
 func (l *link) Reserve(size int) ([]byte, bool) {
 	if l.full() {
@@ -68,49 +68,49 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	start := len(l.outbox)
 	l.outbox = l.outbox[:start+headerSize+padded(l.reserved)]
 	frameHeader{l.reserved, formPlain, kind, header}.put(l.outbox[start:])
-	l.unconfirmed = true
-	if l.state == flowing && (l.full() || !l.gather()) {
+	l.unacknowledged = true
+	if l.state == writable && (l.full() || !l.gather()) {
 		l.write()
 	}
 }
 
-// Alert has only to get the frames out: the peer's bell rings for any frame that nobody polls for.
+// Alert has only to get the frames out: the peer's doorbell rings for any frame that nobody polls for.
 func (l *link) Alert() { l.flush() }
 
 func (l *link) EagerLimit() int { return l.t.EagerLimit }
 
-func (l *link) Lend(kind transport.Kind, header transport.Header, data []byte) bool {
-	if l.full() || l.lent != nil {
+func (l *link) SendZeroCopy(kind transport.Kind, header transport.Header, data []byte) bool {
+	if l.full() || l.zeroCopy != nil {
 		return false
 	}
 	l.putHeader(frameHeader{len(data), formBulk, kind, header})
-	l.lent, l.lentAt, l.unconfirmed = data, len(l.outbox), true
+	l.zeroCopy, l.zeroCopyAt, l.unacknowledged = data, len(l.outbox), true
 	l.flush()
 	return true
 }
 
-func (l *link) Borrowing() bool { return l.lent != nil }
+func (l *link) HoldsBuffer() bool { return l.zeroCopy != nil }
 
-// Settled asks the peer and not the kernel, whose acknowledgements are delayed. Bytes that are merely written are
+// Acknowledged asks the peer and not the kernel, whose acknowledgements are delayed. Bytes that are merely written are
 // not safe: a process that exits with unread input resets its connections, which discards them.
-func (l *link) Settled() bool {
+func (l *link) Acknowledged() bool {
 	if l.state == ended {
 		return true
 	}
-	if l.unconfirmed && !l.asked {
-		l.unconfirmed, l.asked = false, true
-		l.putHeader(frameHeader{form: formAsk})
+	if l.unacknowledged && !l.asked {
+		l.unacknowledged, l.asked = false, true
+		l.putHeader(frameHeader{form: formAckRequest})
 		l.flush()
 	}
 	return !l.asked
 }
 
 func (l *link) signal(f form) {
-	if f == formConfirm {
+	if f == formAck {
 		l.asked = false
 		return
 	}
-	l.putHeader(frameHeader{form: formConfirm})
+	l.putHeader(frameHeader{form: formAck})
 	l.flush()
 }
 
@@ -121,7 +121,7 @@ func (l *link) putHeader(h frameHeader) {
 }
 
 func (l *link) flush() {
-	if l.state == flowing && len(l.outbox) > 0 {
+	if l.state == writable && len(l.outbox) > 0 {
 		l.write()
 	}
 }
@@ -130,33 +130,33 @@ func (l *link) flush() {
 func (l *link) write() bool {
 	var n int
 	var errno unix.Errno
-	if l.lent == nil {
+	if l.zeroCopy == nil {
 		n, errno = send(l.socket, l.outbox)
 	} else {
-		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.lentAt], l.lent, l.outbox[l.lentAt:]})
+		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.zeroCopyAt], l.zeroCopy, l.outbox[l.zeroCopyAt:]})
 	}
 	l.t.lastWrite = time.Since(l.t.epoch)
 	if errno != 0 && !isTransient(errno) {
 		l.writeErr = errno
-		l.become(mute)
+		l.become(writeFailed)
 		_ = unix.Shutdown(l.socket, unix.SHUT_RDWR) // So that reading comes to an end too.
 		return true
 	}
-	if l.written(n); len(l.outbox) > 0 || l.lent != nil {
+	if l.written(n); len(l.outbox) > 0 || l.zeroCopy != nil {
 		l.become(blocked)
 	} else {
-		l.become(flowing)
+		l.become(writable)
 	}
 	return n > 0
 }
 
 func (l *link) written(n int) {
-	if l.lent != nil {
-		ofLent := min(max(n-l.lentAt, 0), len(l.lent))
-		n -= ofLent
-		l.lentAt = max(l.lentAt-n, 0)
-		if l.lent = l.lent[ofLent:]; len(l.lent) == 0 {
-			l.lent = nil
+	if l.zeroCopy != nil {
+		ofZeroCopy := min(max(n-l.zeroCopyAt, 0), len(l.zeroCopy))
+		n -= ofZeroCopy
+		l.zeroCopyAt = max(l.zeroCopyAt-n, 0)
+		if l.zeroCopy = l.zeroCopy[ofZeroCopy:]; len(l.zeroCopy) == 0 {
+			l.zeroCopy = nil
 		}
 	}
 	if l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]; len(l.outbox) == 0 {

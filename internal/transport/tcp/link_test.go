@@ -100,11 +100,11 @@ func TestBulkFramesKeepTheirTurnAmongPlainOnes(t *testing.T) {
 	var want []byte
 	for i, size := range []int{1, 7, transport.BulkPiece + 3, 100_001, transport.MaxBulk, transport.MaxBulk - 1, 64, 1 << 20} {
 		data := noise(size, byte(i))
-		job[0].await(t, "room", func() bool { return job[0].to(1).Lend(2, transport.Header{Label: uint64(i)}, data) })
+		job[0].await(t, "room", func() bool { return job[0].to(1).SendZeroCopy(2, transport.Header{Label: uint64(i)}, data) })
 		job[0].send(t, 1, i, []byte("between"))
 		want = append(append(want, data...), "between"...)
 	}
-	job[0].await(t, "the link to settle", job[0].links[job[0].Table.World[1]].Settled)
+	job[0].await(t, "the acknowledgement", job[0].links[job[0].Table.World[1]].Acknowledged)
 	var got []byte
 	for _, f := range job[1].received(t, 0) {
 		got = append(got, f.payload...)
@@ -122,19 +122,19 @@ func fill(l *link) (frames int) {
 	return frames
 }
 
-func TestLinkSettlesOnlyWhenThePeerHasEverything(t *testing.T) {
+func TestLinkIsAcknowledgedOnlyWhenThePeerHasEverything(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	job[0].send(t, 1, 0, nil)
 	job[1].received(t, 1)
 	sent := 1
 	job[1].locked(func() {
 		job[0].locked(func() {
-			if sent += fill(job[0].to(1)); job[0].to(1).Settled() {
-				t.Error("the link has settled while its peer reads nothing")
+			if sent += fill(job[0].to(1)); job[0].to(1).Acknowledged() {
+				t.Error("the link is acknowledged while its peer reads nothing")
 			}
 		})
 	})
-	job[0].await(t, "the link to settle", func() bool { return job[0].to(1).Settled() })
+	job[0].await(t, "the acknowledgement", func() bool { return job[0].to(1).Acknowledged() })
 	job[0].stop()
 	if got := len(job[1].received(t, 0)); got != sent {
 		t.Errorf("the peer has %d of %d frames", got, sent)
@@ -148,7 +148,7 @@ func TestEndedPeerIsNamedWithItsHostAfterItsLastFrame(t *testing.T) {
 	job[0].locked(func() {
 		job[1].send(t, 0, 1, []byte("last words"))
 		job[1].stop()
-		for l := job[0].to(1); l.state != mute; {
+		for l := job[0].to(1); l.state != writeFailed; {
 			trySend(l, 0, nil)
 			l.Alert()
 		}

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// seatsForStrangers is how many more handshakes may be pending than the job has ranks.
-	seatsForStrangers = 64
+	// extraHandshakes is how many more handshakes may be pending than the job has ranks.
+	extraHandshakes = 64
 	// anyPortTries bounds the search for a port of the kernel's choice that is free on all the addresses.
 	anyPortTries = 16
 	// backlog is cut to net.core.somaxconn. It holds the connections to a rank for as long as that is stopped.
@@ -44,12 +44,12 @@ func Listen(addresses []Address, ports param.PortRange) (*Transport, error) {
 	return t, nil
 }
 
-// A door is one port of some addresses, and the connections to it that have proved nothing yet.
-type door struct {
+// An acceptor is one port of some addresses, and the connections to it that have proved nothing yet.
+type acceptor struct {
 	own       []Address
 	port      uint16
 	listeners []*os.File
-	lobby     lobby
+	pending   pendingHandshakes
 
 	life       context.Context
 	end        context.CancelFunc
@@ -57,7 +57,7 @@ type door struct {
 }
 
 // Addresses returns where it listens.
-func (d *door) Addresses() []netip.AddrPort {
+func (d *acceptor) Addresses() []netip.AddrPort {
 	addresses := make([]netip.AddrPort, len(d.own))
 	for i, own := range d.own {
 		addresses[i] = netip.AddrPortFrom(own.Prefix.Addr(), d.port)
@@ -65,7 +65,7 @@ func (d *door) Addresses() []netip.AddrPort {
 	return addresses
 }
 
-func (d *door) bindInRange(addresses []Address, ports param.PortRange) (err error) {
+func (d *acceptor) bindInRange(addresses []Address, ports param.PortRange) (err error) {
 	count := ports.Last - ports.First + 1
 	tries := count
 	if ports.First == 0 {
@@ -85,7 +85,7 @@ func (d *door) bindInRange(addresses []Address, ports param.PortRange) (err erro
 }
 
 // bind passes over an address that cannot be used, such as one that IPv6 is still checking, if there are others.
-func (d *door) bind(addresses []Address, port uint16) (failure error) {
+func (d *acceptor) bind(addresses []Address, port uint16) (failure error) {
 	d.own, d.listeners, d.port = nil, nil, port
 	for _, address := range addresses {
 		where := netip.AddrPortFrom(address.Prefix.Addr(), d.port)
@@ -105,7 +105,7 @@ func (d *door) bind(addresses []Address, port uint16) (failure error) {
 	return failure
 }
 
-func (d *door) startListening(fd int, name unix.Sockaddr) error {
+func (d *acceptor) startListening(fd int, name unix.Sockaddr) error {
 	// The last job's connections would otherwise hold a small range of ports for a minute.
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	if err := unix.Bind(fd, name); err != nil {
@@ -124,7 +124,7 @@ func (d *door) startListening(fd int, name unix.Sockaddr) error {
 	return err
 }
 
-func (d *door) acceptAll(listener *os.File, timeout time.Duration, welcome func(*os.File), fail func(error)) {
+func (d *acceptor) acceptAll(listener *os.File, timeout time.Duration, serve func(*os.File), fail func(error)) {
 	const afterError = 10 * time.Millisecond // Linux reports the errors of a new connection here.
 	for d.life.Err() == nil {
 		var socket int
@@ -145,17 +145,17 @@ func (d *door) acceptAll(listener *os.File, timeout time.Duration, welcome func(
 			continue
 		}
 		conn := os.NewFile(uintptr(socket), "socket")
-		d.lobby.enter(conn)
-		d.goroutines.Go(func() { welcome(conn) })
+		d.pending.add(conn)
+		d.goroutines.Go(func() { serve(conn) })
 	}
 }
 
 // open starts to call welcome with each connection. So many of them are expected to come at once. If a shortage keeps
 // one out for longer than timeout, it calls fail.
-func (d *door) open(expected int, timeout time.Duration, welcome func(*os.File), fail func(error)) {
-	d.lobby.seats = expected + seatsForStrangers
+func (d *acceptor) open(expected int, timeout time.Duration, serve func(*os.File), fail func(error)) {
+	d.pending.limit = expected + extraHandshakes
 	for _, listener := range d.listeners {
-		d.goroutines.Go(func() { d.acceptAll(listener, timeout, welcome, fail) })
+		d.goroutines.Go(func() { d.acceptAll(listener, timeout, serve, fail) })
 	}
 }
 
@@ -164,16 +164,16 @@ func (t *Transport) failToAccept(cause error) {
 	t.locked(func() { t.Engine.Fail(errclass.New(errclass.Other, "accepting a TCP connection: %w", cause)) })
 }
 
-// admit challenges a connection, and takes it out of the lobby.
-func (d *door) admit(conn *os.File, id *identity, timeout time.Duration) (name proc.Name, answer []byte, err error) {
-	defer d.lobby.leave(conn)
+// admit challenges a connection, and takes it off the pending handshakes.
+func (d *acceptor) admit(conn *os.File, id *identity, timeout time.Duration) (name proc.Name, answer []byte, err error) {
+	defer d.pending.remove(conn)
 	defer context.AfterFunc(d.life, func() { conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(timeout))
 	return id.challenge(conn)
 }
 
-// welcome drops without a word whoever cannot prove to be a peer.
-func (t *Transport) welcome(conn *os.File) {
+// serve drops without a word whoever cannot prove to be a peer.
+func (t *Transport) serve(conn *os.File) {
 	defer conn.Close()
 	name, answer, err := t.admit(conn, &t.identity, t.Timeout)
 	if err != nil || name == t.identity.Name {
@@ -194,25 +194,25 @@ func (t *Transport) welcome(conn *os.File) {
 	}
 }
 
-// The lobby holds the connections that have proved nothing yet. When it is full the oldest is dropped, so that
+// pendingHandshakes holds the connections that have proved nothing yet. When it is full the oldest is dropped, so that
 // silent strangers cannot keep a rank out.
-type lobby struct {
+type pendingHandshakes struct {
 	sync.Mutex
-	seats   int
+	limit   int
 	waiting []*os.File
 }
 
-func (l *lobby) enter(conn *os.File) {
+func (l *pendingHandshakes) add(conn *os.File) {
 	l.Lock()
 	defer l.Unlock()
-	if len(l.waiting) == l.seats {
+	if len(l.waiting) == l.limit {
 		l.waiting[0].Close()
 		l.waiting = slices.Delete(l.waiting, 0, 1)
 	}
 	l.waiting = append(l.waiting, conn)
 }
 
-func (l *lobby) leave(conn *os.File) {
+func (l *pendingHandshakes) remove(conn *os.File) {
 	l.Lock()
 	defer l.Unlock()
 	l.waiting = slices.DeleteFunc(l.waiting, func(other *os.File) bool { return other == conn })

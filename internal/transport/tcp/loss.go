@@ -32,8 +32,8 @@ func (t *Transport) watchPeers() {
 	}
 }
 
-// Sever ends the link, even in the middle of a frame.
-func (l *link) Sever() {
+// Close ends the link, even in the middle of a frame.
+func (l *link) Close() {
 	switch l.state {
 	case ended:
 	case unused, dialling:
@@ -44,7 +44,7 @@ func (l *link) Sever() {
 	default:
 		l.disconnect()
 	}
-	l.outbox, l.lent, l.in.place = nil, nil, nil
+	l.outbox, l.zeroCopy, l.in.place = nil, nil, nil
 }
 
 func (l *link) disconnect() {
@@ -84,7 +84,7 @@ func (l *link) lose(what string, fatal bool) {
 			return
 		}
 		cause := errclass.New(errclass.ProcAborted, "%s, on host %s, %s", t.Table.Describe(l.peer), t.Contact(l.peer).Host, what)
-		l.Sever()
+		l.Close()
 		t.Receiver.Lose(l.peer, cause)
 		if fatal {
 			t.Engine.Fail(cause)

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-func TestSeveredLinkWritesNoMoreOfAFrameIntoItsPlace(t *testing.T) {
+func TestClosedLinkWritesNoMoreOfAFrameIntoItsPlace(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	half := bytes.Repeat([]byte{1}, 64)
 	write := func(data []byte) {
@@ -24,7 +24,7 @@ func TestSeveredLinkWritesNoMoreOfAFrameIntoItsPlace(t *testing.T) {
 		write(half)
 	})
 	job[1].await(t, "half a frame", func() bool { return bytes.HasPrefix(job[1].place, half) })
-	job[1].locked(job[1].links[job[1].Table.World[0]].Sever)
+	job[1].locked(job[1].links[job[1].Table.World[0]].Close)
 	job[0].locked(func() { write(half) })
 	job[0].wantLoss(t, "has ended")
 	job[1].locked(func() {

@@ -11,20 +11,20 @@ import (
 )
 
 const (
-	// mostDirectLinks is the number of sockets that are read in turn, without asking which are ready.
-	mostDirectLinks = 2
-	// A frame waits at most two naps for the bell, after the program has stopped polling.
-	napLength = 4 * time.Millisecond
+	// mostLinksWithoutPoller is the number of sockets that are read in turn, without asking which are ready.
+	mostLinksWithoutPoller = 2
+	// A frame waits for the doorbell at most twice this long, after the program has stopped polling.
+	rearmDelay = 4 * time.Millisecond
 )
 
-// The bell wakes the engine for frames that nobody polls for, whether or not the rank expects any. It rings once
-// each time it is armed. While the program polls for itself that would only cost time, so then it takes naps.
-type bell struct {
+// The doorbell wakes the engine for frames that nobody polls for, whether or not the rank expects any. It rings once
+// each time it is armed. While the program polls for itself that would only cost time, so it stays unarmed.
+type doorbell struct {
 	armed       bool
 	armedAtPoll uint64
 	armWhenIdle bool
-	nap         *time.Timer
-	polled      atomic.Bool // during this nap
+	rearmTimer  *time.Timer
+	polled      atomic.Bool // since rearmTimer was set
 }
 
 // Poll writes what waits and delivers the frames that have come.
@@ -37,7 +37,7 @@ func (t *Transport) Poll() bool {
 	}
 	t.flushGathered()
 	ready := t.connected
-	if len(ready) > mostDirectLinks {
+	if len(ready) > mostLinksWithoutPoller {
 		ready = t.poller.ready()
 	}
 	worked := false
@@ -55,21 +55,21 @@ func (t *Transport) Poll() bool {
 	t.flushGathered()
 	if worked && t.armed {
 		t.poller.disarm()
-		t.takeNap()
+		t.rearmLater()
 	} else if !worked && t.armWhenIdle {
 		t.arm()
 	}
 	return worked
 }
 
-// Arm never has to report work, since the bell rings at once for a socket that is ready.
+// Arm never has to report work, since the doorbell rings at once for a socket that is ready.
 func (t *Transport) Arm() bool {
 	t.flushGathered()
 	t.arm()
 	return true
 }
 
-// Disarm leaves the bell to the next Poll that finds work.
+// Disarm leaves the doorbell to the next Poll that finds work.
 func (t *Transport) Disarm() {}
 
 func (t *Transport) arm() {
@@ -81,15 +81,15 @@ func (t *Transport) arm() {
 	t.armedAtPoll, t.armWhenIdle = t.polls, false
 }
 
-func (t *Transport) takeNap() {
+func (t *Transport) rearmLater() {
 	t.armed = false
 	t.updateWatches()
-	t.nap.Reset(napLength)
+	t.rearmTimer.Reset(rearmDelay)
 }
 
-// updateWatches follows a change of the bell or of the number of links. Any beyond the first few are always watched.
+// updateWatches follows a change of the doorbell or of the number of links. Any beyond the first few are always watched.
 func (t *Transport) updateWatches() {
-	for _, l := range t.connected[:min(len(t.connected), mostDirectLinks)] {
+	for _, l := range t.connected[:min(len(t.connected), mostLinksWithoutPoller)] {
 		l.updateWatch()
 	}
 }
@@ -98,7 +98,7 @@ func (t *Transport) updateWatches() {
 func (l *link) updateWatch() {
 	t := l.t
 	var events int16
-	if l.state != ended && (t.armed || len(t.connected) > mostDirectLinks) {
+	if l.state != ended && (t.armed || len(t.connected) > mostLinksWithoutPoller) {
 		if events = unix.POLLIN; l.state == blocked {
 			events |= unix.POLLOUT
 		}
@@ -112,16 +112,16 @@ func (l *link) updateWatch() {
 	l.watchedFor = events
 }
 
-// endNap leaves the lock to a program that polls: even asking for it costs that program several thread switches.
-func (t *Transport) endNap() {
+// rearmIfIdle leaves the lock to a program that polls: even asking for it costs that program several thread switches.
+func (t *Transport) rearmIfIdle() {
 	if t.polled.Swap(false) {
-		t.nap.Reset(napLength)
+		t.rearmTimer.Reset(rearmDelay)
 	} else {
 		t.locked(t.arm)
 	}
 }
 
-func (t *Transport) answerBell() {
+func (t *Transport) answerDoorbell() {
 	for {
 		rang, open := t.poller.wait()
 		if !open {
@@ -131,7 +131,7 @@ func (t *Transport) answerBell() {
 			t.flushGathered()
 			if rang {
 				t.armWhenIdle = t.polls == t.armedAtPoll
-				t.takeNap()
+				t.rearmLater()
 				t.Engine.Wake()
 			}
 		})

@@ -30,7 +30,7 @@ var errPortClosed = errors.New("the port has been closed")
 
 // A Port is where the leader of one job waits for those of others.
 type Port struct {
-	door
+	acceptor
 	identity identity
 	timeout  time.Duration
 	callers  chan *os.File
@@ -45,7 +45,7 @@ func OpenPort(addresses []Address, ports param.PortRange, secret []byte, timeout
 		return nil, err
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.open(mostCallers, timeout, p.welcome, func(shortage error) {
+	p.open(mostCallers, timeout, p.serve, func(shortage error) {
 		select {
 		case p.shortage <- shortage:
 		default: // Nobody waits in Take, so the caller may as well stay in the backlog.
@@ -54,7 +54,7 @@ func OpenPort(addresses []Address, ports param.PortRange, secret []byte, timeout
 	return p, nil
 }
 
-func (p *Port) welcome(conn *os.File) {
+func (p *Port) serve(conn *os.File) {
 	_, answer, err := p.admit(conn, &p.identity, p.timeout)
 	if err == nil {
 		_, err = conn.Write(answer)

@@ -2,7 +2,7 @@
 //
 // A pair of ranks shares one connection, which either makes on first use. Goroutines dial, accept and shake hands
 // without the engine's lock, and then take the socket out of the runtime's poller: from there on, whoever polls the
-// engine makes nonblocking calls on it, and an arriving message wakes no thread unless the bell is armed.
+// engine makes nonblocking calls on it, and an arriving message wakes no thread unless the doorbell is armed.
 //
 // The package does without package net, which would make every program that uses MPI dynamically linked.
 package tcp
@@ -51,7 +51,7 @@ type Config struct {
 // A Transport is one rank's end of the TCP links.
 type Transport struct {
 	Config
-	door
+	acceptor
 	identity identity
 	poller   *poller
 
@@ -62,20 +62,20 @@ type Transport struct {
 	spares    spares
 	polls     uint64
 	gathering
-	bell
+	doorbell
 }
 
 // Start adds the transport to its engine, whose lock must be held.
 func (t *Transport) Start(config Config) {
 	t.Config = config
 	t.identity = newIdentity(config.Table, config.Secret)
-	t.identity.guestSecret = config.GuestSecret
+	t.identity.remoteSecret = config.GuestSecret
 	t.inbox = make([]byte, inboxSize)
 	t.epoch = time.Now()
-	t.nap = time.AfterFunc(napLength, t.endNap)
+	t.rearmTimer = time.AfterFunc(rearmDelay, t.rearmIfIdle)
 	t.Engine.Add(t)
-	t.open(len(config.Table.World), t.Timeout, t.welcome, t.failToAccept)
-	t.goroutines.Go(t.answerBell)
+	t.open(len(config.Table.World), t.Timeout, t.serve, t.failToAccept)
+	t.goroutines.Go(t.answerDoorbell)
 	t.goroutines.Go(t.watchPeers)
 }
 
@@ -119,7 +119,7 @@ func (t *Transport) Close() {
 	closeAll(t.listeners)
 	if t.Engine != nil {
 		t.Engine.Lock()
-		t.nap.Stop()
+		t.rearmTimer.Stop()
 		t.flushGathered()
 		for _, l := range t.connected {
 			unix.Close(l.socket)

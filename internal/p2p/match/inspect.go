@@ -12,7 +12,7 @@ func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
 		if p == nil || p.lost != nil {
 			continue
 		}
-		if !yield(p.process, p2p.Traffic{Sent: p.announced + p.controlsSent, Heard: p.heard + p.controlsHeard}) {
+		if !yield(p.process, p2p.Traffic{Sent: p.announced + p.controlsSent, Heard: p.received + p.controlsReceived}) {
 			return
 		}
 	}
@@ -20,8 +20,8 @@ func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
 
 // Moving reports whether there is work that goes on without another call by any rank.
 func (m *Messenger) Moving() bool {
-	settling := !m.idlers.Empty() && m.sendTickets.inUse() == 0
-	return len(m.busy) > 0 || m.receiveTickets.inUse() > 0 || settling
+	settling := !m.flushes.Empty() && m.sendIDs.inUse() == 0
+	return len(m.busy) > 0 || m.receiveIDs.inUse() > 0 || settling
 }
 
 // Unmatched yields the receives and probes that wait for a message, and the sends that wait for a receive.
@@ -36,7 +36,7 @@ func (m *Messenger) Unmatched(yield func(p2p.Pending) bool) {
 			return
 		}
 	}
-	for s := range m.sendTickets.all {
+	for s := range m.sendIDs.all {
 		if !yield(p2p.Pending{Envelope: s.envelope, Peer: s.peer.process, Sending: true, Request: &s.Request}) {
 			return
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/muster-mpi/muster/internal/vector"
 )
 
-// remote is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
-type remote struct {
+// peerMemory is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
+type peerMemory struct {
 	pid      int
 	denied   bool
 	dead     atomic.Bool // its pid may be somebody else's by now
@@ -38,18 +38,18 @@ func (l *link) Expose(memory []byte) transport.Region {
 	return region
 }
 
-func (l *link) Claims() (inbound, outbound *atomic.Uint64) {
+func (l *link) ChunkCounters() (inbound, outbound *atomic.Uint64) {
 	if l.out.control != nil {
-		outbound = &l.out.claims
+		outbound = &l.out.chunkCounter
 	}
-	return &l.in.claims, outbound
+	return &l.in.chunkCounter, outbound
 }
 
-func (r *remote) Reaches(region transport.Region) bool {
+func (r *peerMemory) Reaches(region transport.Region) bool {
 	return region.Heap != 0 || !r.denied && r.pid != 0
 }
 
-func (r *remote) Read(dst []byte, src transport.Region, offset int) error {
+func (r *peerMemory) Read(dst []byte, src transport.Region, offset int) error {
 	if src.Heap == 0 {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
 	}
@@ -60,7 +60,7 @@ func (r *remote) Read(dst []byte, src transport.Region, offset int) error {
 	return err
 }
 
-func (r *remote) Write(dst transport.Region, offset int, src []byte) error {
+func (r *peerMemory) Write(dst transport.Region, offset int, src []byte) error {
 	if dst.Heap == 0 {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
 	}
@@ -72,7 +72,7 @@ func (r *remote) Write(dst transport.Region, offset int, src []byte) error {
 }
 
 // copyThroughKernel is a raw call because a chunk takes a fraction of a millisecond at most.
-func (r *remote) copyThroughKernel(call uintptr, local []byte, address uint64) error {
+func (r *peerMemory) copyThroughKernel(call uintptr, local []byte, address uint64) error {
 	if r.dead.Load() {
 		return unix.ESRCH
 	}
@@ -93,7 +93,7 @@ func (r *remote) copyThroughKernel(call uintptr, local []byte, address uint64) e
 }
 
 // inHeap returns part of the peer's heap, which is mapped again when it has grown.
-func (r *remote) inHeap(offset, size int) ([]byte, error) {
+func (r *peerMemory) inHeap(offset, size int) ([]byte, error) {
 	if offset+size > len(r.heap) {
 		unmap(r.heap)
 		var err error
@@ -104,7 +104,7 @@ func (r *remote) inHeap(offset, size int) ([]byte, error) {
 	return r.heap[offset : offset+size], nil
 }
 
-func (r *remote) closeHeap() {
+func (r *peerMemory) closeHeap() {
 	unmap(r.heap)
 	if r.heapFile != nil {
 		r.heapFile.Close()

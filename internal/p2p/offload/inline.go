@@ -6,8 +6,8 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 )
 
-// A hope is a receive without a request. It lasts for one call of TryRecv.
-type hope struct {
+// An inlineReceive is a receive without a request. It lasts for one call of TryRecv.
+type inlineReceive struct {
 	open     bool
 	envelope p2p.Envelope
 	memory   []byte
@@ -18,19 +18,19 @@ type hope struct {
 // that it has been told of, and that needs a request.
 func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	memory, contiguous := buf.Bytes()
-	if !m.layout.blind || !contiguous || !m.held.Empty() || len(m.early) > 0 || m.engine.Pending() {
+	if !m.layout.blind || !contiguous || !m.held.Empty() || len(m.unexpected) > 0 || m.engine.Pending() {
 		return 0, false
 	}
-	if m.sweep == nil {
-		m.postSweep()
+	if m.catchAll == nil {
+		m.postCatchAll()
 	}
 	polls := 8
 	if m.engine.Crowded() {
 		polls = 1
 	}
-	h := &m.hope
+	h := &m.inlineReceive
 	h.open, h.envelope, h.memory = true, envelope, memory
-	for i := 0; i < polls && m.sweep != nil; i++ {
+	for i := 0; i < polls && m.catchAll != nil; i++ {
 		m.fabric.Poll(m.done)
 	}
 	received := !h.open
@@ -38,13 +38,13 @@ func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	return h.size, received
 }
 
-// fulfil takes a swept packet if it is the message that is hoped for.
-func (h *hope) fulfil(p *peer, header *header, data []byte) bool {
+// take consumes a packet of the catch-all receive if it is the message that TryRecv waits for.
+func (h *inlineReceive) take(p *peer, header *header, data []byte) bool {
 	if !h.open || header.kind != kindEager || header.Envelope != h.envelope || len(data) > len(h.memory) {
 		return false
 	}
 	h.open, h.size = false, copy(h.memory, data)
-	p.heard(header.serial)
-	p.refund(len(data))
+	p.noteReceived(header.serial)
+	p.returnCredit(len(data))
 	return true
 }

@@ -30,8 +30,8 @@ func (n Name) Compare(other Name) int {
 	return cmp.Or(bytes.Compare(n.Job[:], other.Job[:]), cmp.Compare(n.Rank, other.Rank))
 }
 
-// guests are the processes of other jobs that a rank has met. The engine's lock guards them.
-type guests struct {
+// remotes are the processes of other jobs that a rank has met. The engine's lock guards them.
+type remotes struct {
 	byName      map[Name]*Peer
 	onAdmission []func(*Peer)
 	connections int
@@ -53,7 +53,7 @@ func (t *Table) Find(name Name) *Peer {
 	if name.Job == t.Self.Name().Job && uint(name.Rank) < uint(len(t.World)) {
 		return t.World[name.Rank]
 	}
-	return t.guests.byName[name]
+	return t.remotes.byName[name]
 }
 
 // Admit returns the peer that is a rank of a job, and gives it the next Index if it is new.
@@ -61,26 +61,26 @@ func (t *Table) Admit(job string, rank int, host string) *Peer {
 	if known := t.Find(NameOf(job, rank)); known != nil {
 		return known
 	}
-	if t.guests.byName == nil {
-		t.guests.byName = map[Name]*Peer{}
+	if t.remotes.byName == nil {
+		t.remotes.byName = map[Name]*Peer{}
 	}
-	p := &Peer{Job: job, Rank: rank, Index: len(t.World) + len(t.guests.byName), Host: host}
-	t.guests.byName[p.Name()] = p
-	for _, admitted := range t.guests.onAdmission {
+	p := &Peer{Job: job, Rank: rank, Index: len(t.World) + len(t.remotes.byName), Host: host}
+	t.remotes.byName[p.Name()] = p
+	for _, admitted := range t.remotes.onAdmission {
 		admitted(p)
 	}
 	return p
 }
 
 // OnAdmission makes Admit call f with each new peer, for a layer that keeps a slice of state by Index.
-func (t *Table) OnAdmission(f func(*Peer)) { t.guests.onAdmission = append(t.guests.onAdmission, f) }
+func (t *Table) OnAdmission(f func(*Peer)) { t.remotes.onAdmission = append(t.remotes.onAdmission, f) }
 
 // HasGuests reports whether the rank has ever met a process of another job.
-func (t *Table) HasGuests() bool { return len(t.guests.byName) > 0 }
+func (t *Table) HasGuests() bool { return len(t.remotes.byName) > 0 }
 
 // CountConnections adds to the number of reasons for which ConnectedOutside is true.
-func (t *Table) CountConnections(delta int) { t.guests.connections += delta }
+func (t *Table) CountConnections(delta int) { t.remotes.connections += delta }
 
 // ConnectedOutside reports whether the rank is connected to a process outside its world, or is in a call that may
 // connect it to one. If so, the state of its own job does not tell whether a wait of the rank can end.
-func (t *Table) ConnectedOutside() bool { return t.guests.connections > 0 }
+func (t *Table) ConnectedOutside() bool { return t.remotes.connections > 0 }
