@@ -103,7 +103,8 @@ func (e *endpoint) releaseMemory() error {
 	for op := range e.pinned {
 		e.pinned[op].end()
 	}
-	if e.packetRegion.release(); e.packets == nil {
+	e.packetRegion.release()
+	if e.packets == nil {
 		return nil
 	}
 	return unix.Munmap(e.packets)

@@ -47,7 +47,8 @@ func TestLibfabricConforms(t *testing.T) { overEachProvider(t, p2ptest.Ranks, co
 func TestLibfabricConformsWithRegisteredMemory(t *testing.T) {
 	registrations := ofi.RegisterAllMemory(t)
 	over(t, "tcp;ofi_rxm", p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
-		if conform(t, world); registrations() < 2 {
+		conform(t, world)
+		if registrations() < 2 {
 			t.Error("only the packets were registered")
 		}
 	})

@@ -51,7 +51,8 @@ func findProviders(job offload.Job) (*C.struct_fi_info, error) {
 		return nil, errclass.NoMem
 	}
 	defer C.muster_ofi_freeinfo(hints)
-	if hints.caps = C.FI_TAGGED | C.FI_SEND | C.FI_RECV; !job.OneHost {
+	hints.caps = C.FI_TAGGED | C.FI_SEND | C.FI_RECV
+	if !job.OneHost {
 		hints.caps |= C.FI_LOCAL_COMM | C.FI_REMOTE_COMM
 	}
 	hints.mode = C.FI_CONTEXT | C.FI_CONTEXT2

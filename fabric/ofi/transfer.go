@@ -46,7 +46,8 @@ func (e *endpoint) post(op offload.Op, pattern offload.Pattern, buf []byte, desc
 }
 
 func (e *endpoint) began(op offload.Op, err error) error {
-	if e.active[op] = err == nil; err != nil {
+	e.active[op] = err == nil
+	if err != nil {
 		e.pinned[op].end()
 	}
 	return err
@@ -59,7 +60,8 @@ func (e *endpoint) Cancel(op offload.Op) {
 
 // Poll is also what moves data and makes connections, where the provider's progress is manual.
 func (e *endpoint) Poll(done func(op offload.Op, size int, err error)) bool {
-	if e.read(); len(e.deferred) == 0 {
+	e.read()
+	if len(e.deferred) == 0 {
 		return false
 	}
 	for i := range e.deferred {
@@ -68,7 +70,8 @@ func (e *endpoint) Poll(done func(op offload.Op, size int, err error)) bool {
 			continue
 		}
 		e.active[c.op] = false
-		if e.pinned[c.op].end(); c.code == 0 {
+		e.pinned[c.op].end()
+		if c.code == 0 {
 			done(c.op, c.size, nil)
 		} else {
 			done(c.op, 0, failureOf(c.code))

@@ -71,7 +71,8 @@ func (l *loop) pollUntil(done func() bool) {
 			}
 			l.completed[op] = completion{size, err}
 		})
-		if must(l.T, l.Failure()); time.Now().After(deadline) {
+		must(l.T, l.Failure())
+		if time.Now().After(deadline) {
 			l.Fatal("nothing happened for a minute")
 		}
 	}
@@ -166,7 +167,8 @@ func TestAMessageThatRacesWithCancelIsReceivedOnce(t *testing.T) {
 			}
 			l.Cancel(recvOp)
 			must(t, l.await(sendOp).err)
-			if l.pollUntil(func() bool { return l.has(recvOp) }); errors.Is(l.completed[recvOp].err, offload.ErrCancelled) {
+			l.pollUntil(func() bool { return l.has(recvOp) })
+			if errors.Is(l.completed[recvOp].err, offload.ErrCancelled) {
 				l.await(recvOp)
 				must(t, l.Recv(recvOp, anything, buf))
 			}
@@ -179,7 +181,8 @@ func TestAMessageThatRacesWithCancelIsReceivedOnce(t *testing.T) {
 func (l *loop) fill(size int) int {
 	for kept := 0; ; kept++ {
 		must(l.T, l.Send(sendOp, 0, uint64(kept), 0, pattern(kept, size)))
-		if l.pollUntil(func() bool { return l.has(sendOp) || l.Pause() > 0 }); !l.has(sendOp) {
+		l.pollUntil(func() bool { return l.has(sendOp) || l.Pause() > 0 })
+		if !l.has(sendOp) {
 			return kept
 		}
 		must(l.T, l.await(sendOp).err)

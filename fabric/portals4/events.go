@@ -106,7 +106,8 @@ func (e *endpoint) fail(err error) {
 const checkEvery = time.Millisecond
 
 func (e *endpoint) Poll(done func(offload.Op, int, error)) bool {
-	if e.drain(); e.failure == nil {
+	e.drain()
+	if e.failure == nil {
 		now := time.Now()
 		if now.Sub(e.checked) > checkEvery {
 			e.checked = now

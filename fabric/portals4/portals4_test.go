@@ -81,7 +81,8 @@ func takeFlood(t *testing.T, world *mpi.Comm, sender, first, end int) {
 	got := make([]byte, floodSize)
 	for i := first; i < end; i++ {
 		status, err := mpi.Recv(world, got, sender, mpi.AnyTag)
-		if must(t, err); status.Tag == i && i > 0 {
+		must(t, err)
+		if status.Tag == i && i > 0 {
 			return
 		} else if status.Tag != 0 || !bytes.Equal(got, pattern(3*i+sender, floodSize)) {
 			t.Fatalf("message %d from rank %d is missing, out of order or damaged", i, sender)

@@ -25,7 +25,8 @@ func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) erro
 func (e *endpoint) Cancel(op offload.Op) {
 	o := &e.operations[op]
 	// Once an entry's event is in the queue, its handle may have passed to a later entry.
-	if e.drain(); o.state != posted {
+	e.drain()
+	if o.state != posted {
 		return
 	}
 	o.state = matched
@@ -33,7 +34,8 @@ func (e *endpoint) Cancel(op offload.Op) {
 		return
 	}
 	// The reference implementation also reports success for an entry that a message has just used up.
-	if e.drain(); o.state == matched {
+	e.drain()
+	if o.state == matched {
 		e.finish(o, 0, offload.ErrCancelled)
 	}
 }

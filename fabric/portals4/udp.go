@@ -31,7 +31,8 @@ func (e *endpoint) garblesMessages() (bool, error) {
 	e.operations, e.links = make([]operation, 2), []link{{address: e.c.self}}
 	err := cmp.Or(e.Recv(0, offload.Pattern{}, received), e.Send(1, 0, 0, 0, sent))
 	for start := time.Now(); err == nil && len(e.finished) < len(e.operations); runtime.Gosched() {
-		if e.drain(); time.Since(start) > e.timeout {
+		e.drain()
+		if time.Since(start) > e.timeout {
 			err = fmt.Errorf("a message from this rank to itself did not arrive in %v", e.timeout)
 		}
 	}

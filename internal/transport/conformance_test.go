@@ -60,7 +60,8 @@ func onEveryTransport(t *testing.T, size int, body func(t *testing.T, ends []*en
 					received: map[*proc.Peer]int{}, lost: map[*proc.Peer]error{}}
 				e.engine.Add(e)
 				e.stop = sync.OnceFunc(func() {
-					if e.engine.Stop(errors.New("stopped")); e.closeTransport != nil {
+					e.engine.Stop(errors.New("stopped"))
+					if e.closeTransport != nil {
 						e.closeTransport()
 					}
 				})
@@ -234,7 +235,8 @@ func TestAlertReachesAnIdleReceiver(t *testing.T) {
 		s := ends[0].send(ends[1], 0)
 		for n := 1; n <= 20; n++ {
 			ends[0].until("its frame go", func() bool {
-				if s.want = n; s.sent == n {
+				s.want = n
+				if s.sent == n {
 					s.link.Alert()
 				}
 				return s.sent == n

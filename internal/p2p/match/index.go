@@ -111,7 +111,8 @@ func (x *index[T]) grow() {
 
 func (x *index[T]) remove(k key, n *list.Node[T]) {
 	hole := x.find(k)
-	if x.buckets[hole].Remove(n); !x.buckets[hole].Empty() {
+	x.buckets[hole].Remove(n)
+	if !x.buckets[hole].Empty() {
 		return
 	}
 	x.used--

@@ -152,7 +152,8 @@ func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
 	if start() != freed || start() == held {
 		t.Fatal("the freed request must be reused now, and the held one not")
 	}
-	if held.Drop(); start() != held {
+	held.Drop()
+	if start() != held {
 		t.Error("not reused after its last ending")
 	}
 }

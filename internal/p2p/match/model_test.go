@@ -81,7 +81,8 @@ func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
 // step delivers the oldest frame of one wire and returns it.
 func (n *network) step(from, to int) (f frame, ok bool) {
 	w := n.wires[from][to]
-	if ok = len(w.frames) > 0; ok {
+	ok = len(w.frames) > 0
+	if ok {
 		f, w.frames = w.frames[0], w.frames[1:]
 		n.ranks[to].Deliver(n.peers[from], f.kind, f.header, f.payload)
 	}
@@ -197,7 +198,8 @@ func (m *model) receive(t *rapid.T) {
 	} else {
 		r.Request = m.ranks[0].Recv(nil, r.envelope, datatype.FromBytes(r.buf))
 	}
-	if m.receives = append(m.receives, r); i >= 0 {
+	m.receives = append(m.receives, r)
+	if i >= 0 {
 		r.got = m.unexpected[i]
 		m.unexpected = slices.Delete(m.unexpected, i, i+1)
 	} else {

@@ -50,7 +50,8 @@ func (m *Messenger) Place(_ *proc.Peer, header transport.Header, size int) []byt
 // Placed counts the bytes that have been put where Place said.
 func (m *Messenger) Placed(_ *proc.Peer, header transport.Header, size int) {
 	r := m.receiveIDs.operation(header.Context)
-	if r.received += size; r.received == r.Status.Bytes() {
+	r.received += size
+	if r.received == r.Status.Bytes() {
 		r.finishTransfer()
 	}
 }

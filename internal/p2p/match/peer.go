@@ -74,7 +74,8 @@ func (p *peer) dial() bool {
 	p.link = link
 	p.singleCopy, _ = link.(transport.SingleCopy)
 	p.inline, _ = link.(transport.Inline)
-	if p.network, _ = link.(transport.Network); p.network != nil {
+	p.network, _ = link.(transport.Network)
+	if p.network != nil {
 		p.eagerLimit = p.network.EagerLimit()
 	}
 	return true

@@ -38,7 +38,8 @@ func (q *postedQueue) remove(r *receive) {
 
 // unlink removes a receive that is not in the index.
 func (q *postedQueue) unlink(r *receive) {
-	if r.isPosted = false; q.unindexed == &r.inOrder {
+	r.isPosted = false
+	if q.unindexed == &r.inOrder {
 		q.unindexed = r.inOrder.Next
 	}
 	q.order.Remove(&r.inOrder)

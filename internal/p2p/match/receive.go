@@ -226,7 +226,8 @@ func (r *receive) takePiece(piece []byte) {
 	} else {
 		r.cursor.Unpack(piece)
 	}
-	if r.received += len(piece); r.received == r.Status.Bytes() {
+	r.received += len(piece)
+	if r.received == r.Status.Bytes() {
 		r.finishTransfer()
 	}
 }

@@ -45,7 +45,8 @@ func (l *closableLink) Close() { l.closed = true }
 func TestLosingAPeerClosesItsLink(t *testing.T) {
 	n, link := newNetwork(t, 2), &closableLink{}
 	n.ranks[0].peer(n.peers[1]).link = link
-	if n.ranks[0].Lose(n.peers[1], errclass.ProcAborted); !link.closed {
+	n.ranks[0].Lose(n.peers[1], errclass.ProcAborted)
+	if !link.closed {
 		t.Error("the link may still hold a buffer")
 	}
 }

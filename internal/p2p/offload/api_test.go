@@ -53,7 +53,8 @@ func TestPersistentAndBufferedSendsRunOverAFabric(t *testing.T) {
 		}
 		for round := range 3 {
 			_, err := mpi.Recv(world, in, other, 0)
-			if must(t, err); in[len(in)-1] != round {
+			must(t, err)
+			if in[len(in)-1] != round {
 				t.Fatalf("round %d brought %d", round, in[len(in)-1])
 			}
 		}
@@ -89,7 +90,8 @@ func TestFilesRunOverAFabric(t *testing.T) {
 		got := make([]byte, ranks)
 		_, err = mpiio.ReadAll(f, got, mpiio.At(0))
 		must(t, err, f.Close())
-		if slices.Sort(got); !slices.Equal(got, []byte{1, 2, 3}) {
+		slices.Sort(got)
+		if !slices.Equal(got, []byte{1, 2, 3}) {
 			t.Errorf("the file holds %v", got)
 		}
 	}))
@@ -107,7 +109,8 @@ func TestMoreCommunicatorsThanIDsKeepTheirMessagesApart(t *testing.T) {
 		}
 		for i, c := range slices.Backward(comms) {
 			got, _, err := mpi.RecvValue[int](c, mpi.AnySource, mpi.AnyTag)
-			if must(t, err); got != i {
+			must(t, err)
+			if got != i {
 				t.Fatalf("communicator %d has the message of %d", i, got)
 			}
 		}
@@ -138,7 +141,8 @@ func TestShutDownFinishesFreedReceives(t *testing.T) {
 			must(t, mpi.Irecv(world, got[i:i+1], (world.Rank()+3)%ranks, 0).Free())
 			must(t, mpi.Isend(world, []int{1}, (world.Rank()+3)%ranks, 0).Free())
 		}
-		if must(t, s.Close()); slices.Contains(got, 0) {
+		must(t, s.Close())
+		if slices.Contains(got, 0) {
 			t.Errorf("message %d was not received", slices.Index(got, 0))
 		}
 	})

@@ -50,7 +50,8 @@ func (m *Messenger) wantCatchAllIfKept() {
 	if m.catchAll != nil || m.catchAllWanted {
 		return
 	}
-	if m.catchAllWanted = m.peeker == nil; m.peeker != nil {
+	m.catchAllWanted = m.peeker == nil
+	if m.peeker != nil {
 		_, _, m.catchAllWanted = m.peeker.Peek(m.layout.everything())
 	}
 }
@@ -148,13 +149,15 @@ func (m *Messenger) firstUnexpected(envelope *p2p.Envelope) *unexpectedMessage {
 func (m *Messenger) removeUnexpected(a *unexpectedMessage) {
 	m.allUnexpected.remove(messageID{a.peer, a.header.serial})
 	unexpected := a.queue
-	if a.dequeue(); unexpected.Empty() {
+	a.dequeue()
+	if unexpected.Empty() {
 		delete(m.unexpected, a.header.Context)
 	}
 }
 
 func (m *Messenger) discard(a *unexpectedMessage) {
-	if m.removeUnexpected(a); a.header.kind.hasData() {
+	m.removeUnexpected(a)
+	if a.header.kind.hasData() {
 		a.peer.returnCredit(len(a.data))
 	}
 }

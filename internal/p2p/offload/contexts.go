@@ -65,7 +65,8 @@ func (m *Messenger) openContext(whole uint64) *context {
 
 func (m *Messenger) retireNext() {
 	for range m.byID {
-		if m.hand = (m.hand + 1) % len(m.byID); m.retire(m.byID[m.hand]) {
+		m.hand = (m.hand + 1) % len(m.byID)
+		if m.retire(m.byID[m.hand]) {
 			return
 		}
 	}
@@ -93,7 +94,8 @@ func (m *Messenger) released(c *context, p *peer) {
 	if c == nil {
 		return
 	}
-	if delete(c.holders, p); m.closeIfReleased(c) {
+	delete(c.holders, p)
+	if m.closeIfReleased(c) {
 		asks := m.asks
 		m.asks = nil
 		for _, a := range asks {

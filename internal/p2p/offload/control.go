@@ -17,14 +17,16 @@ type controls struct {
 func (m *Messenger) postStanding() {
 	for ; m.standingPosted < len(m.standing); m.standingPosted++ {
 		s := m.standing[(m.oldestStanding+m.standingPosted)%len(m.standing)]
-		if s.role = standing; !m.posting(m.fabric.Recv(s.op, Pattern{Bits: m.layout.aside}, s.memory)) {
+		s.role = standing
+		if !m.posting(m.fabric.Recv(s.op, Pattern{Bits: m.layout.aside}, s.memory)) {
 			return
 		}
 	}
 }
 
 func (m *Messenger) controlled(s *slot, size int, err error) {
-	if s.ready, s.size = true, size; err != nil {
+	s.ready, s.size = true, size
+	if err != nil {
 		s.size = 0 // Its sender is gone.
 	}
 	for s = m.standing[m.oldestStanding]; s.ready; s = m.standing[m.oldestStanding] {
@@ -85,7 +87,8 @@ func (s *send) answered(h *header) {
 // open sends a control that is no answer, and so may be the start of a conversation.
 func (p *peer) open(h header, payload []byte) {
 	p.m.serial++
-	if h.serial = p.m.serial; p.closeState != closedByPeer {
+	h.serial = p.m.serial
+	if p.closeState != closedByPeer {
 		p.closeState = connected
 	}
 	p.sendControl(h, payload)

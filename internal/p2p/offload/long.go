@@ -88,7 +88,8 @@ func (m *Messenger) fetched(s *slot, err error) {
 		return
 	}
 	r.slot = nil
-	switch r.fetched += size; {
+	r.fetched += size
+	switch {
 	case err != nil:
 		r.enqueue(&r.peer.failedFetches, r)
 		r.peer.markBroken(err)
@@ -147,13 +148,15 @@ func (s *send) sendPiece() bool {
 
 // pieceSent may come after the next CTS, and even after the completion of a later piece.
 func (s *send) pieceSent() {
-	if s.pieces--; s.pieces == 0 && s.queue == nil && s.cts.Tag != 0 {
+	s.pieces--
+	if s.pieces == 0 && s.queue == nil && s.cts.Tag != 0 {
 		s.delivered()
 	}
 }
 
 func (m *Messenger) stage(s *slot, size int) []byte {
-	if s.staging = m.stagings.Get(); s.staging == nil {
+	s.staging = m.stagings.Get()
+	if s.staging == nil {
 		s.staging = new([stagingSize]byte)
 	}
 	return s.staging[:size]

@@ -72,7 +72,8 @@ func (p *peer) emit(bits uint64, h *header, data datatype.Buffer) bool {
 		return false
 	}
 	if size > m.limits.Inject {
-		if s = p.sendingSlot(); s == nil {
+		s = p.sendingSlot()
+		if s == nil {
 			return false
 		}
 		packet = s.memory
@@ -210,7 +211,8 @@ func (p *peer) mayGoEagerly(size int) bool {
 }
 
 func (p *peer) returnCredit(size int) {
-	if p.owed += unexpectedCost + size; p.owed >= p.m.config.Budget/4 {
+	p.owed += unexpectedCost + size
+	if p.owed >= p.m.config.Budget/4 {
 		p.sendControl(header{kind: kindCredit, size: uint64(p.owed)}, nil)
 		p.owed = 0
 	}

@@ -100,14 +100,16 @@ func (m *Messenger) claimArrived(s *slot, size int, err error) {
 func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r := claimed.Operation().(*receive)
 	r.dequeue()
-	if r.buf, r.capacity = buf, buf.Size(); r.slot == nil {
+	r.buf, r.capacity = buf, buf.Size()
+	if r.slot == nil {
 		r.acceptClaim()
 	}
 }
 
 func (r *receive) acceptClaim() {
 	a := r.claim
-	if r.claim = nil; a == nil {
+	r.claim = nil
+	if a == nil {
 		r.Finish()
 	} else {
 		r.accept(a.peer, &a.header, a.data)

@@ -166,7 +166,8 @@ func (s *send) withdraw(cause error) {
 	if s.cancelling || s.Status.Cancelled || s.Status.Err() != nil || s.peer.lost != nil || s.state == streaming {
 		return
 	}
-	if s.cancelCause = cause; s.state == queued {
+	s.cancelCause = cause
+	if s.state == queued {
 		s.cancelAnswered(true)
 		return
 	}

@@ -73,7 +73,8 @@ func aSinkGetsAlignedPiecesInOrder(r *rank) {
 		case 0:
 			var c collector
 			r.describes(r.wait(r.RecvInto(r.world[1], r.envelope(1, 0), size+1, &c)), 1, 0, size)
-			if r.same(c.data, pattern(2, size)); c.misplaced {
+			r.same(c.data, pattern(2, size))
+			if c.misplaced {
 				r.Fatal("a piece was out of place")
 			}
 		}
@@ -88,7 +89,8 @@ func aMessageThatDoesNotFitIsTruncated(r *rank) {
 				receiving := r.irecv(anySource, anyTag, buf[:room])
 				return func() {
 					status, err := receiving.Await()
-					if r.describes(status, 1, 5, room); !errors.Is(err, errclass.Truncate) {
+					r.describes(status, 1, 5, room)
+					if !errors.Is(err, errclass.Truncate) {
 						r.Fatalf("the error is %v", err)
 					}
 					r.same(buf, slices.Concat(pattern(3, size)[:room], make([]byte, size-room)))
@@ -107,7 +109,8 @@ func anotherLabelFailsTheReceive(r *rank) {
 			receiving := r.Recv(r.world[1], envelope, datatype.FromBytes(make([]byte, size)))
 			return func() {
 				status, err := receiving.Await()
-				if r.describes(status, 1, 0, 0); !errors.Is(err, p2p.LabelMismatch{Got: sent, Want: wanted}) {
+				r.describes(status, 1, 0, 0)
+				if !errors.Is(err, p2p.LabelMismatch{Got: sent, Want: wanted}) {
 					r.Fatalf("the error is %v", err)
 				}
 			}
@@ -125,13 +128,15 @@ func aSynchronousSendWaitsForItsReceive(r *rank) {
 				r.probe(1, 0) // A probe is no receive.
 			}
 			r.barrier()
-			if r.barrier(); r.self == 0 {
+			r.barrier()
+			if r.self == 0 {
 				r.expect(1, 0, pattern(5, size))
 			}
 			continue
 		}
 		sending := r.issend(0, 0, pattern(5, size))
-		if r.barrier(); sending.Completed() {
+		r.barrier()
+		if sending.Completed() {
 			r.Fatalf("the send of %d bytes completed without a receive", size)
 		}
 		r.barrier()

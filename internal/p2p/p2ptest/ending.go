@@ -23,7 +23,8 @@ func aCancelledReceiveTakesNothing(r *rank) {
 	if r.self == 0 && (!r.cancel(r.irecv(1, 0, buf)) || !r.cancel(r.irecv(anySource, anyTag, buf))) {
 		r.Fatal("a receive without a message was not cancelled")
 	}
-	if r.barrier(); r.self == 1 {
+	r.barrier()
+	if r.self == 1 {
 		r.send(0, 0, pattern(1, short))
 	} else if r.self == 0 {
 		r.expect(1, 0, pattern(1, short))
@@ -40,7 +41,8 @@ func aCancelledSendIsNotReceived(r *rank) {
 			}
 			r.send(0, 0, pattern(4, short))
 		}
-		if r.barrier(); r.self == 0 {
+		r.barrier()
+		if r.self == 0 {
 			r.expect(1, 0, pattern(1, short))
 			r.expect(1, 0, pattern(4, short))
 		}
@@ -123,7 +125,8 @@ func droppedRequestsRunOn(r *rank) {
 			r.expect(1, 1, nil)
 		}
 		r.barrier()
-		if r.wait(r.Flush(nil)); r.self == 0 {
+		r.wait(r.Flush(nil))
+		if r.self == 0 {
 			r.same(buf, pattern(6, size))
 		}
 		r.barrier()
@@ -171,7 +174,8 @@ func flushFailsSendsThatHaveNoReceive(r *rank) {
 	r.barrier()
 	vain := []*request.Request{r.isend(next, 0, pattern(0, long)), r.issend(next, 0, nil)}
 	awaited := r.isend(next, 1, pattern(7, long))
-	if r.wait(r.Flush(errCause)); !awaited.Released() || !vain[0].Released() || !vain[1].Released() {
+	r.wait(r.Flush(errCause))
+	if !awaited.Released() || !vain[0].Released() || !vain[1].Released() {
 		r.Fatal("a send outlasted the flush")
 	}
 	r.failsWithCause(vain...)

@@ -151,7 +151,8 @@ func theLastOfManyReceivesCanMatchFirst(r *rank) {
 	for tag := 0; tag < many && r.self == 0; tag++ {
 		receives = append(receives, r.irecv(1, tag, bufs[tag][:]))
 	}
-	if r.barrier(); r.self == 1 {
+	r.barrier()
+	if r.self == 1 {
 		r.wait(r.issend(0, many-1, pattern(many-1, short)))
 		r.wait(r.sendMany(many-1, func(i int) (int, int) { return i, short })...)
 	}

@@ -48,7 +48,8 @@ func (l *link) Extract(kind transport.Kind, header transport.Header, dst []byte,
 	}
 	c, seq := &r.cells[r.next.cells%cellCount], r.next.cells+1
 	for c.seq.Load() != seq {
-		if looks--; looks <= 0 {
+		looks--
+		if looks <= 0 {
 			return 0, false
 		}
 	}
@@ -56,7 +57,8 @@ func (l *link) Extract(kind transport.Kind, header transport.Header, dst []byte,
 	if c.kind != kind || c.header != header || size > len(dst) {
 		return 0, false
 	}
-	switch r.next.cells = seq; {
+	r.next.cells = seq
+	switch {
 	case size == 8:
 		*(*[8]byte)(dst) = [8]byte(c.inline[:])
 	case size <= inlineSize:

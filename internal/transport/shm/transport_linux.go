@@ -92,7 +92,8 @@ func (t *Transport) Arm() bool {
 		l.Alert()
 	}
 	for _, l := range t.inbound {
-		if set(&l.in.readerAsleep, 1); l.in.peek() != nil {
+		set(&l.in.readerAsleep, 1)
+		if l.in.peek() != nil {
 			return false
 		}
 	}

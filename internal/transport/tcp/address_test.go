@@ -84,7 +84,8 @@ func TestInterfacesAreThoseThatPackageNetSees(t *testing.T) {
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -61,7 +61,8 @@ func (r *recorder) Deliver(_ *proc.Peer, kind transport.Kind, header transport.H
 }
 
 func (r *recorder) Place(_ *proc.Peer, header transport.Header, size int) []byte {
-	if r.place = nil; header.Label%2 == 1 {
+	r.place = nil
+	if header.Label%2 == 1 {
 		r.place = make([]byte, size)
 	}
 	return r.place
@@ -124,7 +125,8 @@ func (r *rank) await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Microsecond) {
 		ok := false
-		if r.locked(func() { ok = holds() }); ok {
+		r.locked(func() { ok = holds() })
+		if ok {
 			return
 		}
 		if time.Now().After(deadline) {

@@ -109,7 +109,8 @@ func (p *parser) advance(inbox []byte, n int) error {
 			p.partial, p.whole = append(p.spares.grow(p.partial[:0], size), data...), size
 			return nil
 		}
-		if data = data[size:]; size%alignment != 0 {
+		data = data[size:]
+		if size%alignment != 0 {
 			data = inbox[:copy(inbox, data)]
 		}
 	}
@@ -160,7 +161,8 @@ func (p *parser) stepInBulk(data []byte) int {
 
 func (p *parser) placed(n int) {
 	p.place = p.place[n:]
-	if p.missing -= n; p.missing == 0 {
+	p.missing -= n
+	if p.missing == 0 {
 		p.place = nil
 		p.receiver.Placed(p.from, p.header.Header, p.header.size)
 	}

@@ -36,7 +36,8 @@ func parseInReads(t *testing.T, stream []byte, most int) *outcome {
 			o.failure = err.Error()
 			break
 		}
-		if stream = stream[n:]; len(p.partial) >= headerSize+transport.MaxNetworkPayload {
+		stream = stream[n:]
+		if len(p.partial) >= headerSize+transport.MaxNetworkPayload {
 			t.Fatalf("the parser holds %d bytes", len(p.partial))
 		}
 	}
@@ -49,7 +50,8 @@ func parseInReads(t *testing.T, stream []byte, most int) *outcome {
 func encoded(h frameHeader, payload []byte) []byte {
 	b := make([]byte, headerSize)
 	h.put(b)
-	if b = append(b, payload...); h.form == formPlain {
+	b = append(b, payload...)
+	if h.form == formPlain {
 		b = append(b, make([]byte, padded(len(payload))-len(payload))...)
 	}
 	return b

@@ -37,7 +37,8 @@ func (l *link) gather() bool {
 	if l.poll != t.polls {
 		l.poll, l.frames = t.polls, 0
 	}
-	if l.frames++; l.frames <= framesBeforeGathering {
+	l.frames++
+	if l.frames <= framesBeforeGathering {
 		return false
 	}
 	if !t.alarmSet && !t.delivering {

@@ -101,7 +101,8 @@ func (id *identity) readGreeting(r io.Reader) (g greeting, secret []byte, err er
 	if _, err := io.ReadFull(r, g[rankAt:]); err != nil {
 		return g, nil, err
 	}
-	if secret = id.secretWith(g.name()); secret == nil {
+	secret = id.secretWith(g.name())
+	if secret == nil {
 		return g, nil, errOtherJob
 	}
 	return g, secret, nil

@@ -142,7 +142,8 @@ func (l *link) write() bool {
 		_ = unix.Shutdown(l.socket, unix.SHUT_RDWR) // So that reading comes to an end too.
 		return true
 	}
-	if l.written(n); len(l.outbox) > 0 || l.zeroCopy != nil {
+	l.written(n)
+	if len(l.outbox) > 0 || l.zeroCopy != nil {
 		l.become(blocked)
 	} else {
 		l.become(writable)
@@ -155,11 +156,13 @@ func (l *link) written(n int) {
 		ofZeroCopy := min(max(n-l.zeroCopyAt, 0), len(l.zeroCopy))
 		n -= ofZeroCopy
 		l.zeroCopyAt = max(l.zeroCopyAt-n, 0)
-		if l.zeroCopy = l.zeroCopy[ofZeroCopy:]; len(l.zeroCopy) == 0 {
+		l.zeroCopy = l.zeroCopy[ofZeroCopy:]
+		if len(l.zeroCopy) == 0 {
 			l.zeroCopy = nil
 		}
 	}
-	if l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]; len(l.outbox) == 0 {
+	l.outbox = l.outbox[:copy(l.outbox, l.outbox[n:])]
+	if len(l.outbox) == 0 {
 		l.t.spares.release(&l.outbox)
 	}
 }

@@ -129,7 +129,8 @@ func TestLinkIsAcknowledgedOnlyWhenThePeerHasEverything(t *testing.T) {
 	sent := 1
 	job[1].locked(func() {
 		job[0].locked(func() {
-			if sent += fill(job[0].to(1)); job[0].to(1).Acknowledged() {
+			sent += fill(job[0].to(1))
+			if job[0].to(1).Acknowledged() {
 				t.Error("the link is acknowledged while its peer reads nothing")
 			}
 		})

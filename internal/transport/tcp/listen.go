@@ -94,7 +94,8 @@ func (d *acceptor) bind(addresses []Address, port uint16) (failure error) {
 			d.own, d.listeners = append(d.own, address), append(d.listeners, listener)
 			continue
 		}
-		if failure = fmt.Errorf("listening on %v: %w", where, err); errors.Is(err, unix.EADDRINUSE) {
+		failure = fmt.Errorf("listening on %v: %w", where, err)
+		if errors.Is(err, unix.EADDRINUSE) {
 			closeAll(d.listeners)
 			return failure
 		}
@@ -180,7 +181,8 @@ func (t *Transport) serve(conn *os.File) {
 		return
 	}
 	var l *link
-	if t.locked(func() { l = t.link(t.Table.Find(name)) }); l == nil {
+	t.locked(func() { l = t.link(t.Table.Find(name)) })
+	if l == nil {
 		return
 	}
 	// When both ends dial, the lower name decides: it awaits the answer to a proof that it has sent, and sends none

@@ -32,7 +32,8 @@ func (t *Transport) Poll() bool {
 	if len(t.connected) == 0 {
 		return false
 	}
-	if t.polls++; !t.polled.Load() {
+	t.polls++
+	if !t.polled.Load() {
 		t.polled.Store(true)
 	}
 	t.flushGathered()
@@ -99,7 +100,8 @@ func (l *link) updateWatch() {
 	t := l.t
 	var events int16
 	if l.state != ended && (t.armed || len(t.connected) > mostLinksWithoutPoller) {
-		if events = unix.POLLIN; l.state == blocked {
+		events = unix.POLLIN
+		if l.state == blocked {
 			events |= unix.POLLOUT
 		}
 	}

@@ -67,7 +67,8 @@ func (n *Network) Open(job offload.Job) (offload.Fabric, error) {
 	if n.endpoints == nil {
 		n.endpoints = map[int]*endpoint{}
 	}
-	if n.endpoints[job.Rank] = e; n.Capable {
+	n.endpoints[job.Rank] = e
+	if n.Capable {
 		return capable{e}, nil
 	}
 	return e, nil
