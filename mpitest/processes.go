@@ -22,6 +22,17 @@ const (
 	diedMark = "\x1fmpitest-died "
 )
 
+// A copy of the test binary starts some of the ranks when one process has too few descriptors for all.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == launch.HelperFlag {
+		err := launch.RunHelper(os.Args[2:], []string{"true"})
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
+		os.Exit(launch.ExitCode(err))
+	}
+}
+
 var calls struct {
 	sync.Mutex
 	made map[*testing.T]int
@@ -76,6 +87,7 @@ func (c *config) runProcesses(t *testing.T, transport Transport, test, call stri
 	output := &rankOutput{t: t}
 	err = launch.Run(t.Context(), launch.Job{
 		Apps:    []launch.App{{Argv: argv, Count: c.ranks, Env: env}},
+		Access:  launch.Access{Helper: argv[0], LocalOnly: true},
 		Timeout: c.timeout, Stdout: output, Stderr: output, FaultTolerant: c.faultTolerant, Testing: true,
 	})
 	switch {

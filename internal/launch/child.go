@@ -167,7 +167,7 @@ func (j Job) hostsNamed(list string) ([]hostlist.Host, error) {
 	}
 	hosts, err := hostlist.ParseList(list, nil)
 	for i, h := range hosts {
-		if j.Access.Helper == "" && !h.IsThisMachine() {
+		if (j.Access.Helper == "" || j.Access.LocalOnly) && !h.IsThisMachine() {
 			return nil, errors.New("only a job of Muster's mpirun can spawn on another host")
 		}
 		if !strings.Contains(list, ":") {

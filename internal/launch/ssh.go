@@ -32,6 +32,8 @@ type Access struct {
 	// PlatformOf, if set, returns GOOS/GOARCH for a Go executable. It is left to mpirun because every rank links this
 	// package, and the readers of executables would slow its start.
 	PlatformOf func(path string) string
+	// LocalOnly keeps Helper for ranks that are too many for one process, and refuses to spawn on other hosts.
+	LocalOnly bool
 	// Preload copies every program to the hosts, and not only the Go programs that they lack.
 	Preload bool
 	// Retry is for how long a host that ssh cannot reach is tried again.
