@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,13 +19,13 @@ import (
 // until the test resumes it. Between two stops the test may do anything that a peer, the program or the clock could.
 type simulation struct {
 	*Engine
-	t       *testing.T
-	sources [2]*scriptedSource
-	stopAt  string // where a goroutine is stopped, or ""
-	resumed chan struct{}
-	ops     []*operation
-	log     []string
-	arms    int
+	t        *testing.T
+	sources  [2]*scriptedSource
+	position atomic.Value // a string; atomic since a timer, and not the test, may have woken its writer
+	resumed  chan struct{}
+	ops      []*operation
+	log      []string
+	arms     int
 }
 
 // A scriptedSource has the sleep handshake of a shared-memory ring.
@@ -82,8 +83,14 @@ func onProgramThread() bool {
 }
 
 func (s *simulation) stop(at string) {
-	s.stopAt = at
+	s.position.Store(at)
 	<-s.resumed
+}
+
+// stopAt says where a goroutine is stopped, or returns "".
+func (s *simulation) stopAt() string {
+	at, _ := s.position.Load().(string)
+	return at
 }
 
 func (src *scriptedSource) Poll() bool {
@@ -158,14 +165,14 @@ func (s *simulation) call(what string, ofProgram bool, body func()) {
 }
 
 func (s *simulation) resume() {
-	s.step(s.stopAt, func() {
-		s.stopAt = ""
+	s.step(s.stopAt(), func() {
+		s.position.Store("")
 		s.resumed <- struct{}{}
 	})
 }
 
 func (s *simulation) runTo(at string) {
-	for s.stopAt != at {
+	for s.stopAt() != at {
 		s.resume()
 	}
 }
@@ -174,7 +181,7 @@ func (s *simulation) runTo(at string) {
 func (s *simulation) settle() {
 	for range 2 {
 		s.step("time passes", func() { time.Sleep(longestInterval) })
-		for steps := 0; s.stopAt != ""; steps++ {
+		for steps := 0; s.stopAt() != ""; steps++ {
 			if steps == 10000 {
 				panic("the engine does not go to sleep: " + strings.Join(s.log[:200], "; "))
 			}
@@ -241,7 +248,7 @@ func (s *simulation) ring(src *scriptedSource) {
 }
 
 func (s *simulation) randomStep(random *rand.Rand, mayFail bool) {
-	if s.stopAt != "" && random.IntN(3) != 0 {
+	if s.stopAt() != "" && random.IntN(3) != 0 {
 		s.resume()
 		return
 	}
