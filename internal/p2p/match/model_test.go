@@ -13,10 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
-	"github.com/muster-mpi/muster/internal/proc"
-	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
-	"github.com/muster-mpi/muster/internal/transport"
 )
 
 func TestMain(m *testing.M) {
@@ -27,101 +24,28 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A network is messengers joined by wires whose frames move only when the test says so.
-type network struct {
-	peers []*proc.Peer
-	ranks []*Messenger
-	wires [][]*wire // by sender and receiver
-}
-
-type frame struct {
-	kind    transport.Kind
-	header  transport.Header
-	payload []byte
-}
-
-type wire struct {
-	frames   []frame
-	reserved []byte
-	alerts   int
-}
-
-func (w *wire) Reserve(size int) ([]byte, bool) {
-	const room = 3
-	w.reserved = make([]byte, size)
-	return w.reserved, len(w.frames) < room
-}
-
-func (w *wire) Commit(kind transport.Kind, header transport.Header) {
-	w.frames = append(w.frames, frame{kind, header, w.reserved})
-}
-
-func (w *wire) Alert() { w.alerts++ }
-
-const testEagerLimit, testBudget = 100, 2000
-
-func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
-	n := &network{peers: proc.NewJob("test", make([]string, size))}
-	for rank := range size {
-		wires := make([]*wire, size)
-		for i := range wires {
-			wires[i] = &wire{}
-		}
-		engine := progress.New(progress.SharedProcess, 0)
-		t.Cleanup(func() { engine.Stop(nil) })
-		n.wires = append(n.wires, wires)
-		n.ranks = append(n.ranks, New(engine, proc.NewTable(n.peers, rank), Config{
-			EagerLimit: testEagerLimit, Budget: testBudget,
-			Dial: func(p *proc.Peer) (transport.Link, error) { return wires[p.Rank], nil },
-		}))
-	}
-	return n
-}
-
-// step delivers the oldest frame of one wire and returns it.
-func (n *network) step(from, to int) (f frame, ok bool) {
-	w := n.wires[from][to]
-	ok = len(w.frames) > 0
-	if ok {
-		f, w.frames = w.frames[0], w.frames[1:]
-		n.ranks[to].Deliver(n.peers[from], f.kind, f.header, f.payload)
-	}
-	return f, ok
-}
-
-// settle runs the network until nothing moves.
-func (n *network) settle(step func(from, to int) (frame, bool)) {
-	for moved := true; moved; {
-		moved = false
-		for from, m := range n.ranks {
-			moved = m.Poll() || moved
-			for to := range n.ranks {
-				_, ok := step(from, to)
-				moved = moved || ok
-			}
-		}
-	}
-}
-
 type modelSend struct {
-	*request.Request
-	envelope  p2p.Envelope
-	data      []byte
-	cancelled bool
+	*request.Request // nil after TrySend
+	envelope         p2p.Envelope
+	data             []byte
+	buf              []byte // the copy of data that is sent; nil once the program has reused it
+	cancelled        bool
 }
 
 type modelRecv struct {
 	*request.Request
-	envelope  p2p.Envelope
-	buf       []byte
-	got       *modelSend
-	cancelled bool
+	envelope      p2p.Envelope
+	buf           []byte
+	got           *modelSend
+	completedWith []byte // what buf held when the request completed
+	cancelled     bool
 }
 
 // A model is the receiving rank 0 as two lists that are scanned. It sees what that rank sees: its own calls, and
 // the announcements and cancellations that the wires bring.
 type model struct {
 	*network
+	sizes      *rapid.Generator[int]
 	sends      []*modelSend
 	receives   []*modelRecv
 	travelling [3][]*modelSend // by sender, not yet announced to rank 0
@@ -173,21 +97,23 @@ func drawEnvelope(t *rapid.T, leastSource, leastTag int32) p2p.Envelope {
 	return e
 }
 
-var sizes = rapid.SampledFrom([]int{0, 8, testEagerLimit, testEagerLimit + 1, 3*pieceSize + 5})
-
 func (m *model) send(t *rapid.T) {
-	s := &modelSend{envelope: drawEnvelope(t, 0, 0), data: make([]byte, sizes.Draw(t, "size"))}
+	s := &modelSend{envelope: drawEnvelope(t, 0, 0), data: make([]byte, m.sizes.Draw(t, "size"))}
 	for i := 0; i < len(s.data); i += 7 {
 		s.data[i] = byte(1 + len(m.sends) + i)
 	}
 	mode := rapid.SampledFrom([]p2p.Mode{p2p.Standard, p2p.Synchronous, p2p.Crossing}).Draw(t, "mode")
 	from := s.envelope.Source
-	s.Request = m.ranks[from].Send(m.peers[0], s.envelope, datatype.FromBytes(s.data), mode)
+	s.buf = bytes.Clone(s.data)
+	buf := datatype.FromBytes(s.buf)
+	if mode != p2p.Standard || rapid.Bool().Draw(t, "with a request") || !m.ranks[from].TrySend(m.peers[0], s.envelope, buf) {
+		s.Request = m.ranks[from].Send(m.peers[0], s.envelope, buf, mode)
+	}
 	m.sends, m.travelling[from] = append(m.sends, s), append(m.travelling[from], s)
 }
 
 func (m *model) receive(t *rapid.T) {
-	r := &modelRecv{envelope: drawEnvelope(t, request.AnySource, -1), buf: make([]byte, sizes.Draw(t, "room"))}
+	r := &modelRecv{envelope: drawEnvelope(t, request.AnySource, -1), buf: make([]byte, m.sizes.Draw(t, "room"))}
 	i := m.oldest(r.envelope)
 	if status, found := m.ranks[0].Probe(r.envelope); found != (i >= 0) || found && status.Bytes() != len(m.unexpected[i].data) {
 		t.Fatalf("probe found %v with %+v; the model has message %d", found, status, i)
@@ -207,7 +133,62 @@ func (m *model) receive(t *rapid.T) {
 	}
 }
 
+// tryReceive names the next message of a sender, so that the short cut is open unless matching forbids it.
+func (m *model) tryReceive(t *rapid.T) {
+	from := rapid.IntRange(1, 2).Draw(t, "from")
+	if len(m.travelling[from]) == 0 {
+		from = 3 - from
+	}
+	if len(m.travelling[from]) == 0 {
+		return
+	}
+	s, buf := m.travelling[from][0], make([]byte, testEagerLimit)
+	size, ok := m.ranks[0].TryRecv(m.peers[from], s.envelope, datatype.FromBytes(buf))
+	if !ok {
+		return
+	}
+	if m.oldest(s.envelope) >= 0 || slices.ContainsFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, s.envelope) }) {
+		t.Fatal("the inline receive overtook a receive or a message")
+	}
+	if !bytes.Equal(buf[:size], s.data) {
+		t.Fatalf("the inline receive got %d bytes that are not the %d that were sent", size, len(s.data))
+	}
+	m.travelling[from], m.received[from] = m.travelling[from][1:], append(m.received[from], s)
+}
+
+// emptyQueues cancels the posted receives, and receives the unexpected messages.
+func (m *model) emptyQueues(*rapid.T) {
+	for len(m.posted) > 0 {
+		m.cancelReceive(m.posted[0])
+	}
+	for _, s := range m.unexpected {
+		r := &modelRecv{buf: make([]byte, len(s.data)), got: s}
+		r.Request = m.ranks[0].Recv(nil, s.envelope, datatype.FromBytes(r.buf))
+		m.receives = append(m.receives, r)
+	}
+	m.unexpected = nil
+}
+
+// useBuffers does what a program may once a request has completed, which shows up a copy that comes late.
+func (m *model) useBuffers(*rapid.T) {
+	for _, s := range m.sends {
+		if s.buf != nil && (s.Request == nil || s.Completed()) {
+			clear(s.buf)
+			s.buf = nil
+		}
+	}
+	for _, r := range m.receives {
+		if r.completedWith == nil && r.Completed() {
+			r.completedWith = bytes.Clone(r.buf)
+			clear(r.buf)
+		}
+	}
+}
+
 func (m *model) cancelSend(s *modelSend) {
+	if s.Request == nil {
+		return
+	}
 	if s.Operation().(*send).state == queued {
 		from := s.envelope.Source
 		s.cancelled, m.travelling[from] = true, slices.DeleteFunc(m.travelling[from], func(o *modelSend) bool { return o == s })
@@ -223,8 +204,9 @@ func (m *model) cancelReceive(r *modelRecv) {
 }
 
 func (m *model) check(t *rapid.T) {
+	m.useBuffers(t)
 	for i, s := range m.sends {
-		if !s.Released() || s.Status.Cancelled != s.cancelled || s.Status.Err() != nil {
+		if s.Request != nil && (!s.Released() || s.Status.Cancelled != s.cancelled || s.Status.Err() != nil) {
 			t.Fatalf("send %d: released %v, status %+v; in the model cancelled is %v", i, s.Released(), s.Status, s.cancelled)
 		}
 	}
@@ -238,8 +220,11 @@ func (m *model) check(t *rapid.T) {
 				class = errclass.Truncate
 			}
 		}
-		if !r.Released() || r.Status.Cancelled != r.cancelled || errclass.Of(r.Status.Err()) != class || !bytes.Equal(r.buf, want) {
-			t.Fatalf("receive %d: released %v, status %+v, right data %v", i, r.Released(), r.Status, bytes.Equal(r.buf, want))
+		if !r.Released() || r.Status.Cancelled != r.cancelled || errclass.Of(r.Status.Err()) != class || !bytes.Equal(r.completedWith, want) {
+			t.Fatalf("receive %d: released %v, status %+v, right data %v", i, r.Released(), r.Status, bytes.Equal(r.completedWith, want))
+		}
+		if bytes.Count(r.buf, []byte{0}) != len(r.buf) {
+			t.Fatalf("receive %d was written to after it had completed", i)
 		}
 	}
 	for rank, messenger := range m.ranks {
@@ -253,10 +238,29 @@ func (m *model) check(t *rapid.T) {
 }
 
 func TestMatchingAndCancelAgreeWithNaiveModel(t *testing.T) {
+	checkModel(t, false, 0, 8, testEagerLimit, testEagerLimit+1, 3*pieceSize+5)
+}
+
+func TestInlineAndSingleCopyPathsAgreeWithNaiveModel(t *testing.T) {
+	const twoChunks = 2 * smallestChunk
+	taken := checkModel(t, true, 0, 8, 8, testEagerLimit+1, smallestSingleCopy, twoChunks-5, twoChunks+5)
+	t.Logf("paths taken: %v", taken)
+	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write"} {
+		if taken[path] == 0 {
+			t.Errorf("no run took the path %q", path)
+		}
+	}
+}
+
+// checkModel returns how often the runs took each path of a hostLink.
+func checkModel(t *testing.T, sharesAHost bool, sizes ...int) map[string]int {
+	taken := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{network: newNetwork(t, 3)}
+		m := &model{network: newNetwork(t, 3), sizes: rapid.SampledFrom(sizes)}
+		m.sharesAHost, m.pathsTaken = sharesAHost, taken
 		rank := rapid.IntRange(0, 2)
-		t.Repeat(map[string]func(*rapid.T){
+		actions := map[string]func(*rapid.T){
+			"":        m.useBuffers, // after every action
 			"send":    m.send,
 			"receive": m.receive,
 			"forward": func(t *rapid.T) { m.step(rank.Draw(t, "from"), 0) },
@@ -270,7 +274,23 @@ func TestMatchingAndCancelAgreeWithNaiveModel(t *testing.T) {
 					m.cancelReceive(m.receives[len(m.receives)-1-i/2])
 				}
 			},
-		})
+		}
+		if sharesAHost {
+			for _, peer := range m.peers {
+				m.ranks[0].peer(peer).reachable() // An inline receive needs the link.
+			}
+			actions["try to receive"], actions["empty the queues"] = m.tryReceive, m.emptyQueues
+			actions["deny"] = func(t *rapid.T) { m.denyNext = rapid.SampledFrom([]string{"", "read", "write"}).Draw(t, "deny") }
+			actions["answer"] = func(t *rapid.T) { // Without it a sender would seldom hear in time to help.
+				sender := rank.Draw(t, "sender")
+				m.ranks[0].Poll()
+				for range 3 {
+					m.step(0, sender)
+				}
+				m.ranks[sender].Poll()
+			}
+		}
+		t.Repeat(actions)
 		m.settle(m.step)
 		for _, r := range m.receives {
 			m.cancelReceive(r)
@@ -279,8 +299,11 @@ func TestMatchingAndCancelAgreeWithNaiveModel(t *testing.T) {
 			m.cancelSend(s)
 		}
 		m.settle(m.step)
+		m.emptyQueues(t) // What was sent without a request could not be cancelled.
+		m.settle(m.step)
 		m.check(t)
 	})
+	return taken
 }
 
 func TestIndexAgreesWithMap(t *testing.T) {
