@@ -59,3 +59,10 @@ func BenchmarkCursor(b *testing.B) {
 		b.Run(layout.name+"/pack", run(cursor.Pack))
 	}
 }
+
+func BenchmarkIrregularConstructor(b *testing.B) {
+	blockLens, displs := irregularBlocks(500_000, 4)
+	for b.Loop() {
+		datatype.Of[float64]().Indexed(blockLens, displs)
+	}
+}

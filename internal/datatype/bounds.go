@@ -36,6 +36,9 @@ func (c *checked) mul(a, b int) int {
 // spread returns the range that n copies of [lo, hi) cover, when the first is moved by disp and
 // each further one by stride. n is positive.
 func (c *checked) spread(lo, hi, disp, n, stride int) (int, int) {
+	if n == 1 {
+		return c.add(lo, disp), c.add(hi, disp)
+	}
 	last := c.mul(n-1, stride)
 	return c.add(c.add(lo, disp), min(last, 0)), c.add(c.add(hi, disp), max(last, 0))
 }
@@ -44,6 +47,9 @@ func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multi
 
 // gcd is never negative, and gcd(n, 0) is the magnitude of n.
 func gcd(a, b int) int {
+	if a > 0 && (a|b)&(a-1) == 0 { // a is a power of two that divides b, as for nearly every block.
+		return a
+	}
 	for b != 0 {
 		a, b = b, a%b
 	}

@@ -73,14 +73,17 @@ func (b *builder) blocks(part *Type, disp, count, blockLen, stride int) {
 		lo, hi = b.spread(lo, hi, 0, blockLen, part.Extent())
 		return b.spread(lo, hi, disp, count, stride)
 	}
-	if part.size > 0 || part.marked {
-		lb, ub := cover(part.lb, part.ub)
-		b.widen(lb, ub, part.marked)
+	if part.size == 0 && !part.marked {
+		return
 	}
+	lo, hi := cover(part.lb, part.ub)
+	b.widen(lo, hi, part.marked)
 	if part.size == 0 {
 		return
 	}
-	lo, hi := cover(part.trueLB, part.trueUB)
+	if part.trueLB != part.lb || part.trueUB != part.ub {
+		lo, hi = cover(part.trueLB, part.trueUB)
+	}
 	b.addData(part, b.mul(count, blockLen), lo, hi)
 	b.t.grain = gcd(gcd(b.t.grain, part.grain), disp)
 	if blockLen > 1 {
