@@ -203,6 +203,7 @@ func TestOwnMethodsAreUsed(t *testing.T) {
 		Unset   sealed
 	}
 	wantWhole(t, record{When: time.Unix(1e9, 5).UTC(), big: *big.NewInt(-9), Ratio: big.NewRat(1, 3), Address: netip.IPv6Loopback()})
+	wantAs(t, time.Unix(1, 0).UTC(), stamped{Time: time.Unix(1, 0).UTC()})
 	wantAs(t, sealed{new("a"), make(chan int)}, sealed{text: new("a")})
 	wantAs(t, override[int]{done: make(chan int)}, override[int]{Time: time.Unix(7, 0)})
 	err := codec.Encode(codec.NewMessage(), []sealed{{text: new("")}})

@@ -75,8 +75,8 @@ func (started planner) plan(t reflect.Type) *plan {
 	}
 	p := &plan{goType: t, size: int(t.Size())}
 	p.schema = sync.OnceValue(func() []byte { return writeSchema(p) })
-	p.decodesGob = declares[gob.GobDecoder](t)
-	p.decodesBinary = declares[encoding.BinaryUnmarshaler](t)
+	p.decodesGob = reflect.PointerTo(t).Implements(reflect.TypeFor[gob.GobDecoder]())
+	p.decodesBinary = reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.BinaryUnmarshaler]())
 	started[t] = p
 	switch k := t.Kind(); {
 	case declares[gob.GobEncoder](t):
@@ -142,7 +142,7 @@ func isHandle(t reflect.Type) bool {
 	return false
 }
 
-// declares reports whether t or *t has the one method of an interface, and not merely from an embedded field: such a
+// declares reports whether t or *t has the method of GobEncoder or BinaryMarshaler, and not merely from an embedded field: such a
 // method knows nothing of t's other fields.
 func declares[Interface any](t reflect.Type) bool {
 	wanted := reflect.TypeFor[Interface]()
@@ -165,15 +165,10 @@ func declares[Interface any](t reflect.Type) bool {
 func hasSource(receiver, wanted, owner reflect.Type) bool {
 	var method reflect.Method
 	var ok bool
-	switch wanted { // With a name that is no constant, the linker would keep every method in the program.
-	case reflect.TypeFor[gob.GobEncoder]():
+	if wanted == reflect.TypeFor[gob.GobEncoder]() { // With a name that is no constant, the linker would keep every method in the program.
 		method, ok = receiver.MethodByName("GobEncode")
-	case reflect.TypeFor[gob.GobDecoder]():
-		method, ok = receiver.MethodByName("GobDecode")
-	case reflect.TypeFor[encoding.BinaryMarshaler]():
+	} else {
 		method, ok = receiver.MethodByName("MarshalBinary")
-	default:
-		method, ok = receiver.MethodByName("UnmarshalBinary")
 	}
 	name, _, _ := strings.Cut(owner.Name(), "[")
 	if !ok || name == "" {
