@@ -22,6 +22,7 @@ func lowerLimit(t *testing.T, resource int, value uint64) {
 func TestLimitOnFileSizeStopsNeitherAllocNorWindows(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		const n = 1 << 17
+		must.Do(t, world.Barrier()) // A rank chooses its transport by the limit that it started under.
 		lowerLimit(t, unix.RLIMIT_FSIZE, 0)
 		block := must.Get(mpi.Alloc[int64](world, n))(t)
 		copy(block, ramp(n, world.Rank()))
