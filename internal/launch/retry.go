@@ -54,7 +54,8 @@ func mayBeThrottled(said string, attempt int) bool {
 	switch {
 	case strings.TrimSpace(said) == "":
 		return attempt < blindAttempts
-	case mentions("denied", "authentication failures", "host key verification", "could not resolve", "connect to host", "open failed"):
+	case mentions("permission denied", "access denied by", "authentication failures", "host key verification", "could not resolve",
+		"connect to host", "open failed"):
 		return false // Through a gateway, a line about the closed connection follows these.
 	}
 	return mentions("exchange_identification", "banner exchange", "maxstartups", "connection closed by", "connection reset by")
