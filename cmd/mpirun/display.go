@@ -52,7 +52,7 @@ func (c *command) reportPID() error {
 	case "+":
 		fmt.Fprint(os.Stderr, line)
 	default:
-		return blame("--report-pid", os.WriteFile(c.pidFile, []byte(line), 0o666))
+		return withSource("--report-pid", os.WriteFile(c.pidFile, []byte(line), 0o666))
 	}
 	return nil
 }

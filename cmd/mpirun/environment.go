@@ -65,7 +65,7 @@ func (c *command) exportEnvList() error {
 			continue
 		}
 		if err := listed.export(pair); err != nil {
-			return blame("mca_base_env_list", err)
+			return withSource("mca_base_env_list", err)
 		}
 	}
 	c.shared.Env = append(listed.Env, c.shared.Env...)

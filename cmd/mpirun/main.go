@@ -24,7 +24,7 @@ import (
 const (
 	codeUsage = 2
 	// cleanupFlag is how mpirun is run again to clean up after itself, if it is killed.
-	cleanupFlag = "--sweep-job"
+	cleanupFlag = "--kill-marked"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }

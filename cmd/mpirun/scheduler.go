@@ -62,11 +62,11 @@ func (c *command) allocatedBy() *scheduler {
 func nodeFile(variable string) func() ([]hostlist.Host, error) {
 	return func() ([]hostlist.Host, error) {
 		hosts, err := hostfile{os.Getenv(variable), 1}.read()
-		return hosts, blame(variable, err)
+		return hosts, withSource(variable, err)
 	}
 }
 
-func blame(source string, err error) error {
+func withSource(source string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ func slurmHosts() ([]hostlist.Host, error) {
 		if err == nil {
 			return hosts, nil
 		}
-		first = cmp.Or(first, blame(pair[0]+" and "+pair[1], err))
+		first = cmp.Or(first, withSource(pair[0]+" and "+pair[1], err))
 	}
 	return nil, first
 }
@@ -103,18 +103,18 @@ func slurmHosts() ([]hostlist.Host, error) {
 func lsfHosts() ([]hostlist.Host, error) {
 	if pairs := os.Getenv("LSB_MCPU_HOSTS"); pairs != "" {
 		hosts, err := hostlist.ParseLSF(pairs)
-		return hosts, blame("LSB_MCPU_HOSTS", err)
+		return hosts, withSource("LSB_MCPU_HOSTS", err)
 	}
 	if os.Getenv("LSB_DJOB_HOSTFILE") != "" {
 		return nodeFile("LSB_DJOB_HOSTFILE")()
 	}
 	hosts, err := hostlist.ParseList(strings.Join(strings.Fields(os.Getenv("LSB_HOSTS")), ","), nil)
-	return hosts, blame("LSB_HOSTS", err)
+	return hosts, withSource("LSB_HOSTS", err)
 }
 
 func gridEngineHosts() ([]hostlist.Host, error) {
 	hosts, err := parseFile(os.Getenv("PE_HOSTFILE"), hostlist.ParseGridEngine)
-	return hosts, blame("PE_HOSTFILE", err)
+	return hosts, withSource("PE_HOSTFILE", err)
 }
 
 func blaunch() []string { return []string{installedIn(os.Getenv("LSF_BINDIR"), "blaunch")} }

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// patience bounds every command and wait.
-const patience = time.Minute
+// timeout bounds every command and wait.
+const timeout = time.Minute
 
 // A cluster is a head and two workers on a network that leads nowhere else. All share the folder state.
 type cluster struct {
@@ -123,7 +123,7 @@ func (m *machine) kill() {
 
 // command runs a script on the machine, in the state folder. Nothing of the test's own environment reaches it.
 func (m *machine) command(script string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	m.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "nsenter", "--target", m.id(), "--net", "--uts", "--mount", "--pid",
 		"sh", "-ec", `cd "$0"; `+script, m.state)
@@ -138,12 +138,12 @@ func (m *machine) command(script string) *exec.Cmd {
 // sh returns the standard output of a script that must succeed.
 func (m *machine) sh(script string) string {
 	m.Helper()
-	var complaints strings.Builder
+	var stderr strings.Builder
 	cmd := m.command(script)
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		m.Fatalf("%s on %s: %v\n%s%s", script, m.name, err, output, &complaints)
+		m.Fatalf("%s on %s: %v\n%s%s", script, m.name, err, output, &stderr)
 	}
 	return string(output)
 }
@@ -184,7 +184,7 @@ func (m *machine) listeners() string { return m.sh("ss -Hltun") }
 func (c *cluster) await(what string, holds func() bool) {
 	c.Helper()
 	for start := time.Now(); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Since(start) > patience {
+		if time.Since(start) > timeout {
 			c.Fatalf("still waiting for %s", what)
 		}
 	}

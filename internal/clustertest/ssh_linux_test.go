@@ -80,29 +80,29 @@ func TestKubeflowsLauncherWaitsForItsWorkers(t *testing.T) {
 	wantRing(t, output.String(), "a", "a", "b", "b")
 }
 
-// breakJob does harm to a job of copied programs once it is talking, and returns mpirun's last words.
-func (c *cluster) breakJob(harm func()) string {
+// breakJob injects a fault into a job of copied programs once it is talking, and returns what mpirun wrote to standard error.
+func (c *cluster) breakJob(fault func()) string {
 	mpirun := c.head.command("cd $HEAD; MUSTER_HOST_TIMEOUT=4s ./mpirun -H a:2,b:2 ./ring-go spin")
-	var complaints strings.Builder
-	mpirun.Stderr = &complaints
+	var stderr strings.Builder
+	mpirun.Stderr = &stderr
 	output, _ := mpirun.StdoutPipe()
 	if err := mpirun.Start(); err != nil {
 		c.Fatal(err)
 	}
 	for lines, ready := bufio.NewScanner(output), 0; ready < 4; ready++ {
 		if !lines.Scan() {
-			c.Fatalf("the job did not start: %v\n%s", mpirun.Wait(), &complaints)
+			c.Fatalf("the job did not start: %v\n%s", mpirun.Wait(), &stderr)
 		}
 	}
 	if ports := c.head.listeners(); ports != "" {
 		c.Errorf("mpirun has opened ports:\n%s", ports)
 	}
-	harm()
+	fault()
 	_ = mpirun.Wait()
 	if mpirun.ProcessState.ExitCode() <= 0 {
 		c.Errorf("mpirun ended with %v", mpirun.ProcessState)
 	}
-	return complaints.String()
+	return stderr.String()
 }
 
 func TestCutLinkEndsTheJobOnBothSidesAndNamesTheHost(t *testing.T) {

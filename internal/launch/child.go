@@ -69,7 +69,7 @@ func (j *childJob) launch() error {
 		return err
 	}
 	p.child, p.load = j, j.tree.currentLoad()
-	return p.launch(j.tree.life, j.supervise)
+	return p.launch(j.tree.ctx, j.supervise)
 }
 
 func (j *childJob) supervise(ctx context.Context, p *plan) error {

@@ -21,7 +21,7 @@ func (j firstJob) ending(cause error)               { j.tree.end(cause) }
 func superviseFirst(ctx context.Context, p *plan) error {
 	tree, tasks := newJobTree(p.Job, p.settings, p.universe), make(chan task)
 	s := newSupervisor(p, tree, firstJob{tree}, tasks)
-	defer context.AfterFunc(tree.life, func() { s.control.fail(context.Cause(tree.life)) })()
+	defer context.AfterFunc(tree.ctx, func() { s.control.fail(context.Cause(tree.ctx)) })()
 	defer s.watchForDeadlock(tasks)()
 	s.runRanks(ctx)
 	s.awaitChildJobs(ctx)
@@ -32,13 +32,13 @@ func superviseFirst(ctx context.Context, p *plan) error {
 func (s *supervisor) awaitChildJobs(ctx context.Context) {
 	for gone := s.tree.allGone(); !s.handleNext(ctx, gone); {
 	}
-	s.fail(context.Cause(s.tree.life))
+	s.fail(context.Cause(s.tree.ctx))
 	s.tolerated = cmp.Or(s.tolerated, s.tree.tolerated)
 }
 
 // watchForDeadlock watches the whole tree, since its jobs wait for each other, until stop is called.
 func (s *supervisor) watchForDeadlock(tasks chan<- task) (stop func()) {
-	ctx, cancel := context.WithCancel(s.tree.life)
+	ctx, cancel := context.WithCancel(s.tree.ctx)
 	watch := diagnose.Watch{Members: s.tree.ranks.list, Testing: s.Testing, Warn: func(report string) {
 		select {
 		case tasks <- func(s *supervisor) { s.output.note("mpirun: " + report + "\n") }:

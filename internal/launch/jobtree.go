@@ -27,7 +27,7 @@ type Family struct {
 	universe int
 	output   *output
 	ranks    rankList
-	life     context.Context // of the spawned jobs; its cause is the first failure of any job
+	ctx      context.Context // of the spawned jobs; its cause is the first failure of any job
 	end      context.CancelCauseFunc
 
 	anyEndedWell atomic.Bool // of the ranks
@@ -45,7 +45,7 @@ func newJobTree(first Job, settings param.Values, universe int) *Family {
 		first: first, settings: settings, universe: universe, output: newOutput(first),
 		load: map[string]int{}, live: map[*childJob]bool{}, gone: make(chan struct{}),
 	}
-	t.life, t.end = context.WithCancelCause(context.Background())
+	t.ctx, t.end = context.WithCancelCause(context.Background())
 	close(t.gone)
 	return t
 }
@@ -55,7 +55,7 @@ func newJobTree(first Job, settings param.Values, universe int) *Family {
 func Found(settings param.Values, onFailure func(error)) *Family {
 	t := newJobTree(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
 	t.occupy("", 1)
-	context.AfterFunc(t.life, func() { onFailure(t.Wait()) })
+	context.AfterFunc(t.ctx, func() { onFailure(t.Wait()) })
 	return t
 }
 
@@ -73,7 +73,7 @@ func (t *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) 
 // Wait returns when the spawned jobs have ended, with the first failure among them.
 func (t *Family) Wait() error {
 	<-t.allGone()
-	return context.Cause(t.life)
+	return context.Cause(t.ctx)
 }
 
 func (t *Family) allGone() <-chan struct{} {
