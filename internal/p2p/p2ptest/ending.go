@@ -24,9 +24,10 @@ func aCancelledReceiveTakesNothing(r *rank) {
 		r.Fatal("a receive without a message was not cancelled")
 	}
 	r.barrier()
-	if r.self == 1 {
+	switch r.self {
+	case 1:
 		r.send(0, 0, pattern(1, short))
-	} else if r.self == 0 {
+	case 0:
 		r.expect(1, 0, pattern(1, short))
 		r.same(buf, make([]byte, short))
 	}
