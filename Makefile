@@ -6,15 +6,20 @@ VERSION ?= $(or $(shell git describe --tags --always --dirty 2>/dev/null),devel)
 DIST = muster-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 DIST_ROOT = $(BUILD)/dist/$(DIST)
 
-.PHONY: all commands install install-commands dist test bench figures clean
+.PHONY: all mpirun commands install install-commands dist test bench figures clean
 
 all: commands build-c
 
 include cmd/libmpi/install.mk
 
+# These let mpirun start under ulimit -v, as cmd/mpirun/address_limit_linux_amd64.go explains.
+MPIRUN_FLAGS_linux_amd64 = -ldflags="-E start_within_address_limit -T 0x20401000"
+
 # Without cgo a command is static, so that mpirun can ship itself to other hosts. Only fabrics need it.
-commands:
-	CGO_ENABLED=0 $(GO) build -o "$(BUILD)/" ./cmd/mpirun
+mpirun:
+	CGO_ENABLED=0 $(GO) build $(MPIRUN_FLAGS_$(shell $(GO) env GOOS)_$(shell $(GO) env GOARCH)) -o "$(BUILD)/" ./cmd/mpirun
+
+commands: mpirun
 	CGO_ENABLED=$(if $(FABRIC_TAGS),1,0) $(GO) build $(FABRIC_TAGS) -o "$(BUILD)/" ./cmd/mpibench
 
 # The C library needs a C compiler; install-commands needs only Go.
