@@ -19,6 +19,7 @@ type upcall struct {
 	function Address
 	handle   Handle
 	code     int
+	dryRun   *dryRun
 }
 
 // A Call is one call from C. It lives on the adapter's stack, so nothing may keep it.
@@ -55,6 +56,9 @@ func (c *Call) finish(err error) int {
 }
 
 func (c *Call) raise(err error) int {
+	if c.upcall.dryRun != nil {
+		return codeOf(err)
+	}
 	code, message := codeOf(err), c.describe(err)
 	if strings.HasPrefix(c.name, "MPI_T_") {
 		return toolResult(code, message)

@@ -27,6 +27,9 @@ func (c *Call) run(call *coll.Call, on *comm.Comm, form Form) error {
 	switch {
 	case c.refusal != nil:
 		return c.refusal
+	case c.upcall.dryRun != nil:
+		c.upcall.dryRun.collect(call, c.shape(call, on), on.Size())
+		return nil
 	case form.request == nil:
 		return on.Collective(c.name, call)
 	case !form.persistent:

@@ -7,6 +7,7 @@ package main
 import "C"
 
 import (
+	"github.com/muster-mpi/muster/cmd/libmpi/internal/memcheck"
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/stack"
 	"github.com/muster-mpi/muster/internal/trace"
 )
@@ -28,4 +29,22 @@ func muster_engine_enter(entry C.int, words, up C.intptr_t) C.int {
 func muster_engine_refuse_null(function, parameter, up C.intptr_t) C.int {
 	c := Call{name: textAt(Address(function)), upcall: at[upcall](int(up))}
 	return C.int(c.finish(nullArgument(textAt(Address(parameter)))))
+}
+
+//export muster_engine_find_overrun
+func muster_engine_find_overrun(entry C.int, words, found C.intptr_t) C.int {
+	for _, b := range buffersOf(int(entry), at[frame](int(words))) {
+		for start, length := range b.runs() {
+			if !memcheck.Addressable(start, length) {
+				*at[C.struct_muster_range](int(found)) = C.struct_muster_range{word(start), word(length), word(oneIf(b.written))}
+				return 1
+			}
+		}
+	}
+	return 0
+}
+
+//export muster_engine_enter_under_valgrind
+func muster_engine_enter_under_valgrind(entry C.int, words, up C.intptr_t) C.int {
+	return C.int(markReceives(int(entry), at[frame](int(words)), func() int { return int(muster_engine_enter(entry, words, up)) }))
 }

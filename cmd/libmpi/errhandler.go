@@ -93,7 +93,7 @@ func (c *Call) invokeErrhandler(code int, message string) {
 	o := c.targetOrDefault()
 	switch e := o.currentErrhandler(); {
 	case e.function != 0:
-		*c.upcall = upcall{e.function, o.handle, code}
+		*c.upcall = upcall{function: e.function, handle: o.handle, code: code}
 	case e != errorsReturn:
 		die(codes.classOf(code), message)
 	}

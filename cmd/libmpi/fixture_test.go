@@ -55,8 +55,8 @@ func needTools(t *testing.T, tools ...string) {
 var install = sync.OnceValue(func() error {
 	sources, _ := filepath.Glob("testdata/cases/*.c")
 	for _, command := range [][]string{
-		{"make", "-C", "../..", "-f", "cmd/libmpi/install.mk", "install-c", "GO=go", "PREFIX=" + prefix, "BUILD=" + installed("build")},
-		{"go", "build", "-o", installed("bin/mpiexec"), "../mpirun"},
+		{"make", "-C", "../..", "mpirun", "install-c", "PREFIX=" + prefix, "BUILD=" + installed("build")},
+		{"ln", installed("build/mpirun"), installed("bin/mpiexec")},
 		append([]string{installed("bin/mpicc"), "-Wall", "-Werror", "-pthread", "-o", installed("cases")}, append(sources, "-lm")...),
 	} {
 		if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
@@ -80,7 +80,7 @@ func needLibrary(t *testing.T, tools ...string) {
 
 // watchSources shows Go's test cache the files that only the commands read.
 func watchSources(t *testing.T) {
-	for _, dir := range []string{".", "front", "include", "internal/guest", "internal/stack", "mpicc", "testdata", "testdata/cases", "testdata/cmake", "../mpirun", "../../internal/launch"} {
+	for _, dir := range []string{".", "front", "include", "internal/guest", "internal/memcheck", "internal/stack", "internal/unwind", "mpicc", "testdata", "testdata/cases", "testdata/cmake", "../mpirun", "../../internal/launch"} {
 		if _, err := os.ReadDir(dir); err != nil {
 			t.Fatal(err)
 		}

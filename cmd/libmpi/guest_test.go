@@ -39,6 +39,18 @@ func TestAddressLimitThatIsTooLowIsNamed(t *testing.T) {
 	expect(t, output, `^MPI_Init: .*ulimit -v.* 200 MiB.*\n$`)
 }
 
+func TestLauncherRunsUnderAnAddressLimitOrNamesIt(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only on amd64 does mpirun look at the limit before Go's runtime does")
+	}
+	needLibrary(t)
+	for _, mib := range []int{800, 1024, 1150, 1200} {
+		expect(t, run(t, underAddressLimit(mib, job("1", "sh", "-c", "ulimit -v")...)...), fmt.Sprintf("^%d\n$", mib<<10))
+	}
+	output, _ := try(t, underAddressLimit(500, job("1", "true")...)...)
+	expect(t, output, `^mpirun: .*ulimit -v.*800 MiB.*\n$`)
+}
+
 func TestCrashPrintsTheRankAndTheProgramsFrames(t *testing.T) {
 	needLibrary(t)
 	for scenario, frames := range map[string]string{

@@ -28,9 +28,11 @@ LIBRARY_VERSION = $(GO) version -m "$(BUILD)/$(ENGINE)" | \
 
 .PHONY: build-c install-c
 
+# Go's debugging information, which older valgrinds cannot read, gives way to the one rule of internal/unwind.
 build-c:
 	CGO_ENABLED=1 $(GO) build $(FABRIC_TAGS) -buildmode=c-shared -o "$(BUILD)/$(ENGINE)" \
-		-ldflags="-X=runtime.godebugDefault=$(ENGINE_GODEBUG) -extldflags \"$(ENGINE_LDFLAGS)\"" ./cmd/libmpi
+		-ldflags="-w -X=runtime.godebugDefault=$(ENGINE_GODEBUG) -extldflags \"$(ENGINE_LDFLAGS)\"" ./cmd/libmpi
+	GOOS= GOARCH= CGO_ENABLED=0 $(GO) run ./cmd/libmpi/internal/unwind "$(BUILD)/$(ENGINE)"
 	$(GO_CC) $(FRONT_CFLAGS) $(CFLAGS) "-DMUSTER_LIBRARY_VERSION=$$($(LIBRARY_VERSION))" -o "$(BUILD)/$(LIBMPI)" \
 		cmd/libmpi/front/*.c $(FRONT_LDFLAGS) $(LDFLAGS)
 	$(GO) build -o "$(BUILD)/mpicc" ./cmd/libmpi/mpicc

@@ -34,4 +34,10 @@ struct muster_state {
 // handler may throw or use longjmp.
 struct muster_upcall {
 	intptr_t function, handle, code;
+	void *dry_run; // null, except within the engine
+};
+
+// A range is a run of a buffer's bytes, not all of which are the program's.
+struct muster_range {
+	intptr_t start, length, written;
 };

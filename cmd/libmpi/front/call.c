@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "front.h"
+#include "overrun.h"
 
 __thread struct muster_thread muster_thread;
 
@@ -63,6 +63,10 @@ static __attribute__((noinline)) int call_slowly(int entry, intptr_t *frame) {
 		return refuse_in_child(entry, muster_entry_names[entry], frame);
 	}
 	muster_attach_thread(muster_entry_names[entry]);
+	if (checker_runs()) {
+		report_overrun(entry, frame);
+		return enter(enter_checked, entry, frame);
+	}
 	muster_thread.direct = true;
 	return enter(muster_engine.enter, entry, frame);
 }
@@ -80,7 +84,10 @@ int muster_call_refused(const char *function, const char *null_parameter) {
 	}
 	struct muster_upcall upcall = {0};
 	muster_attach_thread(function);
-	return finish(muster_engine.refuse_null(W(function), W(null_parameter), W(&upcall)), &upcall);
+	valgrind_mute();
+	int result = muster_engine.refuse_null(W(function), W(null_parameter), W(&upcall));
+	valgrind_unmute();
+	return finish(result, &upcall);
 }
 
 static void *abort_job(void *frame) {

@@ -14,6 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "../internal/memcheck/checkers.h"
 #include "front.h"
 
 enum { MIB = 1 << 20 };
@@ -87,6 +88,8 @@ static void open_engine(const char *function) {
 	}
 	muster_engine = (struct muster_engine){
 		.enter = find(engine, "muster_engine_enter"),
+		.enter_under_valgrind = find(engine, "muster_engine_enter_under_valgrind"),
+		.find_overrun = find(engine, "muster_engine_find_overrun"),
 		.refuse_null = find(engine, "muster_engine_refuse_null"),
 		.attach = find(engine, "muster_engine_attach"),
 		.threads = find(engine, "muster_engine_threads"),
@@ -132,6 +135,7 @@ void muster_attach_thread(const char *function) {
 	sigset_t all, mask;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	valgrind_mute();
 	size_t room = handler_room();
 	provide_signal_stack(room);
 	pthread_mutex_lock(&opening);
@@ -140,6 +144,7 @@ void muster_attach_thread(const char *function) {
 	}
 	pthread_mutex_unlock(&opening);
 	muster_engine.attach(W(room));
+	valgrind_unmute();
 	muster_thread.attached = true;
 	pthread_setspecific(thread_exit, &muster_thread);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);

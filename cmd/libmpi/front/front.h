@@ -17,6 +17,8 @@
 // The engine's entries, which enter.go defines.
 extern struct muster_engine {
 	int (*enter)(int entry, intptr_t frame, intptr_t upcall);
+	int (*enter_under_valgrind)(int entry, intptr_t frame, intptr_t upcall);
+	int (*find_overrun)(int entry, intptr_t frame, intptr_t range);
 	int (*refuse_null)(intptr_t function, intptr_t parameter, intptr_t upcall);
 	void (*attach)(intptr_t stack_size);
 	const int *threads; // how many of the process's threads are the engine's; null until it is open

@@ -65,9 +65,15 @@ func (a *adapter) bind(m meaning) error {
 	}
 	for left := a.unbound(); len(left)+len(ins)+len(outs) > 0; {
 		if code, taken, ok := a.match(inputs, first(ins), left); ok {
+			if err := a.checkInput(ins[0], left[:taken]); err != nil {
+				return err
+			}
 			a.input(code)
 			ins, left = ins[1:], left[taken:]
 		} else if code, taken, ok := a.match(outputs, first(outs), left); ok {
+			if p := a.params[left[0]]; p.direction == "in" {
+				return fmt.Errorf("%s is in, but gets the result %s", p.name, outs[0])
+			}
 			a.output(code, left[:taken])
 			outs, left = outs[1:], left[taken:]
 		} else if len(left) > 0 {
@@ -78,6 +84,14 @@ func (a *adapter) bind(m meaning) error {
 	}
 	if a.constant != "" {
 		a.args = append(a.args, a.constant)
+	}
+	return nil
+}
+
+// checkInput refuses the Go types that are copies of the program's memory for a parameter that the call must write.
+func (a *adapter) checkInput(goType string, params []int) error {
+	if len(params) > 0 && a.params[params[0]].direction != "in" && slices.Contains([]string{"[]int", "[]bool", "[][3]int", "[]*Datatype"}, goType) {
+		return fmt.Errorf("%s is written, but %s is a copy", a.params[params[0]].name, goType)
 	}
 	return nil
 }

@@ -57,7 +57,9 @@ func generate(dir string) (map[string]string, error) {
 		"gen_table.h":         entryNumbers(functions),
 		"front/gen_entries.c": frontEntries(functions),
 	}
-	for name, body := range map[string]string{"gen_entries.go": adapters, "gen_constants.go": goConstants(constants)} {
+	for name, body := range map[string]string{
+		"gen_entries.go": adapters, "gen_constants.go": goConstants(constants), "gen_signatures.go": signatures(functions),
+	} {
 		text, err := format.Source([]byte("// " + notice + "\n\n//go:build cgo && linux\n\npackage main\n\n" + body))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -24,15 +24,17 @@ const (
 
 func (f function) entersGo() bool { return f.binding != inC && f.binding != byCast }
 
-// A param is "const base stars name[length]tail".
+// A param is "async direction const base stars name[length]tail:kind".
 type param struct {
-	isConst, isArray                bool
+	isConst, isArray, async         bool
 	base, stars, name, length, tail string
+	direction                       string // in, out or inout
+	kind                            string
 }
 
 var (
 	rowPattern   = regexp.MustCompile(`^(\w+) (MPIX?_\w+)\(([^)]*)\)( anytime)?( aside| quick)?(?: = (\w+)(?:\((.+)\))?)?$`)
-	paramPattern = regexp.MustCompile(`^(const )?(\w+)(?:\|(\w+))? (\**)(\w+)(\[(\w*)\](\[\d+\])?)?$`)
+	paramPattern = regexp.MustCompile(`^(async )?(?:(in|out|inout) )?(const )?(\w+)(?:\|(\w+))? (\**)(\w+)(\[(\w*)\](\[\d+\])?)?(?::(\w+))?$`)
 )
 
 // rows yields the lines that are neither blank nor comments, with their spaces evened out.
@@ -91,11 +93,22 @@ func parseRow(row string, large bool) (function, error) {
 		if m == nil {
 			return f, fmt.Errorf("bad parameter %q", declaration)
 		}
-		p := param{isConst: m[1] != "", base: m[2], stars: m[4], name: m[5], isArray: m[6] != "", length: m[7], tail: m[8]}
-		if large && m[3] != "" {
-			p.base = m[3]
+		p := param{
+			async: m[1] != "", direction: m[2], isConst: m[3] != "", base: m[4], stars: m[6], name: m[7],
+			isArray: m[8] != "", length: m[9], tail: m[10], kind: m[11],
+		}
+		if large && m[5] != "" {
+			p.base = m[5]
+		}
+		if err := p.complete(); err != nil {
+			return f, fmt.Errorf("%s %w", p.name, err)
 		}
 		f.params = append(f.params, p)
+	}
+	for _, p := range f.params {
+		if p.length != "" && !strings.HasPrefix(p.length, "MPI_MAX_") && f.index(p.length) < 0 {
+			return f, fmt.Errorf("the length of %s is no parameter", p.name)
+		}
 	}
 	return f, nil
 }

@@ -1,6 +1,6 @@
 //go:build cgo && linux
 
-// The runtime's address space, under ulimit -v.
+// The runtime's address space, under ulimit -v and valgrind.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "../memcheck/checkers.h"
 #include "guest.h"
 
 extern __typeof__(mmap) __real_mmap __attribute__((weak));
@@ -34,7 +35,14 @@ static void *distant_range(size_t length) {
 	const uintptr_t distance = (uintptr_t)1 << 40;
 	static uintptr_t used;
 	uintptr_t here = (uintptr_t)&used & ~(uintptr_t)0xffffff;
-	if (address_limit() > distance / 16 || here < 2 * distance) {
+	bool close_together = address_limit() <= distance / 16;
+#ifdef __x86_64__
+	if (valgrind_ask(VALGRIND_RUNS, 0, 0, 0) != 0) { // It warns of large reservations, and keeps to low addresses.
+		here = 112 * distance;
+		close_together = true;
+	}
+#endif
+	if (!close_together || here < 2 * distance) {
 		return NULL;
 	}
 	used += length;
@@ -54,6 +62,9 @@ void *__wrap_mmap(void *address, size_t length, int protection, int flags, int d
 	if (result == MAP_FAILED && errno == ENOMEM) {
 		muster_name_address_limit();
 		errno = ENOMEM;
+	}
+	if (result == address && protection == PROT_NONE && !(flags & MAP_FIXED)) { // Goroutines' stacks lie in the heap.
+		valgrind_ask(VALGRIND_REGISTER_STACK, (intptr_t)result, (intptr_t)result + length - 1, 0);
 	}
 	return result;
 }

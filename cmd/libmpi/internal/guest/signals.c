@@ -14,6 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../memcheck/checkers.h"
+#include "guest.h"
+
 struct row {
 	int32_t flags;
 	const char *name;
@@ -60,5 +63,8 @@ void muster_adapt_signals(void) {
 		if (!of_libc && !(go_reports_faults && table[number].flags & PANIC)) {
 			table[number].flags = LEAVE_ALONE | (is_fault(number) ? UNBLOCK : 0);
 		}
+	}
+	if (valgrind_ask(VALGRIND_RUNS, 0, 0, 0) != 0) {
+		table[MUSTER_UNMUTE_SIGNAL].flags |= UNBLOCK;
 	}
 }

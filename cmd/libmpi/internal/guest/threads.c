@@ -29,9 +29,11 @@ static void *run(void *argument) {
 	free(argument);
 	is_library_thread = 1;
 	fesetenv(FE_DFL_ENV); // A thread inherits its creator's rounding mode and traps, and Go expects the defaults.
+	muster_mute_thread();
 	prctl(PR_SET_NAME, "muster");
 	__atomic_add_fetch(&muster_engine_threads, 1, __ATOMIC_SEQ_CST);
 	void *result = start.function(start.argument);
+	muster_unmute_thread();
 	__atomic_sub_fetch(&muster_engine_threads, 1, __ATOMIC_SEQ_CST);
 	return result;
 }
