@@ -17,6 +17,11 @@ func TestChildForkedAfterMPIHasStartedGetsAnErrorThatNamesTheFork(t *testing.T) 
 		"rank 1: MPI_Barrier: .*fork that came after MPI_Init", "fatal: 16", "child of 2: .*fork")
 }
 
+func TestChildSpawnedWithoutALauncherBlocksNoSignals(t *testing.T) {
+	needLibrary(t)
+	expect(t, run(t, installed("cases"), "spawn_reports_the_childs_mask"), "^0 blocked\n$")
+}
+
 func TestProcessEndsWithTheLastOfItsOwnThreads(t *testing.T) {
 	needLibrary(t)
 	expect(t, run(t, installed("cases"), "main_thread_exits_first"), "^the last thread ends$")

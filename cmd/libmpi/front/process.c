@@ -1,4 +1,4 @@
-// The process's output and its end.
+// The process's start, its output and its end.
 
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -24,6 +24,16 @@ __attribute__((constructor)) static void buffer_lines(void) {
 	bool unbuffered = __fbufsize(stdout) == 1;
 	if ((getenv("PMI_FD") != NULL || getenv("PMI_PORT") != NULL) && !unbuffered) {
 		setvbuf(stdout, NULL, _IOLBF, 0);
+	}
+}
+
+// A C program that runs without a launcher spawns from one of the engine's threads, and Go passes that thread's mask on.
+__attribute__((constructor)) static void unblock_if_spawned(void) {
+	sigset_t mask;
+	pthread_sigmask(SIG_SETMASK, NULL, &mask);
+	if (getenv("MUSTER_SPAWNED") != NULL && sigismember(&mask, SIGTERM) && sigismember(&mask, SIGRTMAX) && !sigismember(&mask, SIGSEGV)) {
+		sigemptyset(&mask);
+		pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	}
 }
 

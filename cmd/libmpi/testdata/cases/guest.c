@@ -2,6 +2,7 @@
 
 #define _GNU_SOURCE
 #include <dirent.h>
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -192,6 +193,28 @@ SCENARIO(calls_after_a_fork) {
 	}
 	EQUAL(status_of_child(), 0);
 	MPI_Barrier(WORLD);
+	MPI_Finalize();
+}
+
+SCENARIO(spawn_reports_the_childs_mask) {
+	MPI_Comm other;
+	int blocked = 0;
+	start();
+	MPI_Comm_get_parent(&other);
+	if (other == MPI_COMM_NULL) {
+		char *arguments[] = {"spawn_reports_the_childs_mask", NULL};
+		MPI_Comm_spawn(program_invocation_name, arguments, 1, MPI_INFO_NULL, 0, SELF, &other, MPI_ERRCODES_IGNORE);
+		MPI_Recv(&blocked, 1, MPI_INT, 0, 0, other, IGNORE);
+		printf("%d blocked\n", blocked);
+	} else {
+		sigset_t mask;
+		sigprocmask(SIG_SETMASK, NULL, &mask);
+		for (int number = 1; number < NSIG; number++) {
+			blocked += sigismember(&mask, number) == 1;
+		}
+		MPI_Send(&blocked, 1, MPI_INT, 0, 0, other);
+	}
+	MPI_Comm_disconnect(&other);
 	MPI_Finalize();
 }
 
