@@ -3,8 +3,6 @@
 #define _GNU_SOURCE
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "front.h"
 
@@ -15,8 +13,8 @@ static void take_default_action(int number) {
 
 // A peer that hangs up is an error for the engine to report.
 static void on_broken_pipe(int number, siginfo_t *info, void *context) {
-	(void)context;
-	if (muster_thread.anchor == NULL || info->si_pid != getpid()) {
+	(void)info, (void)context;
+	if (muster_thread.anchor == NULL) {
 		take_default_action(number);
 	}
 }
@@ -34,8 +32,8 @@ static const struct crash {
 
 static void on_crash(int number, siginfo_t *info, void *context) {
 	struct sigaction present;
-	// A handler of the program's may pass the signal on to the one that it has replaced.
-	if (sigaction(number, NULL, &present) == 0 && present.sa_sigaction == on_crash) {
+	// A handler of the program's may pass the signal on to the one that it has replaced, or put that one back without its flags.
+	if (sigaction(number, NULL, &present) == 0 && present.sa_sigaction == on_crash && present.sa_flags & SA_SIGINFO) {
 		const struct crash *crash = crashes;
 		while (crash->number != number) {
 			crash++;
