@@ -17,13 +17,12 @@ package checkpoint
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 
 	"github.com/muster-mpi/muster/checkpoint/internal/store"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/file"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -54,9 +53,6 @@ func Restore(c *mpi.Comm, folder string, items ...Item) (found bool, err error) 
 
 // enter returns nil if all ranks are in the same call with good arguments.
 func enter(op string, c *mpi.Comm, folder string, items []Item) error {
-	if err := (*comm.Comm)(c).AllSucceed(op, nil); err != nil {
-		return err
-	}
 	if c.IsInter() {
 		return errclass.New(errclass.Comm, "an intercommunicator has no checkpoints: merge it first")
 	}
@@ -64,24 +60,12 @@ func enter(op string, c *mpi.Comm, folder string, items []Item) error {
 	if folder == "" {
 		problem = errclass.New(errclass.BadFile, "the folder's name is empty")
 	}
-	return agree(c, problem)
+	return (*comm.Comm)(c).AllSucceed(op, problem, group.Digest(op))
 }
 
 // agree is a barrier that fails everywhere if a rank has a problem. The cause is that of the lowest such rank.
 func agree(c *mpi.Comm, problem error) error {
-	root := c.Size()
-	if problem != nil {
-		root = c.Rank()
-	}
-	root, err := mpi.AllreduceValue(c, root, mpi.Min)
-	if err != nil || root == c.Size() {
-		return err
-	}
-	cause := []file.Cause{file.CauseOf(problem)}
-	if err := mpi.Bcast(c, cause, root); err != nil {
-		return err
-	}
-	return cause[0].Err(fmt.Sprintf("at rank %d", root), problem)
+	return (*comm.Comm)(c).AllSucceed("a checkpoint", problem)
 }
 
 // fromRoot has rank 0 do something, and gives every rank the outcome.

@@ -1,20 +1,19 @@
 package checkpoint
 
 import (
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/muster-mpi/muster/checkpoint/internal/store"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/wire"
 	"github.com/muster-mpi/muster/mpi"
 )
 
 func save(c *mpi.Comm, folder string, items []Item) error {
 	manifest, blocks := manifestOf(items, c.Rank())
-	text, _ := json.Marshal(manifest) // Numbers and strings cannot fail.
-	texts, lengths, err := mpi.GathervAppend(c, text, nil, 0)
+	texts, lengths, err := mpi.GathervAppend(c, wire.Marshal(manifest), nil, 0)
 	if err != nil {
 		return err
 	}
@@ -55,7 +54,7 @@ func manifestOf(items []Item, rank int) (manifest store.Manifest, blocks []datat
 func begin(folder string, texts []byte, lengths []int) (*store.Plan, error) {
 	manifests := make([]store.Manifest, len(lengths))
 	for rank, length := range lengths {
-		if err := json.Unmarshal(texts[:length], &manifests[rank]); err != nil {
+		if err := wire.Unmarshal(texts[:length], &manifests[rank]); err != nil {
 			return nil, err
 		}
 		texts = texts[length:]

@@ -1,6 +1,9 @@
 package mpi
 
-import "github.com/muster-mpi/muster/internal/trace"
+import (
+	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/trace"
+)
 
 // AttachBuffer limits the bytes that the communicator's buffered sends may hold while they wait to leave.
 // A Bsend that does not fit fails with ErrBuffer. The library provides the memory, and a message has no overhead.
@@ -29,14 +32,22 @@ func (c *Comm) FlushBuffer() error {
 func (c *Comm) IflushBuffer() Request { return Request(c.inner().IflushBuffer("IflushBuffer", nil)) }
 
 // AttachBuffer is [Comm.AttachBuffer] for all the session's communicators that have no buffer of their own.
-func (s *Session) AttachBuffer(size int) error { return s.inner().AttachBuffer(size) }
+func (s *Session) AttachBuffer(size int) error {
+	if err := s.inner().Check("AttachBuffer"); err != nil {
+		return err
+	}
+	return s.inner().Self().AttachBuffer(s.inner().SendBuffer(), size)
+}
 
 // DetachBuffer waits until the messages in the session's buffer have left, lifts the limit and returns what it was.
 func (s *Session) DetachBuffer() (size int, err error) {
 	if trace.On() {
 		defer trace.Begin("DetachBuffer", nil).End()
 	}
-	return s.inner().DetachBuffer()
+	if err := s.inner().Check("DetachBuffer"); err != nil {
+		return 0, err
+	}
+	return s.inner().Self().DetachBuffer(s.inner().SendBuffer())
 }
 
 // FlushBuffer waits until the messages that are now in the session's buffer have left.
@@ -44,9 +55,16 @@ func (s *Session) FlushBuffer() error {
 	if trace.On() {
 		defer trace.Begin("FlushBuffer", nil).End()
 	}
-	_, err := s.inner().IflushBuffer("FlushBuffer").Wait()
+	_, err := s.iflushBuffer("FlushBuffer").Wait()
 	return err
 }
 
 // IflushBuffer starts a [Session.FlushBuffer].
-func (s *Session) IflushBuffer() Request { return Request(s.inner().IflushBuffer("IflushBuffer")) }
+func (s *Session) IflushBuffer() Request { return Request(s.iflushBuffer("IflushBuffer")) }
+
+func (s *Session) iflushBuffer(op string) request.Handle {
+	if err := s.inner().Check(op); err != nil {
+		return request.Refused(err)
+	}
+	return s.inner().Self().IflushBuffer(op, s.inner().SendBuffer())
+}

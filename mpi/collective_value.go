@@ -1,10 +1,9 @@
 package mpi
 
 import (
-	"unsafe"
-
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -27,6 +26,6 @@ func onValue[T any](name string, c *Comm, call *coll.Call, v T) (T, error) {
 		return v, c.inner().Wrap(name, err)
 	}
 	call.Send.Count, call.Send.Type, call.Recv.Count, call.Recv.Type = 1, t, 1, t
-	err := c.inner().CollectiveOnValue(name, call, unsafe.Slice((*byte)(unsafe.Pointer(&v)), unsafe.Sizeof(v)))
+	err := c.inner().CollectiveOnValue(name, call, raw.Bytes(&v))
 	return v, err
 }

@@ -2,7 +2,9 @@ package mpi
 
 import (
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/topo"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -59,15 +61,15 @@ type SplitKind int
 // The kinds of split. A rank that wants no part gives Undefined. The values are those of the standard ABI.
 const (
 	// SplitShared groups the ranks that can share memory.
-	SplitShared = SplitKind(comm.SplitShared)
+	SplitShared = SplitKind(topo.SplitShared)
 	// SplitHardwareUnguided groups by the largest hardware that tells the ranks apart, and stores its name in the
 	// hint "mpi_hw_resource_type".
-	SplitHardwareUnguided = SplitKind(comm.SplitHardwareUnguided)
+	SplitHardwareUnguided = SplitKind(topo.SplitHardwareUnguided)
 	// SplitHardwareGuided groups by the hardware that the hint "mpi_hw_resource_type" names: "mpi_shared_memory",
 	// or a key of [HardwareInfo].
-	SplitHardwareGuided = SplitKind(comm.SplitHardwareGuided)
+	SplitHardwareGuided = SplitKind(topo.SplitHardwareGuided)
 	// SplitResourceGuided is SplitHardwareGuided, or groups by the process set that the hint "mpi_pset_name" names.
-	SplitResourceGuided = SplitKind(comm.SplitResourceGuided)
+	SplitResourceGuided = SplitKind(topo.SplitResourceGuided)
 )
 
 // SplitType is [Comm.Split] by what the ranks share. The result is nil if the hints name nothing that is known, or
@@ -76,7 +78,7 @@ func (c *Comm) SplitType(kind SplitKind, key int, hints Info) (*Comm, error) {
 	if trace.On() {
 		defer trace.Begin("SplitType", c).End()
 	}
-	return publicComm(c.inner().SplitType(comm.SplitKind(kind), key, info.Info(hints)))
+	return publicComm(c.inner().SplitType(topo.SplitKind(kind), key, info.Info(hints)))
 }
 
 // Create returns the communicator of a subgroup of c, or nil for a rank outside it. Every rank of c calls it. Ranks
@@ -122,7 +124,7 @@ func (c *Comm) IntercommCreate(localLeader int, peer *Comm, remoteLeader, tag in
 	if trace.On() {
 		defer trace.Begin("IntercommCreate", c).End()
 	}
-	return publicComm(c.inner().IntercommCreate(localLeader, peer.inner(), remoteLeader, tag))
+	return publicComm(dynamic.IntercommCreate(c.inner(), localLeader, peer.inner(), remoteLeader, tag))
 }
 
 // IntercommFromGroups returns an intercommunicator between two groups with no member in common, whose members all
@@ -131,7 +133,7 @@ func IntercommFromGroups(local *Group, localLeader int, remote *Group, remoteLea
 	if trace.On() {
 		defer trace.Begin("IntercommFromGroups", nil).End()
 	}
-	return publicComm(local.inner().IntercommFromGroups(localLeader, remote.inner(), remoteLeader, tag, info.Info(hints)))
+	return publicComm(dynamic.IntercommFromGroups(local.inner(), localLeader, remote.inner(), remoteLeader, tag, info.Info(hints)))
 }
 
 // Merge returns the communicator of both sides of an intercommunicator. All ranks of a side give the same high,

@@ -35,7 +35,7 @@ func BenchmarkPingPongAmongCommunicators(b *testing.B) {
 		b.Fatal(err)
 	}
 	for _, live := range []int{1, manyCommunicators} {
-		job := session.NewLocalJob([]string{"", ""}, settings)
+		job := session.NewLocalJob([]string{"", ""}, settings, nil)
 		defer job.Stop()
 		onBothRanks := func(b *testing.B, body func(rank int) error) {
 			var errs [2]error
@@ -50,7 +50,7 @@ func BenchmarkPingPongAmongCommunicators(b *testing.B) {
 		}
 		var comms [2][]*mpi.Comm
 		onBothRanks(b, func(rank int) error {
-			world := (*mpi.Comm)(job[rank].Open().World())
+			world := (*mpi.Comm)(session.OpenWorld(job[rank]).World())
 			for range live {
 				dup, err := world.Dup()
 				if err := cmp.Or(err, roundTrips(dup, 1)); err != nil {

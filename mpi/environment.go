@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/topo"
 )
 
 // The version of the MPI standard that this package implements.
@@ -19,7 +19,7 @@ func ProcessorName() (string, error) { return session.ProcessorName() }
 
 // HardwareInfo has a key for each kind of hardware that [Comm.SplitType] knows. Its value is "true" if the caller
 // is bound to one piece of that kind, and otherwise "false".
-func HardwareInfo() Info { return Info(comm.HardwareInfo()) }
+func HardwareInfo() Info { return Info(topo.HardwareInfo()) }
 
 // Wtime returns the seconds since the process started, on a clock that never goes back. Ranks' clocks differ.
 func Wtime() float64 { return session.Wtime() }

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/group"
 )
 
 // A Group is an ordered set of processes. It never changes and is garbage collected, and no call on it
@@ -31,33 +32,37 @@ func (g *Group) TranslateRanks(ranks []int, other *Group) ([]int, error) {
 
 // Union returns the members of g, followed by the rest of other.
 func (g *Group) Union(other *Group) (*Group, error) {
-	return publicGroup(g.inner().Union(other.inner()))
+	return publicGroup(g.inner().Combine("Union", (*group.Group).Union, other.inner()))
 }
 
 // Intersection returns the members of g that are in other, in g's order.
 func (g *Group) Intersection(other *Group) (*Group, error) {
-	return publicGroup(g.inner().Intersection(other.inner()))
+	return publicGroup(g.inner().Combine("Intersection", (*group.Group).Intersection, other.inner()))
 }
 
 // Difference returns the members of g that are not in other, in g's order.
 func (g *Group) Difference(other *Group) (*Group, error) {
-	return publicGroup(g.inner().Difference(other.inner()))
+	return publicGroup(g.inner().Combine("Difference", (*group.Group).Difference, other.inner()))
 }
 
 // Incl returns the members with the given ranks, in that order. No rank may be named twice.
-func (g *Group) Incl(ranks ...int) (*Group, error) { return publicGroup(g.inner().Incl(ranks)) }
+func (g *Group) Incl(ranks ...int) (*Group, error) {
+	return publicGroup(comm.Subgroup(g.inner(), "Incl", (*group.Group).Incl, ranks))
+}
 
 // Excl returns g without the given ranks. No rank may be named twice.
-func (g *Group) Excl(ranks ...int) (*Group, error) { return publicGroup(g.inner().Excl(ranks)) }
+func (g *Group) Excl(ranks ...int) (*Group, error) {
+	return publicGroup(comm.Subgroup(g.inner(), "Excl", (*group.Group).Excl, ranks))
+}
 
 // RangeIncl is [Group.Incl] for ranges, each a first rank, a last one and a stride. The stride may be negative.
 func (g *Group) RangeIncl(ranges ...[3]int) (*Group, error) {
-	return publicGroup(g.inner().RangeIncl(ranges))
+	return publicGroup(comm.Subgroup(g.inner(), "RangeIncl", (*group.Group).RangeIncl, ranges))
 }
 
 // RangeExcl is [Group.Excl] for ranges, each a first rank, a last one and a stride.
 func (g *Group) RangeExcl(ranges ...[3]int) (*Group, error) {
-	return publicGroup(g.inner().RangeExcl(ranges))
+	return publicGroup(comm.Subgroup(g.inner(), "RangeExcl", (*group.Group).RangeExcl, ranges))
 }
 
 // A Similarity says how alike two groups or communicators are.
@@ -65,10 +70,10 @@ type Similarity int
 
 // The similarities. The values are those of the standard ABI.
 const (
-	Ident     = Similarity(comm.Ident)     // the same communicator, or groups with the same members in the same order
-	Congruent = Similarity(comm.Congruent) // two communicators with the same members in the same order
-	Similar   = Similarity(comm.Similar)   // the same members in another order
-	Unequal   = Similarity(comm.Unequal)   // other members
+	Ident     = Similarity(group.Ident)     // the same communicator, or groups with the same members in the same order
+	Congruent = Similarity(group.Congruent) // two communicators with the same members in the same order
+	Similar   = Similarity(group.Similar)   // the same members in another order
+	Unequal   = Similarity(group.Unequal)   // other members
 )
 
 // String returns the constant's name.

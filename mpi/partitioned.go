@@ -1,14 +1,14 @@
 package mpi
 
 import (
-	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // A Partitioned is a persistent send or receive whose buffer moves in parts, each as soon as it is ready, so that
 // several goroutines can fill or use one message. A send pairs with one receive, for good, in the order in which
 // the two sides made them for that communicator, peer and tag. Their numbers of partitions may differ.
-type Partitioned comm.Partitioned
+type Partitioned partitioned.Request
 
 // PsendInit prepares a partitioned send of buf, which must divide into equal partitions, 2²⁰ at most.
 func PsendInit[T any](c *Comm, buf []T, partitions, dest, tag int, opts ...Option) (*Partitioned, error) {
@@ -32,7 +32,7 @@ func partitionedInit[T any](op string, which side, c *Comm, buf []T, partitions,
 	return (*Partitioned)(p), err
 }
 
-func (p *Partitioned) inner() *comm.Partitioned { return (*comm.Partitioned)(p) }
+func (p *Partitioned) inner() *partitioned.Request { return (*partitioned.Request)(p) }
 
 // Start begins a round, which completes when every partition has moved. It cannot be cancelled.
 func (p *Partitioned) Start() Request { return (*Persistent)(p.inner().Persistent()).Start() }

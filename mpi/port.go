@@ -3,17 +3,19 @@ package mpi
 import (
 	"io"
 
+	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // OpenPort returns the name of a new port, at which this process can [Comm.Accept] other jobs. The name is one word
 // of text and holds a secret: whoever has it can connect. With the hint "local" set to "true", only this host can.
-func (s *Session) OpenPort(hints Info) (string, error) { return s.inner().OpenPort(info.Info(hints)) }
+func (s *Session) OpenPort(hints Info) (string, error) {
+	return dynamic.OpenPort(s.inner(), info.Info(hints))
+}
 
 // ClosePort closes a port of this process. The calls that wait at it fail with ErrPort.
-func (s *Session) ClosePort(port string) error { return s.inner().ClosePort(port) }
+func (s *Session) ClosePort(port string) error { return dynamic.ClosePort(s.inner(), port) }
 
 // Accept waits until another group connects to a port that the root has opened, and returns the intercommunicator
 // to it. It is collective, and only the root's port and hints count. The hint "timeout", in seconds or as a duration
@@ -22,7 +24,7 @@ func (c *Comm) Accept(port string, hints Info, root int) (*Comm, error) {
 	if trace.On() {
 		defer trace.Begin("Accept", c).End()
 	}
-	made, err := session.Accept(c.inner(), port, info.Info(hints), root)
+	made, err := dynamic.Accept(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }
 
@@ -32,7 +34,7 @@ func (c *Comm) Connect(port string, hints Info, root int) (*Comm, error) {
 	if trace.On() {
 		defer trace.Begin("Connect", c).End()
 	}
-	made, err := session.Connect(c.inner(), port, info.Info(hints), root)
+	made, err := dynamic.Connect(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }
 
@@ -43,22 +45,22 @@ func (s *Session) Join(conn io.ReadWriter) (*Comm, error) {
 	if trace.On() {
 		defer trace.Begin("Join", nil).End()
 	}
-	made, err := s.inner().Join(conn)
+	made, err := dynamic.Join(s.inner(), conn)
 	return (*Comm)(made), err
 }
 
 // PublishName lets others find a port by the name of a service: the jobs of one mpirun, or all that have the same
 // MUSTER_NAME_DIR. The error is ErrService if the name is taken.
 func (s *Session) PublishName(service string, hints Info, port string) error {
-	return s.inner().PublishName(service, info.Info(hints), port)
+	return dynamic.PublishName(s.inner(), service, info.Info(hints), port)
 }
 
 // LookupName returns the port of a service, or ErrName if none is published now.
 func (s *Session) LookupName(service string, hints Info) (port string, err error) {
-	return s.inner().LookupName(service, info.Info(hints))
+	return dynamic.LookupName(s.inner(), service, info.Info(hints))
 }
 
 // UnpublishName undoes [Session.PublishName]. The error is ErrService unless the service has that port.
 func (s *Session) UnpublishName(service string, hints Info, port string) error {
-	return s.inner().UnpublishName(service, info.Info(hints), port)
+	return dynamic.UnpublishName(s.inner(), service, info.Info(hints), port)
 }

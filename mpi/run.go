@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/session"
 )
 
 // Run starts MPI, calls main with the communicator of all ranks, and shuts down.
@@ -21,11 +22,11 @@ func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if err != nil {
 		return errclass.In("Run", err)
 	}
-	s := (*Session)(p.Open())
-	if err = s.inner().CallMain(func() error { return main(s.World()) }); err == nil {
+	s := (*Session)(session.OpenWorld(p.Rank))
+	if err = session.CallMain(s.inner(), func() error { return main(s.World()) }); err == nil {
 		return s.Close()
 	}
-	if p.HasCompany() {
+	if p.HasPeers() {
 		fmt.Fprintln(os.Stderr, err)
 		p.Abort(1)
 	}

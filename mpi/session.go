@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/trace"
@@ -25,9 +26,9 @@ func Setting(name, value string) InitOption {
 
 // A Session is one use of MPI by a program or a library, up to its Close. A process may have several, at once or one
 // after another.
-type Session session.Session
+type Session comm.Session
 
-func (s *Session) inner() *session.Session { return (*session.Session)(s) }
+func (s *Session) inner() *comm.Session { return (*comm.Session)(s) }
 
 // Init starts a session with a world. Every rank of the job calls it equally often, and the nth calls share their
 // world. Without a launcher the world has one rank. Most programs use [Run] instead.
@@ -36,7 +37,7 @@ func Init(opts ...InitOption) (*Session, error) {
 	if err != nil {
 		return nil, errclass.In("Init", err)
 	}
-	return (*Session)(p.Open()), nil
+	return (*Session)(session.OpenWorld(p.Rank)), nil
 }
 
 // NewSession starts a session without a world, as MPI_Session_init does. Ranks need not start equally many.
@@ -48,16 +49,16 @@ func NewSession(opts ...InitOption) (*Session, error) {
 	if err != nil {
 		return nil, errclass.In("NewSession", err)
 	}
-	return (*Session)(p.OpenLocal()), nil
+	return (*Session)(session.Open(p.Rank)), nil
 }
 
 // NewSession is [NewSession] on the rank that s belongs to, which is the form to use under mpitest. s may be closed.
 func (s *Session) NewSession() (*Session, error) {
-	rank := s.inner().Rank()
+	rank := s.inner().Owner()
 	if rank == nil {
-		return nil, s.inner().Scope().Check("NewSession")
+		return nil, s.inner().Check("NewSession")
 	}
-	return (*Session)(rank.OpenLocal()), nil
+	return (*Session)(session.Open(rank)), nil
 }
 
 func thisProcess(opts []InitOption) (*session.Process, error) {
@@ -72,7 +73,7 @@ func thisProcess(opts []InitOption) (*session.Process, error) {
 }
 
 // Session returns the session that the communicator comes from.
-func (c *Comm) Session() *Session { return (*Session)(session.Of(c.inner().Scope())) }
+func (c *Comm) Session() *Session { return (*Session)(c.inner().Session()) }
 
 // World returns the communicator of all the job's ranks, or nil for a session from NewSession.
 func (s *Session) World() *Comm { return (*Comm)(s.inner().World()) }
@@ -88,34 +89,34 @@ func (s *Session) Close() error {
 		defer trace.Process().Flush() // The process may be about to exit.
 		defer trace.Begin("Close", nil).End()
 	}
-	return s.inner().Close()
+	return session.Close(s.inner())
 }
 
 // The process sets.
 const (
-	PsetWorld = comm.WorldSet // all the job's ranks
-	PsetSelf  = comm.SelfSet  // the caller alone
-	PsetHost  = comm.HostSet  // the ranks that can share memory with the caller
+	PsetWorld = group.WorldSet // all the job's ranks
+	PsetSelf  = group.SelfSet  // the caller alone
+	PsetHost  = group.HostSet  // the ranks that can share memory with the caller
 )
 
 // Psets returns the names of the process sets.
-func (s *Session) Psets() ([]string, error) { return s.inner().Scope().Psets() }
+func (s *Session) Psets() ([]string, error) { return s.inner().Psets() }
 
 // PsetInfo describes a process set. The key "mpi_size" has its size.
 func (s *Session) PsetInfo(name string) (Info, error) {
-	return publicInfo(s.inner().Scope().PsetInfo(name))
+	return publicInfo(s.inner().PsetInfo(name))
 }
 
 // GroupFromPset returns the members of a process set, in the order of their ranks in the job.
 func (s *Session) GroupFromPset(name string) (*Group, error) {
-	return publicGroup(s.inner().Scope().GroupFromPset(name))
+	return publicGroup(s.inner().GroupFromPset(name))
 }
 
 // Info returns the session's hints.
-func (s *Session) Info() (Info, error) { return publicInfo(s.inner().Scope().Info()) }
+func (s *Session) Info() (Info, error) { return publicInfo(s.inner().Info()) }
 
 // AppNum returns which of the programs on mpirun's command line this rank runs, if the launcher says.
-func (s *Session) AppNum() (n int, known bool) { return s.inner().Rank().AppNum() }
+func (s *Session) AppNum() (n int, known bool) { return session.AppNum(s.inner().Owner()) }
 
 // UniverseSize returns how many ranks could usefully run, if the launcher says.
-func (s *Session) UniverseSize() (n int, known bool) { return s.inner().Rank().UniverseSize() }
+func (s *Session) UniverseSize() (n int, known bool) { return session.UniverseSize(s.inner().Owner()) }

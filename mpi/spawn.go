@@ -1,8 +1,8 @@
 package mpi
 
 import (
+	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -47,12 +47,12 @@ func (c *Comm) SpawnMultiple(commands []Command, root int) (children *Comm, star
 }
 
 func (c *Comm) spawn(op string, commands []Command, root int) (children *Comm, started []int, err error) {
-	inner := make([]session.Command, len(commands))
+	inner := make([]dynamic.Command, len(commands))
 	for i, command := range commands {
-		inner[i] = session.Command{Program: command.Program, Args: command.Args, MaxProcs: command.MaxProcs, Info: info.Info(command.Info)}
+		inner[i] = dynamic.Command{Program: command.Program, Args: command.Args, MaxProcs: command.MaxProcs, Info: info.Info(command.Info)}
 	}
-	made, harvests, err := session.Spawn(c.inner(), op, root, inner, nil)
-	for _, h := range harvests {
+	made, results, err := dynamic.Spawn(c.inner(), op, root, inner, nil)
+	for _, h := range results {
 		started = append(started, h.Started)
 	}
 	return (*Comm)(made), started, err

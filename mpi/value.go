@@ -2,16 +2,14 @@ package mpi
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
 )
-
-func memoryOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
 
 // SendValue is [Send] for one element. It allocates nothing.
 func SendValue[T any](c *Comm, v T, dest, tag int) error {
@@ -22,7 +20,7 @@ func SendValue[T any](c *Comm, v T, dest, tag int) error {
 	if err := t.Err(); err != nil {
 		return c.inner().Wrap("SendValue", err)
 	}
-	return c.inner().SendValue(memoryOf(&v), t, dest, tag)
+	return c.inner().SendValue(raw.Bytes(&v), t, dest, tag)
 }
 
 // RecvValue is [Recv] for exactly one element: a longer message gives ErrTruncate, and a shorter one ErrCount.
@@ -36,7 +34,7 @@ func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
 	if err := t.Err(); err != nil {
 		return v, Status(request.Empty()), c.inner().Wrap("RecvValue", err)
 	}
-	status, err := c.inner().RecvValue(memoryOf(&v), t, source, tag)
+	status, err := c.inner().RecvValue(raw.Bytes(&v), t, source, tag)
 	return v, Status(status), err
 }
 

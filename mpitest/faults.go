@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/mpi"
 )
 
 // FaultTolerant lets the job outlive ranks that call [Die], as mpirun --with-ft ulfm does.
 func FaultTolerant() Option { return func(c *config) { c.faultTolerant = true } }
 
-// deaths holds the way to kill each rank that may die, by its *comm.Process.
+// deaths holds the way to kill each rank that may die, by its *rank.Rank.
 var deaths sync.Map
 
 // Die kills the calling rank, given any of its communicators, and does not return. A process ends by SIGKILL, and a
@@ -21,8 +22,8 @@ var deaths sync.Map
 func Die(t *testing.T, c *mpi.Comm) {
 	t.Helper()
 	var kill any
-	if scope := (*comm.Comm)(c).Scope(); scope != nil {
-		kill, _ = deaths.LoadAndDelete(scope.Process)
+	if s := (*comm.Comm)(c).Session(); s != nil {
+		kill, _ = deaths.LoadAndDelete(s.Owner())
 	}
 	switch {
 	case kill == nil:
@@ -35,7 +36,7 @@ func Die(t *testing.T, c *mpi.Comm) {
 }
 
 // mayDie lets Die kill a rank, until the function that it returns is called. That reports whether it did.
-func (c *config) mayDie(p *comm.Process, kill func()) (died func() bool) {
+func (c *config) mayDie(p *rank.Rank, kill func()) (died func() bool) {
 	if !c.faultTolerant {
 		return func() bool { return false }
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/diagnose"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/mpi"
@@ -21,14 +22,14 @@ type localRun struct {
 	name string
 	log  io.Writer
 	fail func(error) // reports what went wrong outside the ranks' own code
-	rank func(s *session.Session, abort, kill func())
+	rank func(s *comm.Session, abort, kill func())
 }
 
 func (c *config) runGoroutines(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 	localRun{
 		config: c, name: t.Name(), log: t.Output(),
 		fail: func(err error) { t.Error(err) },
-		rank: func(s *session.Session, abort, kill func()) { c.runRank(t, body, s, abort, kill) },
+		rank: func(s *comm.Session, abort, kill func()) { c.runRank(t, body, s, abort, kill) },
 	}.run()
 }
 
@@ -37,16 +38,16 @@ func (r localRun) run() {
 	for rank := range hosts {
 		hosts[rank] = strconv.Itoa(rank % r.hosts)
 	}
-	job := session.NewLocalJob(hosts, r.values)
-	defer job.Stop()
+	var job session.LocalJob
 	abort := func() { job.Fail(errStopped) }
+	job = session.NewLocalJob(hosts, r.values, func(rank, code int) {
+		r.fail(fmt.Errorf("rank %d aborted the job with code %d", rank, code))
+		abort()
+	})
+	defer job.Stop()
 	var ranks sync.WaitGroup
 	for i, rank := range job {
-		rank.Abort = func(code int) {
-			r.fail(fmt.Errorf("rank %d aborted the job with code %d", i, code))
-			abort()
-		}
-		s := rank.Open()
+		s := session.OpenWorld(rank)
 		ranks.Go(func() { r.rank(s, abort, func() { job.Kill(i, errStopped) }) })
 	}
 	running, finished := context.WithCancel(context.Background())

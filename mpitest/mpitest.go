@@ -17,6 +17,7 @@ import (
 	"runtime/debug"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/session"
@@ -48,8 +49,8 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 }
 
 // runRank runs the body as a subtest and then shuts down. If the body fails, it calls abort instead.
-func (c *config) runRank(t *testing.T, body func(*testing.T, *mpi.Comm), s *session.Session, abort, kill func()) {
-	died := c.mayDie(s.Scope().Process, kill)
+func (c *config) runRank(t *testing.T, body func(*testing.T, *mpi.Comm), s *comm.Session, abort, kill func()) {
+	died := c.mayDie(s.Owner(), kill)
 	ran := false
 	passed := t.Run(fmt.Sprintf("rank%d", s.World().Rank()), func(t *testing.T) {
 		ran = true
@@ -68,7 +69,7 @@ func (c *config) runRank(t *testing.T, body func(*testing.T, *mpi.Comm), s *sess
 	}
 	if !passed || !ran {
 		abort()
-	} else if err := s.Close(); err != nil && !errors.Is(err, errStopped) {
+	} else if err := session.Close(s); err != nil && !errors.Is(err, errStopped) {
 		t.Error(err)
 		abort()
 	}

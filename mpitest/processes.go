@@ -129,7 +129,7 @@ func (c *config) beRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 		os.Exit(1)
 	}
 	rank := p.Table.Self.Rank
-	c.runRank(t, body, p.Open(), func() {
+	c.runRank(t, body, session.OpenWorld(p.Rank), func() {
 		fmt.Printf("rank %d failed\n", rank)
 		p.Abort(1)
 	}, func() { killThisProcess(rank) })

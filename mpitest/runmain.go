@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -23,10 +24,10 @@ func RunMain(ranks int, main func(world *mpi.Comm) error, opts ...Option) error 
 	}
 	var first sync.Once
 	fail := func(cause error) { first.Do(func() { err = cause }) }
-	localRun{config: c, name: "RunMain", log: os.Stderr, fail: fail, rank: func(s *session.Session, abort, _ func()) {
-		err := s.CallMain(func() error { return main((*mpi.Comm)(s.World())) })
+	localRun{config: c, name: "RunMain", log: os.Stderr, fail: fail, rank: func(s *comm.Session, abort, _ func()) {
+		err := session.CallMain(s, func() error { return main((*mpi.Comm)(s.World())) })
 		if err == nil {
-			err = s.Close()
+			err = session.Close(s)
 		}
 		if err != nil {
 			fail(err)

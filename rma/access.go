@@ -3,6 +3,7 @@ package rma
 import (
 	"cmp"
 
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
@@ -24,7 +25,7 @@ func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
 			if len(src) == 1 {
 				there[offset] = src[0] // One element is not worth a call.
 			} else {
-				vector.Copy(bytesOf(there[offset:][:len(src)]), bytesOf(src))
+				vector.Copy(raw.SliceBytes(there[offset:][:len(src)]), raw.SliceBytes(src))
 			}
 			return nil
 		}
@@ -36,7 +37,7 @@ func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
 func (w *Win[T]) Get(dst []T, rank, offset int, opts ...Option) error {
 	if w != nil && w.plain && len(opts) == 0 {
 		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(dst), len(there)) {
-			vector.Copy(bytesOf(dst), bytesOf(there[offset:][:len(dst)]))
+			vector.Copy(raw.SliceBytes(dst), raw.SliceBytes(there[offset:][:len(dst)]))
 			return nil
 		}
 	}

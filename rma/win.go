@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
@@ -34,10 +35,6 @@ func (w *Win[T]) inner() *window.Window {
 func sizeOf[T any]() int {
 	var element T
 	return int(unsafe.Sizeof(element))
-}
-
-func bytesOf[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*sizeOf[T]())
 }
 
 func elementsOf[T any](memory []byte) []T {
@@ -124,7 +121,7 @@ func (w *Win[T]) Attach(memory []T) (offset int, err error) {
 	}
 	// The unused offset before each block makes running off the end of the previous one an error.
 	offset = int(w.attached.Add(int64(len(memory))+1)) - len(memory)
-	if err := w.window.Attach(op, bytesOf(memory), offset*sizeOf[T]()); err != nil {
+	if err := w.window.Attach(op, raw.SliceBytes(memory), offset*sizeOf[T]()); err != nil {
 		return 0, err
 	}
 	return offset, nil

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 // An Address is a C pointer. It stays an integer until it is known to be a real one.
@@ -117,7 +118,7 @@ func (s Ints) putOrUndefined(value int) {
 	s.put(0, value)
 }
 
-func (s Ints) putBool(value bool) { s.put(0, oneIf(value)) }
+func (s Ints) putBool(value bool) { s.put(0, raw.Bit[int](value)) }
 
 func (s Ints) putAll(values []int, room int) {
 	for i := range min(len(values), room) {
@@ -126,13 +127,6 @@ func (s Ints) putAll(values []int, room int) {
 }
 
 func isTrue(value int) bool { return value != 0 }
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
-}
 
 // ints returns a copy of the first n, or nil if it refuses them.
 func (c *Call) ints(s Ints, n int) []int {

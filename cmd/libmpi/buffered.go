@@ -5,6 +5,7 @@ package main
 import (
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/bsend"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
@@ -18,9 +19,9 @@ type attachment struct {
 
 var processBuffer attachment
 
-func (a *attachment) attach(via *comm.Comm, b *comm.SendBuffer, base Address, size int) error {
+func (a *attachment) attach(via *comm.Comm, b *bsend.Buffer, base Address, size int) error {
 	if base == MPI_BUFFER_AUTOMATIC {
-		size = comm.Automatic
+		size = bsend.Automatic
 	} else if !base.real() && size > 0 {
 		return errclass.New(errclass.Buffer, "the buffer is a null pointer")
 	}
@@ -33,7 +34,7 @@ func (a *attachment) attach(via *comm.Comm, b *comm.SendBuffer, base Address, si
 }
 
 // detach gives null and zero if nothing is attached: libraries ask that way, to put the program's buffer back later.
-func (a *attachment) detach(via *comm.Comm, b *comm.SendBuffer) (Address, int, error) {
+func (a *attachment) detach(via *comm.Comm, b *bsend.Buffer) (Address, int, error) {
 	if !a.present.Swap(false) {
 		return 0, 0, nil
 	}
@@ -51,15 +52,15 @@ func waitFor(h request.Handle) error {
 }
 
 func BufferAttach(base Address, size int) error {
-	return processBuffer.attach(anyComm(), &anyComm().Process().SendBuffer, base, size)
+	return processBuffer.attach(anyComm(), &anyComm().Owner().SendBuffer, base, size)
 }
 
 func BufferDetach() (Address, int, error) {
-	return processBuffer.detach(anyComm(), &anyComm().Process().SendBuffer)
+	return processBuffer.detach(anyComm(), &anyComm().Owner().SendBuffer)
 }
 
 func BufferIflush(c *Call) request.Handle {
-	return anyComm().IflushBuffer(c.name, &anyComm().Process().SendBuffer)
+	return anyComm().IflushBuffer(c.name, &anyComm().Owner().SendBuffer)
 }
 
 func BufferFlush(c *Call) error { return waitFor(BufferIflush(c)) }
@@ -79,13 +80,17 @@ func CommIflushBuffer(c *Call, on *Comm) request.Handle {
 func CommFlushBuffer(c *Call, on *Comm) error { return waitFor(CommIflushBuffer(c, on)) }
 
 func SessionAttachBuffer(s *Session, base Address, size int) error {
-	return s.buffer.attach(s.Self(), &s.Scope().SendBuffer, base, size)
+	return s.buffer.attach(s.Self(), s.SendBuffer(), base, size)
 }
 
 func SessionDetachBuffer(s *Session) (Address, int, error) {
-	return s.buffer.detach(s.Self(), &s.Scope().SendBuffer)
+	return s.buffer.detach(s.Self(), s.SendBuffer())
 }
 
-func SessionIflushBuffer(c *Call, s *Session) request.Handle { return s.IflushBuffer(c.name) }
+func SessionIflushBuffer(c *Call, s *Session) request.Handle {
+	return s.Self().IflushBuffer(c.name, s.SendBuffer())
+}
 
-func SessionFlushBuffer(c *Call, s *Session) error { return waitFor(s.IflushBuffer(c.name)) }
+func SessionFlushBuffer(c *Call, s *Session) error {
+	return waitFor(s.Self().IflushBuffer(c.name, s.SendBuffer()))
+}

@@ -50,7 +50,11 @@ static int call_cancel(intptr_t f, intptr_t state, int complete) {
 */
 import "C"
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/raw"
+)
 
 // variables returns the program's environment as it is now. Go's copy dates from when the library was loaded.
 func variables() []string { return textsAt(Address(C.environment())) }
@@ -75,7 +79,7 @@ func callDelete(f Address, h, key Handle, value, state Address) error {
 }
 
 func callOp(f Address, large bool, in, inout Address, count int, datatype Handle) {
-	C.call_op(word(f), C.int(oneIf(large)), word(in), word(inout), C.MPI_Count(count), word(datatype))
+	C.call_op(word(f), C.int(raw.Bit[int](large)), word(in), word(inout), C.MPI_Count(count), word(datatype))
 }
 
 func callQuery(f, state Address, status *Status) error {
@@ -87,5 +91,5 @@ func callFree(f, state Address) error {
 }
 
 func callCancel(f, state Address, complete bool) error {
-	return returnedBy("the cancel callback", int(C.call_cancel(word(f), word(state), C.int(oneIf(complete)))))
+	return returnedBy("the cancel callback", int(C.call_cancel(word(f), word(state), C.int(raw.Bit[int](complete)))))
 }

@@ -4,9 +4,11 @@ package main
 
 import (
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/topo"
 )
 
 // A Comm is the engine's communicator with what C adds to it.
@@ -153,7 +155,7 @@ func CommSplitType(c *Call, on *comm.Comm, kind, key int, h Handle) (*comm.Comm,
 	if c.refusal != nil {
 		return nil, c.refusal
 	}
-	made, err := on.SplitType(comm.SplitKind(kind), key, hints)
+	made, err := on.SplitType(topo.SplitKind(kind), key, hints)
 	if kind == MPI_COMM_TYPE_HW_UNGUIDED && made != nil && hints != nil {
 		err = InfoSet(c.Info(h), resourceKey, hints[resourceKey])
 	}
@@ -166,12 +168,12 @@ func CommCreateFromGroup(g *comm.Group, tag string, hints info.Info, _ CommErrha
 
 // IntercommCreate looks at peer only in the leader.
 func IntercommCreate(c *Call, local *comm.Comm, localLeader int, peer Handle, remoteLeader, tag int) (*comm.Comm, error) {
-	return local.IntercommCreate(localLeader, c.engineComm(peer), remoteLeader, tag)
+	return dynamic.IntercommCreate(local, localLeader, c.engineComm(peer), remoteLeader, tag)
 }
 
 // IntercommCreateFromGroups looks at remote only in the leader.
 func IntercommCreateFromGroups(c *Call, local *comm.Group, localLeader int, remote Handle, remoteLeader int, tag string, hints info.Info, _ CommErrhandler) (*comm.Comm, error) {
-	return local.IntercommFromGroups(localLeader, groups.get(c, remote), remoteLeader, tag, hints)
+	return dynamic.IntercommFromGroups(local, localLeader, groups.get(c, remote), remoteLeader, tag, hints)
 }
 
 func IntercommMerge(on *comm.Comm, high bool) (*comm.Comm, error) { return on.Merge(high) }

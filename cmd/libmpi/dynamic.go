@@ -11,16 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 // parent is nil unless the process was spawned.
 var parent atomic.Pointer[Comm]
 
 func CommGetParent() Handle {
-	if m := parent.Load(); m != nil && m.Usable() {
+	if m := parent.Load(); m != nil && m.Held() {
 		return m.handle
 	}
 	return MPI_COMM_NULL
@@ -29,17 +30,17 @@ func CommGetParent() Handle {
 func CommDisconnect(c *Call, h *Handle) error { return c.freeComm(h, (*comm.Comm).Disconnect) }
 
 func CommSpawn(c *Call, command Address, argv Address, maxProcs int, hints Handle, root int, on *comm.Comm, made *Handle, codes Ints) error {
-	return c.spawn("Spawn", root, on, made, codes, func() []session.Command {
-		return []session.Command{{Program: c.text(int(command), "command"), Args: textsAt(argv), MaxProcs: maxProcs, Info: c.hints(hints)}}
+	return c.spawn("Spawn", root, on, made, codes, func() []dynamic.Command {
+		return []dynamic.Command{{Program: c.text(int(command), "command"), Args: textsAt(argv), MaxProcs: maxProcs, Info: c.hints(hints)}}
 	})
 }
 
 func CommSpawnMultiple(c *Call, count int, commands, argvs Address, maxProcs Ints, hints Address, root int, on *comm.Comm, made *Handle, codes Ints) error {
-	return c.spawn("SpawnMultiple", root, on, made, codes, func() (all []session.Command) {
+	return c.spawn("SpawnMultiple", root, on, made, codes, func() (all []dynamic.Command) {
 		programs, counts := array[int](c, int(commands), count, "array_of_commands"), c.ints(maxProcs, count)
 		infos := array[Handle](c, int(hints), count, "array_of_info")
 		for i := 0; i < count && c.refusal == nil; i++ {
-			all = append(all, session.Command{Program: c.text(programs[i], "a command"), MaxProcs: counts[i], Info: c.hints(infos[i])})
+			all = append(all, dynamic.Command{Program: c.text(programs[i], "a command"), MaxProcs: counts[i], Info: c.hints(infos[i])})
 			if argvs.real() {
 				all[i].Args = textsAt(array[Address](c, int(argvs), count, "array_of_argv")[i])
 			}
@@ -49,18 +50,18 @@ func CommSpawnMultiple(c *Call, count int, commands, argvs Address, maxProcs Int
 }
 
 // spawn reads the commands only at the root, where a bad one fails the call of every rank.
-func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Ints, read func() []session.Command) error {
-	var commands []session.Command
+func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Ints, read func() []dynamic.Command) error {
+	var commands []dynamic.Command
 	if on.Rank() == root {
 		commands = read()
 	}
-	children, harvests, err := session.Spawn(on, op, root, commands, c.refusal)
+	children, results, err := dynamic.Spawn(on, op, root, commands, c.refusal)
 	*made = c.adopt(children)
 	if codes.base.real() {
 		next := 0
-		for _, h := range harvests {
+		for _, h := range results {
 			for i := range h.Asked {
-				codes.put(next+i, oneIf(i >= h.Started)*MPI_ERR_SPAWN)
+				codes.put(next+i, raw.Bit[int](i >= h.Started)*MPI_ERR_SPAWN)
 			}
 			next += h.Asked
 		}
@@ -69,11 +70,11 @@ func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Int
 }
 
 func CommAccept(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return c.meet(session.Accept, port, hints, root, on)
+	return c.meet(dynamic.Accept, port, hints, root, on)
 }
 
 func CommConnect(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return c.meet(session.Connect, port, hints, root, on)
+	return c.meet(dynamic.Connect, port, hints, root, on)
 }
 
 // meet reads the port and the hints only at the root.
@@ -90,21 +91,21 @@ func (c *Call) meet(how func(*comm.Comm, string, info.Info, int) (*comm.Comm, er
 }
 
 // anySession serves the calls that name no session. Ports and names belong to the process.
-func anySession() *session.Session { return thisRank.Load().Sessionless() }
+func anySession() *comm.Session { return anyComm().Session() }
 
-func OpenPort(hints info.Info) (string, error) { return anySession().OpenPort(hints) }
-func ClosePort(port string) error              { return anySession().ClosePort(port) }
+func OpenPort(hints info.Info) (string, error) { return dynamic.OpenPort(anySession(), hints) }
+func ClosePort(port string) error              { return dynamic.ClosePort(anySession(), port) }
 
 func PublishName(service string, hints info.Info, port string) error {
-	return anySession().PublishName(service, hints, port)
+	return dynamic.PublishName(anySession(), service, hints, port)
 }
 
 func LookupName(service string, hints info.Info) (string, error) {
-	return anySession().LookupName(service, hints)
+	return dynamic.LookupName(anySession(), service, hints)
 }
 
 func UnpublishName(service string, hints info.Info, port string) error {
-	return anySession().UnpublishName(service, hints, port)
+	return dynamic.UnpublishName(anySession(), service, hints, port)
 }
 
 func CommJoin(fd int) (*comm.Comm, error) {
@@ -114,7 +115,7 @@ func CommJoin(fd int) (*comm.Comm, error) {
 	if kind, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); err != nil || kind != unix.SOCK_STREAM {
 		return nil, errclass.New(errclass.Arg, "descriptor %d is not a stream socket", fd)
 	}
-	return world.session.Join(socket(fd))
+	return dynamic.Join(world.session, socket(fd))
 }
 
 // A socket is one of the program's, whose flags are left as they are.

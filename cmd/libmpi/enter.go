@@ -9,6 +9,7 @@ import "C"
 import (
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/memcheck"
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/stack"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -36,7 +37,7 @@ func muster_engine_find_overrun(entry C.int, words, found C.intptr_t) C.int {
 	for _, b := range buffersOf(int(entry), at[frame](int(words))) {
 		for start, length := range b.runs() {
 			if !memcheck.Addressable(start, length) {
-				*at[C.struct_muster_range](int(found)) = C.struct_muster_range{word(start), word(length), word(oneIf(b.written))}
+				*at[C.struct_muster_range](int(found)) = C.struct_muster_range{word(start), word(length), word(raw.Bit[int](b.written))}
 				return 1
 			}
 		}

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/topo"
 )
 
-func GetHwResourceInfo() info.Info { return comm.HardwareInfo() }
+func GetHwResourceInfo() info.Info { return topo.HardwareInfo() }
 
 // environmentInfo is MPI_INFO_ENV.
 var environmentInfo = sync.OnceValue(func() *Info { return newInfo(describeProcess(os.Args)) })

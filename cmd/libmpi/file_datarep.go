@@ -33,6 +33,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/file"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 var datareps = struct {
@@ -126,7 +127,7 @@ func (d datarep) convert(function Address, b file.Batch, plain func(*datatype.Cu
 	const callback = "the conversion callback"
 	var code C.int
 	err := thisRank.Load().Engine.CallProgram(errclass.Site{Op: callback, Rank: rankInJob()}, func() {
-		code = C.call_conversion(word(function), C.int(oneIf(d.large)), C.intptr_t(uintptr(b.Buffer.Base)), word(h),
+		code = C.call_conversion(word(function), C.int(raw.Bit[int](d.large)), C.intptr_t(uintptr(b.Buffer.Base)), word(h),
 			C.MPI_Count(b.Count), unsafe.Pointer(&b.Stored[0]), C.MPI_Offset(b.First), word(d.state))
 	})
 	return cmp.Or(err, conversionFailure(callback, code))

@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 )
 
 var groups = newTable[*comm.Group]("group", MPI_GROUP_NULL, "MPI_GROUP_NULL", errclass.Group)
@@ -43,12 +44,26 @@ func GroupTranslateRanks(a *comm.Group, ranks []int, b *comm.Group) ([]int, erro
 func GroupRank(g *comm.Group) int { return g.Rank() }
 func GroupSize(g *comm.Group) int { return g.Size() }
 
-func GroupUnion(a, b *comm.Group) (*comm.Group, error)        { return a.Union(b) }
-func GroupIntersection(a, b *comm.Group) (*comm.Group, error) { return a.Intersection(b) }
-func GroupDifference(a, b *comm.Group) (*comm.Group, error)   { return a.Difference(b) }
+func GroupUnion(a, b *comm.Group) (*comm.Group, error) {
+	return a.Combine("Union", (*group.Group).Union, b)
+}
+func GroupIntersection(a, b *comm.Group) (*comm.Group, error) {
+	return a.Combine("Intersection", (*group.Group).Intersection, b)
+}
+func GroupDifference(a, b *comm.Group) (*comm.Group, error) {
+	return a.Combine("Difference", (*group.Group).Difference, b)
+}
 
-func GroupIncl(g *comm.Group, ranks []int) (*comm.Group, error) { return g.Incl(ranks) }
-func GroupExcl(g *comm.Group, ranks []int) (*comm.Group, error) { return g.Excl(ranks) }
+func GroupIncl(g *comm.Group, ranks []int) (*comm.Group, error) {
+	return comm.Subgroup(g, "Incl", (*group.Group).Incl, ranks)
+}
+func GroupExcl(g *comm.Group, ranks []int) (*comm.Group, error) {
+	return comm.Subgroup(g, "Excl", (*group.Group).Excl, ranks)
+}
 
-func GroupRangeIncl(g *comm.Group, ranges [][3]int) (*comm.Group, error) { return g.RangeIncl(ranges) }
-func GroupRangeExcl(g *comm.Group, ranges [][3]int) (*comm.Group, error) { return g.RangeExcl(ranges) }
+func GroupRangeIncl(g *comm.Group, ranges [][3]int) (*comm.Group, error) {
+	return comm.Subgroup(g, "RangeIncl", (*group.Group).RangeIncl, ranges)
+}
+func GroupRangeExcl(g *comm.Group, ranges [][3]int) (*comm.Group, error) {
+	return comm.Subgroup(g, "RangeExcl", (*group.Group).RangeExcl, ranges)
+}

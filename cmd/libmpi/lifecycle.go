@@ -11,10 +11,10 @@ import (
 	"syscall"
 
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/guest"
+	"github.com/muster-mpi/muster/internal/bsend"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/session"
 )
 
@@ -31,7 +31,7 @@ var (
 
 	world struct {
 		claimed, closing atomic.Bool
-		session          *session.Session
+		session          *comm.Session
 		thread, level    int
 	}
 )
@@ -48,18 +48,18 @@ func join() (*rank, error) {
 	}
 	checkArguments = param.CheckArguments.In(p.Settings)
 	worldHandlesErrors.Store(param.WorldHandlesErrors.In(p.Settings))
-	if n, known := p.AppNum(); known {
+	if n, known := session.AppNum(p.Rank); known {
 		commAttribute(MPI_APPNUM).Store(int32(n))
 	}
-	if n, known := p.UniverseSize(); known {
+	if n, known := session.UniverseSize(p.Rank); known {
 		commAttribute(MPI_UNIVERSE_SIZE).Store(int32(n))
 	}
 	p.Engine.Lock()
 	defer p.Engine.Unlock()
 	p.Engine.OnProgramThread = guest.OnProgramThread
-	p.SendBuffer = comm.SendBuffer{} // C programs attach their own.
-	p.Binding = session.Binding{C: true, FlushOutput: flushOutput}
-	r := &rank{p, comm.New(&comm.Scope{Process: &p.Process}, p.NewContext(), []*proc.Peer{p.Table.Self}, 0)}
+	p.SendBuffer = bsend.Buffer{} // C programs attach their own.
+	p.Binding.C, p.Binding.FlushOutput = true, flushOutput
+	r := &rank{p, comm.Sessionless(p.Rank).NewSelfLocked()}
 	thisRank.Store(r)
 	shareRank(rankInJob())
 	return r, nil
@@ -121,7 +121,7 @@ func InitThread(_ Ints, _ Address, required int) (int, error) {
 	if required > MPI_THREAD_FUNNELED {
 		r.expectThreads()
 	}
-	world.session, world.thread, world.level = r.Open(), syscall.Gettid(), required
+	world.session, world.thread, world.level = session.OpenWorld(r.Rank), syscall.Gettid(), required
 	handler := initialErrhandler()
 	for h, predefined := range map[Handle]*comm.Comm{MPI_COMM_WORLD: world.session.World(), MPI_COMM_SELF: world.session.Self()} {
 		m := newComm(predefined, handler)
@@ -162,7 +162,7 @@ func Finalize(c *Call) error {
 	if world.closing.Swap(true) {
 		return errclass.New(errclass.Other, "MPI_Finalize is already running")
 	}
-	err := cmp.Or(self.attrs.Clear(&self.object), all.attrs.Clear(&all.object), world.session.Close())
+	err := cmp.Or(self.attrs.Clear(&self.object), all.attrs.Clear(&all.object), session.Close(world.session))
 	comms.remove(MPI_COMM_WORLD)
 	comms.remove(MPI_COMM_SELF)
 	phase.Store(finalized)

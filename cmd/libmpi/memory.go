@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/memory"
 )
 
 // Each block of the shared heap takes a mapping, of which a process has few. Smaller blocks than this would gain
@@ -29,14 +29,14 @@ var (
 )
 
 func AllocMem(size int, hints info.Info) (Address, error) {
-	alignment, err := comm.Alignment(hints)
+	alignment, err := memory.Alignment(hints)
 	switch {
 	case size < 0:
 		return 0, errclass.New(errclass.Arg, "the size %d is negative", size)
 	case size == 0 || err != nil:
 		return 0, err
 	}
-	if err := comm.CheckFreeMemory(size); err != nil {
+	if err := memory.CheckFree(size); err != nil {
 		return 0, err
 	}
 	var base Address

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -131,7 +132,7 @@ func Imrecv(c *Call, data Data, h *Handle) request.Handle {
 
 func Mrecv(c *Call, data Data, h *Handle) (request.Status, error) { return Imrecv(c, data, h).Wait() }
 
-func PartitionedInit(c *Call, base Address, partitions, count int, t Handle, peer, tag int, on *comm.Comm, _ info.Info, receives bool) (*comm.Partitioned, error) {
+func PartitionedInit(c *Call, base Address, partitions, count int, t Handle, peer, tag int, on *comm.Comm, _ info.Info, receives bool) (*partitioned.Request, error) {
 	if overflow, total := bits.Mul(uint(max(partitions, 0)), uint(count)); count < 0 || overflow != 0 || int(total) < 0 {
 		return nil, errclass.New(errclass.Count, "%d partitions cannot have %d elements each", partitions, count)
 	}

@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"sync/atomic"
 
-	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -16,7 +16,7 @@ type Request struct {
 	active      request.Handle // null while a persistent request is inactive
 	owner       *object
 	persistent  *request.Persistent
-	partitioned *comm.Partitioned
+	partitioned *partitioned.Request
 	generalized *generalized
 }
 
@@ -49,7 +49,7 @@ func (c *Call) putRequest(to *Handle, active request.Handle, err error) error {
 	return err
 }
 
-func (c *Call) putPersistent(to *Handle, p *request.Persistent, partitioned *comm.Partitioned) {
+func (c *Call) putPersistent(to *Handle, p *request.Persistent, partitioned *partitioned.Request) {
 	if *to = MPI_REQUEST_NULL; p != nil {
 		*to = requests.add(Request{owner: c.target, persistent: p, partitioned: partitioned})
 	}

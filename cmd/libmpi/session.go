@@ -16,7 +16,7 @@ import (
 
 // A Session is the engine's session with what C adds to it.
 type Session struct {
-	*session.Session
+	*comm.Session
 	object
 	buffer attachment
 }
@@ -46,7 +46,7 @@ func SessionInit(c *Call, hints Handle, e *Errhandler) (Handle, error) {
 		return MPI_SESSION_NULL, err
 	}
 	r.expectThreads() // Every session is granted MPI_THREAD_MULTIPLE.
-	s := &Session{Session: r.OpenLocal(), object: object{kind: sessionKind}}
+	s := &Session{Session: session.Open(r.Rank), object: object{kind: sessionKind}}
 	s.setErrhandler(e)
 	s.handle = sessions.add(s)
 	openSessions.Add(1)
@@ -66,21 +66,21 @@ func SessionFinalize(c *Call, h *Handle) error {
 	if s == nil {
 		return c.refusal
 	}
-	err := cmp.Or(s.Close(), s.close())
+	err := cmp.Or(session.Close(s.Session), s.close())
 	sessions.free(h)
 	openSessions.Add(-1)
 	return err
 }
 
-func SessionGetInfo(s *Session) (info.Info, error) { return s.Scope().Info() }
+func SessionGetInfo(s *Session) (info.Info, error) { return s.Info() }
 
 func SessionGetNumPsets(s *Session, _ info.Info) (int, error) {
-	names, err := s.Scope().Psets()
+	names, err := s.Psets()
 	return len(names), err
 }
 
 func SessionGetNthPset(c *Call, s *Session, _ info.Info, n int, room *int32, to Address) error {
-	names, err := s.Scope().Psets()
+	names, err := s.Psets()
 	if err != nil {
 		return err
 	}
@@ -90,8 +90,8 @@ func SessionGetNthPset(c *Call, s *Session, _ info.Info, n int, room *int32, to 
 	return c.putSized(to, room, "pset_name", names[n])
 }
 
-func SessionGetPsetInfo(s *Session, name string) (info.Info, error) { return s.Scope().PsetInfo(name) }
+func SessionGetPsetInfo(s *Session, name string) (info.Info, error) { return s.PsetInfo(name) }
 
 func GroupFromSessionPset(s *Session, name string) (*comm.Group, error) {
-	return s.Scope().GroupFromPset(name)
+	return s.GroupFromPset(name)
 }

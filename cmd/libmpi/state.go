@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 // state is what the front answers from, without entering Go.
@@ -33,7 +34,7 @@ var (
 func shareRank(rank int) { state.rank, state.has_rank = C.int32_t(rank), 1 }
 
 func shareWorldErrhandler(e *Errhandler) {
-	state.errors_return = C.int32_t(oneIf(e == errorsReturn || e.function != 0))
+	state.errors_return = C.int32_t(raw.Bit[int](e == errorsReturn || e.function != 0))
 }
 
 func shareLayout(h Handle, size, extent int) {

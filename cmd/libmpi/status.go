@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -38,7 +39,7 @@ func (s *Status) put(from request.Status) {
 	if s == nil || from.Source == noStatus {
 		return
 	}
-	s.source, s.tag, s.cancelled = int32(from.Source), int32(from.Tag), int32(oneIf(from.Cancelled))
+	s.source, s.tag, s.cancelled = int32(from.Source), int32(from.Tag), int32(raw.Bit[int](from.Cancelled))
 	s.setBytes(from.Bytes())
 	if from.Source == MPI_ANY_SOURCE && from == request.Empty() {
 		s.error = MPI_SUCCESS
@@ -79,7 +80,7 @@ func StatusSetElements(s *Status, t *Datatype, count int) error {
 }
 
 func TestCancelled(s *Status) bool                 { return s.cancelled != 0 }
-func StatusSetCancelled(s *Status, cancelled bool) { s.cancelled = int32(oneIf(cancelled)) }
+func StatusSetCancelled(s *Status, cancelled bool) { s.cancelled = int32(raw.Bit[int](cancelled)) }
 func StatusGetSource(s *Status) int                { return int(s.source) }
 func StatusSetSource(s *Status, source int)        { s.source = int32(source) }
 func StatusGetTag(s *Status) int                   { return int(s.tag) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -90,9 +91,9 @@ func TPvarGetInfo(index int, name OptionalText, verbosity, class, datatype, enum
 	if bind.set(MPI_T_BIND_NO_OBJECT); v.toPeer != nil {
 		bind.set(MPI_T_BIND_MPI_COMM)
 	}
-	readonly.set(oneIf(!v.accumulates()))
-	continuous.set(oneIf(!v.accumulates()))
-	atomic.set(oneIf(v.accumulates()))
+	readonly.set(raw.Bit[int](!v.accumulates()))
+	continuous.set(raw.Bit[int](!v.accumulates()))
+	atomic.set(raw.Bit[int](v.accumulates()))
 	return nil
 }
 
@@ -151,7 +152,7 @@ func TPvarHandleAlloc(s *pvarSession, index int, object Address) (h Handle, coun
 		if !object.real() || comms.find(*at[Handle](int(object))) == nil {
 			return MPI_T_PVAR_HANDLE_NULL, 0, errclass.New(errclass.Arg, "obj_handle must point to a communicator for %s", v.name)
 		}
-		m.peers = (*comms.find(*at[Handle](int(object)))).Peers()
+		m.peers = (*comms.find(*at[Handle](int(object)))).Ranks().Peers.Members
 		count = len(m.peers)
 	}
 	m.held, m.base = make([]int64, count), make([]int64, count)

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/topo"
 )
 
@@ -51,7 +52,7 @@ func CartGet(c *Call, on *comm.Comm) (dims, periods, coords []int, err error) {
 		return nil, nil, nil, err
 	}
 	coords, err = grid.Coords(on.Rank())
-	return grid.Dims, mapped(grid.Periods, oneIf), coords, err
+	return grid.Dims, mapped(grid.Periods, raw.Bit[int]), coords, err
 }
 
 // byDimension reads an array that has an element for each dimension of the grid.

@@ -19,7 +19,7 @@ const workerStartTime = 2 * time.Minute
 var accessFlags = []flag{
 	{"-launcher-exec -bootstrap-exec", "COMMAND", "run this in place of ssh (default: MUSTER_SSH)",
 		func(c *command, v string) error { c.shell = v; return nil }},
-	{"-launcher -bootstrap", "ssh|lsf|sge|fork", "reach hosts by ssh, blaunch or qrsh; with fork, this machine plays every host", (*command).setLauncher},
+	{"-launcher -bootstrap", "ssh|fork", "reach hosts by ssh (or blaunch for lsf, qrsh for sge); with fork, this machine plays every host", (*command).setLauncher},
 	{"--prefix", "FOLDER", "on other hosts, prefer FOLDER/bin/mpirun",
 		func(c *command, v string) error { c.job.Access.Prefix = v; return nil }},
 	{"-s --preload-binary", "", "copy the programs to the other hosts, even if they have them",

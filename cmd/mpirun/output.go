@@ -25,7 +25,7 @@ var streamFlags = []flag{
 	{"--merge-stderr-to-stdout", "", "write the ranks' errors to standard output", meaning((*command).setOutput, "merge")},
 	{"--output", "WHAT,...", "any of tag, tag-detailed, rank, timestamp, merge-stderr-to-stdout, dir=FOLDER and file=NAME",
 		(*command).setOutput},
-	{"--output-directory --output-filename", "FOLDER[:nocopy]", "also, or only, write to FOLDER/1/rank.RANK/stdout and stderr",
+	{"--output-directory --output-filename", "FOLDER", "also write to FOLDER/1/rank.RANK/stdout and stderr; with FOLDER:nocopy, only there",
 		func(c *command, v string) error { c.files.folder = c.files.takeQualifiers(v); return nil }},
 	{"-outfile-pattern", "PATTERN", "write standard output to the files that PATTERN names instead",
 		func(c *command, v string) error { c.files.stdout = v; return nil }},

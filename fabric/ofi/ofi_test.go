@@ -38,7 +38,7 @@ func overEachProvider(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm))
 }
 
 func conform(t *testing.T, world *mpi.Comm) {
-	p := (*comm.Comm)(world).Process()
+	p := (*comm.Comm)(world).Owner()
 	p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
 }
 

@@ -34,7 +34,7 @@ func overPortals(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts
 }
 
 func conform(t *testing.T, world *mpi.Comm) {
-	p := (*comm.Comm)(world).Process()
+	p := (*comm.Comm)(world).Owner()
 	p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
 }
 
@@ -91,7 +91,7 @@ func takeFlood(t *testing.T, world *mpi.Comm, sender, first, end int) {
 }
 
 func stallUntilRefusal(world *mpi.Comm) {
-	engine := (*comm.Comm)(world).Process().Engine
+	engine := (*comm.Comm)(world).Owner().Engine
 	engine.Lock()
 	defer engine.Unlock()
 	opened.AwaitRefusal()

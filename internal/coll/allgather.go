@@ -4,27 +4,27 @@ import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) allgather(call *Call) {
 	s.copyIfAliased(call, 1)
-	t := s.group.byHost()
+	t := s.comm.byHost()
 	c := s.offsetsOf(t, &call.Recv)
 	total := c.at(t.size)
 	if s.choose(allgathers, t.size, total) == ring {
 		if !call.InPlace {
-			s.copy(call.Recv.Block(s.group.Rank), call.Send.Buffer)
+			s.copy(call.Recv.Block(s.comm.Rank), call.Send.Buffer)
 		}
 		s.allgatherRing(t, func(i int) datatype.Buffer { return call.Recv.Block(t.rank(i)) })
 		return
 	}
-	if call.Kind == Allgather && s.group.hosts == nil {
+	if call.Kind == Allgather && s.comm.hosts == nil {
 		whole := call.Recv.run(0, t.size)
 		data := s.staging(whole)
-		s.copy(raw(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
+		s.copy(bytesBuffer(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
 		s.allgatherBruck(t, data, c)
 		s.unstage(whole, data)
 		return
 	}
 	data := s.scratch.bytes(total)
-	s.copy(raw(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
-	if s.group.hosts == nil {
+	s.copy(bytesBuffer(c.pieces(data, t.me, t.me+1)), call.Send.Buffer)
+	if s.comm.hosts == nil {
 		s.allgatherBruck(t, data, c)
 	} else {
 		s.allgatherByHost(data, c)
@@ -34,7 +34,7 @@ func (s *schedule) allgather(call *Call) {
 
 func (s *schedule) unpackBlocks(t team, b *Blocks, data []byte, c offsets) {
 	for i := range t.size {
-		s.copy(b.Block(t.rank(i)), raw(c.pieces(data, i, i+1)))
+		s.copy(b.Block(t.rank(i)), bytesBuffer(c.pieces(data, i, i+1)))
 	}
 }
 
@@ -54,13 +54,13 @@ func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer)
 func (s *schedule) allgatherBruck(t team, data []byte, c offsets) {
 	for have := 1; have < t.size; have *= 2 {
 		n, to, from := min(have, t.size-have), t.wrap(t.me-have), t.wrap(t.me+have)
-		s.send(t, to, raw(c.pieces(data, t.me, min(t.me+n, t.size))))
+		s.send(t, to, bytesBuffer(c.pieces(data, t.me, min(t.me+n, t.size))))
 		if t.me+n > t.size {
-			s.send(t, to, raw(c.pieces(data, 0, t.me+n-t.size)))
+			s.send(t, to, bytesBuffer(c.pieces(data, 0, t.me+n-t.size)))
 		}
-		s.recv(t, from, raw(c.pieces(data, from, min(from+n, t.size))))
+		s.recv(t, from, bytesBuffer(c.pieces(data, from, min(from+n, t.size))))
 		if from+n > t.size {
-			s.recv(t, from, raw(c.pieces(data, 0, from+n-t.size)))
+			s.recv(t, from, bytesBuffer(c.pieces(data, 0, from+n-t.size)))
 		}
 		s.wait()
 	}
@@ -69,7 +69,7 @@ func (s *schedule) allgatherBruck(t team, data []byte, c offsets) {
 // allgatherByHost is the hierarchical algorithm: a gather to each host's leader, an allgather among the leaders, and a
 // broadcast within each host. The pieces lie host by host.
 func (s *schedule) allgatherByHost(data []byte, c offsets) {
-	h := s.group.hosts
+	h := s.comm.hosts
 	intraHost, interHost := s.levels(0)
 	withinHost, wholeHosts := s.scratch.ints(intraHost.size+1), s.scratch.ints(interHost.size+1)
 	for i := range withinHost {
@@ -82,5 +82,5 @@ func (s *schedule) allgatherByHost(data []byte, c offsets) {
 	if intraHost.me == 0 {
 		s.allgatherBruck(interHost, data, offsets{uneven: wholeHosts})
 	}
-	s.bcastAmong(intraHost, raw(data))
+	s.bcastAmong(intraHost, bytesBuffer(data))
 }

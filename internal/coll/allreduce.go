@@ -12,7 +12,7 @@ import (
 
 func (s *schedule) allreduce(dst, src []byte) {
 	if !s.byHosts() {
-		s.allreduceAmong(s.group.everyone(), dst, src)
+		s.allreduceAmong(s.comm.everyone(), dst, src)
 		return
 	}
 	intraHost, interHost := s.levels(0)
@@ -20,21 +20,21 @@ func (s *schedule) allreduce(dst, src []byte) {
 	if intraHost.me == 0 {
 		s.allreduceAmong(interHost, dst, dst)
 	}
-	s.bcastAmong(intraHost, raw(dst))
+	s.bcastAmong(intraHost, bytesBuffer(dst))
 }
 
 func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 	choice := s.choose(allreductions, t.size, len(src))
 	switch {
 	case t.size == 1:
-		s.copy(raw(dst), raw(src))
+		s.copy(bytesBuffer(dst), bytesBuffer(src))
 	case choice == linear:
 		s.allreduceLinear(t, dst, src)
 	case choice == ring && s.kernel.Commutes():
 		s.allreduceRing(t, dst, src)
 	case t.isFoldedOut():
 		s.foldOut(t, src)
-		s.recv(t, t.me-1, raw(dst))
+		s.recv(t, t.me-1, bytesBuffer(dst))
 		s.wait()
 	default:
 		src = s.foldIn(t, dst, src)
@@ -44,7 +44,7 @@ func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 			s.reduceRabenseifner(t.folded(), dst, src, 1, true)
 		}
 		if t.me < 2*t.remainder() {
-			s.send(t, t.me+1, raw(dst))
+			s.send(t, t.me+1, bytesBuffer(dst))
 			s.wait()
 		}
 	}
@@ -54,11 +54,11 @@ func (s *schedule) allreduceAmong(t team, dst, src []byte) {
 // what counts when they take turns on a core.
 func (s *schedule) allreduceLinear(t team, dst, src []byte) {
 	if t.me != 0 {
-		s.send(t, 0, raw(src))
+		s.send(t, 0, bytesBuffer(src))
 		if same(dst, src) {
 			s.wait()
 		}
-		s.recv(t, 0, raw(dst))
+		s.recv(t, 0, bytesBuffer(dst))
 		s.wait()
 		return
 	}
@@ -67,7 +67,7 @@ func (s *schedule) allreduceLinear(t team, dst, src []byte) {
 		src = dst
 	}
 	for i := 1; i < t.size; i++ {
-		s.send(t, i, raw(dst))
+		s.send(t, i, bytesBuffer(dst))
 	}
 	s.wait()
 }
@@ -78,7 +78,7 @@ func (s *schedule) allreduceRecursiveDoubling(t team, dst, src []byte) {
 	results, src := s.newDoubleBuffer(dst, src, bits.Len(uint(t.size-1)))
 	for distance := 1; distance < t.size; distance *= 2 {
 		result := results.next()
-		s.send(t, t.me^distance, raw(src))
+		s.send(t, t.me^distance, bytesBuffer(src))
 		s.combine(t, t.me^distance, result, src)
 		src = result
 	}
@@ -89,7 +89,7 @@ func (s *schedule) allreduceRing(t team, dst, src []byte) {
 	c := evenOffsets(len(src), s.kernel.Unit(), t.size)
 	s.reduceRing(t, src, c, func(piece int) []byte { return c.pieces(dst, piece, piece+1) })
 	gathering := len(s.steps)
-	s.allgatherRing(t, func(piece int) datatype.Buffer { return raw(c.pieces(dst, piece, piece+1)) })
+	s.allgatherRing(t, func(piece int) datatype.Buffer { return bytesBuffer(c.pieces(dst, piece, piece+1)) })
 	for i := gathering; i < len(s.steps); i++ {
 		s.steps[i].mode = p2p.Crossing
 	}
@@ -102,7 +102,7 @@ func (s *schedule) reduceRing(t team, src []byte, c offsets, room func(piece int
 	partial := c.pieces(src, previous, previous+1)
 	for round := 2; round <= t.size; round++ {
 		piece := t.wrap(t.me - round)
-		s.send(t, next, raw(partial))
+		s.send(t, next, bytesBuffer(partial))
 		partial = room(piece)
 		s.combine(t, previous, partial, c.pieces(src, piece, piece+1))
 	}
@@ -111,7 +111,7 @@ func (s *schedule) reduceRing(t team, src []byte, c offsets, room func(piece int
 // wholeSend returns all the blocks of a reduce-scatter's input, packed.
 func (s *schedule) wholeSend(call *Call) []byte {
 	whole := call.Send.Buffer
-	whole.Count *= len(s.group.Local)
+	whole.Count *= len(s.comm.Local)
 	if call.Send.Counts != nil {
 		last := len(call.Send.Counts) - 1
 		whole.Count = call.Send.Displs[last] + call.Send.Counts[last]
@@ -120,7 +120,7 @@ func (s *schedule) wholeSend(call *Call) []byte {
 }
 
 func (s *schedule) reduceScatter(call *Call) {
-	t := s.group.everyone()
+	t := s.comm.everyone()
 	src, c := s.wholeSend(call), s.offsetsOf(t, &call.Send)
 	result := src
 	switch {
@@ -133,7 +133,7 @@ func (s *schedule) reduceScatter(call *Call) {
 		result = c.pieces(dst, t.me, t.me+1)
 	}
 	if memory, _ := call.Recv.Bytes(); !same(memory, result) {
-		s.copy(call.Recv.Buffer, raw(result))
+		s.copy(call.Recv.Buffer, bytesBuffer(result))
 	}
 }
 

@@ -3,7 +3,7 @@ package coll
 import "github.com/muster-mpi/muster/internal/request"
 
 func (s *schedule) alltoall(call *Call) {
-	t := s.group.everyone()
+	t := s.comm.everyone()
 	s.copyIfAliased(call, t.size)
 	// The ranks of a v or w form know only their own sizes, and any two widths work together.
 	choice := s.runner.choices.forced[alltoalls]
@@ -63,7 +63,7 @@ func (s *schedule) alltoallInPlace(t team, b *Blocks) {
 	spare := s.scratch.bytes(largest)
 	for turn := range t.size {
 		if other := partner(t.me, turn, t.size); other != t.me {
-			block, outgoing := b.Block(other), raw(spare[:b.size(other)])
+			block, outgoing := b.Block(other), bytesBuffer(spare[:b.size(other)])
 			s.copy(outgoing, block)
 			s.send(t, other, outgoing)
 			s.recv(t, other, block)
@@ -78,33 +78,33 @@ func (s *schedule) alltoallBruck(t team, call *Call) {
 	block, later := call.Recv.Size(), t.size-t.me
 	slots, c := s.scratch.bytes(t.size*block), equalOffsets(block)
 	out, in := s.scratch.bytes(t.size/2*block), s.scratch.bytes(t.size/2*block)
-	s.copy(raw(slots[:later*block]), call.Send.run(t.me, later))
-	s.copy(raw(slots[later*block:]), call.Send.run(0, t.me))
+	s.copy(bytesBuffer(slots[:later*block]), call.Send.run(t.me, later))
+	s.copy(bytesBuffer(slots[later*block:]), call.Send.run(0, t.me))
 	for distance := 1; distance < t.size; distance *= 2 {
 		size := 0
 		for i := distance; i < t.size; i += 2 * distance {
 			run := c.pieces(slots, i, min(i+distance, t.size))
-			s.copy(raw(out[size:][:len(run)]), raw(run))
+			s.copy(bytesBuffer(out[size:][:len(run)]), bytesBuffer(run))
 			size += len(run)
 		}
-		s.send(t, t.wrap(t.me+distance), raw(out[:size]))
-		s.recv(t, t.wrap(t.me-distance), raw(in[:size]))
+		s.send(t, t.wrap(t.me+distance), bytesBuffer(out[:size]))
+		s.recv(t, t.wrap(t.me-distance), bytesBuffer(in[:size]))
 		s.wait()
 		for i, rest := distance, in; i < t.size; i += 2 * distance {
 			run := c.pieces(slots, i, min(i+distance, t.size))
-			s.copy(raw(run), raw(rest[:len(run)]))
+			s.copy(bytesBuffer(run), bytesBuffer(rest[:len(run)]))
 			rest = rest[len(run):]
 		}
 	}
 	for i := range t.size {
-		s.copy(call.Recv.Block(t.wrap(t.me-i)), raw(c.pieces(slots, i, i+1)))
+		s.copy(call.Recv.Block(t.wrap(t.me-i)), bytesBuffer(c.pieces(slots, i, i+1)))
 	}
 }
 
 // neighbours is all the neighbourhood collectives. Several edges between two ranks are matched in order. In a grid,
 // what goes down a dimension arrives from above, which matters where both neighbours are one rank.
 func (s *schedule) neighbours(call *Call) {
-	t, edges := s.group.everyone(), &call.Neighbours
+	t, edges := s.comm.everyone(), &call.Neighbours
 	for i, to := range edges.Destinations {
 		switch {
 		case to == request.ProcNull:

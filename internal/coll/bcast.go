@@ -3,8 +3,8 @@ package coll
 import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) barrier() {
-	if s.group.hosts == nil {
-		s.barrierDissemination(s.group.everyone())
+	if s.comm.hosts == nil {
+		s.barrierDissemination(s.comm.everyone())
 		return
 	}
 	intraHost, interHost := s.levels(0)
@@ -25,8 +25,8 @@ func (s *schedule) barrierDissemination(t team) {
 }
 
 func (s *schedule) bcast(root int, buf datatype.Buffer) {
-	if s.group.hosts == nil {
-		s.bcastAmong(s.group.everyone().from(root), buf)
+	if s.comm.hosts == nil {
+		s.bcastAmong(s.comm.everyone().from(root), buf)
 		return
 	}
 	intraHost, interHost := s.levels(root)
@@ -65,16 +65,16 @@ func (s *schedule) bcastBinomial(t team, buf datatype.Buffer) {
 func (s *schedule) bcastScatterAllgather(t team, buf datatype.Buffer) {
 	data, c := s.staging(buf), evenOffsets(buf.Size(), 1, t.size)
 	if _, contiguous := buf.Bytes(); t.me == 0 && !contiguous {
-		s.copy(raw(data), buf)
+		s.copy(bytesBuffer(data), buf)
 	}
 	s.scatterBinomial(t, data[c.at(t.me):], c)
 	// The ring is cut before the root, whose buffer must not be written.
 	for round := range t.size - 1 {
 		if out := t.wrap(t.me - round); t.me+1 < t.size {
-			s.send(t, t.me+1, raw(c.pieces(data, out, out+1)))
+			s.send(t, t.me+1, bytesBuffer(c.pieces(data, out, out+1)))
 		}
 		if in := t.wrap(t.me - round - 1); t.me > 0 {
-			s.recv(t, t.me-1, raw(c.pieces(data, in, in+1)))
+			s.recv(t, t.me-1, bytesBuffer(c.pieces(data, in, in+1)))
 		}
 		s.wait()
 	}

@@ -26,7 +26,7 @@ type bounceBuffer struct {
 // viaBounceBuffer returns what to send to a member in place of buf: a copy in the bounce buffer, if that pays and
 // there is room after the bytes that the round has used.
 func (s *schedule) viaBounceBuffer(t team, to int, buf datatype.Buffer, used *int) datatype.Buffer {
-	g, bounce, size := s.group, &s.runner.bounceBuffer, buf.Size()
+	g, bounce, size := s.comm, &s.runner.bounceBuffer, buf.Size()
 	if size < smallestBounced || size > largestBounced || bounce.user != nil && bounce.user != s ||
 		t.remote || g.Local[t.rank(to)].Host != g.Local[g.Rank].Host {
 		return buf
@@ -38,7 +38,7 @@ func (s *schedule) viaBounceBuffer(t team, to int, buf datatype.Buffer, used *in
 	if *used+size > len(bounce.memory) {
 		return buf
 	}
-	bounced := raw(bounce.memory[*used:][:size])
+	bounced := bytesBuffer(bounce.memory[*used:][:size])
 	bounce.user, *used = s, *used+size
 	s.copy(bounced, buf)
 	return bounced

@@ -32,20 +32,20 @@ func (s *Signature) set(call *Call) {
 	s.SendCount, s.SendType, s.RecvCount, s.RecvType = call.Send.Count, call.Send.Type, call.Recv.Count, call.Recv.Type
 }
 
-// A Memo is an entry of the schedule cache: a call that has been checked and planned.
-type Memo struct {
-	group     *Group
+// A CachedSchedule is an entry of the schedule cache: a call that has been checked and planned.
+type CachedSchedule struct {
+	comm      *Comm
 	signature Signature
 	schedule  *schedule
 	in, out   []byte
 	offset    int // of the input in the receive buffer, if the call is in place
 }
 
-// Recall returns the cache entry of a call, or nil if there is none or it cannot be used now.
-func (g *Group) Recall(s *Signature) *Memo {
+// Cached returns the cache entry of a call, or nil if there is none or it cannot be used now.
+func (g *Comm) Cached(s *Signature) *CachedSchedule {
 	for i := range g.runner.cache {
 		m := &g.runner.cache[i]
-		if has := &m.signature; m.group == g && has.Kind == s.Kind && has.SendCount == s.SendCount &&
+		if has := &m.signature; m.comm == g && has.Kind == s.Kind && has.SendCount == s.SendCount &&
 			has.RecvCount == s.RecvCount && has.SendType == s.SendType && has.RecvType == s.RecvType &&
 			has.Root == s.Root && has.Op == s.Op && has.InPlace == s.InPlace && !g.blocked {
 			return m
@@ -54,19 +54,19 @@ func (g *Group) Recall(s *Signature) *Memo {
 	return nil
 }
 
-// Apart reports whether buffers at two addresses do not overlap.
-func (m *Memo) Apart(send, recv unsafe.Pointer) bool {
+// Disjoint reports whether buffers at two addresses do not overlap.
+func (m *CachedSchedule) Disjoint(send, recv unsafe.Pointer) bool {
 	return max(uintptr(send), uintptr(recv)) >= min(uintptr(send)+uintptr(len(m.in)), uintptr(recv)+uintptr(len(m.out)))
 }
 
 // Run makes the call on the buffers at two addresses. It does not keep them, so they may be on the stack.
-func (m *Memo) Run(op string, send, recv unsafe.Pointer) error {
+func (m *CachedSchedule) Run(op string, send, recv unsafe.Pointer) error {
 	if m.signature.InPlace {
 		send = unsafe.Add(recv, m.offset)
 	}
 	move(unsafe.Pointer(unsafe.SliceData(m.in)), send, len(m.in))
 	s := m.schedule
-	s.tag, s.Site.Op = m.group.nextTag(), op
+	s.tag, s.Site.Op = m.comm.nextTag(), op
 	err := s.block()
 	if err == nil {
 		move(recv, unsafe.Pointer(unsafe.SliceData(m.out)), len(m.out))
@@ -93,14 +93,14 @@ func smallSize(b *Blocks, n int) (int, bool) {
 
 // planCached plans a valid call into the cache, in place of the oldest entry. It returns nil if the call is not fit
 // for that. recv is the call's receive buffer as it was given.
-func (s *schedule) planCached(call *Call, signature *Signature, recv unsafe.Pointer, site errclass.Site) *Memo {
+func (s *schedule) planCached(call *Call, signature *Signature, recv unsafe.Pointer, site errclass.Site) *CachedSchedule {
 	r, kind := s.runner, &kinds[call.Kind]
 	m := &r.cache[r.oldestCached]
 	if (kind.send|kind.recv)&varying != 0 || kind.traits&neighbourly != 0 || call.InPlace && call.Kind == Scatter ||
-		m.group != nil && m.group.blocked || s.inspection != nil {
+		m.comm != nil && m.comm.blocked || s.inspection != nil {
 		return nil
 	}
-	shape := s.group.Shape(call)
+	shape := s.comm.Shape(call)
 	in, sendFits := smallSize(&call.Send, shape.Send)
 	out, recvFits := smallSize(&call.Recv, shape.Recv)
 	if !sendFits || !recvFits {
@@ -110,7 +110,7 @@ func (s *schedule) planCached(call *Call, signature *Signature, recv unsafe.Poin
 	if m.schedule != nil {
 		m.schedule.dispose()
 	}
-	*m = Memo{group: s.group, signature: *signature, schedule: s, in: s.scratch.bytes(in), out: s.scratch.bytes(out)}
+	*m = CachedSchedule{comm: s.comm, signature: *signature, schedule: s, in: s.scratch.bytes(in), out: s.scratch.bytes(out)}
 	if call.InPlace && in > 0 {
 		m.offset = int(uintptr(call.Send.Base) - uintptr(recv))
 	}

@@ -15,7 +15,7 @@ import (
 
 // validate checks a call and completes it: what is insignificant is cleared, and what is implied is filled in.
 func (s *schedule) validate(call *Call) error {
-	g, kind := s.group, &kinds[call.Kind]
+	g, kind := s.comm, &kinds[call.Kind]
 	if err := g.CheckRoot(call); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (r *Ranks) CheckRoot(call *Call) error {
 
 // validateInPlace replaces MPI_IN_PLACE with the buffer that it stands for.
 func (s *schedule) validateInPlace(call *Call, shape Shape) (err error) {
-	g, kind := s.group, &kinds[call.Kind]
+	g, kind := s.comm, &kinds[call.Kind]
 	switch {
 	case g.Remote != nil:
 		return errclass.New(errclass.Buffer, "nothing is in place on an intercommunicator")
@@ -172,7 +172,7 @@ func (b unevenBlock) Error() string {
 }
 
 // checkSizes compares what a rank sends to itself with what it receives from itself.
-func (g *Group) checkSizes(call *Call, shape Shape) error {
+func (g *Comm) checkSizes(call *Call, shape Shape) error {
 	if shape.Send == Absent || shape.Recv == Absent || call.Kind.is(neighbourly) || g.Remote != nil && !call.Kind.is(reduces) {
 		return nil
 	}

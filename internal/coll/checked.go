@@ -33,7 +33,7 @@ func AccessOf(r *request.Request) check.Access { return r.Operation().(*schedule
 
 // inspect shows the checker a valid call.
 func (s *schedule) inspect(call *Call) error {
-	g := s.group
+	g := s.comm
 	shape := g.Shape(call)
 	s.inspection = &inspection{site: errclass.Site{Op: call.Name, Rank: s.runner.engine.Rank}}
 	access := &s.inspection.access
@@ -83,7 +83,7 @@ func (s *schedule) declarations(call *Call, b *Blocks, n, peers int) []declarati
 
 // planDeclarations plans the exchange of declarations and their comparison.
 func (s *schedule) planDeclarations(call *Call) {
-	g, in := s.group, s.inspection
+	g, in := s.comm, s.inspection
 	// Another job may run without the checker.
 	foreign := func(p *proc.Peer) bool { return p.Job != g.Local[g.Rank].Job }
 	if call.Kind == Barrier || slices.ContainsFunc(g.Local, foreign) || slices.ContainsFunc(g.Remote, foreign) {

@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // A label is what the ranks must agree on, and travels with each message. From the top it holds the kind, the root
@@ -24,7 +24,7 @@ const (
 	rootMask  = 1<<(kindShift-rootShift) - 1
 )
 
-func (g *Group) labelOf(call *Call) label {
+func (g *Comm) labelOf(call *Call) label {
 	kind := &kinds[call.Kind]
 	root, size := 0, sizeMask
 	if kind.traits&rooted != 0 {
@@ -92,7 +92,12 @@ func explain(err error, source int) error {
 // they may be following any schedule. Each ends its own part, now or when it gets there. The messages that are left
 // over carry a tag that is not used again, so later collectives are not disturbed.
 
-const failureService p2p.Service = 'C'
+type failureMessage struct {
+	Context uint64
+	Tag     int32
+	Class   errclass.Class
+	Text    string
+}
 
 // A notice says that a collective has failed at another rank.
 type notice struct {
@@ -104,8 +109,8 @@ type notice struct {
 // cancelMessages calls off the messages of a schedule that has failed.
 func (s *schedule) cancelMessages() {
 	s.cancelled = true
-	s.runner.noteFailure(s.group.localContext, s.tag)
-	if !s.remoteFailure && s.group.obstacle() == nil {
+	s.runner.noteFailure(s.comm.localContext, s.tag)
+	if !s.remoteFailure && s.comm.Faults.Err() == nil {
 		s.tellOthers()
 	}
 	for _, r := range s.inFlight {
@@ -117,36 +122,36 @@ func (s *schedule) cancelMessages() {
 
 // refuse excuses what the others may send for an invalid call, or ends their part if it is final.
 func (s *schedule) refuse(call *Call, cause error) {
-	s.runner.noteFailure(s.group.localContext, s.group.sequence)
+	s.runner.noteFailure(s.comm.localContext, s.comm.sequence)
 	if _, uneven := errors.AsType[unevenBlock](cause); uneven && call.Final {
-		s.tag, s.failure = s.group.nextTag(), cause
+		s.tag, s.failure = s.comm.nextTag(), cause
 		s.tellOthers()
 	}
 }
 
 func (s *schedule) tellOthers() {
-	g := s.group
-	payload := binary.LittleEndian.AppendUint64(nil, g.localContext)
-	payload = binary.LittleEndian.AppendUint32(payload, uint32(s.tag))
-	payload = binary.LittleEndian.AppendUint32(payload, uint32(errclass.Of(s.failure)))
-	payload = append(payload, s.failure.Error()...)
+	g := s.comm
+	text := s.failure.Error()
+	text = text[:min(len(text), p2p.MaxActivePayload/2)]
+	payload := wire.Marshal(failureMessage{g.localContext, s.tag, errclass.Of(s.failure), text})
 	for _, peer := range slices.Concat(g.Local[:g.Rank], g.Local[g.Rank+1:], g.Remote) {
-		_ = s.runner.messenger.Notify(peer, failureService, payload) // A peer that is gone waits for nothing.
+		_ = s.runner.messenger.SendActive(peer, p2p.CollectiveFailure, payload) // A peer that is gone waits for nothing.
 	}
 }
 
-func (r *Runner) handleNotice(from *proc.Peer, payload []byte) {
+// HandleFailure is the handler of p2p.CollectiveFailure.
+func (r *Runner) HandleFailure(from *proc.Peer, payload []byte) {
 	// Notices of collectives that were over here stay until their communicator's next one, which may never come.
 	const mostNotices = 256
-	class := errclass.Class(binary.LittleEndian.Uint32(payload[12:]))
-	n := notice{
-		context: binary.LittleEndian.Uint64(payload),
-		tag:     int32(binary.LittleEndian.Uint32(payload[8:])),
-		cause:   errclass.New(class, "the collective failed at rank %d: %s", from.Rank, string(payload[16:])),
+	var m failureMessage
+	if err := wire.Unmarshal(payload, &m); err != nil {
+		r.engine.Fail(err)
+		return
 	}
+	n := notice{m.Context, m.Tag, errclass.New(m.Class, "the collective failed at rank %d: %s", from.Rank, m.Text)}
 	r.noteFailure(n.context, n.tag)
 	for _, s := range r.running {
-		if s.group.localContext == n.context && s.tag == n.tag {
+		if s.comm.localContext == n.context && s.tag == n.tag {
 			s.abort(n.cause)
 			s.wake()
 			return
@@ -160,7 +165,7 @@ func (r *Runner) handleNotice(from *proc.Peer, payload []byte) {
 // readNotices fails a schedule that failed elsewhere before it started here, and forgets what is out of date.
 func (s *schedule) readNotices() {
 	s.runner.notices = slices.DeleteFunc(s.runner.notices, func(n notice) bool {
-		if n.context != s.group.localContext {
+		if n.context != s.comm.localContext {
 			return false
 		}
 		if n.tag == s.tag {
@@ -179,20 +184,10 @@ func (s *schedule) abort(cause error) {
 	s.remoteFailure = true
 }
 
-func (g *Group) obstacle() error {
-	if !g.runner.troubled || g.Obstacle == nil {
-		return nil
-	}
-	return g.Obstacle()
-}
-
-// Alarm says that groups may have an Obstacle from now on. Until then none is asked.
-func (r *Runner) Alarm() { r.troubled = true }
-
-// EndObstructed fails the running collectives whose group has an Obstacle.
-func (r *Runner) EndObstructed() {
+// AbortFaulty fails the running collectives whose communicator has a dead rank or has been revoked.
+func (r *Runner) AbortFaulty() {
 	for _, s := range r.running {
-		if cause := s.group.obstacle(); cause != nil {
+		if cause := s.comm.Faults.Err(); cause != nil {
 			s.abort(cause)
 			s.wake()
 		}

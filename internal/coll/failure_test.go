@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/transport"
 )
 
 func wantClass(err error, class errclass.Class) error {
@@ -20,14 +19,14 @@ func wantClass(err error, class errclass.Class) error {
 
 func TestDeathThatOneRankSeesEndsTheCollectiveAtAll(t *testing.T) {
 	for _, settings := range algorithms {
-		job{ranks: 8, settings: settings}.run(t, func(r *rank) error {
+		job{ranks: 8, settings: settings}.run(t, func(r *member) error {
 			const dead = 1
 			switch r.me {
 			case dead:
 				return nil
 			case 0, 2: // One of these talks to it first, whatever the algorithm.
 				r.Engine.Lock()
-				r.Messenger.(transport.Receiver).Lose(r.Table.World[dead], errclass.ProcAborted)
+				r.Messenger.Lose(r.Table.World[dead], errclass.ProcAborted)
 				r.Engine.Unlock()
 			}
 			return wantClass(r.block(trial{kind: coll.Allreduce, count: 9}.at(r).call), errclass.ProcAborted)
@@ -38,7 +37,7 @@ func TestDeathThatOneRankSeesEndsTheCollectiveAtAll(t *testing.T) {
 func TestRankThatComesAfterAMismatchGetsTheErrorToo(t *testing.T) {
 	var early sync.WaitGroup
 	early.Add(2)
-	job{ranks: 4}.run(t, func(r *rank) error {
+	job{ranks: 4}.run(t, func(r *member) error {
 		if r.me >= 2 {
 			early.Wait()
 		}

@@ -7,16 +7,16 @@ const throttle = 32
 
 func (s *schedule) gather(call *Call) {
 	s.copyIfAliased(call, 1)
-	t, block := s.group.everyone(), call.Send.Size()
+	t, block := s.comm.everyone(), call.Send.Size()
 	switch {
 	case call.Kind == Gather && s.choose(gathers, t.size, block) == binomial:
 		t = t.from(call.Root)
 		subtree := s.subtree(t, block)
-		s.copy(raw(subtree[:block]), call.Send.Buffer)
+		s.copy(bytesBuffer(subtree[:block]), call.Send.Buffer)
 		s.gatherBinomial(t, subtree, equalOffsets(block))
 		if later := t.size - call.Root; t.me == 0 {
-			s.copy(call.Recv.run(call.Root, later), raw(subtree[:later*block]))
-			s.copy(call.Recv.run(0, call.Root), raw(subtree[later*block:]))
+			s.copy(call.Recv.run(call.Root, later), bytesBuffer(subtree[:later*block]))
+			s.copy(call.Recv.run(0, call.Root), bytesBuffer(subtree[later*block:]))
 		}
 	case t.me == call.Root:
 		s.copy(call.Recv.Block(t.me), call.Send.Buffer)
@@ -27,18 +27,18 @@ func (s *schedule) gather(call *Call) {
 }
 
 func (s *schedule) scatter(call *Call) {
-	t, block := s.group.everyone(), call.Recv.Size()
+	t, block := s.comm.everyone(), call.Recv.Size()
 	switch {
 	case call.Kind == Scatter && s.choose(gathers, t.size, block) == binomial:
 		t = t.from(call.Root)
 		subtree := s.subtree(t, block)
 		if later := t.size - call.Root; t.me == 0 {
-			s.copy(raw(subtree[:later*block]), call.Send.run(call.Root, later))
-			s.copy(raw(subtree[later*block:]), call.Send.run(0, call.Root))
+			s.copy(bytesBuffer(subtree[:later*block]), call.Send.run(call.Root, later))
+			s.copy(bytesBuffer(subtree[later*block:]), call.Send.run(0, call.Root))
 		}
 		s.scatterBinomial(t, subtree, equalOffsets(block))
 		if t.me != 0 || !call.InPlace {
-			s.copy(call.Recv.Buffer, raw(subtree[:block]))
+			s.copy(call.Recv.Buffer, bytesBuffer(subtree[:block]))
 		}
 	case t.me == call.Root:
 		s.linearWithEach(t, sends, &call.Send)
@@ -47,7 +47,7 @@ func (s *schedule) scatter(call *Call) {
 		}
 		own := call.Send.Block(t.me)
 		if call.Aliased {
-			own = raw(s.packedCopy(own))
+			own = bytesBuffer(s.packedCopy(own))
 			s.wait()
 		}
 		s.copy(call.Recv.Buffer, own)
@@ -81,7 +81,7 @@ func (s *schedule) subtree(t team, block int) []byte {
 // branch returns the pieces of n members from the given one on, within data that starts with this member's piece.
 func branch(t team, data []byte, c offsets, from, n int) datatype.Buffer {
 	start := c.at(t.me)
-	return raw(data[c.at(from)-start : c.at(min(from+n, t.size))-start])
+	return bytesBuffer(data[c.at(from)-start : c.at(min(from+n, t.size))-start])
 }
 
 // gatherBinomial is the binomial tree, which collects the pieces at member 0. data starts with this member's, and has

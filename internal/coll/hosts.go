@@ -46,7 +46,7 @@ func hostsOf(peers []*proc.Peer, rank int) *hosts {
 // levels returns the ranks of this host, and one rank of each host. Member 0 of the first is this host's member of
 // the second, and root is member 0 of the second.
 func (s *schedule) levels(root int) (intraHost, interHost team) {
-	h := s.group.hosts
+	h := s.comm.hosts
 	start, rootHost := h.starts[h.mine], h.hostOf[root]
 	neighbours, leaders := h.order[start:h.starts[h.mine+1]], h.leaders
 	intraHost = newTeam(len(neighbours), h.index-start, neighbours)
@@ -62,7 +62,7 @@ func (s *schedule) levels(root int) (intraHost, interHost team) {
 }
 
 // byHost returns everyone, in an order in which a ring leaves each host once.
-func (g *Group) byHost() team {
+func (g *Comm) byHost() team {
 	if g.hosts == nil {
 		return g.everyone()
 	}

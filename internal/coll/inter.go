@@ -7,7 +7,7 @@ import (
 
 // planInter plans a collective on an intercommunicator. What a whole side needs passes through its rank 0.
 func (s *schedule) planInter(call *Call) {
-	local, remote := s.group.everyone(), s.group.remoteGroup()
+	local, remote := s.comm.everyone(), s.comm.remoteGroup()
 	switch call.Kind {
 	case Barrier:
 		s.gatherBinomial(local, nil, offsets{})
@@ -20,7 +20,7 @@ func (s *schedule) planInter(call *Call) {
 	case Allreduce:
 		dst := s.staging(call.Recv.Buffer)
 		s.swapAtLeaders(s.reduceAtLeader(s.packed(call.Send.Buffer)), dst)
-		s.bcast(0, raw(dst))
+		s.bcast(0, bytesBuffer(dst))
 		s.unstage(call.Recv.Buffer, dst)
 	case ReduceScatter, ReduceScatterBlock:
 		s.reduceScatterInter(call)
@@ -34,7 +34,7 @@ func (s *schedule) planInter(call *Call) {
 }
 
 func (s *schedule) interAsRoot(call *Call) {
-	switch remote := s.group.remoteGroup(); call.Kind {
+	switch remote := s.comm.remoteGroup(); call.Kind {
 	case Bcast:
 		s.send(remote, 0, call.Send.Buffer)
 	case Reduce:
@@ -47,7 +47,7 @@ func (s *schedule) interAsRoot(call *Call) {
 }
 
 func (s *schedule) interAsNonRoot(call *Call) {
-	switch remote, leads := s.group.remoteGroup(), s.group.Rank == 0; call.Kind {
+	switch remote, leads := s.comm.remoteGroup(), s.comm.Rank == 0; call.Kind {
 	case Bcast:
 		if leads {
 			s.recv(remote, call.Root, call.Recv.Buffer)
@@ -56,7 +56,7 @@ func (s *schedule) interAsNonRoot(call *Call) {
 		s.bcast(0, call.Recv.Buffer)
 	case Reduce:
 		if result := s.reduceAtLeader(s.packed(call.Send.Buffer)); leads {
-			s.send(remote, call.Root, raw(result))
+			s.send(remote, call.Root, bytesBuffer(result))
 		}
 	case Gather, Gatherv:
 		s.send(remote, call.Root, call.Send.Buffer)
@@ -67,7 +67,7 @@ func (s *schedule) interAsNonRoot(call *Call) {
 
 // reduceAtLeader returns where rank 0 has the reduction over its own side.
 func (s *schedule) reduceAtLeader(src []byte) (result []byte) {
-	if s.group.Rank == 0 {
+	if s.comm.Rank == 0 {
 		result = s.scratch.bytes(len(src))
 	}
 	s.reduce(0, result, src)
@@ -75,34 +75,34 @@ func (s *schedule) reduceAtLeader(src []byte) (result []byte) {
 }
 
 func (s *schedule) swapAtLeaders(ours, theirs []byte) {
-	if remote := s.group.remoteGroup(); s.group.Rank == 0 {
-		s.send(remote, 0, raw(ours))
-		s.recv(remote, 0, raw(theirs))
+	if remote := s.comm.remoteGroup(); s.comm.Rank == 0 {
+		s.send(remote, 0, bytesBuffer(ours))
+		s.recv(remote, 0, bytesBuffer(theirs))
 		s.wait()
 	}
 }
 
 func (s *schedule) allgatherInter(call *Call) {
-	remote := s.group.remoteGroup()
+	remote := s.comm.remoteGroup()
 	c := s.offsetsOf(remote, &call.Recv)
 	data := s.scratch.bytes(c.at(remote.size))
 	// One round, since the other leader's send may have to wait for any of these receives.
 	s.send(remote, 0, call.Send.Buffer)
-	if s.group.Rank == 0 {
+	if s.comm.Rank == 0 {
 		for i := range remote.size {
-			s.recv(remote, i, raw(c.pieces(data, i, i+1)))
+			s.recv(remote, i, bytesBuffer(c.pieces(data, i, i+1)))
 		}
 	}
 	s.wait()
-	s.bcast(0, raw(data))
+	s.bcast(0, bytesBuffer(data))
 	s.unpackBlocks(remote, &call.Recv, data, c)
 }
 
 func (s *schedule) reduceScatterInter(call *Call) {
-	local, src := s.group.everyone(), s.wholeSend(call)
+	local, src := s.comm.everyone(), s.wholeSend(call)
 	c, ours := s.offsetsOf(local, &call.Send), s.reduceAtLeader(src)
 	theirs := s.scratch.bytes(c.at(min(local.me+local.subtreeSpan(), local.size)) - c.at(local.me))
 	s.swapAtLeaders(ours, theirs)
 	s.scatterBinomial(local, theirs, c)
-	s.copy(call.Recv.Buffer, raw(theirs[:call.Recv.Size()]))
+	s.copy(call.Recv.Buffer, bytesBuffer(theirs[:call.Recv.Size()]))
 }

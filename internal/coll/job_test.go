@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/session"
 )
@@ -21,10 +22,10 @@ type job struct {
 	settings []string
 }
 
-// A rank is one of them, and knows the others by their places in the job.
-type rank struct {
-	*session.Rank
-	group        *coll.Group
+// A member is one of them, and knows the others by their places in the job.
+type member struct {
+	*rank.Rank
+	comm         *coll.Comm
 	meter        *meter
 	me           int
 	local, peers []int
@@ -32,7 +33,7 @@ type rank struct {
 }
 
 // run calls body at each rank, and stops them all at the first error.
-func (j job) run(t *testing.T, body func(r *rank) error) {
+func (j job) run(t *testing.T, body func(r *member) error) {
 	t.Helper()
 	settings, err := param.Load(j.settings)
 	if err != nil {
@@ -42,11 +43,11 @@ func (j job) run(t *testing.T, body func(r *rank) error) {
 	for i := range hosts {
 		hosts[i], places[i] = fmt.Sprint(i%max(j.hosts, 1)), i
 	}
-	local := session.NewLocalJob(hosts, settings)
+	local := session.NewLocalJob(hosts, settings, nil)
 	defer local.Stop()
 	defer time.AfterFunc(2*time.Minute, func() { local.Fail(errclass.New(errclass.Other, "timed out")) }).Stop()
 
-	ranks := make([]*rank, j.ranks)
+	ranks := make([]*member, j.ranks)
 	for i, engine := range local {
 		ranks[i] = j.newRank(engine, i, places)
 	}
@@ -63,8 +64,8 @@ func (j job) run(t *testing.T, body func(r *rank) error) {
 	wg.Wait()
 }
 
-func (j job) newRank(engine *session.Rank, me int, places []int) *rank {
-	r := &rank{Rank: engine, meter: &meter{Messenger: engine.Messenger}, me: me, local: places, peers: places, inter: j.split > 0}
+func (j job) newRank(engine *rank.Rank, me int, places []int) *member {
+	r := &member{Rank: engine, meter: &meter{Messenger: engine.Messenger.Messenger}, me: me, local: places, peers: places, inter: j.split > 0}
 	world := engine.Table.World
 	ranks := coll.Ranks{Rank: me, Local: world}
 	switch {
@@ -77,31 +78,31 @@ func (j job) newRank(engine *session.Rank, me int, places []int) *rank {
 	}
 	engine.Engine.Lock()
 	defer engine.Engine.Unlock()
-	r.group = coll.NewRunner(engine.Engine, r.meter, engine.Heap, engine.Settings).NewGroup(ranks, 1, 2)
+	engine.Messenger.Messenger = r.meter
+	r.comm = engine.Collectives.NewComm(ranks, 1, 2)
 	return r
 }
 
-func (r *rank) block(call coll.Call) error {
+func (r *member) block(call coll.Call) error {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	return r.group.Run(&call, errclass.Site{Op: call.Kind.String()})
+	return r.comm.Run(&call, errclass.Site{Op: call.Kind.String()})
 }
 
-func (r *rank) start(call coll.Call) request.Handle {
+func (r *member) start(call coll.Call) request.Handle {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	started, err := r.group.Start(&call)
+	started, err := r.comm.Start(&call)
 	if err != nil {
 		return request.Refused(err)
 	}
-	r.Engine.Leave()
 	return started.Handle()
 }
 
-func (r *rank) prepare(call coll.Call) (*request.Persistent, error) {
+func (r *member) prepare(call coll.Call) (*request.Persistent, error) {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	p, err := r.group.Init(&call)
+	p, err := r.comm.Init(&call)
 	return request.NewPersistent(r.Engine, errclass.Site{Op: call.Kind.String()}, p), err
 }
 

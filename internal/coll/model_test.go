@@ -132,7 +132,7 @@ func (tr trial) size(from, to int) int {
 }
 
 // shares returns the counts of a reduce-scatter, whose sum is the same on both sides of an intercommunicator.
-func (tr trial) shares(r *rank) []int {
+func (tr trial) shares(r *member) []int {
 	each := tr.count
 	if r.inter {
 		each *= len(r.peers)
@@ -178,7 +178,7 @@ func (r reduction) result() []uint64 {
 }
 
 // results returns what a rank gets from another.
-func (tr trial) results(r *rank, round, from int) func(i int) uint64 {
+func (tr trial) results(r *member, round, from int) func(i int) uint64 {
 	if !tr.reduces() {
 		return tr.values(round, from, r.me)
 	}
@@ -189,7 +189,7 @@ func (tr trial) results(r *rank, round, from int) func(i int) uint64 {
 	case tr.kind == coll.Exscan:
 		whole.ranks = r.me
 	case tr.deals():
-		whole.words, skipped = sum(tr.shares(r)), sum(tr.shares(r)[:r.group.Rank])
+		whole.words, skipped = sum(tr.shares(r)), sum(tr.shares(r)[:r.comm.Rank])
 	}
 	result := whole.result()
 	return func(i int) uint64 { return result[skipped+i] }
@@ -205,14 +205,14 @@ func sum(counts []int) (total int) {
 // A part is a rank's side of a trial. A memory that is nil is insignificant there.
 type part struct {
 	trial
-	*rank
+	*member
 	call       coll.Call
 	to, from   []int // the peer of each block
 	send, recv *memory
 }
 
-func (tr trial) at(r *rank) *part {
-	p := &part{trial: tr, rank: r, to: []int{tr.root}, from: []int{tr.root}}
+func (tr trial) at(r *member) *part {
+	p := &part{trial: tr, member: r, to: []int{tr.root}, from: []int{tr.root}}
 	p.call = coll.Call{Kind: tr.kind, Op: operations[tr.op].Op, Root: slices.Index(r.peers, tr.root)}
 	isRoot, facesRoot := tr.root == r.me, p.call.Root >= 0
 	if r.inter && isRoot {
@@ -242,7 +242,7 @@ func (p *part) allocate(sends, receives bool) {
 		recvCounts = append(recvCounts, p.size(from, p.me))
 	}
 	if p.deals() {
-		sendCounts, recvCounts = []int{sum(p.shares(p.rank))}, p.shares(p.rank)[p.group.Rank:][:1]
+		sendCounts, recvCounts = []int{sum(p.shares(p.member))}, p.shares(p.member)[p.comm.Rank:][:1]
 	}
 	sendVaries, recvVaries := p.kind.Varying()
 	if sends {
@@ -254,7 +254,7 @@ func (p *part) allocate(sends, receives bool) {
 		p.call.Recv = p.recv.blocks
 	}
 	if p.kind == coll.ReduceScatter {
-		p.call.Send.Counts = p.shares(p.rank)
+		p.call.Send.Counts = p.shares(p.member)
 	} else if p.deals() {
 		p.call.Send.Count = recvCounts[0]
 	}
@@ -292,7 +292,7 @@ func (p *part) try(round int, run func() error) error {
 		wantRecv = slices.Clone(p.recv.words)
 		for block, from := range p.from {
 			if p.kind != coll.Exscan || p.me > 0 {
-				p.recv.fill(wantRecv, block, p.results(p.rank, round, from))
+				p.recv.fill(wantRecv, block, p.results(p.member, round, from))
 			}
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 // A Persistent is a collective whose schedule is made once and run many times. It is a request.Starter.
 type Persistent struct {
-	group *Group
-	call  Call
-	tag   int32
+	comm *Comm
+	call Call
+	tag  int32
 
 	idle   *schedule
 	latest *schedule // the last round to be started, until it is over
@@ -20,8 +20,8 @@ type Persistent struct {
 }
 
 // Init is the persistent form. It does not communicate.
-func (g *Group) Init(call *Call) (*Persistent, error) {
-	p := &Persistent{group: g, call: *call}
+func (g *Comm) Init(call *Call) (*Persistent, error) {
+	p := &Persistent{comm: g, call: *call}
 	s, err := g.prepare(call, persistentMark)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (p *Persistent) Start() (*request.Request, error) {
 	if s == nil {
 		call := p.call
 		var err error
-		if s, err = p.group.newSchedule(&call); err != nil {
+		if s, err = p.comm.newSchedule(&call); err != nil {
 			return nil, err
 		}
 		s.plan(&call)

@@ -14,7 +14,7 @@ func (s *schedule) reduction(call *Call) {
 	case Reduce:
 		s.reduce(call.Root, dst, src)
 	case Scan:
-		s.scan(s.group.everyone(), dst, src)
+		s.scan(s.comm.everyone(), dst, src)
 	default:
 		s.exscan(dst, src)
 	}
@@ -24,11 +24,11 @@ func (s *schedule) reduction(call *Call) {
 func same(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
 
 // byHosts reports whether a reduction starts within each host, which changes the order of its operands.
-func (s *schedule) byHosts() bool { return s.group.hosts != nil && s.kernel.Commutes() }
+func (s *schedule) byHosts() bool { return s.comm.hosts != nil && s.kernel.Commutes() }
 
 // reduce takes a dst only at the root.
 func (s *schedule) reduce(root int, dst, src []byte) {
-	t := s.group.everyone()
+	t := s.comm.everyone()
 	switch {
 	case s.byHosts():
 		intraHost, interHost := s.levels(root)
@@ -44,11 +44,11 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 	case t.me == 0:
 		dst = s.scratch.bytes(len(src))
 		s.reduceAmong(t, dst, src)
-		s.send(t, root, raw(dst))
+		s.send(t, root, bytesBuffer(dst))
 	default:
 		s.reduceAmong(t, dst, src)
 		if t.me == root {
-			s.recv(t, 0, raw(dst))
+			s.recv(t, 0, bytesBuffer(dst))
 		}
 	}
 	s.wait()
@@ -58,7 +58,7 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 func (s *schedule) reduceAmong(t team, dst, src []byte) {
 	switch {
 	case t.size == 1:
-		s.copy(raw(dst), raw(src))
+		s.copy(bytesBuffer(dst), bytesBuffer(src))
 	case s.choose(reductions, t.size, len(src)) == binomial:
 		s.reduceBinomial(t, dst, src)
 	case t.isFoldedOut():
@@ -82,14 +82,14 @@ func (s *schedule) reduceBinomial(t team, dst, src []byte) {
 		src = dst
 	}
 	if t.me != 0 {
-		s.send(t, t.me-subtreeSpan, raw(src))
+		s.send(t, t.me-subtreeSpan, bytesBuffer(src))
 		s.wait()
 	}
 }
 
 // foldOut hands the data of a member that is left out of the folded team to the one before.
 func (s *schedule) foldOut(t team, src []byte) {
-	s.send(t, t.me-1, raw(src))
+	s.send(t, t.me-1, bytesBuffer(src))
 	s.wait()
 }
 
@@ -115,14 +115,14 @@ func (s *schedule) reduceRabenseifner(t team, dst, src []byte, distance int, byA
 		keep = 1
 	}
 	kept := c.pieces(dst, keep, keep+1)
-	s.send(t, other, raw(c.pieces(src, 1-keep, 2-keep)))
+	s.send(t, other, bytesBuffer(c.pieces(src, 1-keep, 2-keep)))
 	s.combine(t, other, kept, c.pieces(src, keep, keep+1))
 	s.reduceRabenseifner(t, kept, kept, 2*distance, byAll)
 	if byAll || other < distance {
-		s.send(t, other, raw(kept))
+		s.send(t, other, bytesBuffer(kept))
 	}
 	if byAll || t.me < distance {
-		s.recv(t, other, raw(c.pieces(dst, 1-keep, 2-keep)))
+		s.recv(t, other, bytesBuffer(c.pieces(dst, 1-keep, 2-keep)))
 	}
 	s.wait()
 }
@@ -141,9 +141,9 @@ func (s *schedule) newDoubleBuffer(dst, src []byte, results int) (doubleBuffer, 
 	}
 	switch {
 	case results == 0:
-		s.copy(raw(dst), raw(src))
+		s.copy(bytesBuffer(dst), bytesBuffer(src))
 	case results%2 == 1 && same(dst, src):
-		s.copy(raw(r.spare), raw(src))
+		s.copy(bytesBuffer(r.spare), bytesBuffer(src))
 		src = r.spare
 	}
 	return r, src

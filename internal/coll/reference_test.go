@@ -34,7 +34,7 @@ var algorithms = [][]string{
 var forms = []func(p *part) error{
 	func(p *part) error {
 		// The second call has other memory, and if it is small, the schedule of the first.
-		again := p.at(p.rank)
+		again := p.at(p.member)
 		if err := p.try(0, func() error { return p.block(p.call) }); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ var forms = []func(p *part) error{
 }
 
 // tryEverything runs each kind with each count and operation, in place and not. Roots, layouts and forms are drawn.
-func tryEverything(r *rank, counts ...int) error {
+func tryEverything(r *member, counts ...int) error {
 	ranks := len(r.Table.World)
 	draw := rand.New(rand.NewPCG(uint64(ranks), 1))
 	for kind := coll.Bcast; kind <= coll.Exscan; kind++ {
@@ -76,7 +76,7 @@ func TestEveryAlgorithmAgreesWithTheSerialReference(t *testing.T) {
 			break
 		}
 		for _, settings := range algorithms {
-			job{ranks: ranks, settings: settings}.run(t, func(r *rank) error { return tryEverything(r, 0, 1, 37) })
+			job{ranks: ranks, settings: settings}.run(t, func(r *member) error { return tryEverything(r, 0, 1, 37) })
 		}
 	}
 }
@@ -84,7 +84,7 @@ func TestEveryAlgorithmAgreesWithTheSerialReference(t *testing.T) {
 func TestWorkingWithinHostsFirstGivesTheSameResults(t *testing.T) {
 	for _, shape := range [][2]int{{3, 2}, {4, 2}, {7, 3}, {9, 5}, {16, 3}} {
 		for _, settings := range algorithms {
-			job{ranks: shape[0], hosts: shape[1], settings: settings}.run(t, func(r *rank) error { return tryEverything(r, 0, 1, 37) })
+			job{ranks: shape[0], hosts: shape[1], settings: settings}.run(t, func(r *member) error { return tryEverything(r, 0, 1, 37) })
 		}
 	}
 }
@@ -92,7 +92,7 @@ func TestWorkingWithinHostsFirstGivesTheSameResults(t *testing.T) {
 func TestMessagesOfManyPiecesAgreeWithTheReference(t *testing.T) {
 	for _, ranks := range []int{2, 3} {
 		for _, settings := range algorithms {
-			job{ranks: ranks, settings: settings}.run(t, func(r *rank) error { return tryEverything(r, 4999) })
+			job{ranks: ranks, settings: settings}.run(t, func(r *member) error { return tryEverything(r, 4999) })
 		}
 	}
 }
@@ -100,13 +100,13 @@ func TestMessagesOfManyPiecesAgreeWithTheReference(t *testing.T) {
 func TestIntercommunicatorsAgreeWithTheReference(t *testing.T) {
 	for _, j := range []job{{ranks: 2, split: 1}, {ranks: 5, split: 1}, {ranks: 6, split: 3}, {ranks: 9, split: 7, hosts: 2}} {
 		for _, j.settings = range algorithms[:3] {
-			j.run(t, func(r *rank) error { return tryEverything(r, 0, 1, 37) })
+			j.run(t, func(r *member) error { return tryEverything(r, 0, 1, 37) })
 		}
 	}
 }
 
 func TestEveryCollectiveWorksInPlaceOnOneRankInEveryForm(t *testing.T) {
-	job{ranks: 1}.run(t, func(r *rank) (err error) {
+	job{ranks: 1}.run(t, func(r *member) (err error) {
 		for kind := coll.Bcast; kind <= coll.Exscan; kind++ {
 			for _, form := range forms {
 				err = errors.Join(err, form(trial{kind: kind, count: 3, inPlace: true}.at(r)))
@@ -117,7 +117,7 @@ func TestEveryCollectiveWorksInPlaceOnOneRankInEveryForm(t *testing.T) {
 }
 
 func TestAlltoallInPlaceIgnoresTheSendArgumentsInEveryForm(t *testing.T) {
-	job{ranks: 4}.run(t, func(r *rank) (err error) {
+	job{ranks: 4}.run(t, func(r *member) (err error) {
 		for kind := coll.Alltoall; kind <= coll.Alltoallw; kind++ {
 			for _, form := range forms {
 				p := trial{kind: kind, count: 2, inPlace: true}.at(r)
@@ -132,7 +132,7 @@ func TestAlltoallInPlaceIgnoresTheSendArgumentsInEveryForm(t *testing.T) {
 func TestNoRankLeavesABarrierBeforeAllHaveEntered(t *testing.T) {
 	for _, j := range []job{{ranks: 2}, {ranks: 5}, {ranks: 9}, {ranks: 7, hosts: 3}, {ranks: 5, split: 2}} {
 		entered := make([]atomic.Int32, j.ranks)
-		j.run(t, func(r *rank) error {
+		j.run(t, func(r *member) error {
 			for late := range j.ranks {
 				if late == r.me {
 					time.Sleep(time.Millisecond)
@@ -158,7 +158,7 @@ func TestAllreduceGivesIdenticalBitsOnEveryRankAndEveryRun(t *testing.T) {
 		for _, j.settings = range algorithms {
 			results := make([][]uint64, 2*j.ranks)
 			for run := range 2 {
-				j.run(t, func(r *rank) error {
+				j.run(t, func(r *member) error {
 					draw, send, recv := rand.New(rand.NewPCG(uint64(r.me), 2)), make([]float64, 101), make([]uint64, 101)
 					for i := range send {
 						send[i] = math.Ldexp(draw.NormFloat64(), draw.IntN(40))

@@ -33,7 +33,7 @@ func (s *schedule) register() {
 	r := s.runner
 	s.index, s.asleep, s.failure, s.remoteFailure, s.cancelled = len(r.running), true, nil, false, false
 	r.running = append(r.running, s)
-	if cause := s.group.obstacle(); cause != nil {
+	if cause := s.comm.Faults.Err(); cause != nil {
 		s.abort(cause)
 	}
 }
@@ -49,14 +49,13 @@ func (s *schedule) unregister() {
 // block runs the schedule on the calling goroutine.
 func (s *schedule) block() error {
 	engine := s.runner.engine
-	if len(s.runner.notices) == 0 && s.group.obstacle() == nil {
+	if len(s.runner.notices) == 0 && s.comm.Faults.Err() == nil {
 		finished := s.runInline()
 		if finished {
-			engine.Leave()
 			return nil
 		}
 	}
-	s.group.blocked, s.mode = true, s.kernel.ThreadMode()
+	s.comm.blocked, s.mode = true, s.kernel.ThreadMode()
 	s.register()
 	for !s.advance() {
 		s.waiter = engine.Waiter(1)
@@ -68,9 +67,8 @@ func (s *schedule) block() error {
 			return err
 		}
 	}
-	engine.Leave()
 	s.unregister()
-	s.group.blocked = false
+	s.comm.blocked = false
 	return s.failure
 }
 
@@ -80,7 +78,7 @@ const largestInline = 1 << 10
 // runInline takes the steps of a blocking call that need no request, up to the first that does, and reports whether
 // that was all of them.
 func (s *schedule) runInline() bool {
-	messenger := s.runner.messenger
+	messenger := s.runner.messenger.Messenger
 	for i := range s.steps {
 		step, done := &s.steps[i], true
 		envelope := step.envelope
@@ -172,7 +170,7 @@ func (s *schedule) startRound() {
 }
 
 func (s *schedule) post(step *step) {
-	messenger, peer, envelope := s.runner.messenger, step.peer, step.envelope
+	messenger, peer, envelope := s.runner.messenger.Messenger, step.peer, step.envelope
 	envelope.Tag = s.tag
 	switch {
 	case step.action == sends:
@@ -183,13 +181,13 @@ func (s *schedule) post(step *step) {
 	case step.action == receives:
 		s.track(messenger.Recv(peer, envelope, step.dst))
 	case step.action == compares:
-		s.failure = s.group.Checker.Report(s.inspection.compare())
+		s.failure = s.comm.Checker.Report(s.inspection.compare())
 	case s.fused:
 		s.combining = step
 		s.track(messenger.RecvInto(peer, envelope, step.dst.Count, s))
 	default:
 		s.combining = step
-		s.track(messenger.Recv(peer, envelope, raw(s.operandBuffer[:step.dst.Count])))
+		s.track(messenger.Recv(peer, envelope, bytesBuffer(s.operandBuffer[:step.dst.Count])))
 	}
 }
 
@@ -235,7 +233,6 @@ func (s *schedule) endRound() {
 
 func (s *schedule) combineReceived() {
 	engine := s.runner.engine
-	engine.Leave()
 	engine.Unlock()
 	defer engine.Lock()
 	s.Take(0, s.operandBuffer[:s.combining.dst.Count])

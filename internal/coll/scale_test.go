@@ -47,10 +47,10 @@ type cost struct{ rounds, sent, scratch, offHost int }
 // costOf runs a trial, checks its results and counts.
 func costOf(t *testing.T, j job, tr trial) (total cost) {
 	costs := make([]cost, j.ranks)
-	j.run(t, func(r *rank) error {
+	j.run(t, func(r *member) error {
 		p, c := tr.at(r), &costs[r.me]
 		r.Engine.Lock()
-		prepared, err := r.group.Init(&p.call)
+		prepared, err := r.comm.Init(&p.call)
 		r.meter.host = r.Table.Self.Host
 		r.Engine.Unlock()
 		if err != nil {

@@ -34,7 +34,7 @@ type step struct {
 type schedule struct {
 	request.Request
 	runner *Runner
-	group  *Group
+	comm   *Comm
 	tag    int32
 	label  label
 	steps  []step
@@ -54,14 +54,14 @@ type schedule struct {
 }
 
 // newSchedule returns an empty schedule for a call, if that is valid.
-func (g *Group) newSchedule(call *Call) (*schedule, error) {
+func (g *Comm) newSchedule(call *Call) (*schedule, error) {
 	r := g.runner
 	s := r.schedules.Get()
 	if s == nil {
-		s = &schedule{runner: r, scratch: scratch{store: &r.store}}
+		s = &schedule{runner: r, scratch: scratch{buffers: r.buffers}}
 		s.Init(r.engine, s)
 	}
-	s.group = g
+	s.comm = g
 	err := s.validate(call)
 	if err == nil && g.Checker != nil {
 		err = s.inspect(call)
@@ -75,11 +75,11 @@ func (g *Group) newSchedule(call *Call) (*schedule, error) {
 }
 
 func (s *schedule) plan(call *Call) {
-	s.label = s.group.labelOf(call)
+	s.label = s.comm.labelOf(call)
 	if s.inspection != nil {
 		s.planDeclarations(call)
 	}
-	if s.group.Remote == nil {
+	if s.comm.Remote == nil {
 		s.planIntra(call)
 	} else {
 		s.planInter(call)
@@ -97,7 +97,7 @@ func (s *schedule) Recycle() {
 
 func (s *schedule) dispose() {
 	clear(s.steps)
-	s.steps, s.group, s.owner, s.operandBuffer, s.inspection = s.steps[:0], nil, nil, nil, nil
+	s.steps, s.comm, s.owner, s.operandBuffer, s.inspection = s.steps[:0], nil, nil, nil, nil
 	s.scratch.release()
 	if bounce := &s.runner.bounceBuffer; bounce.user == s {
 		bounce.user = nil
@@ -131,7 +131,7 @@ func (s *schedule) planIntra(call *Call) {
 
 // message appends a step that has a peer.
 func (s *schedule) message(what action, t *team, member int, dst, src datatype.Buffer) {
-	g, rank := s.group, t.rank(member)
+	g, rank := s.comm, t.rank(member)
 	s.steps = append(s.steps, step{})
 	step := &s.steps[len(s.steps)-1]
 	step.action, step.dst, step.src = what, dst, src
@@ -172,7 +172,7 @@ func (s *schedule) combine(t team, from int, dst, mine []byte) {
 	if !s.fused && len(dst) > len(s.operandBuffer) {
 		s.operandBuffer = s.scratch.bytes(len(dst))
 	}
-	s.message(action, &t, from, raw(dst), raw(mine))
+	s.message(action, &t, from, bytesBuffer(dst), bytesBuffer(mine))
 	s.wait()
 }
 
@@ -183,7 +183,7 @@ func (s *schedule) wait() {
 	}
 }
 
-func raw(p []byte) datatype.Buffer {
+func bytesBuffer(p []byte) datatype.Buffer {
 	if len(p) == 0 {
 		return datatype.Buffer{}
 	}
@@ -201,7 +201,7 @@ func (s *schedule) packed(buf datatype.Buffer) []byte {
 // packedCopy returns a packed copy of buf.
 func (s *schedule) packedCopy(buf datatype.Buffer) []byte {
 	data := s.scratch.bytes(buf.Size())
-	s.copy(raw(data), buf)
+	s.copy(bytesBuffer(data), buf)
 	return data
 }
 
@@ -210,7 +210,7 @@ func (s *schedule) packedCopy(buf datatype.Buffer) []byte {
 func (s *schedule) copyIfAliased(call *Call, n int) {
 	if call.Aliased && !call.InPlace && call.Send.Counts == nil {
 		data := s.packedCopy(call.Send.run(0, n))
-		call.Send, call.Aliased = One(raw(data[:len(data)/n])), false
+		call.Send, call.Aliased = One(bytesBuffer(data[:len(data)/n])), false
 	}
 }
 
@@ -225,6 +225,6 @@ func (s *schedule) staging(buf datatype.Buffer) []byte {
 
 func (s *schedule) unstage(buf datatype.Buffer, data []byte) {
 	if _, ok := buf.Bytes(); !ok {
-		s.copy(buf, raw(data))
+		s.copy(buf, bytesBuffer(data))
 	}
 }

@@ -16,9 +16,9 @@ func newTeam(size, me int, ranks []int) team {
 	return team{size: size, me: me, ranks: ranks, whole: size}
 }
 
-func (g *Group) everyone() team { return newTeam(len(g.Local), g.Rank, nil) }
+func (g *Comm) everyone() team { return newTeam(len(g.Local), g.Rank, nil) }
 
-func (g *Group) remoteGroup() team {
+func (g *Comm) remoteGroup() team {
 	t := newTeam(len(g.Remote), g.Rank, nil)
 	t.remote = true
 	return t

@@ -3,39 +3,37 @@ package comm
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
 // Every collective is a coll.Call, made in one of three forms. Each of them may change the call.
 
-// localCollectiveContext carries what the ranks on one side of an intercommunicator exchange among themselves.
-const localCollectiveContext = 3
-
 // Collective makes a blocking collective call.
 func (c *Comm) Collective(op string, call *coll.Call) error {
-	if err := c.enterCollective(op, call); err != nil {
+	if err := c.lockForCollective(op, call); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	return c.Wrap(op, c.collectiveGroup().Run(call, c.Site(op)))
+	return c.Wrap(op, c.collectivesLocked().Run(call, c.Site(op)))
 }
 
 // Repeat is Collective by a short cut, for a small call with a signature that the communicator has lately seen.
 // Otherwise it reports false and does nothing.
 func (c *Comm) Repeat(op string, signature *coll.Signature, send, recv unsafe.Pointer) (bool, error) {
-	if c.enter() != nil {
+	if c.Lock() != nil {
 		return false, nil
 	}
 	defer c.engine.Unlock()
 	if c.collectives == nil {
 		return false, nil
 	}
-	memo := c.collectives.Recall(signature)
-	if memo == nil || !signature.InPlace && !memo.Apart(send, recv) {
+	cached := c.collectives.Cached(signature)
+	if cached == nil || !signature.InPlace && !cached.Disjoint(send, recv) {
 		return false, nil
 	}
-	if err := memo.Run(op, send, recv); err != nil {
+	if err := cached.Run(op, send, recv); err != nil {
 		return true, c.Wrap(op, err)
 	}
 	return true, nil
@@ -44,44 +42,36 @@ func (c *Comm) Repeat(op string, signature *coll.Signature, send, recv unsafe.Po
 // CollectiveOnValue is Collective for a Bcast or Allreduce of one value, which it replaces with the result. The
 // call's buffers give only the count and type.
 func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) error {
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
 	call.Name = op
-	return c.Wrap(op, c.collectiveGroup().RunOnValue(call, c.Site(op), value))
+	return c.Wrap(op, c.collectivesLocked().RunOnValue(call, c.Site(op), value))
 }
 
 // Icollective starts a nonblocking collective. It does not keep the call's counts and displacements.
 func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
-	if err := c.enterCollective(op, call); err != nil {
+	if err := c.lockForCollective(op, call); err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
-	r, err := c.startCollective(op, call)
+	defer c.engine.Unlock()
+	r, err := c.collectivesLocked().Start(call)
 	if err != nil {
-		c.engine.Unlock()
 		return request.Refused(c.Wrap(op, err))
 	}
-	c.watchCollective(r, op)
-	return c.leaveWith(r)
-}
-
-// startCollective is Icollective for work that goes on from the request, which the caller drops. It needs the lock.
-func (c *Comm) startCollective(op string, call *coll.Call) (*request.Request, error) {
-	r, err := c.collectiveGroup().Start(call)
-	if err == nil {
-		r.Site = c.Site(op)
-	}
-	return r, err
+	r.Site = c.Site(op)
+	c.watchCollectiveLocked(r, op)
+	return r.Handle()
 }
 
 // CollectiveInit prepares a persistent collective. It copies the call's counts and displacements.
 func (c *Comm) CollectiveInit(op string, call *coll.Call) (*request.Persistent, error) {
-	if err := c.enterCollective(op, call); err != nil {
+	if err := c.lockForCollective(op, call); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	p, err := c.collectiveGroup().Init(call)
+	p, err := c.collectivesLocked().Init(call)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
@@ -95,12 +85,12 @@ type persistentCollective struct {
 }
 
 func (p persistentCollective) Start() (*request.Request, error) {
-	if err := p.comm.stopped(); err != nil {
+	if err := p.comm.stoppedLocked(); err != nil {
 		return nil, err
 	}
 	r, err := p.Persistent.Start()
 	if err == nil {
-		p.comm.watchCollective(r, p.op)
+		p.comm.watchCollectiveLocked(r, p.op)
 	}
 	return r, err
 }
@@ -118,12 +108,12 @@ func (c *Comm) Shape(call *coll.Call) (coll.Shape, error) {
 	return ranks.Shape(call), ranks.CheckRoot(call)
 }
 
-func (c *Comm) enterCollective(op string, call *coll.Call) error {
+func (c *Comm) lockForCollective(op string, call *coll.Call) error {
 	call.Name = op
 	if err := c.findNeighbours(call); err != nil {
 		return err
 	}
-	return c.enter()
+	return c.Lock()
 }
 
 func (c *Comm) findNeighbours(call *coll.Call) (err error) {
@@ -139,25 +129,17 @@ func (c *Comm) findNeighbours(call *coll.Call) (err error) {
 }
 
 func (c *Comm) collectiveRanks() coll.Ranks {
-	if c.inter {
-		return coll.Ranks{Rank: c.rank, Local: c.members, Remote: c.peers}
+	if c.ranks.Inter {
+		return coll.Ranks{Rank: c.ranks.Rank, Local: c.ranks.Local.Members, Remote: c.peers}
 	}
-	return coll.Ranks{Rank: c.rank, Local: c.members}
+	return coll.Ranks{Rank: c.ranks.Rank, Local: c.ranks.Local.Members}
 }
 
-func collectiveContexts(context uint64, inter bool) (local, remote uint64) {
-	if inter {
-		return context + localCollectiveContext, context + collectiveContext
-	}
-	return context + collectiveContext, context + collectiveContext
-}
-
-// collectiveGroup needs the lock.
-func (c *Comm) collectiveGroup() *coll.Group {
+func (c *Comm) collectivesLocked() *coll.Comm {
 	if c.collectives == nil {
-		local, remote := collectiveContexts(c.context, c.inter)
-		c.collectives = c.process.Collectives.NewGroup(c.collectiveRanks(), local, remote)
-		c.collectives.Obstacle, c.collectives.Checker = c.obstacle, c.checker
+		local, remote := cid.OfCollectives(c.context, c.ranks.Inter)
+		c.collectives = c.owner.Collectives.NewComm(c.collectiveRanks(), local, remote)
+		c.collectives.Faults, c.collectives.Checker = &c.faults, c.checker
 	}
 	return c.collectives
 }

@@ -1,76 +1,74 @@
-// Package comm is communicators and the calls on them, with the argument checks that the Go and C APIs share.
+// Package comm is communicators, their constructors, and the entries of messages and collectives, with the argument
+// checks that the Go and C APIs share.
 //
-// Exported methods take the rank's lock themselves, accept a nil communicator, and name the call in their errors.
+// Exported methods accept a nil communicator and name the call in their errors. Functions whose names end in Locked
+// need the engine's lock, and the others take it themselves where they must.
 package comm
 
 import (
 	"github.com/muster-mpi/muster/internal/attr"
+	"github.com/muster-mpi/muster/internal/bsend"
+	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/topo"
+	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
 // A Comm is a communicator.
 type Comm struct {
-	process    *Process
+	owner      *rank.Rank
 	engine     *progress.Engine
-	scope      *Scope
-	context    uint64 // zero until an Idup has learnt it
-	rank       int
-	members    []*proc.Peer // the local group
-	peers      []*proc.Peer // whom point-to-point ranks name: the remote group if there is one, or else members
-	inter      bool
+	session    *Session
+	context    uint64 // zero until an Idup or Ishrink has learnt it
+	ranks      group.Ranks
+	peers      []*proc.Peer  // ranks.Peers.Members, for the message path
 	topology   topo.Topology // nil if there is none
-	sides      *sides        // nil unless inter
 	predefined bool
 	checker    *check.Checker // nil unless the program holds the communicator, and the checker is on
 	attributes attr.List[*Comm]
 
 	// The engine's lock guards these.
-	freed      bool
-	name       string
-	both       *Comm // over sides, made on first use: an intercommunicator's constructors agree through it
-	hints      info.Info
-	sendBuffer *SendBuffer
-	unpaired   []*Partitioned
-	health
+	used, freed bool
+	fast        bool // it has been used and not freed, and has no checker
+	faults      ulfm.Comm
+	name        string
+	hints       info.Info
 
-	collectives *coll.Group // nil until the first one
-	parting     *coll.Group // nil until shut-down
+	// These are made on first use.
+	both        *Comm // over ranks.All: an intercommunicator's constructors talk through it
+	sendBuffer  *bsend.Buffer
+	partitioned *partitioned.Comm
+	collectives *coll.Comm
+	finalizer   *coll.Comm // for FinalizeBarrier
 }
 
-// New returns an intracommunicator in which the caller is members[rank].
-func New(scope *Scope, context uint64, members []*proc.Peer, rank int) *Comm {
-	return &Comm{
-		process: scope.Process, engine: scope.Process.Engine, scope: scope,
-		context: context, rank: rank, members: members, peers: members,
-	}
+// newHidden returns a communicator that only the library uses.
+func (s *Session) newHidden(context uint64, ranks group.Ranks) *Comm {
+	c := &Comm{owner: s.owner, engine: s.owner.Engine, session: s, context: context, ranks: ranks, peers: ranks.Peers.Members}
+	c.faults.Init(s.owner.Faults, &c.context, &c.ranks)
+	return c
 }
 
-// Predefine makes a new communicator the world or self of its session, which cannot be freed.
-func (c *Comm) Predefine(name string) *Comm {
-	c.name, c.predefined = name, true
-	c.process.startChecker()
-	return c.forUser()
-}
-
-// forUser records a communicator that the user will hold, so that closing its session can end its receives.
-func (c *Comm) forUser() *Comm {
-	c.checker = c.process.checker
-	c.scope.comms.Store(c, nil)
+// forProgram records a communicator that the program will hold, so that closing its session can end its receives.
+func (c *Comm) forProgram() *Comm {
+	c.checker = c.owner.Checker
+	c.session.comms.Store(c, nil)
 	return c
 }
 
 var (
-	errUnborn   = errclass.New(errclass.Comm, "the Idup that makes the communicator has not completed")
-	errNull     = errclass.New(errclass.Comm, "the communicator is nil")
-	errFreed    = errclass.New(errclass.Comm, "the communicator has been freed")
-	errShutDown = errclass.New(errclass.Other, "MPI has been shut down")
+	errIncomplete = errclass.New(errclass.Comm, "the Idup that makes the communicator has not completed")
+	errNull       = errclass.New(errclass.Comm, "the communicator is nil")
+	errFreed      = errclass.New(errclass.Comm, "the communicator has been freed")
 )
 
 func (c *Comm) null() bool { return c == nil || c.engine == nil }
@@ -80,7 +78,7 @@ func (c *Comm) Rank() int {
 	if c.null() {
 		return request.Undefined
 	}
-	return c.rank
+	return c.ranks.Rank
 }
 
 // Size returns the size of the local group, or 0 for a nil communicator.
@@ -88,55 +86,90 @@ func (c *Comm) Size() int {
 	if c.null() {
 		return 0
 	}
-	return len(c.members)
+	return c.ranks.Local.Size()
 }
 
-// Process returns what the rank's communicators share.
-func (c *Comm) Process() *Process { return c.process }
-
-// Scope returns the session that the communicator comes from, or nil for a nil communicator.
-func (c *Comm) Scope() *Scope {
+// Session returns the session that the communicator comes from, or nil for a nil communicator.
+func (c *Comm) Session() *Session {
 	if c.null() {
 		return nil
 	}
-	return c.scope
+	return c.session
 }
 
-// enter takes the lock if the communicator can be used.
-func (c *Comm) enter() error {
+// These four need a communicator that is not nil, and the caller must not change what they return.
+
+// Owner returns the root object of the caller's rank.
+func (c *Comm) Owner() *rank.Rank { return c.owner }
+
+// Context returns the context id.
+func (c *Comm) Context() uint64 { return c.context }
+
+// Ranks returns the groups.
+func (c *Comm) Ranks() *group.Ranks { return &c.ranks }
+
+// Faults returns what is known of deaths and revocations.
+func (c *Comm) Faults() *ulfm.Comm { return &c.faults }
+
+// Lock takes the engine's lock, unless it says why the communicator cannot be used.
+func (c *Comm) Lock() error {
 	if c.null() {
 		return errNull
 	}
 	c.engine.Lock()
-	err := c.unusable()
-	if err != nil {
+	if err := c.unusableLocked(); err != nil {
 		c.engine.Unlock()
-	} else if !c.enrolled {
-		c.enrol()
+		return err
 	}
-	return err
+	if !c.used { // Not earlier, since a constructor fills the communicator in without the lock.
+		c.used, c.fast = true, c.checker == nil
+		if c.Held() {
+			c.faults.Register()
+		}
+	}
+	return nil
 }
 
-// unusable needs the lock.
-func (c *Comm) unusable() error {
+func (c *Comm) unusableLocked() error {
 	switch {
-	case c.scope.Closed:
-		return errShutDown
+	case c.session.closed:
 	case c.freed:
 		return errFreed
 	case c.context == 0:
-		return errUnborn
+		return errIncomplete
+	}
+	return c.stoppedLocked()
+}
+
+// stoppedLocked says why work that has outlived its call cannot go on.
+func (c *Comm) stoppedLocked() error {
+	if c.session.closed {
+		return rank.ErrFinalized
 	}
 	return c.engine.Failure()
 }
 
-// check says why the communicator cannot be used. It takes the lock.
-func (c *Comm) check() error {
-	err := c.enter()
+// fastLocked reports, at the least cost, that a message may take the fast path. If not, the general path finds out why.
+func (c *Comm) fastLocked() bool {
+	return c.fast && c.faults.Intact() && !c.session.closed && c.engine.Failure() == nil
+}
+
+// Check says why the communicator cannot be used.
+func (c *Comm) Check() error {
+	err := c.Lock()
 	if err == nil {
 		c.engine.Unlock()
 	}
 	return err
+}
+
+// Held reports whether the program holds c: it has not been freed, and its session is open.
+func (c *Comm) Held() bool {
+	if c.null() {
+		return false
+	}
+	_, held := c.session.comms.Load(c)
+	return held
 }
 
 // Site describes a call on the communicator that has no peer.
@@ -144,7 +177,7 @@ func (c *Comm) Site(op string) errclass.Site {
 	if c.null() {
 		return errclass.Site{Op: op, Rank: -1}
 	}
-	return errclass.Site{Op: op, Rank: c.process.Table.Self.Rank}
+	return c.owner.Site(op)
 }
 
 // Wrap names the call and the rank in err. It returns nil for nil.
@@ -160,14 +193,14 @@ func (c *Comm) Abort(code int) error {
 	if c.null() {
 		return c.Wrap("Abort", errNull)
 	}
-	c.process.Abort(code)
+	c.owner.Job.Abort(code)
 	return c.Wrap("Abort", errclass.New(errclass.ProcAborted, "the job was aborted with code %d", code))
 }
 
 // StartGeneralized starts a request whose work the user carries out.
 func (c *Comm) StartGeneralized(callbacks request.Callbacks) (*request.Generalized, request.Handle) {
 	const op = "StartGeneralized"
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return nil, request.Refused(c.Wrap(op, err))
 	}
 	defer c.engine.Unlock()
@@ -178,35 +211,32 @@ func (c *Comm) StartGeneralized(callbacks request.Callbacks) (*request.Generaliz
 // Pending operations run on. If a delete callback fails, the communicator stays.
 func (c *Comm) Free() error {
 	const op = "Free"
-	if err := c.check(); err != nil {
+	if err := c.beginFree("freed"); err != nil {
 		return c.Wrap(op, err)
 	}
-	if c.predefined {
-		return c.Wrap(op, errclass.New(errclass.Comm, "a session's world and self communicators cannot be freed"))
-	}
-	if err := c.attributes.Clear(c); err != nil {
-		return c.Wrap(op, err)
-	}
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	c.freed, c.vetted = true, 0
-	delete(c.process.faults.used, c.context)
-	c.closeAccount()
-	c.forgetContexts()
-	c.scope.comms.Delete(c)
+	c.freed, c.fast = true, false
+	c.faults.Unregister()
+	c.session.forgetLocked(c)
+	for kind := range uint64(cid.Span) {
+		c.owner.Messenger.Forget(c.context + kind)
+	}
 	if c.sendBuffer == nil {
 		return nil
 	}
-	c.sendBuffer.attached = false
-	_, err := c.startFlush(op, c.sendBuffer).Await()
+	_, err := c.sendBuffer.Detach(c.engine, c.Site(op))
 	return err
 }
 
-// forgetContexts tells the messenger that the communicator has been freed. It needs the lock.
-func (c *Comm) forgetContexts() {
-	for kind := range uint64(contextSpan) {
-		c.process.Messenger.Forget(c.context + kind)
+func (c *Comm) beginFree(verb string) error {
+	if err := c.Check(); err != nil {
+		return err
 	}
+	if c.predefined {
+		return errclass.New(errclass.Comm, "a session's world and self communicators cannot be %s", verb)
+	}
+	return c.attributes.Clear(c)
 }

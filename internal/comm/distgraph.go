@@ -6,8 +6,11 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/cid"
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/topo"
@@ -16,66 +19,68 @@ import (
 // DistGraphCreateAdjacent returns a distributed graph for which each rank gives its own edges. It keeps a copy.
 func (c *Comm) DistGraphCreateAdjacent(own *topo.Adjacency, hints info.Info) (*Comm, error) {
 	const op = "DistGraphCreateAdjacent"
-	if err := c.checkIntra(); err != nil {
+	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	known, badHints := knownHints(hints)
-	context, err := c.agree(op, cmp.Or(own.Check(c.Size()), badHints))
+	context, err := c.agreeOnContext(op, cmp.Or(own.Check(c.Size()), badHints))
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return c.withTopology(context, c.members, own.Clone(), known), nil
+	return c.withTopology(context, c.ranks.Local, own.Clone(), known), nil
 }
 
 // DistGraphCreate returns a distributed graph for which any rank may give any edge: from each sources[i] to the
 // next degrees[i] destinations. Nil weights are none.
 func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hints info.Info) (*Comm, error) {
 	const op = "DistGraphCreate"
-	if err := c.checkIntra(); err != nil {
+	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	known, badHints := knownHints(hints)
 	edges, problem := topo.Edges(sources, degrees, destinations, weights, c.Size())
-	context, err := c.agree(op, cmp.Or(problem, badHints))
+	context, err := c.agreeOnContext(op, cmp.Or(problem, badHints))
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	made := c.withTopology(context, c.members, nil, known).bornOf(c)
-	made.topology, err = made.dealEdges(op, edges, weights != nil)
-	if err := made.Establish(err); err != nil {
+	made := c.withTopology(context, c.ranks.Local, nil, known).inheritFrom(c)
+	made.topology, err = made.exchangeEdges(op, edges, weights != nil)
+	if err := made.Finish(err); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	return made, nil
 }
 
-// dealEdges sends each edge to its two ends, and returns the caller's.
-func (c *Comm) dealEdges(op string, edges []topo.Edge, weighted bool) (*topo.Adjacency, error) {
+// exchangeEdges sends each edge to its two ends, and returns the caller's.
+func (c *Comm) exchangeEdges(op string, edges []topo.Edge, weighted bool) (*topo.Adjacency, error) {
 	outgoing := map[int][]topo.Edge{}
 	for _, e := range edges {
-		if outgoing[e.Source] = append(outgoing[e.Source], e); e.Destination != e.Source {
+		outgoing[e.Source] = append(outgoing[e.Source], e)
+		if e.Destination != e.Source {
 			outgoing[e.Destination] = append(outgoing[e.Destination], e)
 		}
 	}
 	// How many will send to each rank, and then how many give edges with weights and without.
 	size := c.Size()
-	counts := append(make([]uint64, size, size+2), flag(weighted), flag(!weighted && len(edges) > 0))
+	counts := append(make([]uint64, size, size+2), raw.Bit[uint64](weighted), raw.Bit[uint64](!weighted && len(edges) > 0))
 	for rank := range outgoing {
 		counts[rank] = 1
 	}
-	if err := c.combine(op, reduce.Sum, counts); err != nil {
+	if err := c.allreduce(op, reduce.Sum, counts); err != nil {
 		return nil, err
 	}
-	if weighted = counts[size] > 0; weighted && counts[size+1] > 0 {
+	weighted = counts[size] > 0
+	if weighted && counts[size+1] > 0 {
 		return nil, errclass.New(errclass.NotSame, "some ranks gave weights and some did not")
 	}
-	aside := New(c.scope, c.context+edgeContext, c.members, c.rank)
+	hidden := c.session.newHidden(c.context+cid.Edges, c.ranks)
 	for rank, theirs := range outgoing {
-		if err := aside.Isend(op, plainBuffer(theirs), rank, 0, Standard).Free(); err != nil {
+		if err := hidden.Isend(op, datatype.FromBytes(raw.SliceBytes(theirs)), rank, 0, Standard).Free(); err != nil {
 			return nil, err
 		}
 	}
-	own, err := aside.collectEdges(op, int(counts[c.rank]))
-	return topo.AdjacencyOf(c.rank, own, weighted), err
+	own, err := hidden.collectEdges(op, int(counts[c.ranks.Rank]))
+	return topo.AdjacencyOf(c.ranks.Rank, own, weighted), err
 }
 
 // collectEdges puts the edges in the order of their senders, so that the result does not depend on timing.
@@ -87,7 +92,7 @@ func (c *Comm) collectEdges(op string, senders int) ([]topo.Edge, error) {
 			return nil, err
 		}
 		bySender[status.Source] = make([]topo.Edge, status.Bytes()/int(unsafe.Sizeof(topo.Edge{})))
-		if _, err := m.Irecv(op, plainBuffer(bySender[status.Source])).Wait(); err != nil {
+		if _, err := m.Irecv(op, datatype.FromBytes(raw.SliceBytes(bySender[status.Source]))).Wait(); err != nil {
 			return nil, err
 		}
 	}

@@ -1,9 +1,8 @@
 package comm
 
 import (
-	"unsafe"
-
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -11,11 +10,11 @@ import (
 // callbacks copy.
 func (c *Comm) Dup(op string, hints info.Info) (*Comm, error) {
 	known, problem := knownHints(hints)
-	context, err := c.agree(op, problem)
+	context, err := c.agreeOnContext(op, problem)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	dup := c.twin(context, known)
+	dup := c.newDup(context, known)
 	if err := c.copyAttributes(dup); err != nil {
 		return nil, c.Wrap(op, err)
 	}
@@ -30,8 +29,8 @@ func (c *Comm) Idup(op string, hints info.Info) (*Comm, request.Handle) {
 		return nil, request.Refused(c.Wrap(op, err))
 	}
 	known, err := knownHints(hints)
-	dup := c.twin(context, known)
-	h := c.everyone().Icollective(op, broadcastOf(unsafe.Slice(&dup.context, 1), 0))
+	dup := c.newDup(context, known)
+	h := c.everyone().Icollective(op, bcastOf(raw.Bytes(&dup.context), 0))
 	if h.Refusal() != nil {
 		return nil, h
 	}
@@ -45,11 +44,11 @@ func (c *Comm) Idup(op string, hints info.Info) (*Comm, request.Handle) {
 	return dup, h
 }
 
-// twin shares c's groups and topology, so a duplicate costs the same however many ranks it has.
-func (c *Comm) twin(context uint64, hints info.Info) *Comm {
-	dup := New(c.scope, context, c.members, c.rank).forUser()
-	dup.peers, dup.inter, dup.sides, dup.topology, dup.hints = c.peers, c.inter, c.sides, c.topology, hints
-	return dup
+// newDup shares c's groups and topology.
+func (c *Comm) newDup(context uint64, hints info.Info) *Comm {
+	dup := c.session.newHidden(context, c.ranks)
+	dup.topology, dup.hints = c.topology, hints
+	return dup.forProgram()
 }
 
 func (c *Comm) copyAttributes(dup *Comm) error {

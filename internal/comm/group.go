@@ -2,214 +2,120 @@ package comm
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// A Group is an ordered set of processes. It never changes. The zero Group is the empty one, and methods accept nil.
+// A Group is a group.Group as the program holds it: it comes from a session. The zero Group is the empty one, and
+// methods accept nil.
 type Group struct {
-	scope   *Scope // nil only if there are no members
-	members []*proc.Peer
+	session *Session // nil only if there are no members
+	members *group.Group
 }
 
-// A Similarity is the result of a comparison, numbered as in the standard ABI.
-type Similarity int
+// ErrNullGroup is the error of a call that is given a nil group.
+var ErrNullGroup = errclass.New(errclass.Group, "the group is nil")
 
-// The similarities, from the closest.
-const (
-	Ident Similarity = 201 + iota
-	Congruent
-	Similar
-	Unequal
-)
-
-var errNullGroup = errclass.New(errclass.Group, "the group is nil")
-
-// Size returns the number of members, or 0 for a nil group.
-func (g *Group) Size() int {
-	if g == nil {
-		return 0
+// group is the end of a call that makes one.
+func (s *Session) group(op string, members *group.Group, err error) (*Group, error) {
+	if err != nil {
+		return nil, s.Wrap(op, err)
 	}
-	return len(g.members)
+	return &Group{s, members}, nil
 }
 
-// Rank returns the caller's rank, or Undefined if it is not a member.
-func (g *Group) Rank() int {
-	if g.Size() > 0 {
-		if rank := slices.Index(g.members, g.scope.Process.Table.Self); rank >= 0 {
-			return rank
-		}
+// Members returns the processes: none for a nil group.
+func (g *Group) Members() *group.Group {
+	if g == nil || g.members == nil {
+		return group.Empty
 	}
-	return request.Undefined
+	return g.members
 }
 
-// Scope returns the session that the group comes from, or nil.
-func (g *Group) Scope() *Scope {
+// Session returns the session that the group comes from, or nil.
+func (g *Group) Session() *Session {
 	if g == nil {
 		return nil
 	}
-	return g.scope
+	return g.session
 }
 
-func (g *Group) wrap(op string, err error) error { return g.Scope().Wrap(op, err) }
+// Size returns the number of members.
+func (g *Group) Size() int { return g.Members().Size() }
 
-func checkRankIn(members []*proc.Peer, rank int) error {
-	if uint(rank) >= uint(len(members)) {
-		return errclass.New(errclass.Rank, "there is no rank %d in a group of %d", rank, len(members))
+// Rank returns the caller's rank, or Undefined if it is not a member.
+func (g *Group) Rank() int {
+	if g.Size() == 0 {
+		return request.Undefined
 	}
-	return nil
-}
-
-func ranksOf(members []*proc.Peer) map[*proc.Peer]int {
-	ranks := make(map[*proc.Peer]int, len(members))
-	for rank, p := range members {
-		ranks[p] = rank
-	}
-	return ranks
-}
-
-// filter returns those of members that are, or are not, among others.
-func filter(members []*proc.Peer, among bool, others []*proc.Peer) []*proc.Peer {
-	ranks := ranksOf(others)
-	return slices.DeleteFunc(slices.Clone(members), func(p *proc.Peer) bool {
-		_, found := ranks[p]
-		return found != among
-	})
+	return g.members.RankOf(g.session.owner.Table.Self)
 }
 
 // TranslateRanks returns the ranks in other of the given members of g: Undefined for those that it lacks.
 func (g *Group) TranslateRanks(ranks []int, other *Group) ([]int, error) {
 	const op = "TranslateRanks"
 	if g == nil || other == nil {
-		return nil, g.wrap(op, errNullGroup)
+		return nil, g.Session().Wrap(op, ErrNullGroup)
 	}
-	inOther, translated := ranksOf(other.members), slices.Clone(ranks)
-	for i, rank := range ranks {
-		if rank == request.ProcNull {
-			continue
-		}
-		if err := checkRankIn(g.members, rank); err != nil {
-			return nil, g.wrap(op, err)
-		}
-		var found bool
-		if translated[i], found = inOther[g.members[rank]]; !found {
-			translated[i] = request.Undefined
-		}
-	}
-	return translated, nil
+	translated, err := g.Members().Translate(ranks, other.Members())
+	return translated, g.session.Wrap(op, err)
 }
 
 // Compare returns Ident, Similar or Unequal.
-func (g *Group) Compare(other *Group) (Similarity, error) {
+func (g *Group) Compare(other *Group) (group.Similarity, error) {
 	if g == nil || other == nil {
-		return Unequal, g.wrap("Compare", errNullGroup)
+		return group.Unequal, g.Session().Wrap("Compare", ErrNullGroup)
 	}
-	return compareMembers(g.members, other.members), nil
+	return g.Members().Compare(other.Members()), nil
 }
 
-func compareMembers(a, b []*proc.Peer) Similarity {
-	switch {
-	case slices.Equal(a, b):
-		return Ident
-	case len(a) == len(b) && len(filter(a, false, b)) == 0:
-		return Similar
-	}
-	return Unequal
-}
-
-// Union returns the members of g, and then the other members of other.
-func (g *Group) Union(other *Group) (*Group, error) {
-	return g.combine("Union", other, func(a, b []*proc.Peer) []*proc.Peer { return slices.Concat(a, filter(b, false, a)) })
-}
-
-// Intersection returns the members of g that are in other.
-func (g *Group) Intersection(other *Group) (*Group, error) {
-	return g.combine("Intersection", other, func(a, b []*proc.Peer) []*proc.Peer { return filter(a, true, b) })
-}
-
-// Difference returns the members of g that are not in other.
-func (g *Group) Difference(other *Group) (*Group, error) {
-	return g.combine("Difference", other, func(a, b []*proc.Peer) []*proc.Peer { return filter(a, false, b) })
-}
-
-func (g *Group) combine(op string, other *Group, rule func(a, b []*proc.Peer) []*proc.Peer) (*Group, error) {
+// Combine applies the union, intersection or difference of package group.
+func (g *Group) Combine(op string, rule func(a, b *group.Group) *group.Group, other *Group) (*Group, error) {
 	if g == nil || other == nil {
-		return nil, g.wrap(op, errNullGroup)
+		return nil, g.Session().Wrap(op, ErrNullGroup)
 	}
-	return &Group{cmp.Or(g.scope, other.scope), rule(g.members, other.members)}, nil
+	return &Group{cmp.Or(g.session, other.session), rule(g.Members(), other.Members())}, nil
 }
 
-// Incl returns the members with the given ranks, in that order.
-func (g *Group) Incl(ranks []int) (*Group, error) { return g.subgroup("Incl", true, ranks) }
-
-// Excl returns the members without the given ranks.
-func (g *Group) Excl(ranks []int) (*Group, error) { return g.subgroup("Excl", false, ranks) }
-
-// RangeIncl is Incl for ranks given as first, last and stride.
-func (g *Group) RangeIncl(ranges [][3]int) (*Group, error) {
-	return g.subgroupOfRanges("RangeIncl", true, ranges)
-}
-
-// RangeExcl is Excl for ranks given as first, last and stride.
-func (g *Group) RangeExcl(ranges [][3]int) (*Group, error) {
-	return g.subgroupOfRanges("RangeExcl", false, ranges)
-}
-
-func (g *Group) subgroup(op string, include bool, ranks []int) (*Group, error) {
+// Subgroup applies one of package group's inclusions and exclusions.
+func Subgroup[T any](g *Group, op string, rule func(*group.Group, T) (*group.Group, error), ranks T) (*Group, error) {
 	if g == nil {
-		return nil, g.wrap(op, errNullGroup)
+		return nil, g.Session().Wrap(op, ErrNullGroup)
 	}
-	named, members := make([]bool, len(g.members)), make([]*proc.Peer, len(ranks))
-	for i, rank := range ranks {
-		if err := checkRankIn(g.members, rank); err != nil {
-			return nil, g.wrap(op, err)
-		}
-		if named[rank] {
-			return nil, g.wrap(op, errclass.New(errclass.Rank, "rank %d is named twice", rank))
-		}
-		named[rank], members[i] = true, g.members[rank]
-	}
-	if !include {
-		members = filter(g.members, false, members)
-	}
-	return &Group{g.scope, members}, nil
-}
-
-func (g *Group) subgroupOfRanges(op string, include bool, ranges [][3]int) (*Group, error) {
-	var ranks []int
-	for _, r := range ranges {
-		first, last, stride := r[0], r[1], r[2]
-		if stride == 0 || first != last && first < last != (stride > 0) {
-			return nil, g.wrap(op, errclass.New(errclass.Arg, "a stride of %d does not lead from %d to %d", stride, first, last))
-		}
-		// One rank more than the group has is enough for subgroup to find the fault, however long the range.
-		for rank := first; len(ranks) <= g.Size(); rank += stride {
-			if ranks = append(ranks, rank); uint(rank) >= uint(g.Size()) || (last-rank)/stride == 0 {
-				break
-			}
-		}
-	}
-	return g.subgroup(op, include, ranks)
+	members, err := rule(g.Members(), ranks)
+	return g.session.group(op, members, err)
 }
 
 // Group returns the local group.
 func (c *Comm) Group() (*Group, error) {
-	if err := c.check(); err != nil {
+	if err := c.Check(); err != nil {
 		return nil, c.Wrap("Group", err)
 	}
-	return &Group{c.scope, c.members}, nil
+	return &Group{c.session, c.ranks.Local}, nil
 }
 
 // Compare returns Ident for the same communicator, and otherwise how alike the groups are.
-func (c *Comm) Compare(other *Comm) (Similarity, error) {
-	switch err := cmp.Or(c.check(), other.check()); {
+func (c *Comm) Compare(other *Comm) (group.Similarity, error) {
+	switch err := cmp.Or(c.Check(), other.Check()); {
 	case err != nil:
-		return Unequal, c.Wrap("Compare", err)
+		return group.Unequal, c.Wrap("Compare", err)
 	case c == other:
-		return Ident, nil
+		return group.Ident, nil
 	}
-	return max(Congruent, compareMembers(c.members, other.members), compareMembers(c.peers, other.peers)), nil
+	return max(group.Congruent, c.ranks.Local.Compare(other.ranks.Local), c.ranks.Peers.Compare(other.ranks.Peers)), nil
+}
+
+// CheckSubgroup says why g is no part of the local group.
+func (c *Comm) CheckSubgroup(g *Group) error {
+	if g == nil {
+		return ErrNullGroup
+	}
+	for _, p := range g.Members().Members {
+		if !c.ranks.Local.Has(p) {
+			return errclass.New(errclass.Group, "the group holds rank %d of the job, which is not in the communicator's", p.Rank)
+		}
+	}
+	return nil
 }

@@ -2,7 +2,9 @@ package comm
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
 // Each round of a persistent message is a request of its own, so a restart never waits for the transport to let
@@ -18,29 +20,21 @@ type persistentMessage struct {
 }
 
 func (p *persistentMessage) Start() (*request.Request, error) {
-	if err := p.comm.stopped(); err != nil {
+	if err := p.comm.stoppedLocked(); err != nil {
 		return nil, err
 	}
 	if p.receives {
-		return p.comm.postRecv(p.op, p.buf, p.peer, p.tag, stall), nil
+		return p.comm.postRecvLocked(p.op, p.buf, p.peer, p.tag, ulfm.StayPending), nil
 	}
-	return p.comm.beginSend(p.op, p.buf, p.peer, p.tag, p.mode)
+	return p.comm.beginSendLocked(p.op, p.buf, p.peer, p.tag, p.mode)
 }
 
 func (*persistentMessage) Free() {}
 
-// stopped says why work that has outlived its call cannot go on. It needs the lock.
-func (c *Comm) stopped() error {
-	if c.scope.Closed {
-		return errShutDown
-	}
-	return c.engine.Failure()
-}
-
 // SendInit prepares a persistent send.
 func (c *Comm) SendInit(op string, buf datatype.Buffer, dest, tag int, mode Mode) (*request.Persistent, error) {
 	site := c.sendSite(op, dest, tag)
-	if err := c.enterSend(dest, tag); err != nil {
+	if err := c.lockForSend(dest, tag); err != nil {
 		return nil, site.Wrap(err)
 	}
 	defer c.engine.Unlock()
@@ -50,9 +44,31 @@ func (c *Comm) SendInit(op string, buf datatype.Buffer, dest, tag int, mode Mode
 // RecvInit prepares a persistent receive.
 func (c *Comm) RecvInit(op string, buf datatype.Buffer, source, tag int) (*request.Persistent, error) {
 	site := c.recvSite(op, source, tag)
-	if err := c.enterRecv(source, tag); err != nil {
+	if err := c.lockForRecv(source, tag); err != nil {
 		return nil, site.Wrap(err)
 	}
 	defer c.engine.Unlock()
 	return request.NewPersistent(c.engine, site, &persistentMessage{c, op, buf, source, tag, Standard, true}), nil
+}
+
+// PartitionedInit prepares a partitioned send or receive of buf in equal parts.
+func (c *Comm) PartitionedInit(receives bool, buf datatype.Buffer, partitions, peer, tag int) (*partitioned.Request, error) {
+	site := c.sendSite("PsendInit", peer, tag)
+	if receives {
+		site = c.recvSite("PrecvInit", peer, tag)
+	}
+	if err := partitioned.CheckPartitions(buf, partitions); err != nil {
+		return nil, site.Wrap(err)
+	}
+	if err := c.lockForSend(peer, tag); err != nil { // Neither side may use a wildcard.
+		return nil, site.Wrap(err)
+	}
+	defer c.engine.Unlock()
+	if c.partitioned == nil {
+		c.partitioned = &partitioned.Comm{
+			Owner: c.owner, Session: &c.session.partitioned, Faults: &c.faults, Checker: c.checker,
+			Context: c.context, Rank: c.ranks.Rank, Peers: c.peers,
+		}
+	}
+	return c.partitioned.InitLocked(site, buf, partitions), nil
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
 // A Message is one that a matched probe has taken out of matching. The zero Message is the null one.
@@ -28,31 +29,31 @@ const (
 // Probe looks for a message. The Message is null unless one was found by a Matched probe.
 func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status request.Status, found bool, err error) {
 	site := c.recvSite(op, source, tag)
-	if err := c.enterRecv(source, tag); err != nil {
+	if err := c.lockForRecv(source, tag); err != nil {
 		return m, request.Empty(), false, site.Wrap(err)
 	}
-	if m, status, found = c.look(how, source, tag); !found {
+	m, status, found = c.probeLocked(how, source, tag)
+	if !found {
 		c.engine.Progress()
-		m, status, found = c.look(how, source, tag)
+		m, status, found = c.probeLocked(how, source, tag)
 	}
 	// Another goroutine may take the message between its arrival and our look.
 	for !found && err == nil {
-		if err = site.Wrap(c.hopeless(source)); err != nil || how&Blocking == 0 {
+		if err = site.Wrap(c.unreachableLocked(source)); err != nil || how&Blocking == 0 {
 			break
 		}
-		r := c.process.Messenger.Arrival(c.incoming(source, tag))
+		r := c.owner.Messenger.BlockingProbe(c.incoming(source, tag))
 		if source == request.AnySource {
-			r = c.guard(r, giveUp)
+			r = c.faults.Guard(r, ulfm.Fail)
 		}
 		r.Site = site
 		if _, err = r.Await(); err == nil {
-			m, status, found = c.look(how, source, tag)
+			m, status, found = c.probeLocked(how, source, tag)
 		}
 	}
 	if c.checker != nil && !m.claimed.Null() {
-		c.checker.Hold(m.claimed.Live(), c.recvSite(op, status.Source, status.Tag), c.scope)
+		c.checker.Hold(m.claimed.Live(), c.recvSite(op, status.Source, status.Tag), c.session.id)
 	}
-	c.engine.Leave()
 	c.engine.Unlock()
 	if !found {
 		c.engine.Relax()
@@ -60,19 +61,19 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 	return m, status, found, err
 }
 
-// hopeless says why a message that has not come from source may never do so.
-func (c *Comm) hopeless(source int) error {
-	switch cause := c.revocation(); {
+// unreachableLocked says why a message that has not come from source may never do so.
+func (c *Comm) unreachableLocked(source int) error {
+	switch cause := c.faults.Revoked(); {
 	case cause != nil:
 		return cause
 	case source == request.AnySource:
-		return c.unacknowledged(errclass.ProcFailed)
+		return c.faults.Unacknowledged(errclass.ProcFailed)
 	}
-	return c.process.Table.Lost(c.peers[source])
+	return c.owner.Table.Lost(c.peers[source])
 }
 
-func (c *Comm) look(how Probe, source, tag int) (Message, request.Status, bool) {
-	if c.revocation() != nil {
+func (c *Comm) probeLocked(how Probe, source, tag int) (Message, request.Status, bool) {
+	if c.faults.Revoked() != nil {
 		return Message{}, request.Empty(), false
 	}
 	if source == request.ProcNull {
@@ -80,10 +81,10 @@ func (c *Comm) look(how Probe, source, tag int) (Message, request.Status, bool) 
 	}
 	_, envelope := c.incoming(source, tag)
 	if how&Matched == 0 {
-		status, found := c.process.Messenger.Probe(envelope)
+		status, found := c.owner.Messenger.Probe(envelope)
 		return Message{}, status, found
 	}
-	r := c.process.Messenger.Claim(envelope)
+	r := c.owner.Messenger.Claim(envelope)
 	if r == nil {
 		return Message{}, request.Empty(), false
 	}
@@ -100,11 +101,11 @@ func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
 		return request.Refused(c.Wrap(op, errclass.New(errclass.Request, "the message is null")))
 	}
 	c.engine.Lock()
-	r, err := m.claimed.Live(), c.stopped()
-	if cause := c.revocation(); err == nil && cause != nil && r == nil {
-		r = c.failed(cause) // The revocation has discarded the message.
+	r, err := m.claimed.Live(), c.stoppedLocked()
+	if cause := c.faults.Revoked(); err == nil && cause != nil && r == nil {
+		r = c.owner.Instants.Failed(cause) // The revocation has discarded the message.
 		r.Site = c.Site(op)
-		return c.leaveWith(r)
+		return c.unlockWith(r)
 	}
 	if err == nil && r == nil && !m.NoProc() {
 		err = errclass.New(errclass.Request, "the message has already been received")
@@ -114,17 +115,17 @@ func (m Message) Irecv(op string, buf datatype.Buffer) request.Handle {
 		return request.Refused(c.Wrap(op, err))
 	}
 	if m.NoProc() {
-		return c.leaveWith(c.process.Instants.New(request.FromNullProcess()))
+		return c.unlockWith(c.owner.Instants.New(request.FromNullProcess()))
 	}
 	r.Reissue()
 	r.Site = c.recvSite(op, r.Status.Source, r.Status.Tag)
 	check.Shadowed(buf, func(into datatype.Buffer) *request.Request {
-		c.process.Messenger.RecvClaimed(r, into)
+		c.owner.Messenger.RecvClaimed(r, into)
 		return r
 	})
 	if c.checker != nil {
 		c.checker.Expect(r, r.Site, buf)
-		c.watchMessage(r, r.Site, buf)
+		c.watchMessageLocked(r, r.Site, buf)
 	}
-	return c.leaveWith(r)
+	return c.unlockWith(r)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/proc"
 )
 
 // maxName is the longest name of a communicator, in bytes.
@@ -16,7 +15,7 @@ const maxName = 127
 // SetName sets the caller's name for the communicator. As the standard says, it cuts a long one short and drops
 // trailing spaces.
 func (c *Comm) SetName(name string) error {
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return c.Wrap("SetName", err)
 	}
 	defer c.engine.Unlock()
@@ -29,7 +28,7 @@ func (c *Comm) SetName(name string) error {
 
 // Name returns the caller's name for the communicator.
 func (c *Comm) Name() (string, error) {
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return "", c.Wrap("Name", err)
 	}
 	defer c.engine.Unlock()
@@ -68,7 +67,7 @@ func knownHints(hints info.Info) (known info.Info, err error) {
 // SetInfo changes the hints that are named, and ignores those that mean nothing to a communicator.
 func (c *Comm) SetInfo(hints info.Info) error {
 	const op = "SetInfo"
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
@@ -83,7 +82,7 @@ func (c *Comm) SetInfo(hints info.Info) error {
 
 // Info returns a copy of the hints in force, with the defaults.
 func (c *Comm) Info() (info.Info, error) {
-	if err := c.enter(); err != nil {
+	if err := c.Lock(); err != nil {
 		return nil, c.Wrap("Info", err)
 	}
 	defer c.engine.Unlock()
@@ -100,7 +99,7 @@ type Key = attr.Key[*Comm]
 
 // SetAttr deletes the present value for key, and stores the new one.
 func (c *Comm) SetAttr(key *Key, value any) error {
-	err := c.check()
+	err := c.Check()
 	if err == nil {
 		err = c.attributes.Set(c, key, value)
 	}
@@ -109,7 +108,7 @@ func (c *Comm) SetAttr(key *Key, value any) error {
 
 // GetAttr returns the value for key.
 func (c *Comm) GetAttr(key *Key) (value any, found bool, err error) {
-	if err = c.check(); err == nil {
+	if err = c.Check(); err == nil {
 		value, found, err = c.attributes.Get(key)
 	}
 	return value, found, c.Wrap("GetAttr", err)
@@ -117,7 +116,7 @@ func (c *Comm) GetAttr(key *Key) (value any, found bool, err error) {
 
 // DeleteAttr deletes the value for key, if there is one.
 func (c *Comm) DeleteAttr(key *Key) error {
-	err := c.check()
+	err := c.Check()
 	if err == nil {
 		err = c.attributes.Delete(c, key)
 	}
@@ -131,6 +130,3 @@ func (c *Comm) DeleteAttrs() error {
 	}
 	return c.attributes.Clear(c)
 }
-
-// Peers returns the processes that the ranks of point-to-point calls name. The caller must not change the slice.
-func (c *Comm) Peers() []*proc.Peer { return c.peers }

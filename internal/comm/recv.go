@@ -3,12 +3,14 @@ package comm
 import (
 	"context"
 
+	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
 func (c *Comm) recvSite(op string, source, tag int) errclass.Site {
@@ -27,60 +29,61 @@ func (c *Comm) checkRecv(source, tag int) error {
 	return c.checkSend(source, tag)
 }
 
-// enterRecv takes the lock if the arguments are good.
-func (c *Comm) enterRecv(source, tag int) error {
+// lockForRecv takes the lock if the arguments are good.
+func (c *Comm) lockForRecv(source, tag int) error {
 	if c.null() {
 		return errNull
 	}
 	if err := c.checkRecv(source, tag); err != nil {
 		return err
 	}
-	return c.enter()
+	return c.Lock()
 }
 
 func (c *Comm) incoming(source, tag int) (*proc.Peer, p2p.Envelope) {
-	envelope := p2p.Envelope{Context: c.context + pointToPointContext, Source: int32(source), Tag: int32(tag)}
+	envelope := p2p.Envelope{Context: c.context + cid.PointToPoint, Source: int32(source), Tag: int32(tag)}
 	if source == request.AnySource {
 		return nil, envelope
 	}
 	return c.peers[source], envelope
 }
 
-// startRecv needs the lock and checked arguments. The message goes to into, which is buf or stands in for it.
-func (c *Comm) startRecv(op string, buf, into datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
-	if cause := c.revocation(); cause != nil {
-		return c.failed(cause)
+// startRecvLocked needs checked arguments. The message goes to into, which is buf or stands in for it.
+func (c *Comm) startRecvLocked(op string, buf, into datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) *request.Request {
+	if cause := c.faults.Revoked(); cause != nil {
+		return c.owner.Instants.Failed(cause)
 	}
 	if source == request.ProcNull {
-		return c.process.Instants.New(request.FromNullProcess())
+		return c.owner.Instants.New(request.FromNullProcess())
 	}
 	from, envelope := c.incoming(source, tag)
-	r := c.process.Messenger.Recv(from, envelope, into)
+	r := c.owner.Messenger.Recv(from, envelope, into)
 	if c.checker != nil {
 		c.checker.Expect(r, c.recvSite(op, source, tag), buf)
 	}
 	if from == nil {
-		return c.guard(r, onFailure)
+		return c.faults.Guard(r, onFailure)
 	}
 	return r
 }
 
-// beginRecv is startRecv for a call that does nothing else.
-func (c *Comm) beginRecv(op string, buf, into datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
-	r := c.startRecv(op, buf, into, source, tag, onFailure)
-	if c.mark(r, op, errclass.From, source, tag); c.checker != nil {
-		c.watchMessage(r, c.recvSite(op, source, tag), buf)
+// beginRecvLocked is startRecvLocked for a call that does nothing else.
+func (c *Comm) beginRecvLocked(op string, buf, into datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) *request.Request {
+	r := c.startRecvLocked(op, buf, into, source, tag, onFailure)
+	c.mark(r, op, errclass.From, source, tag)
+	if c.checker != nil {
+		c.watchMessageLocked(r, c.recvSite(op, source, tag), buf)
 	}
 	return r
 }
 
-// postRecv is beginRecv for a call that returns to the program before the receive is complete.
-func (c *Comm) postRecv(op string, buf datatype.Buffer, source, tag int, onFailure wildcardRule) *request.Request {
+// postRecvLocked is beginRecvLocked for a call that returns to the program before the receive is complete.
+func (c *Comm) postRecvLocked(op string, buf datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) *request.Request {
 	if !check.Race || source == request.ProcNull {
-		return c.beginRecv(op, buf, buf, source, tag, onFailure)
+		return c.beginRecvLocked(op, buf, buf, source, tag, onFailure)
 	}
 	return check.Shadowed(buf, func(into datatype.Buffer) *request.Request {
-		return c.beginRecv(op, buf, into, source, tag, onFailure)
+		return c.beginRecvLocked(op, buf, into, source, tag, onFailure)
 	})
 }
 
@@ -94,26 +97,26 @@ func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status req
 func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
 	if c.plain(source, tag) {
 		size, received := 0, false
-		if c.engine.Lock(); c.clear() {
+		c.engine.Lock()
+		if c.fastLocked() {
 			from, envelope := c.incoming(source, tag)
-			if size, received = c.process.Messenger.TryRecv(from, envelope, buf); received {
-				c.engine.Leave()
-			}
+			size, received = c.owner.Messenger.TryRecv(from, envelope, buf)
 		}
-		if c.engine.Unlock(); received {
+		c.engine.Unlock()
+		if received {
 			if status != nil {
 				status.Set(source, tag, size)
 			}
 			return nil
 		}
 	}
-	if err := c.enterRecv(source, tag); err != nil {
+	if err := c.lockForRecv(source, tag); err != nil {
 		if status != nil {
 			*status = request.Empty()
 		}
 		return c.recvSite(op, source, tag).Wrap(err)
 	}
-	err := c.beginRecv(op, buf, buf, source, tag, giveUp).AwaitInto(status)
+	err := c.beginRecvLocked(op, buf, buf, source, tag, ulfm.Fail).AwaitInto(status)
 	c.engine.Unlock()
 	return err
 }
@@ -121,25 +124,25 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 // Irecv starts a receive.
 func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Handle {
 	if c.plain(source, tag) && !check.Race {
-		if c.engine.Lock(); c.clear() {
+		c.engine.Lock()
+		if c.fastLocked() {
 			from, envelope := c.incoming(source, tag)
-			r := c.process.Messenger.Recv(from, envelope, buf)
+			r := c.owner.Messenger.Recv(from, envelope, buf)
 			c.mark(r, op, errclass.From, source, tag)
 			h := r.Handle()
-			c.engine.Leave()
 			c.engine.Unlock()
 			return h
 		}
 		c.engine.Unlock()
 	}
-	return c.irecv(op, buf, source, tag, stall)
+	return c.irecv(op, buf, source, tag, ulfm.StayPending)
 }
 
-func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure wildcardRule) request.Handle {
-	if err := c.enterRecv(source, tag); err != nil {
+func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) request.Handle {
+	if err := c.lockForRecv(source, tag); err != nil {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
 	}
-	return c.leaveWith(c.postRecv(op, buf, source, tag, onFailure))
+	return c.unlockWith(c.postRecvLocked(op, buf, source, tag, onFailure))
 }
 
 // RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.
@@ -148,7 +151,7 @@ func (c *Comm) RecvContext(ctx context.Context, buf datatype.Buffer, source, tag
 	if ctx == nil {
 		return request.Empty(), c.Wrap(op, errclass.New(errclass.Arg, "the context is nil"))
 	}
-	h := c.irecv(op, buf, source, tag, giveUp)
+	h := c.irecv(op, buf, source, tag, ulfm.Fail)
 	// A cancel that comes too late finds the receive matched or the handle stale, and does nothing.
 	defer context.AfterFunc(ctx, func() { _ = h.Cancel() })()
 	if h.Refusal() == nil {

@@ -3,6 +3,7 @@ package comm
 import (
 	"math"
 
+	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -44,10 +45,15 @@ func (c *Comm) checkSend(dest, tag int) error {
 
 // explainPeer is the check of a rank and tag that must not be wildcards.
 func (c *Comm) explainPeer(rank, tag int) error {
-	switch {
-	case rank != request.ProcNull && uint(rank) >= uint(len(c.peers)):
+	if rank != request.ProcNull && uint(rank) >= uint(len(c.peers)) {
 		return errclass.New(errclass.Rank, "there is no rank %d: the communicator's ranks are 0 to %d", rank, len(c.peers)-1)
-	case uint(tag) > MaxTag:
+	}
+	return CheckTag(tag)
+}
+
+// CheckTag is the check of a tag that must not be a wildcard.
+func CheckTag(tag int) error {
+	if uint(tag) > MaxTag {
 		return errclass.New(errclass.Tag, "tag %d is outside 0 to %d", tag, MaxTag)
 	}
 	return nil
@@ -58,47 +64,48 @@ func (c *Comm) plain(rank, tag int) bool {
 	return c != nil && uint(rank) < uint(len(c.peers)) && uint(tag) <= MaxTag
 }
 
-// enterSend takes the lock if the arguments are good.
-func (c *Comm) enterSend(dest, tag int) error {
+// lockForSend takes the lock if the arguments are good.
+func (c *Comm) lockForSend(dest, tag int) error {
 	if c.null() {
 		return errNull
 	}
 	if err := c.checkSend(dest, tag); err != nil {
 		return err
 	}
-	return c.enter()
+	return c.Lock()
 }
 
 func (c *Comm) outgoing(tag int) p2p.Envelope {
-	return p2p.Envelope{Context: c.context + pointToPointContext, Source: int32(c.rank), Tag: int32(tag)}
+	return p2p.Envelope{Context: c.context + cid.PointToPoint, Source: int32(c.ranks.Rank), Tag: int32(tag)}
 }
 
-// startSend needs the lock and checked arguments. The checker's messages have a note, and are synchronous because a
+// startSendLocked needs checked arguments. The checker's messages have a note, and are synchronous because a
 // correct program does not rely on buffering.
-func (c *Comm) startSend(buf datatype.Buffer, note uint64, dest, tag int, mode Mode) (*request.Request, error) {
+func (c *Comm) startSendLocked(buf datatype.Buffer, note uint64, dest, tag int, mode Mode) (*request.Request, error) {
 	envelope := c.outgoing(tag)
 	envelope.Label = note
 	switch {
-	case c.revocation() != nil:
-		return c.failed(c.revocation()), nil
+	case c.faults.Revoked() != nil:
+		return c.owner.Instants.Failed(c.faults.Revoked()), nil
 	case dest == request.ProcNull:
-		return c.process.Instants.New(request.FromNullProcess()), nil
+		return c.owner.Instants.New(request.FromNullProcess()), nil
 	case mode == Buffered:
-		return c.startBuffered(buf, dest, envelope)
+		return c.startBufferedLocked(buf, dest, envelope)
 	case mode == Synchronous || note != 0:
-		return c.process.Messenger.Send(c.peers[dest], envelope, buf, p2p.Synchronous), nil
+		return c.owner.Messenger.Send(c.peers[dest], envelope, buf, p2p.Synchronous), nil
 	}
-	return c.process.Messenger.Send(c.peers[dest], envelope, buf, p2p.Standard), nil
+	return c.owner.Messenger.Send(c.peers[dest], envelope, buf, p2p.Standard), nil
 }
 
-// beginSend is startSend for a call that does nothing else.
-func (c *Comm) beginSend(op string, buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
-	r, err := c.startSend(buf, c.noteOn(buf), dest, tag, mode)
+// beginSendLocked is startSendLocked for a call that does nothing else.
+func (c *Comm) beginSendLocked(op string, buf datatype.Buffer, dest, tag int, mode Mode) (*request.Request, error) {
+	r, err := c.startSendLocked(buf, c.noteOn(buf), dest, tag, mode)
 	if err != nil {
 		return nil, c.sendSite(op, dest, tag).Wrap(err)
 	}
-	if c.mark(r, op, errclass.To, dest, tag); c.checker != nil {
-		c.watchMessage(r, c.sendSite(op, dest, tag), buf)
+	c.mark(r, op, errclass.To, dest, tag)
+	if c.checker != nil {
+		c.watchMessageLocked(r, c.sendSite(op, dest, tag), buf)
 	}
 	return r, nil
 }
@@ -107,16 +114,17 @@ func (c *Comm) beginSend(op string, buf datatype.Buffer, dest, tag int, mode Mod
 func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
 	if mode == Standard && c.plain(dest, tag) {
 		c.engine.Lock()
-		sent := c.clear() && c.process.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
-		if c.engine.Unlock(); sent {
+		sent := c.fastLocked() && c.owner.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
+		c.engine.Unlock()
+		if sent {
 			return nil
 		}
 	}
-	if err := c.enterSend(dest, tag); err != nil {
+	if err := c.lockForSend(dest, tag); err != nil {
 		return c.sendSite(op, dest, tag).Wrap(err)
 	}
 	defer c.engine.Unlock()
-	r, err := c.beginSend(op, buf, dest, tag, mode)
+	r, err := c.beginSendLocked(op, buf, dest, tag, mode)
 	if err != nil {
 		return err
 	}
@@ -127,31 +135,30 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 func (c *Comm) Isend(op string, buf datatype.Buffer, dest, tag int, mode Mode) request.Handle {
 	// The usual case is spelt out, here and in the receives, since every call would add to the time of a message.
 	if mode == Standard && c.plain(dest, tag) {
-		if c.engine.Lock(); c.clear() {
-			r := c.process.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
+		c.engine.Lock()
+		if c.fastLocked() {
+			r := c.owner.Messenger.Send(c.peers[dest], c.outgoing(tag), buf, p2p.Standard)
 			c.mark(r, op, errclass.To, dest, tag)
 			h := r.Handle()
-			c.engine.Leave()
 			c.engine.Unlock()
 			return h
 		}
 		c.engine.Unlock()
 	}
-	if err := c.enterSend(dest, tag); err != nil {
+	if err := c.lockForSend(dest, tag); err != nil {
 		return request.Refused(c.sendSite(op, dest, tag).Wrap(err))
 	}
-	r, err := c.beginSend(op, buf, dest, tag, mode)
+	r, err := c.beginSendLocked(op, buf, dest, tag, mode)
 	if err != nil {
 		c.engine.Unlock()
 		return request.Refused(err)
 	}
-	return c.leaveWith(r)
+	return c.unlockWith(r)
 }
 
-// leaveWith ends a nonblocking call: it releases the lock and returns the user's handle.
-func (c *Comm) leaveWith(r *request.Request) request.Handle {
+// unlockWith ends a nonblocking call: it releases the lock and returns the user's handle.
+func (c *Comm) unlockWith(r *request.Request) request.Handle {
 	h := r.Handle()
-	c.engine.Leave()
 	c.engine.Unlock()
 	return h
 }

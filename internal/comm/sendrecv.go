@@ -7,6 +7,7 @@ import (
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
 // A Half is the send or the receive of a Sendrecv.
@@ -15,54 +16,18 @@ type Half struct {
 	Peer, Tag int
 }
 
-// An exchange is a send and a receive under one request. Its status is the receive's.
-type exchange struct {
-	request.Request
-	process    *Process
-	send, recv *request.Request // nil once over
-	sendErr    error
-	staged     []byte
-}
-
-func (x *exchange) Released(half *request.Request) {
-	if half == x.recv {
-		x.recv, x.Status = nil, half.Status
-	} else {
-		x.send, x.sendErr = nil, half.Status.Err()
-	}
-	if x.send == nil && x.recv == nil {
-		if x.Status.Err() == nil {
-			x.Status.SetErr(x.sendErr)
-		}
-		x.Finish()
-	}
-}
-
-// Cancel refuses, because one status cannot say that half of the work was done.
-func (*exchange) Cancel() error {
-	return errclass.New(errclass.Request, "a send-receive cannot be cancelled")
-}
-
-func (x *exchange) Recycle() {
-	const largestKept = 64 << 10
-	if cap(x.staged) > largestKept {
-		x.staged = nil
-	}
-	x.process.exchanges.Put(x)
-}
-
 // Isendrecv starts a send and a receive. If both name the same buffer, what is received replaces what is sent.
 func (c *Comm) Isendrecv(op string, send, recv Half) request.Handle {
-	r, err := c.startExchange(op, send, recv)
+	r, err := c.startSendrecv(op, send, recv)
 	if err != nil {
 		return request.Refused(err)
 	}
-	return c.leaveWith(r)
+	return c.unlockWith(r)
 }
 
 // Sendrecv is the blocking form of Isendrecv.
 func (c *Comm) Sendrecv(op string, send, recv Half) (request.Status, error) {
-	r, err := c.startExchange(op, send, recv)
+	r, err := c.startSendrecv(op, send, recv)
 	if err != nil {
 		return request.Empty(), err
 	}
@@ -70,8 +35,8 @@ func (c *Comm) Sendrecv(op string, send, recv Half) (request.Status, error) {
 	return r.Await()
 }
 
-// startExchange keeps the lock if it succeeds.
-func (c *Comm) startExchange(op string, send, recv Half) (*request.Request, error) {
+// startSendrecv keeps the lock if it succeeds.
+func (c *Comm) startSendrecv(op string, send, recv Half) (*request.Request, error) {
 	site := c.recvSite(op, recv.Peer, recv.Tag)
 	if !c.null() {
 		if err := c.checkSend(send.Peer, send.Tag); err != nil {
@@ -80,33 +45,23 @@ func (c *Comm) startExchange(op string, send, recv Half) (*request.Request, erro
 	}
 	inPlace, err := replaces(send, recv)
 	if err == nil {
-		err = c.enterRecv(recv.Peer, recv.Tag)
+		err = c.lockForRecv(recv.Peer, recv.Tag)
 	}
 	if err != nil {
 		return nil, site.Wrap(err)
 	}
-	x := c.process.exchanges.Get()
-	if x == nil {
-		x = &exchange{process: c.process}
-		x.Init(c.engine, x)
-	}
-	x.Begin()
+	x := request.BeginSendrecv(c.engine, &c.owner.Sendrecvs)
 	x.Site = site
 	note := c.noteOn(send.Buf)
 	if inPlace {
-		x.staged = packInto(x.staged, send.Buf)
-		send.Buf = datatype.FromBytes(x.staged)
+		x.Staged = packInto(x.Staged, send.Buf)
+		send.Buf = datatype.FromBytes(x.Staged)
 	}
-	sending, _ := c.startSend(send.Buf, note, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
-	receiving := c.startRecv(op, recv.Buf, recv.Buf, recv.Peer, recv.Tag, giveUp)
-	x.send, x.recv = sending, receiving
-	for _, half := range [...]*request.Request{sending, receiving} {
-		half.Observe(x)
-		half.Drop()
-	}
+	sending, _ := c.startSendLocked(send.Buf, note, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
+	x.Join(sending, c.startRecvLocked(op, recv.Buf, recv.Buf, recv.Peer, recv.Tag, ulfm.Fail))
 	if c.checker != nil {
 		c.checker.Follow(&x.Request, site)
-		c.watch(&x.Request, site, check.Access{Reads: send.buffers(), Writes: recv.buffers()})
+		c.watchLocked(&x.Request, site, check.Access{Reads: send.buffers(), Writes: recv.buffers()})
 	}
 	return &x.Request, nil
 }

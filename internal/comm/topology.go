@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/topo"
 )
@@ -16,7 +16,7 @@ func (c *Comm) neighbours() (sources, destinations []int, err error) {
 	if c.topology == nil {
 		return nil, nil, errclass.New(errclass.Topology, "the communicator has no topology")
 	}
-	sources, destinations = c.topology.Neighbours(c.rank)
+	sources, destinations = c.topology.Neighbours(c.ranks.Rank)
 	return sources, destinations, nil
 }
 
@@ -38,7 +38,7 @@ const (
 
 // Topology returns the kind of the communicator's topology.
 func (c *Comm) Topology() (Topology, error) {
-	if err := c.check(); err != nil {
+	if err := c.Check(); err != nil {
 		return NoTopology, c.Wrap("Topology", err)
 	}
 	switch c.topology.(type) {
@@ -54,7 +54,7 @@ func (c *Comm) Topology() (Topology, error) {
 
 // topologyOf returns c's topology if that is a T, which the caller must not change.
 func topologyOf[T topo.Topology](c *Comm, op, kind string) (t T, err error) {
-	if err := c.check(); err != nil {
+	if err := c.Check(); err != nil {
 		return t, c.Wrap(op, err)
 	}
 	t, ok := c.topology.(T)
@@ -76,8 +76,8 @@ func (c *Comm) Adjacency(op string) (*topo.Adjacency, error) {
 }
 
 // withTopology returns nil if the caller is not a member.
-func (c *Comm) withTopology(context uint64, members []*proc.Peer, t topo.Topology, hints info.Info) *Comm {
-	made := c.scope.newIntra(context, members)
+func (c *Comm) withTopology(context uint64, members *group.Group, t topo.Topology, hints info.Info) *Comm {
+	made := c.session.newIntra(context, members)
 	if made != nil {
 		made.topology, made.hints = t, hints
 	}
@@ -86,30 +86,30 @@ func (c *Comm) withTopology(context uint64, members []*proc.Peer, t topo.Topolog
 
 // mappedRank returns the caller's rank in a topology of size ranks. Ranks are never reordered.
 func (c *Comm) mappedRank(size int) int {
-	if c.rank >= size {
+	if c.ranks.Rank >= size {
 		return request.Undefined
 	}
-	return c.rank
+	return c.ranks.Rank
 }
 
 // CartCreate returns a grid of the first ranks, or nil for those that are left over.
 func (c *Comm) CartCreate(dims []int, periods []bool) (*Comm, error) {
 	const op = "CartCreate"
-	if err := c.checkIntra(); err != nil {
+	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	grid, problem := topo.NewGrid(dims, periods, c.Size())
-	context, err := c.agree(op, problem, dims, periods)
+	context, err := c.agreeOnContext(op, problem, dims, periods)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return c.withTopology(context, c.members[:grid.Size()], grid, nil), nil
+	return c.withTopology(context, c.ranks.Local.First(grid.Size()), grid, nil), nil
 }
 
 // CartMap returns the rank that CartCreate would give the caller, or Undefined.
 func (c *Comm) CartMap(dims []int, periods []bool) (int, error) {
 	grid, err := topo.NewGrid(dims, periods, c.Size())
-	if err := cmp.Or(c.checkIntra(), err); err != nil {
+	if err := cmp.Or(c.CheckIntra(), err); err != nil {
 		return request.Undefined, c.Wrap("CartMap", err)
 	}
 	return c.mappedRank(grid.Size()), nil
@@ -122,12 +122,12 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	sub, ranks, problem := grid.Sub(c.rank, keep)
-	context, err := c.agree(op, problem, keep)
+	sub, ranks, problem := grid.Sub(c.ranks.Rank, keep)
+	context, err := c.agreeOnContext(op, problem, keep)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return c.withTopology(context, pick(c.members, ranks), sub, nil), nil
+	return c.withTopology(context, c.ranks.Local.Pick(ranks), sub, nil), nil
 }
 
 // CartCoords returns the place of a rank in the grid.
@@ -158,28 +158,28 @@ func (c *Comm) CartShift(dim, disp int) (source, dest int, err error) {
 	if err != nil {
 		return request.ProcNull, request.ProcNull, err
 	}
-	source, dest, err = grid.Shift(c.rank, dim, disp)
+	source, dest, err = grid.Shift(c.ranks.Rank, dim, disp)
 	return source, dest, c.Wrap(op, err)
 }
 
 // GraphCreate returns a graph of the first ranks, or nil for those that are left over.
 func (c *Comm) GraphCreate(index, edges []int) (*Comm, error) {
 	const op = "GraphCreate"
-	if err := c.checkIntra(); err != nil {
+	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
 	graph, problem := topo.NewGraph(index, edges, c.Size())
-	context, err := c.agree(op, problem, index, edges)
+	context, err := c.agreeOnContext(op, problem, index, edges)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return c.withTopology(context, c.members[:graph.Size()], graph, nil), nil
+	return c.withTopology(context, c.ranks.Local.First(graph.Size()), graph, nil), nil
 }
 
 // GraphMap returns the rank that GraphCreate would give the caller, or Undefined.
 func (c *Comm) GraphMap(index, edges []int) (int, error) {
 	graph, err := topo.NewGraph(index, edges, c.Size())
-	if err := cmp.Or(c.checkIntra(), err); err != nil {
+	if err := cmp.Or(c.CheckIntra(), err); err != nil {
 		return request.Undefined, c.Wrap("GraphMap", err)
 	}
 	return c.mappedRank(graph.Size()), nil

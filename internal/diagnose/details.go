@@ -17,23 +17,23 @@ import (
 // mostPerRank bounds the waits of a rank in a report, and its notes of each kind.
 const mostPerRank = 8
 
-// A Scene is a rank as it is seen from within, with its lock held.
-type Scene struct {
+// A RankView is a rank as it is seen from within, with its lock held.
+type RankView struct {
 	Table   *proc.Table
 	InC     bool
 	Waiters []*progress.Waiter
-	Places  []*Place
+	Comms   []*CommInfo
 	// These are nil over a fabric.
 	Unmatched, Queued iter.Seq[p2p.Pending]
 
-	byContext map[uint64]*Place
+	byContext map[uint64]*CommInfo
 }
 
 // Details describes the rank, and its part in some collectives.
-func (s *Scene) Details(calls []Collective) (d Details) {
-	slices.SortFunc(s.Places, func(a, b *Place) int { return cmp.Compare(a.Context, b.Context) })
-	s.byContext = map[uint64]*Place{}
-	for _, p := range s.Places {
+func (s *RankView) Details(calls []Collective) (d Details) {
+	slices.SortFunc(s.Comms, func(a, b *CommInfo) int { return cmp.Compare(a.Context, b.Context) })
+	s.byContext = map[uint64]*CommInfo{}
+	for _, p := range s.Comms {
 		s.byContext[p.Context] = p
 		for context := range p.Collectives {
 			s.byContext[context] = p
@@ -59,7 +59,7 @@ func (s *Scene) Details(calls []Collective) (d Details) {
 }
 
 // waitsOf describes as many of the requests that a goroutine waits for as there is room for, and counts the rest.
-func (s *Scene) waitsOf(w *progress.Waiter, room int) (waits []Wait, left int) {
+func (s *RankView) waitsOf(w *progress.Waiter, room int) (waits []Wait, left int) {
 	var wholes []*request.Request
 	parts := map[*request.Request][]p2p.Pending{}
 	if s.Unmatched != nil {
@@ -89,7 +89,7 @@ func (s *Scene) waitsOf(w *progress.Waiter, room int) (waits []Wait, left int) {
 }
 
 // describe returns the wait for a call whose unmatched messages are parts.
-func (s *Scene) describe(site errclass.Site, parts []p2p.Pending) Wait {
+func (s *RankView) describe(site errclass.Site, parts []p2p.Pending) Wait {
 	first := parts[0]
 	place := s.byContext[first.Context]
 	if site.Direction != errclass.Nowhere && (place == nil || place.Kind == Communicator) {
@@ -105,7 +105,7 @@ func (s *Scene) describe(site errclass.Site, parts []p2p.Pending) Wait {
 	}
 	if first.Context != place.Context {
 		wait.Collective, wait.Members = &Collective{first.Context, first.Tag}, s.ranks(place.Members)
-		wait.Kind, wait.Guests = place.Kind, slices.ContainsFunc(place.Members, s.Table.IsGuest)
+		wait.Kind, wait.RemoteJobs = place.Kind, slices.ContainsFunc(place.Members, s.Table.IsRemote)
 	} else if targets := s.ranks([]*proc.Peer{first.Peer}); slices.Contains(place.Claimed, first.Peer) && targets != nil {
 		wait.Claim = &Lock{place.Context, targets}
 	}
@@ -113,7 +113,7 @@ func (s *Scene) describe(site errclass.Site, parts []p2p.Pending) Wait {
 }
 
 // message describes a point-to-point call.
-func (s *Scene) message(site errclass.Site, part p2p.Pending) string {
+func (s *RankView) message(site errclass.Site, part p2p.Pending) string {
 	place := s.byContext[part.Context]
 	if part.Sending && site.Direction == errclass.From { // a Sendrecv that has received
 		return fmt.Sprintf("%s to %s, tag %d, on %s", site.Op, s.Table.Describe(part.Peer), part.Tag, s.name(place))
@@ -123,17 +123,17 @@ func (s *Scene) message(site errclass.Site, part p2p.Pending) string {
 }
 
 // alias says which process a rank of a communicator is, unless it has the same rank in the job.
-func (s *Scene) alias(rank int, peer *proc.Peer) string {
-	if peer == nil || peer.Rank == rank && !s.Table.IsGuest(peer) {
+func (s *RankView) alias(rank int, peer *proc.Peer) string {
+	if peer == nil || peer.Rank == rank && !s.Table.IsRemote(peer) {
 		return ""
 	}
 	return fmt.Sprintf(" (its rank %d is %s)", rank, s.Table.Describe(peer))
 }
 
-func (s *Scene) peersOf(parts []p2p.Pending) string {
+func (s *RankView) peersOf(parts []p2p.Pending) string {
 	var peers []*proc.Peer
 	for _, part := range parts {
-		if part.Peer != nil && s.Table.IsGuest(part.Peer) {
+		if part.Peer != nil && s.Table.IsRemote(part.Peer) {
 			return s.Table.Describe(part.Peer)
 		}
 		peers = append(peers, part.Peer)
@@ -144,7 +144,7 @@ func (s *Scene) peersOf(parts []p2p.Pending) string {
 	return ""
 }
 
-func (s *Scene) entryState(call Collective) EntryState {
+func (s *RankView) entryState(call Collective) EntryState {
 	place := s.byContext[call.Context]
 	if place == nil || place.Collectives[call.Context] == nil {
 		return Freed
@@ -158,9 +158,9 @@ func (s *Scene) entryState(call Collective) EntryState {
 	return Absent
 }
 
-func (s *Scene) addEpochs(d *Details) {
+func (s *RankView) addEpochs(d *Details) {
 	var notes []string
-	for _, p := range s.Places {
+	for _, p := range s.Comms {
 		if targets := s.ranks(p.Locked); targets != nil {
 			d.Locks = append(d.Locks, Lock{p.Context, targets})
 			notes = append(notes, fmt.Sprintf("has locked %s on %s", targets, s.name(p)))

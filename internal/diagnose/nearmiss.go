@@ -13,7 +13,7 @@ const mostCompared = 1 << 10
 
 // nearMisses describes the program's messages that wait for a receive. Those that a pending receive would take but for
 // one of source, tag and communicator are listed, and of the others the first.
-func (s *Scene) nearMisses() (notes []string) {
+func (s *RankView) nearMisses() (notes []string) {
 	var receives []p2p.Pending
 	for r := range s.Unmatched {
 		if !r.Sending && s.isProgram(r) && len(receives) < mostCompared {
@@ -49,12 +49,12 @@ func (s *Scene) nearMisses() (notes []string) {
 	return notes
 }
 
-func (s *Scene) isProgram(p p2p.Pending) bool {
+func (s *RankView) isProgram(p p2p.Pending) bool {
 	place := s.byContext[p.Context]
 	return place != nil && place.Kind == Communicator && place.Context == p.Context
 }
 
-func (s *Scene) queued(message p2p.Pending) string {
+func (s *RankView) queued(message p2p.Pending) string {
 	return fmt.Sprintf("a message from rank %d with tag %d on %s%s",
 		message.Source, message.Tag, s.name(s.byContext[message.Context]), s.alias(int(message.Source), message.Peer))
 }

@@ -151,7 +151,7 @@ func (in detailedRound) missingRanks(job int, wait *Wait, stuck bool) string {
 		return absent.with("has", "have") + " not entered it"
 	case freed != nil:
 		return freed.with("no longer has", "no longer have") + " the " + string(wait.Kind)
-	case stuck && members(Unknown) == nil && !wait.Guests:
+	case stuck && members(Unknown) == nil && !wait.RemoteJobs:
 		return "no rank is missing, so they differ in the call or its root"
 	}
 	return ""

@@ -83,9 +83,9 @@ type Wait struct {
 	Peers  string `json:",omitzero"` // whom it waits for, unless What says that
 
 	Collective *Collective `json:",omitzero"`
-	Kind       Kind        `json:",omitzero"` // of what the collective is on
-	Members    Ranks       `json:",omitzero"` // of the collective
-	Guests     bool        `json:",omitzero"` // it has members in other jobs too
+	Kind       Kind        `json:",omitzero"`       // of what the collective is on
+	Members    Ranks       `json:",omitzero"`       // of the collective
+	RemoteJobs bool        `json:"Guests,omitzero"` // it has members in other jobs too
 	Claim      *Lock       `json:",omitzero"`
 	// StandardSend says that the wait might end if the message were buffered.
 	StandardSend bool `json:",omitzero"`

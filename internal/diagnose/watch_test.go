@@ -225,7 +225,7 @@ var scenarios = map[string]scenario{
 
 	"a slow system call beside a wait": {1, nil, func(r run) {
 		if !r.faulty {
-			done := (*comm.Comm)(r.Comm).Process().Engine.Errand()
+			done := (*comm.Comm)(r.Comm).Owner().Engine.BlockingCall()
 			time.AfterFunc(long, func() { send(r.Comm, 0, 0); done() })
 		}
 		recv(r.Comm, 0, 0)
@@ -253,14 +253,14 @@ func (s scenario) play(t *testing.T, faulty bool) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	job, folder := session.NewLocalJob(make([]string, s.ranks), settings), t.TempDir()
+	job, folder := session.NewLocalJob(make([]string, s.ranks), settings, nil), t.TempDir()
 	defer job.Stop()
 	var ranks sync.WaitGroup
 	for _, rank := range job {
-		own := rank.Open()
+		own := session.OpenWorld(rank)
 		ranks.Go(func() {
 			s.body(run{(*mpi.Comm)(own.World()), faulty, folder})
-			_ = own.Close()
+			_ = session.Close(own)
 		})
 	}
 	ctx, finish := context.WithTimeout(t.Context(), time.Minute)

@@ -17,16 +17,16 @@ import (
 type counterName [transport.SegmentNameSize]byte
 
 func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
-	process := f.comm.Process()
-	return peer != process.Table.Self && peer.Host == process.Table.Self.Host &&
-		process.Segments != nil && param.Transport.In(process.Settings) != "tcp"
+	owner := f.comm.Owner()
+	return peer != owner.Table.Self && peer.Host == owner.Table.Self.Host &&
+		owner.Segments != nil && param.Transport.In(owner.Settings) != "tcp"
 }
 
 // makeCounter publishes the counter to the other ranks of this host until unpublish is called.
 func (f *File) makeCounter(position int) (name counterName, unpublish func()) {
 	f.shared, unpublish = new(atomic.Int64), func() {}
-	if slices.ContainsFunc(f.comm.Members, f.sharesMemoryWith) {
-		if memory, text, end, err := f.comm.Process().Segments.Create(os.Getpagesize(), 1); err == nil {
+	if slices.ContainsFunc(f.members, f.sharesMemoryWith) {
+		if memory, text, end, err := f.comm.Owner().Segments.Create(os.Getpagesize(), 1); err == nil {
 			f.useSegment(memory)
 			name, unpublish = counterName([]byte(text)), end
 		}
@@ -36,8 +36,8 @@ func (f *File) makeCounter(position int) (name counterName, unpublish func()) {
 }
 
 func (f *File) mapCounter(name counterName) {
-	if name != (counterName{}) && f.sharesMemoryWith(f.comm.Members[rootRank]) {
-		if memory, err := f.comm.Process().Segments.Open(string(name[:]), 1); err == nil {
+	if name != (counterName{}) && f.sharesMemoryWith(f.members[rootRank]) {
+		if memory, err := f.comm.Owner().Segments.Open(string(name[:]), 1); err == nil {
 			f.useSegment(memory)
 		}
 	}
@@ -49,7 +49,7 @@ func (f *File) useSegment(memory []byte) {
 
 func (f *File) dropCounterLocked() {
 	if f.segment != nil {
-		f.comm.Process().Segments.Release(f.segment)
+		f.comm.Owner().Segments.Release(f.segment)
 	}
 	f.shared, f.segment = nil, nil
 }

@@ -68,7 +68,7 @@ func (d *disk) open(mode Mode, isCreator bool, permissions fs.FileMode, manyHost
 
 // call makes a system call on the descriptor, again if a signal interrupts it.
 func (d *disk) call(name string, do func(fd int) error) error {
-	defer d.engine.Errand()()
+	defer d.engine.BlockingCall()()
 	d.inUse.RLock()
 	defer d.inUse.RUnlock()
 	if d.fd < 0 {

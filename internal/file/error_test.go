@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
@@ -68,7 +69,7 @@ func TestEveryRankSeesTheCauseOfAFailedCollectiveWrite(t *testing.T) {
 		f := must.Get(Open("Open", system, (*comm.Comm)(world), path, WriteOnly|Create, nil, nil))(t)
 		for _, c := range []struct{ twoPhase, atomic bool }{{true, false}, {false, false}, {false, true}} {
 			must.Do(t, f.SetInfo("SetInfo", map[string]string{bufferingKey: strconv.FormatBool(c.twoPhase)}), f.SetAtomicity("SetAtomicity", c.atomic))
-			_, err := f.Do(&Access{Op: "WriteAll", Write: true, Collective: true, Offset: 8 * world.Rank(), Buffer: bufferOf(new(int64))})
+			_, err := f.Do(&Access{Op: "WriteAll", Write: true, Collective: true, Offset: 8 * world.Rank(), Buffer: datatype.FromBytes(make([]byte, 8))})
 			wantCause(t, err, path, errclass.NoSpace, unix.ENOSPC)
 		}
 		must.Do(t, f.Close("Close"))

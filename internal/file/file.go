@@ -9,24 +9,25 @@ package file
 
 import (
 	"cmp"
-	"slices"
 	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // A File is one rank's handle on a file that the ranks of a communicator opened together.
 type File struct {
-	comm   comm.FileComm
-	engine *progress.Engine
-	name   string
-	mode   Mode
-	disk   *disk
-	view   atomic.Pointer[view]
-	hints  atomic.Pointer[hints]
+	comm    *comm.Comm // the file's own
+	members []*proc.Peer
+	engine  *progress.Engine
+	name    string
+	mode    Mode
+	disk    *disk
+	view    atomic.Pointer[view]
+	hints   atomic.Pointer[hints]
 	// candidates are the ranks in the order in which they become aggregators: one of each host, then a second.
 	candidates []int
 	hosts      int
@@ -34,6 +35,7 @@ type File struct {
 
 	// The engine's lock guards these.
 	closed       bool
+	server       server // used at rank 0
 	isAtomic     bool
 	inCollective bool          // some goroutine is in a blocking collective
 	own          int           // the individual pointer, in etypes
@@ -53,29 +55,32 @@ var (
 
 // Open opens a file on every rank of c, or on none. Problem is what the caller found wrong with its arguments.
 func Open(op string, system System, c *comm.Comm, name string, mode Mode, given info.Info, problem error) (*File, error) {
-	hidden, err := c.ForFile(op)
+	if c.IsInter() {
+		return nil, c.Wrap(op, errclass.New(errclass.Comm, "a file cannot be opened on an intercommunicator"))
+	}
+	hidden, err := c.DupHidden(op, nil)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	f := &File{comm: hidden, engine: c.Process().Engine, name: name, mode: mode}
+	f := &File{comm: hidden, members: hidden.Ranks().Local.Members, engine: c.Owner().Engine, name: name, mode: mode}
 	path, nameErr := pathOf(name)
 	f.disk = newDisk(f.engine, system, path)
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
-	f.candidates, f.hosts = roundRobin(hidden.Members)
+	f.candidates, f.hosts = roundRobin(f.members)
 	f.view.Store(byteView)
-	f.watch()
+	f.server.file = f
+	f.engine.Lock()
+	hidden.AttachLocked(f)
+	f.engine.Unlock()
 	h, err := defaultHints(f.hosts).with(given, hidden.Size())
 	f.hints.Store(h)
 	if err = f.agree(op, cmp.Or(problem, err, mode.check(), nameErr), h.vote(int(mode))...); err == nil {
 		err = f.openEverywhere(op)
 	}
-	if err = hidden.Establish(err); err != nil {
+	if err = hidden.Finish(err); err != nil {
 		_ = f.release() // Nothing was written.
 		return nil, c.Wrap(op, err)
 	}
-	f.engine.Lock()
-	defer f.engine.Unlock()
-	c.Scope().Files = append(c.Scope().Files, f)
 	return f, nil
 }
 
@@ -95,9 +100,8 @@ func (f *File) openEverywhere(op string) (err error) {
 		var unpublish func()
 		start.Counter, unpublish = f.makeCounter(start.End)
 		defer unpublish()
-		f.startServer()
 	}
-	if err := cmp.Or(f.agree(op, err), broadcast(f, op, &start, rootRank)); err != nil {
+	if err := cmp.Or(f.agree(op, err), comm.Bcast(f.comm, op, rootRank, &start)); err != nil {
 		return err
 	}
 	f.own = start.End
@@ -132,13 +136,10 @@ func (f *File) enter() error {
 	if f.null() {
 		return errNull
 	}
-	f.engine.Lock()
-	err := f.comm.Unusable()
+	err := f.comm.Lock()
 	if err == nil && f.closed {
-		err = errClosed
-	}
-	if err != nil {
 		f.engine.Unlock()
+		return errClosed
 	}
 	return err
 }
@@ -228,13 +229,16 @@ func (f *File) Closed() bool {
 	return f.closed
 }
 
-// Abandon is the end of a file that was left open. Rank 0 keeps serving, since others may not have finished.
-func (f *File) Abandon(op string) error {
+// CheckFinalizeLocked returns nil: an open file does not hold up its session.
+func (*File) CheckFinalizeLocked() error { return nil }
+
+// Finalize is the end of a file that was left open. Rank 0 keeps serving, since others may not have finished.
+func (f *File) Finalize(op string) error {
 	f.engine.Lock()
 	err := f.drainLocked(op)
 	f.closed = true
-	f.comm.Process().Unwatch(f)
 	if !f.isRoot() {
+		f.comm.DetachLocked()
 		f.dropCounterLocked()
 	}
 	f.engine.Unlock()
@@ -244,11 +248,8 @@ func (f *File) Abandon(op string) error {
 func (f *File) release() error {
 	f.engine.Lock()
 	f.closed, f.buffers = true, aggregatorBuffers{}
-	f.comm.Process().Unwatch(f)
-	f.stopServerLocked()
+	f.comm.DetachLocked()
 	f.dropCounterLocked()
-	scope := f.comm.Scope()
-	scope.Files = slices.DeleteFunc(scope.Files, func(other comm.OpenFile) bool { return other == f })
 	f.engine.Unlock()
 	return f.disk.close()
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
@@ -100,13 +101,13 @@ func (f *File) moveShared(op string, change func(old int64) int64) (old int, err
 		seen := f.shared.Load()
 		old, done = int(seen), f.shared.CompareAndSwap(seen, change(seen))
 	}
-	err = broadcast(f, op, &old, rootRank)
+	err = comm.Bcast(f.comm, op, rootRank, &old)
 	return old, err
 }
 
 // advanceInOrder takes etypes from the shared pointer for each rank in turn, and returns where this rank's start.
 func (f *File) advanceInOrder(op string, etypes int) (int, error) {
-	all, err := allgather(f, op, etypes)
+	all, err := comm.Allgather(f.comm, op, etypes)
 	if err != nil {
 		return 0, err
 	}

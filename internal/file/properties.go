@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 // Size returns the length of the file in bytes.
@@ -44,7 +45,7 @@ func (f *File) Group(op string) (*comm.Group, error) {
 // SetAtomicity turns atomic mode on or off. It is collective.
 func (f *File) SetAtomicity(op string, on bool) error {
 	return f.collectively(op, func() error {
-		err := f.agree(op, nil, oneIf(on))
+		err := f.agree(op, nil, raw.Bit[int](on))
 		if err == nil {
 			f.engine.Lock()
 			defer f.engine.Unlock()

@@ -15,8 +15,7 @@ type workQueue struct {
 func (q *workQueue) addLocked(job func()) {
 	q.jobs = append(q.jobs, job)
 	if len(q.jobs) == 1 {
-		q.engine.Helpers++
-		go q.run(job)
+		q.engine.Go(func() { q.run(job) })
 	}
 }
 
@@ -27,8 +26,6 @@ func (q *workQueue) run(job func()) {
 		q.jobs[0], q.jobs, job = nil, q.jobs[1:], nil
 		if len(q.jobs) > 0 {
 			job = q.jobs[0]
-		} else {
-			q.engine.Helpers--
 		}
 		q.engine.Unlock()
 	}

@@ -2,10 +2,11 @@ package file
 
 import (
 	"slices"
-	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -13,10 +14,7 @@ import (
 // messages, which it serves even while it computes. A reply is an ordinary message, so that waiting for one is like
 // any other wait and ends if rank 0 does.
 
-const (
-	rootRank                    = 0
-	activeMessageID p2p.Service = 2
-)
+const rootRank = 0
 
 // The tags on a file's communicator.
 const (
@@ -57,39 +55,17 @@ type rangeLock struct {
 	granted bool
 }
 
-// servers are those of one process, by context. The engine's lock guards them.
-type servers map[uint64]*server
-
 func (f *File) isRoot() bool { return f.comm.Rank() == rootRank }
 
-func (f *File) context() uint64 { return f.comm.Envelope(rootRank, 0).Context }
-
-// startServer starts to serve the file's requests.
-func (f *File) startServer() {
-	f.engine.Lock()
-	defer f.engine.Unlock()
-	process := f.comm.Process()
-	if process.Files == nil {
-		all := servers{}
-		process.Files = all
-		process.Messenger.Serve(activeMessageID, all.handleLocked)
-	}
-	process.Files.(servers)[f.context()] = &server{file: f}
+func (f *File) replyEnvelope(tag int) p2p.Envelope {
+	return p2p.Envelope{Context: f.comm.Context(), Source: rootRank, Tag: int32(tag)}
 }
 
-func (f *File) stopServerLocked() {
-	if all, ok := f.comm.Process().Files.(servers); ok {
-		delete(all, f.context())
-	}
-}
-
-func (all servers) handleLocked(_ *proc.Peer, payload []byte) {
+// HandleLocked serves a request at rank 0.
+func (f *File) HandleLocked(_ *proc.Peer, payload []byte) {
 	var p serverRequest
-	copy(bytesOf(unsafe.Slice(&p, 1)), payload)
-	s := all[p.context]
-	if s == nil { // The last unlock may come after the file is closed.
-		return
-	}
+	copy(raw.Bytes(&p), payload)
+	s := &f.server
 	switch p.command {
 	case advance:
 		s.replyLocked(p, int(s.file.shared.Add(int64(p.etypes)))-p.etypes)
@@ -117,8 +93,8 @@ func (l *rangeLock) conflicts(other rangeLock) bool {
 }
 
 func (s *server) replyLocked(p serverRequest, value int) {
-	c := s.file.comm
-	c.Process().Messenger.Send(c.Members[p.rank], c.Envelope(rootRank, p.tag), bufferOf(&value), p2p.Standard).Drop()
+	f := s.file
+	f.comm.Owner().Messenger.Send(f.members[p.rank], f.replyEnvelope(p.tag), datatype.FromBytes(raw.Bytes(&value)), p2p.Standard).Drop()
 }
 
 // A serverCall is a request whose reply is awaited.
@@ -130,13 +106,13 @@ type serverCall struct {
 
 func (f *File) callServerLocked(op string, p serverRequest) *serverCall {
 	f.serverCalls++
-	p.context, p.rank, p.tag = f.context(), f.comm.Rank(), firstReplyTag+f.serverCalls%replyTags
+	p.context, p.rank, p.tag = f.comm.Context(), f.comm.Rank(), firstReplyTag+f.serverCalls%replyTags
 	q := &serverCall{serverRequest: p}
-	if cause := f.comm.Damage(); cause != nil {
+	if cause := f.comm.Faults().Failed(); cause != nil {
 		q.receive = request.Refused(cause)
 		return q
 	}
-	r := f.comm.Process().Messenger.Recv(f.comm.Members[rootRank], f.comm.Envelope(rootRank, p.tag), bufferOf(&q.reply))
+	r := f.comm.Owner().Messenger.Recv(f.members[rootRank], f.replyEnvelope(p.tag), datatype.FromBytes(raw.Bytes(&q.reply)))
 	r.Site, q.receive = f.comm.Site(op), r.Handle()
 	f.sendToServerLocked(&q.serverRequest)
 	return q
@@ -144,8 +120,7 @@ func (f *File) callServerLocked(op string, p serverRequest) *serverCall {
 
 func (f *File) sendToServerLocked(p *serverRequest) {
 	// If rank 0 is gone, the receive of the reply says so.
-	_ = f.comm.Process().Messenger.Notify(f.comm.Members[rootRank], activeMessageID, bytesOf(unsafe.Slice(p, 1)))
-	f.engine.Leave()
+	_ = f.comm.Owner().Messenger.SendActive(f.members[rootRank], p2p.ToObject, raw.Bytes(p))
 }
 
 func (q *serverCall) wait() (int, error) {

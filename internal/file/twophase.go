@@ -29,7 +29,7 @@ func (f *File) moveCollectively(op string, s ioRange, more bool) (n int, again b
 		own.lo, own.hi = s.view.span(s.position, own.size)
 		own.runLength, own.descends = typicalLength(s.view.runs(s.position, own.size)), !s.view.ascending
 	}
-	all, err := allgather(f, op, own)
+	all, err := comm.Allgather(f.comm, op, own)
 	if err != nil {
 		return 0, false, err
 	}

@@ -24,7 +24,7 @@ type childJob struct {
 	parentExited <-chan struct{} // is closed when that rank has exited
 	answer       func(pmi.Spawned, error)
 
-	tree      *Family
+	tree      *JobTree
 	number    int // from 1
 	tasks     chan task
 	counts    []int // by command

@@ -10,7 +10,7 @@ import (
 )
 
 // A firstJob is the role of the job that Run was given. It answers for all the jobs of its tree.
-type firstJob struct{ tree *Family }
+type firstJob struct{ tree *JobTree }
 
 func (firstJob) identify(app int) (job, appNum int) { return 0, app }
 func (firstJob) awaitsParents(string)               {}

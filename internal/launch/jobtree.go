@@ -16,9 +16,9 @@ import (
 	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// A Family is the tree of a first job and those that its ranks, and theirs, have spawned. Each job has a supervisor of its own.
+// A JobTree is the tree of a first job and those that its ranks, and theirs, have spawned. Each job has a supervisor of its own.
 // They share hosts, output and published names, and the failure of one ends them all.
-type Family struct {
+type JobTree struct {
 	// Names are the published ports.
 	Names pmi.Names
 
@@ -40,8 +40,8 @@ type Family struct {
 	tolerated error
 }
 
-func newJobTree(first Job, settings param.Values, universe int) *Family {
-	t := &Family{
+func newJobTree(first Job, settings param.Values, universe int) *JobTree {
+	t := &JobTree{
 		first: first, settings: settings, universe: universe, output: newOutput(first),
 		load: map[string]int{}, live: map[*childJob]bool{}, gone: make(chan struct{}),
 	}
@@ -50,9 +50,9 @@ func newJobTree(first Job, settings param.Values, universe int) *Family {
 	return t
 }
 
-// Found makes this process, a rank that no mpirun of ours has started, the launcher of the jobs that it spawns. They
+// NewJobTree makes this process, a rank that no mpirun of ours has started, the launcher of the jobs that it spawns. They
 // run on this host and write to its streams. If one fails, all are ended and then onFailure is called.
-func Found(settings param.Values, onFailure func(error)) *Family {
+func NewJobTree(settings param.Values, onFailure func(error)) *JobTree {
 	t := newJobTree(Job{Stdout: os.Stdout, Stderr: os.Stderr}, settings, len(host.AllowedCPUs()))
 	t.occupy("", 1)
 	context.AfterFunc(t.ctx, func() { onFailure(t.Wait()) })
@@ -60,7 +60,7 @@ func Found(settings param.Values, onFailure func(error)) *Family {
 }
 
 // Spawn starts a job for the rank that is the root of the tree.
-func (t *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
+func (t *JobTree) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) {
 	answered := make(chan struct{})
 	t.spawn(&childJob{commands: commands, answer: func(s pmi.Spawned, e error) {
 		spawned, err = s, e
@@ -71,18 +71,18 @@ func (t *Family) Spawn(commands []pmi.Command) (spawned pmi.Spawned, err error) 
 }
 
 // Wait returns when the spawned jobs have ended, with the first failure among them.
-func (t *Family) Wait() error {
+func (t *JobTree) Wait() error {
 	<-t.allGone()
 	return context.Cause(t.ctx)
 }
 
-func (t *Family) allGone() <-chan struct{} {
+func (t *JobTree) allGone() <-chan struct{} {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.gone
 }
 
-func (t *Family) spawn(child *childJob) {
+func (t *JobTree) spawn(child *childJob) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.live) == 0 {
@@ -102,20 +102,20 @@ func (t *Family) spawn(child *childJob) {
 	}()
 }
 
-func (t *Family) occupy(node string, ranks int) {
+func (t *JobTree) occupy(node string, ranks int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.load[node] += ranks
 }
 
-func (t *Family) currentLoad() map[string]int {
+func (t *JobTree) currentLoad() map[string]int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.load)
 }
 
 // signal reaches the ranks of the spawned jobs.
-func (t *Family) signal(signal syscall.Signal) {
+func (t *JobTree) signal(signal syscall.Signal) {
 	const timeout = time.Second // A job that is still being prepared has no ranks, and does not answer.
 	t.mu.Lock()
 	jobs := slices.Collect(maps.Keys(t.live))
@@ -124,12 +124,12 @@ func (t *Family) signal(signal syscall.Signal) {
 	defer stop()
 	for _, child := range jobs {
 		sent := make(chan struct{})
-		relay := func(s *supervisor) {
+		forward := func(s *supervisor) {
 			s.signal(signal)
 			close(sent)
 		}
 		select {
-		case child.tasks <- relay:
+		case child.tasks <- forward:
 		default:
 			continue
 		}

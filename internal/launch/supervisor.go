@@ -16,7 +16,7 @@ import (
 // A supervisor serves the ranks of a job and decides when and how it ends. One goroutine calls runRanks and then conclude.
 type supervisor struct {
 	*plan
-	tree      *Family
+	tree      *JobTree
 	role      role
 	grace     time.Duration
 	server    *pmi.Server
@@ -58,7 +58,7 @@ type role interface {
 // A task runs on the supervisor's goroutine.
 type task func(*supervisor)
 
-func newSupervisor(p *plan, tree *Family, role role, tasks <-chan task) *supervisor {
+func newSupervisor(p *plan, tree *JobTree, role role, tasks <-chan task) *supervisor {
 	hostOf := make([]int, len(p.nodeOf))
 	for rank, node := range p.nodeOf {
 		hostOf[rank] = node.index

@@ -14,10 +14,10 @@ func Fit(want uint64, capacity int, got uint64, size int) (label uint64, taken i
 	return got, size, nil
 }
 
-// CheckService refuses the payload of an active message that is over the limit.
-func CheckService(payload []byte) error {
-	if len(payload) > MaxServicePayload {
-		return errclass.New(errclass.Intern, "active message of %d bytes is over the limit of %d", len(payload), MaxServicePayload)
+// CheckActive refuses the payload of an active message that is over the limit.
+func CheckActive(payload []byte) error {
+	if len(payload) > MaxActivePayload {
+		return errclass.New(errclass.Intern, "active message of %d bytes is over the limit of %d", len(payload), MaxActivePayload)
 	}
 	return nil
 }

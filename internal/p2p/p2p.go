@@ -50,19 +50,8 @@ type Sink interface {
 	Take(offset int, piece []byte)
 }
 
-// A Service names a handler of active messages.
-type Service uint8
-
-// MaxServicePayload is the size limit of an active message.
-const MaxServicePayload = 16 << 10
-
-// A Handler serves an active message with the lock held, even while the program computes. It may start messages,
-// but must not wait or keep the payload.
-type Handler func(from *proc.Peer, payload []byte)
-
 // A Messenger moves the messages of one rank. Every method needs the engine's lock and returns at once. Failures
-// are reported through the request, which may already be finished. The caller drops each request that it is given,
-// and calls Engine.Leave or waits before it returns to the program.
+// are reported through the request, which may already be finished. The caller drops each request that it is given.
 //
 // In receives and probes, from is the peer that the envelope's Source names, or nil for any source.
 type Messenger interface {
@@ -78,8 +67,8 @@ type Messenger interface {
 
 	// Probe describes the message that a receive would match now.
 	Probe(envelope Envelope) (request.Status, bool)
-	// Arrival returns a request that finishes when a message for which Probe has just looked in vain comes in.
-	Arrival(from *proc.Peer, envelope Envelope) *request.Request
+	// BlockingProbe returns a request that finishes when a message for which Probe has just looked in vain comes in.
+	BlockingProbe(from *proc.Peer, envelope Envelope) *request.Request
 	// Claim takes the message that Probe would describe out of matching, or returns nil. The request has the
 	// message's status, and stays unfinished until it is given to RecvClaimed.
 	Claim(envelope Envelope) *request.Request
@@ -89,20 +78,20 @@ type Messenger interface {
 	// and may even start others.
 	Forget(context uint64)
 
-	// Serve registers a handler. It must be done before any peer sends to it.
-	Serve(service Service, handler Handler)
-	// Notify sends an active message. Those to one peer arrive in order, outside matching and flow control.
-	Notify(to *proc.Peer, service Service, payload []byte) error
+	// Handlers must be filled in before any peer is used.
+	Handlers() *Handlers
+	// SendActive sends an active message. Those to one peer arrive in order, outside matching and flow control.
+	SendActive(to *proc.Peer, kind Active, payload []byte) error
 
-	// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
+	// Drain returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
 	// with it the sends that turn out to have no receive, instead of waiting for one.
-	Flush(cause error) *request.Request
+	Drain(cause error) *request.Request
 	// Withdraw fails with cause the receives and probes that still wait for a message, and that selected picks.
 	Withdraw(cause error, selected func(context uint64, r *request.Request) bool)
 	// Revoke fails with cause the receives, probes and sends that have not been matched, in the contexts that selected
 	// picks, and discards the messages that wait there, claimed or not. A send may end only when its peer has answered.
 	Revoke(cause error, selected func(context uint64) bool)
-	// Lose fails everything that depends on a peer that is gone, with the cause that the process table returns when it
-	// is told. Nothing more is taken from that peer. It may be said twice.
+	// Lose fails everything that depends on a peer that is gone, with the cause that Handlers.PeerFailed
+	// returns. Nothing more is taken from that peer. It may be said twice.
 	Lose(peer *proc.Peer, cause error)
 }

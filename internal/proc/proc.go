@@ -1,6 +1,11 @@
 // Package proc is the process table: who a peer is, where it lives and whether it is alive.
 package proc
 
+import (
+	"strings"
+	"sync"
+)
+
 // A Peer is one MPI process. It never changes, so the ranks of one program can share it.
 type Peer struct {
 	Job  string // with Rank, the peer's name among all jobs
@@ -11,17 +16,21 @@ type Peer struct {
 	Host string
 }
 
+// Machine returns the peer's real host, also where a test pretends that there are several.
+func (p *Peer) Machine() string {
+	machine, _, _ := strings.Cut(p.Host, "/")
+	return machine
+}
+
 // A Table is what one rank knows of the others. The rank's engine lock guards the liveness methods.
 type Table struct {
 	Self *Peer
 	// World holds the ranks of Self's job, in order.
 	World []*Peer
-	// OnLoss is set if the rank outlives its peers. It hears of each loss, and returns the cause to report.
-	OnLoss func(p *Peer, cause error) error
-	// OnGuestLoss stands in for a nil OnLoss when the peer is of another job, which any rank outlives.
-	OnGuestLoss func(p *Peer, cause error) error
-	lost        map[*Peer]error
-	remotes     remotes
+
+	reported sync.Map // the set of peers that ReportDeath has named
+	lost     map[*Peer]error
+	remotes  remotes
 }
 
 // NewJob returns the peers of a job whose rank i runs on hosts[i].
@@ -38,18 +47,21 @@ func NewTable(world []*Peer, rank int) *Table {
 	return &Table{Self: world[rank], World: world}
 }
 
-// MarkLost records why a peer will never answer again, and returns that in the words that the program is to see.
-func (t *Table) MarkLost(p *Peer, cause error) error {
-	if t.OnLoss != nil {
-		cause = t.OnLoss(p, cause)
-	} else if t.IsGuest(p) {
-		cause = t.OnGuestLoss(p, cause)
-	}
+// MarkLost records why a peer will never answer again.
+func (t *Table) MarkLost(p *Peer, cause error) {
 	if t.lost == nil {
 		t.lost = map[*Peer]error{}
 	}
 	t.lost[p] = cause
-	return cause
+}
+
+// ReportDeath is for a goroutine that spins on a dead peer's word while it holds the lock: IsDead and it need none.
+func (t *Table) ReportDeath(p *Peer) { t.reported.Store(p, true) }
+
+// IsDead reports whether ReportDeath was called for p.
+func (t *Table) IsDead(p *Peer) bool {
+	_, dead := t.reported.Load(p)
+	return dead
 }
 
 // Lost returns why a peer is gone, or nil while it is believed alive.
@@ -63,7 +75,7 @@ func (t *Table) Lost(p *Peer) error {
 // LostInWorld returns how many ranks of Self's job are gone.
 func (t *Table) LostInWorld() (n int) {
 	for p := range t.lost {
-		if !t.IsGuest(p) {
+		if !t.IsRemote(p) {
 			n++
 		}
 	}

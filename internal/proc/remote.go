@@ -37,12 +37,12 @@ type remotes struct {
 	connections int
 }
 
-// IsGuest reports whether a peer belongs to another job. It needs no lock.
-func (t *Table) IsGuest(p *Peer) bool { return p.Index >= len(t.World) }
+// IsRemote reports whether a peer belongs to another job. It needs no lock.
+func (t *Table) IsRemote(p *Peer) bool { return p.Index >= len(t.World) }
 
 // Describe names a peer for a message. It needs no lock.
 func (t *Table) Describe(p *Peer) string {
-	if t.IsGuest(p) {
+	if t.IsRemote(p) {
 		return fmt.Sprintf("rank %d of another job", p.Rank)
 	}
 	return fmt.Sprintf("rank %d of the job", p.Rank)
@@ -75,8 +75,8 @@ func (t *Table) Admit(job string, rank int, host string) *Peer {
 // OnAdmission makes Admit call f with each new peer, for a layer that keeps a slice of state by Index.
 func (t *Table) OnAdmission(f func(*Peer)) { t.remotes.onAdmission = append(t.remotes.onAdmission, f) }
 
-// HasGuests reports whether the rank has ever met a process of another job.
-func (t *Table) HasGuests() bool { return len(t.remotes.byName) > 0 }
+// HasRemotes reports whether the rank has ever met a process of another job.
+func (t *Table) HasRemotes() bool { return len(t.remotes.byName) > 0 }
 
 // CountConnections adds to the number of reasons for which ConnectedOutside is true.
 func (t *Table) CountConnections(delta int) { t.remotes.connections += delta }

@@ -71,7 +71,7 @@ func (e *Engine) runBackground() {
 		case <-e.quit:
 			return
 		}
-		e.Unlock()
+		e.lock.Unlock()
 	}
 }
 

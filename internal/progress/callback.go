@@ -74,7 +74,6 @@ func (c *programCall) Run() {
 		return
 	}
 	c.f = nil
-	c.engine.Leave()
 	c.engine.Unlock()
 	f()
 	close(c.returned)
@@ -86,12 +85,12 @@ func (c *programCall) Run() {
 // Neither it nor f holds the lock.
 func (e *Engine) Block(f func()) {
 	e.Lock()
-	if e.OnProgramThread == nil || e.pending == 0 && e.Helpers == 0 {
+	if e.OnProgramThread == nil || e.pending == 0 && e.helpers == 0 {
 		e.Unlock()
 		f()
 		return
 	}
-	defer e.Errand()()
+	defer e.BlockingCall()()
 	w, returned := e.Waiter(1), make(chan struct{})
 	go func() {
 		defer close(returned)

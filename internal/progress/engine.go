@@ -27,14 +27,14 @@ type Source interface {
 // start messages, and may release the lock for a while.
 type Task interface{ Run() }
 
-// A Manner says how a rank with nothing to do gives way to others.
-type Manner uint8
+// A WaitPolicy says how a rank with nothing to do gives way to others.
+type WaitPolicy uint8
 
-// The manners.
+// The policies.
 const (
-	OwnCore       Manner = iota // spin first: nobody else needs the core
-	SharedCore                  // yield the core at once: the awaited rank may need it
-	SharedProcess               // yield the goroutine at once: the other ranks are goroutines too
+	OwnCore       WaitPolicy = iota // spin first: nobody else needs the core
+	SharedCore                      // yield the core at once: the awaited rank may need it
+	SharedProcess                   // yield the goroutine at once: the other ranks are goroutines too
 )
 
 // An Engine drives the communication of one rank.
@@ -46,7 +46,7 @@ type Engine struct {
 	sources  []Source
 	tasks    []Task
 	nextTask int
-	manner   Manner
+	policy   WaitPolicy
 	spinTime time.Duration
 
 	poller       *Waiter
@@ -64,8 +64,8 @@ type Engine struct {
 }
 
 // New starts an engine whose waiters poll for spinTime before they sleep. Stop ends it.
-func New(manner Manner, spinTime time.Duration) *Engine {
-	e := &Engine{manner: manner, spinTime: spinTime, lock: lock{retry: make(chan struct{}, 1)}}
+func New(policy WaitPolicy, spinTime time.Duration) *Engine {
+	e := &Engine{policy: policy, spinTime: spinTime, lock: lock{retry: make(chan struct{}, 1)}}
 	e.startBackground()
 	return e
 }
@@ -82,8 +82,8 @@ func (e *Engine) AddPending(delta int) { e.pending += delta }
 // Pending reports whether any operation needs polling.
 func (e *Engine) Pending() bool { return e.pending > 0 }
 
-// Crowded reports whether this rank competes with others for its core.
-func (e *Engine) Crowded() bool { return e.manner != OwnCore }
+// Oversubscribed reports whether this rank competes with others for its core.
+func (e *Engine) Oversubscribed() bool { return e.policy != OwnCore }
 
 func (e *Engine) poll() bool {
 	worked := false
@@ -144,13 +144,13 @@ func (e *Engine) Progress() bool {
 // Relax gives way to ranks that share this one's core. A call that found nothing and will be repeated in a loop
 // ends with it. It must be called without the lock.
 func (e *Engine) Relax() {
-	if e.manner != OwnCore {
+	if e.policy != OwnCore {
 		e.yield()
 	}
 }
 
 func (e *Engine) yield() {
-	if e.manner == SharedProcess {
+	if e.policy == SharedProcess {
 		runtime.Gosched()
 	} else {
 		yieldCore()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -11,21 +12,64 @@ import (
 
 // deadlockCounters tell a blocked rank from one that is still getting somewhere.
 type deadlockCounters struct {
-	// Helpers counts the library's own goroutines that may wait beside the program's.
-	Helpers int
-	// Promises counts the requests that only a call from outside the engine will complete.
-	Promises int
-
+	helpers      int    // the library's own goroutines, which may wait beside the program's
+	external     int    // requests that only a call from outside the engine will complete
 	waits        uint64 // so far
 	runningTasks int    // they may have let go of the lock
 
-	errandsBegun, errandsDone atomic.Uint64
+	blockingCallsBegun, blockingCallsDone atomic.Uint64
 }
 
-// Errand marks a system call that may take long, such as a file access, until done is called. Neither needs the lock.
-func (e *Engine) Errand() (done func()) {
-	e.errandsBegun.Add(1)
-	return func() { e.errandsDone.Add(1) }
+// Go runs work, without the lock, on a goroutine whose waits a deadlock report does not take for the program's.
+func (e *Engine) Go(work func()) {
+	e.helpers++
+	go func() {
+		defer e.addHelpers(-1)
+		work()
+	}()
+}
+
+// Fork runs work(0) to work(n-1) at once, and waits for them. The first runs on the caller's goroutine, so that a
+// report finds the program's call on its stack. Neither Fork nor work holds the lock.
+func (e *Engine) Fork(n int, work func(i int)) {
+	var others sync.WaitGroup
+	e.Lock()
+	for i := 1; i < n; i++ {
+		others.Add(1)
+		e.Go(func() {
+			defer others.Done()
+			work(i)
+		})
+	}
+	e.Unlock()
+	work(0)
+	e.addHelpers(-1) // From here on, one of the others stands for the caller.
+	defer e.addHelpers(1)
+	others.Wait()
+}
+
+func (e *Engine) addHelpers(n int) {
+	e.Lock()
+	defer e.Unlock()
+	e.helpers += n
+}
+
+// Helpers returns how many of the Waiters may be the library's own.
+func (e *Engine) Helpers() int { return max(e.helpers, 0) }
+
+// External marks a request that no message will complete, until done is called.
+func (e *Engine) External() (done func()) {
+	e.external++
+	return func() { e.external-- }
+}
+
+// HasExternal reports whether there is such a request.
+func (e *Engine) HasExternal() bool { return e.external > 0 }
+
+// BlockingCall marks a system call that may take long, such as a file access, until done is called. Neither needs the lock.
+func (e *Engine) BlockingCall() (done func()) {
+	e.blockingCallsBegun.Add(1)
+	return func() { e.blockingCallsDone.Add(1) }
 }
 
 // Deadline marks a wait that ends with ctx, until done is called. If ctx has a deadline, the wait ends by itself and so
@@ -34,7 +78,7 @@ func (e *Engine) Deadline(ctx context.Context) (done func()) {
 	if _, has := ctx.Deadline(); !has {
 		return func() {}
 	}
-	return e.Errand()
+	return e.BlockingCall()
 }
 
 // Waiters returns the goroutines that wait for something that has not happened.
@@ -46,9 +90,9 @@ func (e *Engine) Waiters() []*Waiter {
 	return waiters
 }
 
-// Working reports whether a task or an errand is under way, which may end a wait without any message.
+// Working reports whether a task or a blocking call is under way, which may end a wait without any message.
 func (e *Engine) Working() bool {
-	return len(e.tasks) > 0 || len(e.queued) > 0 || e.runningTasks > 0 || e.errandsDone.Load() != e.errandsBegun.Load()
+	return len(e.tasks) > 0 || len(e.queued) > 0 || e.runningTasks > 0 || e.blockingCallsDone.Load() != e.blockingCallsBegun.Load()
 }
 
 // Spinning reports whether a waiter polls instead of sleeping.
@@ -57,8 +101,8 @@ func (e *Engine) Spinning() bool { return e.poller != nil }
 // Halted reports whether the engine has stopped for good.
 func (e *Engine) Halted() bool { return e.stopped }
 
-// Stamp returns a number that grows with every wait and errand.
-func (e *Engine) Stamp() uint64 { return e.waits + e.errandsBegun.Load() }
+// Stamp returns a number that grows with every wait and blocking call.
+func (e *Engine) Stamp() uint64 { return e.waits + e.blockingCallsBegun.Load() }
 
 // Activity returns a number that grows whenever a source has had work.
 func (e *Engine) Activity() uint64 { return e.activity }

@@ -127,7 +127,6 @@ func (op *operation) Run() {
 	if !onProgramThread() {
 		op.sim.t.Error("a callback ran on a goroutine of the library")
 	}
-	op.sim.Leave()
 	op.sim.Unlock()
 	op.sim.Lock()
 	op.finish()
@@ -216,7 +215,6 @@ func (s *simulation) wait(op *operation, ofProgram bool) {
 func (s *simulation) start(op *operation) {
 	s.call("start", true, func() {
 		s.begin(op)
-		s.Leave()
 		op.returned = true
 	})
 }
@@ -224,7 +222,6 @@ func (s *simulation) start(op *operation) {
 func (s *simulation) test() {
 	s.call("test", true, func() {
 		s.Progress()
-		s.Leave()
 	})
 }
 

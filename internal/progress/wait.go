@@ -26,7 +26,7 @@ import (
 // Step 4 is needed because Signal, Fail and DeferCallback unpark only those on the list, and Arm may call them.
 //
 // A later waiter lowers the flags while it polls for everybody. So whoever stops polling while others are parked must
-// take steps 2 and 3 for them, which Leave does. simulation_test.go steps through these orders.
+// take steps 2 and 3 for them, which Unlock does. simulation_test.go steps through these orders.
 
 // A Waiter is one blocked goroutine.
 type Waiter struct {
@@ -82,7 +82,6 @@ func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
 			e.park(w)
 		}
 	}
-	e.Leave()
 	if w.awaited > 0 {
 		return e.failure
 	}
@@ -111,7 +110,7 @@ func (e *Engine) spin(w *Waiter) bool {
 			continue
 		}
 		idle++
-		if e.manner == OwnCore && (idle < spinsBeforeYield || idle%spinsBetweenYields != 0) {
+		if e.policy == OwnCore && (idle < spinsBeforeYield || idle%spinsBetweenYields != 0) {
 			continue
 		}
 		if idleSince.IsZero() {
@@ -124,7 +123,7 @@ func (e *Engine) spin(w *Waiter) bool {
 			}
 		}
 		w.noteStackIfAsked()
-		e.Unlock()
+		e.lock.Unlock()
 		e.yield()
 		e.Lock()
 	}
@@ -144,7 +143,7 @@ func (e *Engine) park(w *Waiter) {
 	e.parked = append(e.parked, w)
 	for w.index >= 0 {
 		w.noteStackIfAsked()
-		e.Unlock()
+		e.lock.Unlock()
 		<-w.wake
 		e.Lock()
 	}
@@ -167,12 +166,13 @@ func (w *Waiter) notify() {
 	}
 }
 
-// Leave must precede the return to the program from a call that may have left work behind. It makes sure that
-// parked waiters will be woken, and that the background goroutine advances pending operations.
-func (e *Engine) Leave() {
+// Unlock releases the lock. Whoever held it may have left work behind, so it first makes sure that parked waiters will
+// be woken, and that the background goroutine advances pending operations.
+func (e *Engine) Unlock() {
 	if len(e.parked) > 0 || e.pending > 0 && !e.timerSet {
 		e.handOverPolling()
 	}
+	e.lock.Unlock()
 }
 
 func (e *Engine) handOverPolling() {

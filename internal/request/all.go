@@ -80,7 +80,6 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 		}
 		if handles[i].stalled() {
 			handles[i].request.engine.Progress() // Its message may be here all the same.
-			handles[i].request.engine.Leave()
 		}
 		for !handles[i].ready() {
 			if err := block(handles[i].request.engine, handles[i:], true); err != nil {
@@ -191,7 +190,6 @@ func checkAll(op string, handles []Handle, statuses []Status, consume bool) (boo
 		engine.Lock()
 		if !allOver(handles) {
 			engine.Progress()
-			engine.Leave()
 		}
 		if !allOver(handles) {
 			err := engine.Failure()

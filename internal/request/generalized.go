@@ -18,16 +18,18 @@ type Callbacks struct {
 }
 
 // A Generalized request is work that the user carries out.
-type Generalized struct{ request Request }
+type Generalized struct {
+	request   Request
+	completed func()
+}
 
 // StartGeneralized returns a request that is completed by calling Complete.
 func StartGeneralized(engine *progress.Engine, site errclass.Site, callbacks Callbacks) (*Generalized, Handle) {
-	g := &Generalized{}
+	g := &Generalized{completed: engine.External()}
 	r := &g.request
 	r.Init(engine, g)
 	// There is nothing to poll for, so the request counts as released from the start.
 	r.Status, r.Site, r.callbacks, r.ended = Empty(), site, &callbacks, released
-	engine.Promises++
 	return g, r.Handle()
 }
 
@@ -39,7 +41,7 @@ func (g *Generalized) Complete() error {
 	if r.Completed() {
 		return errclass.In("Complete", errclass.New(errclass.Request, "the request is already complete"))
 	}
-	r.engine.Promises--
+	g.completed()
 	r.Complete()
 	if r.Dropped() {
 		return r.freeGeneralized()

@@ -104,7 +104,6 @@ func (r *Request) blockUntil(ctx context.Context) error {
 	for !r.Completed() {
 		if r.stall != nil {
 			engine.Progress() // Its message may be here all the same.
-			engine.Leave()
 			if r.stall != nil || r.Completed() {
 				return r.stall
 			}
@@ -159,7 +158,6 @@ func (h Handle) check(op string, consume bool) (status Status, done bool, err er
 	defer func() { endTest(engine, done) }()
 	if h.pending() {
 		engine.Progress()
-		engine.Leave()
 	}
 	done = !h.pending()
 	if h.ready() {
@@ -195,7 +193,6 @@ func (h Handle) Cancel() error {
 	err := r.engine.Failure()
 	if err == nil {
 		err = r.operation.Cancel()
-		r.engine.Leave()
 	}
 	return errclass.In("Cancel", err)
 }

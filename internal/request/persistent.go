@@ -51,7 +51,6 @@ func (p *Persistent) Start() Handle {
 	}
 	r.Site = p.site
 	p.round = r.Handle()
-	p.engine.Leave()
 	return p.round
 }
 

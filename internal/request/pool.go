@@ -77,3 +77,11 @@ func (s *Instants) New(status Status) *Request {
 	i.Status = status
 	return &i.Request
 }
+
+// Failed returns a request that has failed. A death or a revocation is reported on completion, never by the call that
+// starts an operation.
+func (s *Instants) Failed(cause error) *Request {
+	status := Empty()
+	status.SetErr(cause)
+	return s.New(status)
+}

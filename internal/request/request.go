@@ -180,10 +180,10 @@ func (r *Request) Await() (status Status, err error) {
 
 // AwaitInto is Await for the message path, where passing a status up by value is a cost. Status may be nil.
 func (r *Request) AwaitInto(status *Status) error {
-	if r.Completed() {
-		r.engine.Leave()
-	} else if err := r.block(r.engine.Waiter(1)); err != nil {
-		return status.fail(r.Site.Wrap(err))
+	if !r.Completed() {
+		if err := r.block(r.engine.Waiter(1)); err != nil {
+			return status.fail(r.Site.Wrap(err))
+		}
 	}
 	return r.collect(status)
 }

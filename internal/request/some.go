@@ -56,7 +56,6 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 	// A caller who asks for several wants all that can be had, so that no request starves.
 	if len(indices) > 1 || !slices.ContainsFunc(handles, Handle.over) {
 		engine.Progress()
-		engine.Leave()
 	}
 	for mode == Wait && err == nil && !anyReady(handles) {
 		err = block(engine, handles, false)

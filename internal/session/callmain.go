@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/muster-mpi/muster/internal/comm"
 )
 
 // CallMain runs the main function of a Go program's rank. Its error or panic becomes an error that names the rank.
-func (s *Session) CallMain(main func() error) (err error) {
+func CallMain(s *comm.Session, main func() error) (err error) {
 	prefix := fmt.Sprintf("rank %d: ", s.World().Rank())
 	defer func() {
 		if value := recover(); value != nil {

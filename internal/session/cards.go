@@ -1,82 +1,105 @@
 package session
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
+	"crypto/rand"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/rank"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
-// noMemory is the address of a rank that does not use shared memory.
-const noMemory = "-"
+// A card is a rank's business card: what it tells the others about itself at start-up.
+type card struct {
+	Host, CPUs    string
+	MemoryAddress string // empty if it does not use shared memory
+	// Job is set by rank 0. The launcher's name for the job is the same for two programs that a script runs in turn.
+	Job string
+}
 
-// A card is what a rank tells the others about itself at start-up. Rank 0's nonce is the job's name, since the
-// launcher's is the same for two programs that a script runs in turn.
-type card struct{ host, address, cpus, nonce string }
+func ownCard() card { return card{Host: host.Identity(), CPUs: host.FormatCPUs(host.AllowedCPUs())} }
+
+func newJobName() string { return rand.Text()[:proc.JobNameSize] }
+
+func oneHost(cards []card) bool {
+	return !slices.ContainsFunc(cards, func(c card) bool { return c.Host != cards[0].Host })
+}
 
 // exchangeCards returns the card of every rank.
 func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
 	if launcher.Rank() == 0 {
-		own.nonce = newJobName()
+		own.Job = newJobName()
 	}
-	lines, err := gatherLines(launcher, "muster-card", own.host+" "+own.address+" "+own.cpus+" "+own.nonce)
-	if err != nil {
-		return nil, err
-	}
-	cards := make([]card, len(lines))
-	for rank, line := range lines {
-		fields := strings.Split(line, " ")
-		if len(fields) != 4 {
-			return nil, fmt.Errorf("rank %d runs another version of Muster", rank)
-		}
-		cards[rank] = card{fields[0], fields[1], fields[2], fields[3]}
-	}
-	return cards, nil
+	return allgather(launcher, "muster-card", own)
 }
 
-// gatherLines returns a line from every rank. Rank 0 joins them into one value, since it would take a request for
-// every pair of ranks if each fetched them one by one.
-func gatherLines(launcher *pmi.Client, key, own string) ([]string, error) {
+// allgather returns a value from every rank. Rank 0 joins them into one, which takes far fewer requests to fetch.
+func allgather[T any](launcher *pmi.Client, key string, own T) ([]T, error) {
 	keyOf := func(rank int) string { return key + "-" + strconv.Itoa(rank) }
-	if err := launcher.Put(keyOf(launcher.Rank()), []byte(own)); err != nil {
+	if err := publish(launcher, keyOf(launcher.Rank()), own, true); err != nil {
 		return nil, err
 	}
-	if err := launcher.Barrier(); err != nil {
-		return nil, err
-	}
+	var all []T
 	if launcher.Rank() == 0 {
-		lines := make([][]byte, launcher.Size())
-		for rank := range lines {
-			var err error
-			if lines[rank], err = launcher.Get(keyOf(rank)); err != nil {
-				return nil, err
-			}
-		}
-		if err := launcher.Put(key, bytes.Join(lines, []byte("\n"))); err != nil {
+		all = make([]T, launcher.Size())
+	}
+	for rank := range all {
+		if err := fetch(launcher, keyOf(rank), &all[rank]); err != nil {
 			return nil, err
 		}
 	}
-	if err := launcher.Barrier(); err != nil {
-		return nil, err
+	if err := publish(launcher, key, all, all != nil); err != nil || all != nil {
+		return all, err
 	}
-	all, err := launcher.Get(key)
+	err := fetch(launcher, key, &all)
+	return all, err
+}
+
+// publish is a barrier, after which all can fetch the value if the caller has one.
+func publish[T any](launcher *pmi.Client, key string, value T, has bool) error {
+	if has {
+		if err := launcher.Put(key, wire.Marshal(value)); err != nil {
+			return err
+		}
+	}
+	return launcher.Barrier()
+}
+
+func fetch[T any](launcher *pmi.Client, key string, value *T) error {
+	data, err := launcher.Get(key)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	lines := strings.Split(string(all), "\n")
-	if len(lines) != launcher.Size() {
-		return nil, errors.New("the ranks run different versions of Muster")
+	return wire.Unmarshal(data, value)
+}
+
+// configure fills in what the cards tell, fits the Go runtime to the rank's share of its host, and returns how many
+// ranks that host has.
+func configure(config *rank.Config, self int, cards []card, getenv func(string) string) (neighbours int) {
+	hosts := make([]string, len(cards))
+	pretended := param.TestHosts.In(config.Settings)
+	for i, c := range cards {
+		hosts[i] = c.Host
+		if pretended > 1 {
+			hosts[i] += "/" + strconv.Itoa(i%pretended)
+		}
 	}
-	return lines, nil
+	config.Table = proc.NewTable(proc.NewJob(cards[0].Job, hosts), self)
+
+	quota, limited := host.CPUQuota()
+	s := shareOf(cards[self], cards, quota, limited)
+	config.WaitPolicy = s.policy()
+	if getenv("GOMAXPROCS") == "" {
+		// The second P lets doorbells and timers through while a goroutine spins.
+		runtime.GOMAXPROCS(max(2, min(s.cores, runtime.GOMAXPROCS(0))))
+	}
+	return s.neighbours
 }
 
 // A share is a rank's part of its host.
@@ -91,12 +114,13 @@ func shareOf(own card, cards []card, quota float64, limited bool) share {
 	var union []int
 	seen := map[string]bool{}
 	for _, c := range cards {
-		if c.host != own.host {
+		if c.Host != own.Host {
 			continue
 		}
-		if s.neighbours++; !seen[c.cpus] {
-			seen[c.cpus] = true
-			cpus, _ := host.ParseCPUs(c.cpus) // A rank that cannot tell adds none.
+		s.neighbours++
+		if !seen[c.CPUs] {
+			seen[c.CPUs] = true
+			cpus, _ := host.ParseCPUs(c.CPUs) // A rank that cannot tell adds none.
 			union = append(union, cpus...)
 		}
 	}
@@ -109,47 +133,9 @@ func shareOf(own card, cards []card, quota float64, limited bool) share {
 	return s
 }
 
-func (s share) manner() progress.Manner {
+func (s share) policy() progress.WaitPolicy {
 	if s.cores == 0 {
 		return progress.SharedCore
 	}
 	return progress.OwnCore
-}
-
-func lookupIn(environ []string) func(string) string {
-	return func(name string) string {
-		for _, pair := range slices.Backward(environ) {
-			if value, ok := strings.CutPrefix(pair, name+"="); ok {
-				return value
-			}
-		}
-		return ""
-	}
-}
-
-// ownCard is that of a rank that does not use shared memory.
-func ownCard() card {
-	return card{host: host.Identity(), address: noMemory, cpus: host.FormatCPUs(host.AllowedCPUs())}
-}
-
-func tableOf(launcher *pmi.Client, cards []card, settings param.Values) *proc.Table {
-	hosts := make([]string, len(cards))
-	pretended := param.TestHosts.In(settings)
-	for rank, c := range cards {
-		if hosts[rank] = c.host; pretended > 1 {
-			hosts[rank] += "/" + strconv.Itoa(rank%pretended)
-		}
-	}
-	return proc.NewTable(proc.NewJob(cards[0].nonce, hosts), launcher.Rank())
-}
-
-// takeShare finds a rank's part of its host, and fits the Go runtime to it.
-func takeShare(own card, cards []card, getenv func(string) string) share {
-	quota, limited := host.CPUQuota()
-	s := shareOf(own, cards, quota, limited)
-	if getenv("GOMAXPROCS") == "" {
-		// The second P lets doorbells and timers through while a goroutine spins.
-		runtime.GOMAXPROCS(max(2, min(s.cores, runtime.GOMAXPROCS(0))))
-	}
-	return s
 }

@@ -9,14 +9,14 @@ import (
 func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 	on := func(host string, masks ...string) (cards []card) {
 		for _, mask := range masks {
-			cards = append(cards, card{host: host, cpus: mask})
+			cards = append(cards, card{Host: host, CPUs: mask})
 		}
 		return cards
 	}
 	for name, c := range map[string]struct {
 		cards []card
 		quota float64
-		want  progress.Manner
+		want  progress.WaitPolicy
 	}{
 		"bound to a core each":    {on("a", "0", "1"), 0, progress.OwnCore},
 		"unbound in a cpuset":     {on("a", "2,6", "2,6"), 0, progress.OwnCore},
@@ -25,8 +25,8 @@ func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 		"many cores, small quota": {on("a", "0-63", "0-63"), 1.5, progress.SharedCore},
 		"the rest elsewhere":      {append(on("a", "0"), on("b", "0", "0")...), 0, progress.OwnCore},
 	} {
-		if got := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0).manner(); got != c.want {
-			t.Errorf("%s: got manner %d, want %d", name, got, c.want)
+		if got := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0).policy(); got != c.want {
+			t.Errorf("%s: got policy %d, want %d", name, got, c.want)
 		}
 	}
 }

@@ -41,29 +41,3 @@ func Wtime() float64 { return time.Since(clockOrigin).Seconds() }
 
 // Wtick is the unit of Wtime's clock, in seconds.
 const Wtick = 1e-9
-
-// AppNum returns which of the job's programs this rank runs, if its launcher says.
-func (r *Rank) AppNum() (n int, known bool) {
-	if p := r.launched(); p != nil {
-		return p.Launcher.AppNum(), p.Launcher.AppNum() >= 0
-	}
-	return -1, false
-}
-
-// UniverseSize returns how many ranks could usefully run, if the launcher says.
-func (r *Rank) UniverseSize() (n int, known bool) {
-	if p := r.launched(); p != nil {
-		return p.Launcher.UniverseSize(), p.Launcher.UniverseSize() >= 0
-	}
-	return -1, false
-}
-
-// launched returns the process that r is, if a launcher started it.
-func (r *Rank) launched() *Process {
-	thisProcess.Lock()
-	defer thisProcess.Unlock()
-	if p := thisProcess.Process; p != nil && p.Rank == r && p.Launcher != nil {
-		return p
-	}
-	return nil
-}

@@ -1,33 +1,62 @@
 package session
 
 import (
+	"context"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/diagnose"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
-	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/rank"
+	"github.com/muster-mpi/muster/internal/route"
 	"github.com/muster-mpi/muster/internal/transport/local"
 )
 
 // A LocalJob is a job whose ranks all live in this process.
-type LocalJob []*Rank
+type LocalJob []*rank.Rank
 
-// NewLocalJob starts the engines of a job whose rank i is said to run on hosts[i]. Stop ends them.
-// Abort is left for the caller to set.
-func NewLocalJob(hosts []string, settings param.Values) LocalJob {
+// NewLocalJob starts the engines of a job whose rank i is said to run on hosts[i]. Stop ends them. Unless abort is nil,
+// it is called when a rank aborts the job.
+func NewLocalJob(hosts []string, settings param.Values, abort func(rank, code int)) LocalJob {
 	world := proc.NewJob("local", hosts)
-	job, segments := make(LocalJob, len(world)), &local.Segments{}
+	job, routes, segments := make(LocalJob, len(world)), make([]*route.Manager, len(world)), &local.Segments{}
 	for i := range job {
-		r := newRank(proc.NewTable(world, i), settings, progress.SharedProcess, goHeap{})
-		r.Segments = segments
-		r.dialOther = func(peer *proc.Peer) (transport.Link, error) {
-			return r.inbox.LinkTo(job[peer.Rank].inbox), nil
-		}
-		job[i] = r
+		job[i] = rank.New(rank.Config{
+			Table: proc.NewTable(world, i), Settings: settings, WaitPolicy: progress.SharedProcess,
+			Job: localAbort{i, abort}, Segments: segments,
+		})
+		routes[i] = job[i].Routes
+		routes[i].UseSiblings(routes)
 	}
 	return job
+}
+
+// A localAbort is the rank.Job of a goroutine. A finding needs nothing of it, since that fails every wait of the rank.
+type localAbort struct {
+	rank  int
+	abort func(rank, code int)
+}
+
+func (a localAbort) Abort(code int) {
+	if a.abort != nil {
+		a.abort(a.rank, code)
+	}
+}
+
+func (localAbort) AbortOnFinding(error) {}
+
+// Members returns the job's ranks, for a deadlock watcher.
+func (job LocalJob) Members() []diagnose.Member {
+	members := make([]diagnose.Member, len(job))
+	for i, r := range job {
+		members[i] = diagnose.Member{Rank: i, Ask: func(_ context.Context, q diagnose.Question) diagnose.Snapshot {
+			snapshot, _ := r.Snapshot(q)
+			return snapshot
+		}}
+	}
+	return members
 }
 
 // Fail makes every call of every rank return cause, also the calls that are blocked.
@@ -42,21 +71,20 @@ func (job LocalJob) Fail(cause error) {
 // Stop ends the job's goroutines.
 func (job LocalJob) Stop() {
 	for _, r := range job {
-		r.Engine.Stop(errclass.New(errclass.Other, "MPI has been shut down"))
+		r.Engine.Stop(rank.ErrFinalized)
 	}
 }
 
 // Kill makes a rank fall silent as a process does that dies, and tells the others. Its calls return cause.
-func (job LocalJob) Kill(rank int, cause error) {
-	dead := job[rank]
+func (job LocalJob) Kill(victim int, cause error) {
+	dead := job[victim]
 	dead.Engine.Lock()
 	dead.Engine.Halt(cause)
 	dead.Engine.Unlock()
-	time.Sleep(lastWords)
+	time.Sleep(rank.DrainDelay)
 	for _, r := range job {
 		if r != dead {
-			r.ReportDeath(dead.Table.Self)
-			r.lose(dead.Table.Self, errclass.New(errclass.ProcAborted, "rank %d was killed", rank))
+			r.PeerDied(dead.Table.Self, errclass.New(errclass.ProcAborted, "rank %d was killed", victim))
 		}
 	}
 }

@@ -3,14 +3,13 @@ package session_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/launch"
+	"github.com/muster-mpi/muster/internal/testenv/twohosts"
 	"github.com/muster-mpi/muster/mpi"
 )
 
@@ -19,50 +18,10 @@ const (
 	readyToCut = "ready to be cut"
 )
 
-var networksMade atomic.Int32
-
-// twoHosts are network namespaces named left and right, each with an eth0 that leads to a switch in a third.
 type twoHosts struct {
-	t      *testing.T
-	prefix string
+	*twohosts.Hosts
+	t *testing.T
 }
-
-func newTwoHosts(t *testing.T) *twoHosts {
-	h := &twoHosts{t, fmt.Sprintf("muster-tcp-%d-%d-", os.Getpid(), networksMade.Add(1))}
-	for _, name := range []string{"switch", "left", "right"} {
-		if output, err := exec.Command("ip", "netns", "add", h.prefix+name).CombinedOutput(); err != nil {
-			excuse := t.Skipf
-			if os.Getenv("CI") == "true" {
-				excuse = t.Fatalf
-			}
-			excuse("network namespaces need root and iproute2: %v: %s", err, output)
-		}
-		t.Cleanup(func() { h.ip(name, "netns delete "+h.prefix+name) })
-	}
-	h.ip("switch", "link add hub up type bridge")
-	for _, name := range []string{"left", "right"} {
-		h.ip("switch", "link add name "+name+" up master hub type veth peer name eth0 netns "+h.prefix+name)
-		h.ip(name, "link set lo up", "link set eth0 up")
-	}
-	return h
-}
-
-func (h *twoHosts) ip(namespace string, commands ...string) {
-	for _, command := range commands {
-		args := append([]string{"-n", h.prefix + namespace}, strings.Fields(command)...)
-		if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
-			h.t.Errorf("ip %s: %v: %s", command, err, output)
-		}
-	}
-}
-
-func (h *twoHosts) addIPv4() {
-	h.ip("left", "address add 10.9.0.1/24 dev eth0")
-	h.ip("right", "address add 10.9.0.2/24 dev eth0")
-}
-
-// cut drops the packets between the hosts, and neither sees its link go down.
-func (h *twoHosts) cut() { h.ip("switch", "link set dev right nomaster") }
 
 type writerFunc func([]byte)
 
@@ -75,14 +34,14 @@ func (w writerFunc) Write(p []byte) (int, error) {
 func (h *twoHosts) run(settings ...string) (output string, err error) {
 	collect := writerFunc(func(lines []byte) {
 		if output += string(lines); strings.Contains(string(lines), readyToCut) {
-			h.cut()
+			h.Cut()
 		}
 	})
 	job := launch.Job{Timeout: time.Minute, Stdout: collect, Stderr: collect}
 	for _, name := range []string{"left", "right"} {
 		job.Apps = append(job.Apps, launch.App{
 			Argv: []string{
-				"ip", "netns", "exec", h.prefix + name, "unshare", "--uts",
+				"ip", "netns", "exec", h.Prefix + name, "unshare", "--uts",
 				"sh", "-c", `echo "$0" >/proc/sys/kernel/hostname && exec "$@"`, name,
 				os.Args[0], "-test.run=^" + h.t.Name() + "$",
 			},
@@ -100,7 +59,7 @@ func hostsFor(t *testing.T, main func(*mpi.Comm) error) *twoHosts {
 		os.Exit(0)
 	}
 	t.Parallel()
-	return newTwoHosts(t)
+	return &twoHosts{twohosts.New(t), t}
 }
 
 func (h *twoHosts) wantSuccess(settings ...string) {
@@ -130,26 +89,18 @@ func swapWithOtherHost(world *mpi.Comm) error {
 	return nil
 }
 
-// addDecoys gives both hosts the same address on docker0, and each a subnet that the other cannot reach.
-func (h *twoHosts) addDecoys() {
-	for i, name := range []string{"left", "right"} {
-		h.ip(name, "link add docker0 up type bridge", "address add 172.17.0.1/16 dev docker0",
-			"link add dead0 up type bridge", fmt.Sprintf("address add 10.8.0.%d/24 dev dead0", i+1))
-	}
-}
-
 func TestHostsFindTheOneAddressThatWorks(t *testing.T) {
 	h := hostsFor(t, swapWithOtherHost)
-	h.addDecoys()
-	h.ip("left", "address add fd09::1/64 dev eth0 nodad")
-	h.ip("right", "address add fd09::2/64 dev eth0 nodad")
+	h.AddDecoys()
+	h.IP("left", "address add fd09::1/64 dev eth0 nodad")
+	h.IP("right", "address add fd09::2/64 dev eth0 nodad")
 	h.wantSuccess("MUSTER_TCP_PORTS=5000-5001")
 }
 
 func TestHostsWithNoAddressInCommonSayWhatTheyTried(t *testing.T) {
 	h := hostsFor(t, swapWithOtherHost)
-	h.addDecoys()
-	h.addIPv4()
+	h.AddDecoys()
+	h.AddIPv4()
 	h.wantFailure(`on host (left|right), cannot be reached .* tried 10\.8\.0\.\d:500\d: .*; 172\.17\.0\.1:500\d: rank \d answered`,
 		"MUSTER_TCP_INTERFACES=^eth0", "MUSTER_TCP_PORTS=5000-5001")
 }
@@ -185,7 +136,7 @@ func TestCutEndsAJobThatIsIdle(t *testing.T) {
 		}
 		return waitForAnybody(world)
 	})
-	h.addIPv4()
+	h.AddIPv4()
 	h.wantFailure("(" + otherHostIsLost + ")is cut off")
 }
 
@@ -197,14 +148,14 @@ func TestCutEndsAJobInMidTransfer(t *testing.T) {
 		}
 		return err
 	})
-	h.addIPv4()
+	h.AddIPv4()
 	h.wantFailure("(" + otherHostIsLost + ")is cut off")
 }
 
 func TestCutEndsAJobWhoseHostsHaveNeverTalked(t *testing.T) {
 	h := hostsFor(t, waitForAnybody)
-	h.addDecoys()
-	h.addIPv4()
-	h.cut()
+	h.AddDecoys()
+	h.AddIPv4()
+	h.Cut()
 	h.wantFailure("(" + otherHostIsLost + ")cannot be reached")
 }

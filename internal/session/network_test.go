@@ -10,9 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/testenv"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
@@ -34,32 +33,10 @@ func onHosts(t *testing.T, ranks, hosts int, body func(*testing.T, *mpi.Comm), o
 	mpitest.Run(t, ranks, body, append(opts, mpitest.Over(mpitest.SharedMemory), mpitest.Hosts(hosts))...)
 }
 
-// networkSockets returns the local addresses of this process's IP sockets.
-func networkSockets() (listening, connected []netip.Addr) {
-	const mostDescriptors = 1024
-	for fd := range mostDescriptors {
-		var address netip.Addr
-		switch name, _ := unix.Getsockname(fd); name := name.(type) {
-		case *unix.SockaddrInet4:
-			address = netip.AddrFrom4(name.Addr)
-		case *unix.SockaddrInet6:
-			address = netip.AddrFrom16(name.Addr)
-		default:
-			continue
-		}
-		if _, err := unix.Getpeername(fd); err == nil {
-			connected = append(connected, address)
-		} else {
-			listening = append(listening, address)
-		}
-	}
-	return listening, connected
-}
-
 func TestJobThatSharedMemoryCoversOpensNoPort(t *testing.T) {
 	onHosts(t, 3, 1, func(t *testing.T, world *mpi.Comm) {
 		check(t, world.Barrier())
-		if listening, connected := networkSockets(); len(listening)+len(connected) > 0 {
+		if listening, connected := testenv.NetworkSockets(); len(listening)+len(connected) > 0 {
 			t.Errorf("there are sockets on %v and %v", listening, connected)
 		}
 	})
@@ -67,7 +44,7 @@ func TestJobThatSharedMemoryCoversOpensNoPort(t *testing.T) {
 
 func TestJobOnOneHostListensOnLoopbackOnly(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, _ *mpi.Comm) {
-		listening, _ := networkSockets()
+		listening, _ := testenv.NetworkSockets()
 		if len(listening) == 0 || slices.ContainsFunc(listening, func(a netip.Addr) bool { return !a.IsLoopback() }) {
 			t.Errorf("the rank listens on %v", listening)
 		}
@@ -86,7 +63,7 @@ func TestOnlyRanksOfDifferentHostsUseTCP(t *testing.T) {
 		}
 		for want, peer := range []int{neighbour, distant} {
 			check(t, mpi.Ssend(world, []byte{1}, peer, 0))
-			if _, connected := networkSockets(); min(len(connected), 1) != want {
+			if _, connected := testenv.NetworkSockets(); min(len(connected), 1) != want {
 				t.Errorf("after a message to rank %d there are connections from %v", peer, connected)
 			}
 		}
@@ -197,7 +174,7 @@ func TestShutDownWaitsUntilThePeerHasHadEveryFrame(t *testing.T) {
 		check(t, mpi.Send(world, []int{1}, 1, 1))
 		engine.Lock()
 		defer engine.Unlock()
-		flushed := process.Messenger.Flush(nil)
+		flushed := process.Messenger.Drain(nil)
 		if engine.Progress(); flushed.Completed() {
 			t.Error("the flush ended while the peer read nothing")
 		}

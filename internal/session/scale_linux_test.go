@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/launch"
+	"github.com/muster-mpi/muster/internal/testenv"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 )
@@ -24,7 +25,7 @@ func TestJobOf256RanksStartsReducesAndEnds(t *testing.T) {
 		if sum, err := mpi.AllreduceValue(world, world.Rank(), mpi.Sum); err != nil || sum != 255*256/2 {
 			t.Errorf("got %d, %v", sum, err)
 		}
-		if _, connected := networkSockets(); len(connected) > 64 {
+		if _, connected := testenv.NetworkSockets(); len(connected) > 64 {
 			t.Errorf("the rank has %d connections", len(connected))
 		}
 	}, mpitest.DeadlockAfter(time.Minute))

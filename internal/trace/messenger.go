@@ -43,9 +43,9 @@ func (m *messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 	return m.Messenger.Send(to, envelope, buf, mode)
 }
 
-// Notify counts as traffic, but has no receive for an arrow to end at.
-func (m *messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
-	err := m.Messenger.Notify(to, service, payload)
+// SendActive counts as traffic, but has no receive for an arrow to end at.
+func (m *messenger) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
+	err := m.Messenger.SendActive(to, kind, payload)
 	if err == nil {
 		m.recorder.mu.Lock()
 		defer m.recorder.mu.Unlock()

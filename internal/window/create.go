@@ -11,7 +11,9 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/memory"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -38,22 +40,29 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	hints, err := knownHints(spec.Hints)
 	own := partInfo{Size: spec.Size, Unit: spec.Unit, Flavor: spec.Flavor}
 	if err == nil && (spec.Flavor == Allocated || spec.Flavor == Shared) {
-		own.Alignment, err = comm.Alignment(spec.Hints)
+		own.Alignment, err = memory.Alignment(spec.Hints)
 		if own.Alignment > 1 {
-			hints[comm.AlignmentKey] = strconv.Itoa(own.Alignment)
+			hints[memory.AlignmentKey] = strconv.Itoa(own.Alignment)
 		}
 	}
 	problem = cmp.Or(problem, spec.check(), err)
 	own.Noncontig = spec.Flavor != Shared || hints[noncontigKey] == "true"
-	if c.Scope() != nil {
-		own.Maps = mayMap(c.Process(), spec.Flavor)
+	if c.Session() != nil {
+		own.Maps = mayMap(c.Owner(), spec.Flavor)
 	}
-	private, parts, err := comm.ForWindow(c, op, own, problem)
+	if c.IsInter() {
+		return nil, c.Wrap(op, errclass.New(errclass.Comm, "an intercommunicator cannot have a window"))
+	}
+	private, err := c.DupHidden(op, problem)
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
+	parts, err := comm.Allgather(private, op, own)
+	if err != nil {
+		return nil, c.Wrap(op, private.Finish(err))
+	}
 	w := newWindow(private, parts, hints)
-	if err := private.Establish(w.setUp(op, spec, parts)); err != nil {
+	if err := private.Finish(w.setUp(op, spec, parts)); err != nil {
 		w.discard()
 		return nil, c.Wrap(op, err)
 	}
@@ -78,21 +87,20 @@ func (s *Spec) check() error {
 
 // mayMap reports whether a window's memory may be shared. An allocated window works by messages too, and does so if a
 // network is forced or segments are scarce.
-func mayMap(p *comm.Process, flavor Flavor) bool {
-	forced := param.Transport.In(p.Settings)
-	return p.Segments != nil &&
-		(flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm") && !p.Segments.Scarce())
+func mayMap(r *rank.Rank, flavor Flavor) bool {
+	forced := param.Transport.In(r.Settings)
+	return r.Segments != nil &&
+		(flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm") && !r.Segments.Scarce())
 }
 
 func newWindow(private *comm.Comm, parts []partInfo, hints info.Info) *Window {
-	process := private.Process()
-	context, members := private.Addressing()
+	owner, members := private.Owner(), private.Ranks().Local.Members
 	w := &Window{
-		comm: private, engine: process.Engine, manager: managerOf(process), context: context, hints: hints,
+		comm: private, engine: owner.Engine, messenger: &owner.Messenger, context: private.Context(), hints: hints,
 		flavor: parts[private.Rank()].Flavor, targets: make([]target, len(parts)), release: func() {},
 		pollMask: 1<<10 - 1,
 	}
-	if w.engine.Crowded() {
+	if w.engine.Oversubscribed() {
 		w.pollMask = 1<<4 - 1
 	}
 	for rank, c := range parts {
@@ -122,9 +130,7 @@ func (w *Window) setUp(op string, spec Spec, parts []partInfo) error {
 		w.allDirect = w.allDirect && w.targets[i].direct
 	}
 	w.engine.Lock()
-	w.manager.windows[w.context] = w
-	w.comm.Process().Watch(w)
-	w.Troubled()
+	w.comm.AttachLocked(w)
 	w.engine.Unlock()
 	return w.comm.AllSucceed(op, problem)
 }
@@ -136,7 +142,7 @@ type segmentName [transport.SegmentNameSize]byte
 func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error {
 	onHost := w.ranksOnHost(parts)
 	l := layOut(onHost, parts)
-	segments := w.comm.Process().Segments
+	segments := w.comm.Owner().Segments
 	var segment []byte
 	var own segmentName
 	var problem error
@@ -149,7 +155,7 @@ func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error 
 	case onHost[0] == w.own:
 		segment, own, problem = createSegment(segments, l, unpublish)
 	}
-	names, err := comm.Exchange(w.comm, op, own)
+	names, err := comm.Allgather(w.comm, op, own)
 	if err == nil && segment == nil && names[onHost[0].rank] != (segmentName{}) {
 		segment, err = segments.Open(string(names[onHost[0].rank][:]), l.alignment)
 		if err != nil && errclass.Of(err) != errclass.NoMem {
@@ -220,7 +226,7 @@ func layOut(onHost []*target, parts []partInfo) layout {
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
 func createSegment(segments transport.Segments, l layout, unpublish *func()) (segment []byte, o segmentName, err error) {
-	if err := comm.CheckFreeMemory(l.size); err != nil {
+	if err := memory.CheckFree(l.size); err != nil {
 		return nil, o, err
 	}
 	segment, name, stop, err := segments.Create(l.size, l.alignment)
@@ -233,7 +239,7 @@ func createSegment(segments transport.Segments, l layout, unpublish *func()) (se
 
 // allocateAlone takes private memory, of which a process can have any number of blocks, and a forked child its own copy.
 func (w *Window) allocateAlone(alignment int) (err error) {
-	w.own.memory, w.release, err = comm.PrivateMemory(w.own.size, alignment)
+	w.own.memory, w.release, err = memory.Private(w.own.size, alignment)
 	w.own.control, w.own.direct = &controlBlock{}, true
 	return err
 }

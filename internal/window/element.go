@@ -100,7 +100,7 @@ func elementOf(t *datatype.Type, op uint8) element {
 	return element{op: op, unit: 1}
 }
 
-func (h *manager) kernelForLocked(e element) reduce.Kernel {
+func (h *server) kernelForLocked(e element) reduce.Kernel {
 	kernel, found := h.kernels[e]
 	if !found {
 		t := datatype.Byte

@@ -91,7 +91,7 @@ func (w *Window) openAccessLocked() string {
 
 // openEpochLocked describes an access or exposure epoch that is open, or returns "".
 func (w *Window) openEpochLocked() string {
-	if w.comm.Damage() != nil {
+	if w.comm.Faults().Failed() != nil {
 		return ""
 	}
 	if w.exposure != nil {
@@ -174,7 +174,7 @@ func (w *Window) Post(op string, origins *comm.Group, assert Assert) error {
 	var ranks []int
 	e := &exposure{}
 	if err := w.communicate(op, func() (err error) {
-		ranks, err = w.comm.RanksOf(origins)
+		ranks, err = w.ranksOf(origins)
 		if err = cmp.Or(err, assert.within(NoCheck|NoPut|NoStore)); err != nil {
 			return err
 		}
@@ -201,7 +201,7 @@ func (w *Window) setExposure(e *exposure) {
 func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 	var ranks []int
 	if err := w.communicate(op, func() (err error) {
-		ranks, err = w.comm.RanksOf(targets)
+		ranks, err = w.ranksOf(targets)
 		if err = cmp.Or(err, assert.within(NoCheck)); err != nil {
 			return err
 		}
@@ -272,4 +272,16 @@ func (w *Window) endExposure(op string, complete func([]request.Handle) (bool, e
 	}
 	w.setExposure(e)
 	return done, w.Wrap(op, err)
+}
+
+// ranksOf returns the ranks that the members of g have in the window.
+func (w *Window) ranksOf(g *comm.Group) ([]int, error) {
+	if err := w.comm.CheckSubgroup(g); err != nil {
+		return nil, err
+	}
+	ranks := make([]int, g.Size())
+	for i, p := range g.Members().Members {
+		ranks[i] = w.comm.Ranks().Local.RankOf(p)
+	}
+	return ranks, nil
 }

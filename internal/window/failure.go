@@ -4,11 +4,10 @@ package window
 // updates half done, and a live one that has given up leaves the rest waiting. Each rank acts on its own news of the
 // death, so none owes another a reply any more. Every epoch counts as closed, and Free waits for no other rank.
 
-// Troubled fails the window once one of its ranks has died.
-func (w *Window) Troubled() {
+// OnFault fails the window once one of its ranks has died.
+func (w *Window) OnFault() {
 	if w.procFailure == nil {
-		w.procFailure = w.comm.Damage()
-		_ = w.comm.Collapse()
+		w.procFailure = w.comm.Faults().RevokeIfFailed()
 	}
 	w.closeEpochsIfFailedLocked()
 }
@@ -37,5 +36,5 @@ func (w *Window) communicate(op string, call func() error) error {
 func (w *Window) hasFailedRank() bool {
 	w.engine.Lock()
 	defer w.engine.Unlock()
-	return w.comm.Damage() != nil
+	return w.comm.Faults().Failed() != nil
 }

@@ -3,16 +3,14 @@ package window
 import (
 	"testing"
 
-	"github.com/muster-mpi/muster/internal/comm"
-	"github.com/muster-mpi/muster/internal/proc"
-	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/session"
 )
 
 func TestAccumulateLockIsTakenFromAHolderThatHasDied(t *testing.T) {
-	ranks := proc.NewJob("job", make([]string, 2))
-	p := &comm.Process{Engine: progress.New(progress.SharedProcess, 0)}
-	defer p.Engine.Stop(nil)
-	w := &Window{comm: comm.New(&comm.Scope{Process: p}, 0, ranks, 0), engine: p.Engine, targets: []target{{}, {peer: ranks[1]}}}
+	job := session.NewLocalJob(make([]string, 2), nil, nil)
+	defer job.Stop()
+	p, ranks := job[0].Table, job[0].Table.World
+	w := &Window{comm: session.OpenWorld(job[0]).World(), engine: job[0].Engine, targets: []target{{}, {peer: ranks[1]}}}
 	w.own = &w.targets[0]
 	var c controlBlock
 	c.accumulateLock.Store(2)

@@ -98,21 +98,21 @@ func (w *Window) poll() {
 // A completion is a request that finishes when some batches have.
 type completion struct {
 	request.Request
-	manager *manager
-	left    int
+	window *Window
+	left   int
 }
 
 func (*completion) Cancel() error {
 	return errclass.New(errclass.Request, "a one-sided operation cannot be cancelled")
 }
 
-func (x *completion) Recycle() { x.manager.completions.Put(x) }
+func (x *completion) Recycle() { x.window.completions.Put(x) }
 
 // newCompletionLocked returns a completion that cannot finish before a call of finishPart.
 func (w *Window) newCompletionLocked(op string) *completion {
-	x := w.manager.completions.Get()
+	x := w.completions.Get()
 	if x == nil {
-		x = &completion{manager: w.manager}
+		x = &completion{window: w}
 		x.Init(w.engine, x)
 	}
 	x.Begin()

@@ -140,7 +140,7 @@ func (w *Window) acquireLocked(op string, t *target, exclusive bool, assert Asse
 // lockDirectly keeps trying for a few microseconds, which is less than a lock request costs.
 func (w *Window) lockDirectly(t *target, exclusive bool) bool {
 	tries := 4096
-	if w.engine.Crowded() {
+	if w.engine.Oversubscribed() {
 		tries = 1
 	}
 	for ; t.control != nil && tries > 0; tries-- {

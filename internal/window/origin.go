@@ -3,10 +3,12 @@ package window
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -47,6 +49,8 @@ type batch struct {
 	completions []*completion
 }
 
+var batches = sync.Pool{New: func() any { return &batch{bytes: make([]byte, 0, batchSize)} }}
+
 // A resultBuffer is where the bytes that a record fetches go.
 type resultBuffer struct {
 	buf          datatype.Buffer
@@ -64,12 +68,9 @@ func (w *Window) openBatchLocked(t *target, room, fetched int) *batch {
 		}
 		w.sendBatchLocked(t)
 	}
-	b := w.manager.batches.Get()
-	if b == nil {
-		b = &batch{bytes: make([]byte, 0, batchSize)}
-	}
+	b := batches.Get().(*batch)
 	b.window, b.target, b.serial, b.parts = w, t, t.serial, 1
-	b.bytes = append(b.bytes[:0], bytesOf(batchHeader{w.context, int32(w.own.rank), b.serial})...)
+	b.bytes = append(b.bytes[:0], raw.Bytes(&batchHeader{w.context, int32(w.own.rank), b.serial})...)
 	t.open, t.serial = b, (t.serial+1)%serials
 	w.markBusyLocked(t)
 	if !w.sendDue {
@@ -102,7 +103,7 @@ func (w *Window) markBusyLocked(t *target) {
 // add appends a record and returns the place for its operands.
 func (b *batch) add(h recordHeader, spans ...span) []byte {
 	h.spans = uint16(len(spans))
-	b.bytes = append(append(b.bytes, bytesOf(h)...), bytesOf(spans...)...)
+	b.bytes = append(append(b.bytes, raw.Bytes(&h)...), raw.SliceBytes(spans)...)
 	start := len(b.bytes)
 	b.bytes = b.bytes[:start+h.size*h.operands()]
 	return b.bytes[start:]
@@ -125,12 +126,12 @@ func (w *Window) sendBatchLocked(t *target) {
 		b.finishPart(w.procFailure)
 		return
 	}
-	if err := w.manager.messenger.Notify(t.peer, activeMessageID, b.bytes); err != nil {
+	if err := w.messenger.SendActive(t.peer, p2p.ToObject, b.bytes); err != nil {
 		b.finishPart(err)
 		return
 	}
 	reply := datatype.FromBytes(b.bytes[:b.fetched+rangeErrorSize])
-	b.reply = w.manager.messenger.Recv(t.peer, w.envelope(t.rank, b.serial, replyTag), reply)
+	b.reply = w.messenger.Recv(t.peer, w.envelope(t.rank, b.serial, replyTag), reply)
 	observe(b.reply, b)
 }
 
@@ -184,7 +185,6 @@ func (b *batch) finishPart(err error) {
 	for _, x := range b.completions {
 		x.finishPart(b.err)
 	}
-	batches := &b.window.manager.batches
 	clear(b.results)
 	*b = batch{bytes: b.bytes, results: b.results[:0], completions: b.completions[:0]}
 	batches.Put(b)
@@ -265,7 +265,7 @@ func (w *Window) sendRecordsLocked(op string, t *target, a *Access, h recordHead
 		if fetches {
 			limit = min(limit, mostFetched-b.fetched)
 		}
-		spans := &w.manager.spans
+		spans := &w.spans
 		*spans, h.size = a.describe((*spans)[:0], done, limit, batchSize-len(b.bytes)-recordHeaderSize, h.operands())
 		a.packOperands(b.add(h, *spans...), done, h.size)
 		if fetches {
@@ -294,10 +294,10 @@ func (w *Window) sendBulkLocked(op string, t *target, a *Access, x *completion) 
 	}
 	h := recordHeader{size: a.size, command: cmdBulkPut}
 	if a.Kind == Put {
-		observe(w.manager.messenger.Send(t.peer, w.envelope(w.own.rank, b.serial, bulkPutTag), a.Origin, p2p.Standard), b)
+		observe(w.messenger.Send(t.peer, w.envelope(w.own.rank, b.serial, bulkPutTag), a.Origin, p2p.Standard), b)
 	} else {
 		h.command = cmdBulkGet
-		observe(w.manager.messenger.Recv(t.peer, w.envelope(t.rank, b.serial, bulkGetTag), a.Result), b)
+		observe(w.messenger.Recv(t.peer, w.envelope(t.rank, b.serial, bulkGetTag), a.Result), b)
 	}
 	b.add(h, span{a.lo, a.size, 1, 0})
 	w.sendBatchLocked(t)

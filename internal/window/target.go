@@ -2,54 +2,25 @@ package window
 
 import (
 	"bytes"
-	"maps"
-	"slices"
+	"sync"
 
-	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// A manager is what the windows of one rank share. The engine's lock guards it.
-type manager struct {
-	messenger   p2p.Messenger
-	windows     map[uint64]*Window // by context
-	kernels     map[element]reduce.Kernel
-	batches     request.Pool[batch]
-	completions request.Pool[completion]
-	spans       []span // of the record that is being sent
-
-	// These serve the batch that has come.
+// A server is the memory that applying a batch takes. It is too large for each window to have one.
+type server struct {
+	kernels map[element]reduce.Kernel
 	scratch scratch
 	reply   [batchSize]byte
 	old     [batchSize]byte // what a record replaces and does not fetch
 }
 
-func managerOf(p *comm.Process) *manager {
-	p.Engine.Lock()
-	defer p.Engine.Unlock()
-	if p.Windows == nil {
-		h := &manager{messenger: p.Messenger, windows: map[uint64]*Window{}, kernels: map[element]reduce.Kernel{}}
-		p.Messenger.Serve(activeMessageID, h.handleBatchLocked)
-		p.Windows = h
-	}
-	return p.Windows.(*manager)
-}
-
-// OpenEpoch describes an epoch that a window of the session has left open.
-func (h *manager) OpenEpoch(scope *comm.Scope) error {
-	for _, context := range slices.Sorted(maps.Keys(h.windows)) {
-		w := h.windows[context]
-		if epoch := w.openEpochLocked(); epoch != "" && w.comm.Scope() == scope {
-			return errclass.New(errclass.RMASync, "a window still has an epoch open: %s", epoch)
-		}
-	}
-	return nil
-}
+var servers = sync.Pool{New: func() any { return &server{kernels: map[element]reduce.Kernel{}} }}
 
 // A replyAddress is where the reply to a batch goes.
 type replyAddress struct {
@@ -57,20 +28,21 @@ type replyAddress struct {
 	serial int32
 }
 
-// handleBatchLocked applies a batch. No rank frees a window before all its batches have had their replies.
-func (h *manager) handleBatchLocked(from *proc.Peer, payload []byte) {
+// HandleLocked applies a batch. No rank frees a window before all its batches have had their replies.
+func (w *Window) HandleLocked(from *proc.Peer, payload []byte) {
 	header := next[batchHeader](&payload)
-	w := h.windows[header.context]
 	if origin := w.target(int(header.origin)); origin != nil && origin.peer == from && w.procFailure == nil {
-		h.scratch.window = w
+		s := servers.Get().(*server)
+		w.server, s.scratch.window = s, w
 		w.handleRecordsLocked(replyAddress{origin, header.serial}, payload)
-		clear(h.scratch.pieces)
-		h.scratch.window = nil
+		clear(s.scratch.pieces)
+		w.server, s.scratch.window = nil, nil
+		servers.Put(s)
 	}
 }
 
 func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
-	s, fetched := &w.manager.scratch, w.manager.reply[:0]
+	s, fetched := &w.server.scratch, w.server.reply[:0]
 	var failure rangeError
 	for fetches := 0; len(records) > 0; {
 		h := next[recordHeader](&records)
@@ -89,7 +61,7 @@ func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
 		}
 		operands := records[:h.size*h.operands()]
 		records = records[len(operands):]
-		old := w.manager.old[:]
+		old := w.server.old[:]
 		if h.command.fetches() {
 			old, fetched = fetched[len(fetched):cap(fetched)], fetched[:len(fetched)+h.size]
 			if outside.length > 0 {
@@ -102,7 +74,7 @@ func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
 		}
 		if outside.length == 0 && h.command != cmdCheckRange {
 			if h.element.op > opNoOp {
-				s.kernel = w.manager.kernelForLocked(h.element)
+				s.kernel = w.server.kernelForLocked(h.element)
 			}
 			s.apply(w.own, &h, operands, old[:h.size])
 		}
@@ -112,7 +84,7 @@ func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
 
 // locateLocked reads the spans of a record, and leaves their memory in the scratch unless it reports a run outside.
 func (w *Window) locateLocked(h *recordHeader, records *[]byte) (outside rangeError) {
-	s := &w.manager.scratch
+	s := &w.server.scratch
 	s.spans = s.spans[:0]
 	for range h.spans {
 		s.spans = append(s.spans, next[span](records))
@@ -128,13 +100,13 @@ func (w *Window) handleUnlockLocked(v command) {
 	w.grantLocked()
 }
 
-// replyLocked ends a batch. fetched must be the start of the manager's reply, or nil.
+// replyLocked ends a batch. fetched must be the start of the server's reply, or nil.
 func (w *Window) replyLocked(to replyAddress, fetched []byte, failure rangeError) {
 	if failure.length > 0 {
-		fetched = append(fetched, bytesOf(failure)...)
+		fetched = append(fetched, raw.Bytes(&failure)...)
 	}
 	envelope := w.envelope(w.own.rank, to.serial, replyTag)
-	if messenger := w.manager.messenger; !messenger.TrySend(to.origin.peer, envelope, datatype.FromBytes(fetched)) {
+	if messenger := w.messenger; !messenger.TrySend(to.origin.peer, envelope, datatype.FromBytes(fetched)) {
 		messenger.Send(to.origin.peer, envelope, datatype.FromBytes(bytes.Clone(fetched)), p2p.Standard).Drop()
 	}
 }
@@ -143,16 +115,16 @@ func (w *Window) replyLocked(to replyAddress, fetched []byte, failure rangeError
 func (w *Window) handleBulkLocked(from replyAddress, v command, outside rangeError) {
 	var memory datatype.Buffer
 	if outside.length == 0 {
-		memory = datatype.FromBytes(w.manager.scratch.pieces[0])
+		memory = datatype.FromBytes(w.server.scratch.pieces[0])
 	}
 	peer := from.origin.peer
 	w.transfers++
 	if v == cmdBulkGet {
-		observe(w.manager.messenger.Send(peer, w.envelope(w.own.rank, from.serial, bulkGetTag), memory, p2p.Standard), (*bulkCounter)(w))
+		observe(w.messenger.Send(peer, w.envelope(w.own.rank, from.serial, bulkGetTag), memory, p2p.Standard), (*bulkCounter)(w))
 		w.replyLocked(from, nil, outside)
 		return
 	}
-	observe(w.manager.messenger.Recv(peer, w.envelope(from.origin.rank, from.serial, bulkPutTag), memory), &bulkPutReceive{w, from, outside})
+	observe(w.messenger.Recv(peer, w.envelope(from.origin.rank, from.serial, bulkPutTag), memory), &bulkPutReceive{w, from, outside})
 }
 
 // A bulkCounter counts the end of a bulk message at its target.

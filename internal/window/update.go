@@ -80,7 +80,7 @@ func (w *Window) lockAccumulates(c *controlBlock) {
 		if spins%256 != 0 {
 			continue
 		}
-		if holder := c.accumulateLock.Load(); holder != 0 && w.comm.Process().IsDead(w.targets[holder-1].peer) {
+		if holder := c.accumulateLock.Load(); holder != 0 && w.comm.Owner().Table.IsDead(w.targets[holder-1].peer) {
 			c.accumulateLock.CompareAndSwap(holder, 0)
 		}
 		w.engine.Relax()

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
@@ -36,13 +37,13 @@ type Window struct {
 	// Attributes are those of the Go API. Free deletes them.
 	Attributes attr.List[*Window]
 
-	comm    *comm.Comm // the window's own
-	engine  *progress.Engine
-	manager *manager
-	context uint64
-	flavor  Flavor
-	targets []target
-	own     *target
+	comm      *comm.Comm // the window's own
+	engine    *progress.Engine
+	messenger *p2p.Ref
+	context   uint64
+	flavor    Flavor
+	targets   []target
+	own       *target
 	// allDirect says that no access from this rank is ever in flight.
 	allDirect bool
 	// pollMask picks the flushes that also poll.
@@ -53,6 +54,9 @@ type Window struct {
 	flushes atomic.Uint32
 
 	// The engine's lock guards the rest.
+	server        *server // while a batch is being applied
+	completions   request.Pool[completion]
+	spans         []span // of the record that is being sent
 	hints         info.Info
 	access        accessKind
 	locks         int // targets that Lock holds or waits for
@@ -102,7 +106,7 @@ func (w *Window) enter() error {
 	if w.null() {
 		return errNull
 	}
-	if err := w.comm.Enter(); errclass.Of(err) != errclass.Comm {
+	if err := w.comm.Lock(); errclass.Of(err) != errclass.Comm {
 		return err
 	}
 	return errclass.New(errclass.Win, "the window has been freed")
@@ -110,7 +114,6 @@ func (w *Window) enter() error {
 
 func (w *Window) leave() {
 	w.closeEpochsIfFailedLocked()
-	w.engine.Leave()
 	w.engine.Unlock()
 }
 
@@ -223,9 +226,8 @@ func (w *Window) Free(op string) error {
 // discard may run only when no rank will use the window again, or one has died.
 func (w *Window) discard() {
 	w.engine.Lock()
-	delete(w.manager.windows, w.context)
-	w.Troubled()
-	w.comm.Process().Unwatch(w)
+	w.OnFault()
+	w.comm.DetachLocked()
 	if w.transfers > 0 {
 		w.transfersDone = w.newCompletionLocked("Free")
 		_ = w.transfersDone.AwaitInto(nil) // Only the engine can fail it.
@@ -237,4 +239,15 @@ func (w *Window) discard() {
 	}
 	w.engine.Unlock()
 	w.release()
+}
+
+// Finalize does nothing: a window that is left behind holds no work.
+func (*Window) Finalize(string) error { return nil }
+
+// CheckFinalizeLocked describes an epoch that is still open.
+func (w *Window) CheckFinalizeLocked() error {
+	if epoch := w.openEpochLocked(); epoch != "" {
+		return errclass.New(errclass.RMASync, "a window still has an epoch open: %s", epoch)
+	}
+	return nil
 }

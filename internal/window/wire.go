@@ -5,13 +5,12 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/reduce"
 )
 
 // A batch is a batchHeader and records. A record is a recordHeader, its spans and its operands. Its reply is what
 // the records fetched, in order, then the rangeError. Structs travel in the machine's own layout, like the user's data.
-
-const activeMessageID p2p.Service = 1
 
 type batchHeader struct {
 	context        uint64
@@ -77,7 +76,7 @@ const (
 	spanSize         = int(unsafe.Sizeof(span{}))
 	rangeErrorSize   = int(unsafe.Sizeof(rangeError{}))
 
-	batchSize   = p2p.MaxServicePayload
+	batchSize   = p2p.MaxActivePayload
 	mostFetched = batchSize - rangeErrorSize
 	mostFetches = 64
 )
@@ -99,13 +98,9 @@ func (w *Window) envelope(source int, serial int32, tag int32) p2p.Envelope {
 	return p2p.Envelope{Context: w.context, Source: int32(source), Tag: tag + serial*tagsPerBatch}
 }
 
-func bytesOf[T any](values ...T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
-}
-
 // next reads a value from the front of p.
 func next[T any](p *[]byte) (value T) {
-	*p = (*p)[copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value)), *p):]
+	*p = (*p)[copy(raw.Bytes(&value), *p):]
 	return value
 }
 

@@ -96,14 +96,14 @@ func findOverlap(blocks []Block, dims int) (first, second int, found bool) {
 			order = append(order, i)
 		}
 	}
-	along, mostCuts := 0, 0
+	along, mostOffsets := 0, 0
 	for dim := range dims {
-		cuts := map[int]bool{}
+		offsets := map[int]bool{}
 		for _, i := range order {
-			cuts[blocks[i].Start[dim]] = true
+			offsets[blocks[i].Start[dim]] = true
 		}
-		if len(cuts) > mostCuts {
-			along, mostCuts = dim, len(cuts)
+		if len(offsets) > mostOffsets {
+			along, mostOffsets = dim, len(offsets)
 		}
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(blocks[i].Start[along], blocks[j].Start[along]) })

@@ -50,7 +50,7 @@ type Access struct{ Reads, Writes []datatype.Buffer }
 // An operation is a request that the program holds.
 type operation struct {
 	site    errclass.Site
-	session any
+	session int
 	handle  request.Handle
 	serial  uint64
 	access  Access
@@ -86,13 +86,13 @@ func withoutRank(site errclass.Site) string {
 }
 
 // Hold keeps a message that a probe has matched pending until its receive begins.
-func (c *Checker) Hold(claimed *request.Request, site errclass.Site, session any) {
+func (c *Checker) Hold(claimed *request.Request, site errclass.Site, session int) {
 	c.add(&operation{site: site, session: session, handle: claimed.Handle(), leak: "the matched message was never received"})
 }
 
 // Watch keeps an operation of a session pending until the program sees it complete or frees it. What it reads must
 // not change meanwhile.
-func (c *Checker) Watch(r *request.Request, site errclass.Site, session any, access Access) {
+func (c *Checker) Watch(r *request.Request, site errclass.Site, session int, access Access) {
 	op := &operation{
 		site: site, session: session, handle: r.Handle(), access: access,
 		leak: "the request was neither completed nor freed before shut-down",
@@ -137,7 +137,7 @@ func (c *Checker) sweep() {
 }
 
 // Leaks returns a finding for each request that the program still holds at the end of a session, oldest first.
-func (c *Checker) Leaks(session any) (findings []error) {
+func (c *Checker) Leaks(session int) (findings []error) {
 	for _, op := range slices.SortedFunc(maps.Keys(c.pending), func(a, b *operation) int { return cmp.Compare(a.serial, b.serial) }) {
 		if op.session != session {
 			continue

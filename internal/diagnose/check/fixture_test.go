@@ -22,17 +22,17 @@ func outcome(t *testing.T, ranks int, checker string, program func(*mpi.Comm) er
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := session.NewLocalJob(slices.Repeat([]string{"host"}, ranks), settings)
+	job := session.NewLocalJob(slices.Repeat([]string{"host"}, ranks), settings, nil)
 	defer job.Stop()
 	defer time.AfterFunc(time.Minute, func() { job.Fail(errors.New("the job hangs")) }).Stop()
 	errs := make([]error, ranks)
 	var all sync.WaitGroup
 	for i, rank := range job {
-		s := rank.Open()
+		s := session.OpenWorld(rank)
 		all.Go(func() {
 			errs[i] = program((*mpi.Comm)(s.World()))
 			if errs[i] == nil {
-				errs[i] = s.Close()
+				errs[i] = session.Close(s)
 			}
 			if errs[i] != nil {
 				job.Fail(errStopped)

@@ -6,15 +6,15 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// Serve registers the handler of one kind of active message.
-func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers[service] = handler }
+// Handlers must be filled in before any peer is used.
+func (m *Messenger) Handlers() *p2p.Handlers { return &m.handlers }
 
-// Notify sends an active message.
-func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
-	if err := p2p.CheckService(payload); err != nil {
+// SendActive sends an active message.
+func (m *Messenger) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
+	if err := p2p.CheckActive(payload); err != nil {
 		return err
 	}
 	p := m.peer(to)
-	p.sendControl(kindActiveMessage, transport.Header{Tag: int32(service)}, payload)
+	p.sendControl(kindActiveMessage, transport.Header{Tag: int32(kind)}, payload)
 	return p.lost
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// Flush returns a request that finishes when no send, matched receive or frame is in flight. Given a cause, it
+// Drain returns a request that finishes when no send, matched receive or frame is in flight. Given a cause, it
 // fails with it the sends that turn out to have no receive, instead of waiting for one, and discards the messages
 // that were claimed and never received.
-func (m *Messenger) Flush(cause error) *request.Request {
+func (m *Messenger) Drain(cause error) *request.Request {
 	for r := m.claimed.First(); r != nil && cause != nil; r = m.claimed.First() {
 		m.RecvClaimed(&r.Request, datatype.Buffer{})
 		r.Drop()
@@ -76,7 +76,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	if link, ok := p.link.(transport.Closable); ok {
 		link.Close()
 	}
-	cause = m.table.MarkLost(process, cause)
+	cause = m.handlers.MarkLost(m.table, process, cause)
 	backlog := p.backlog
 	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
 	m.anyLost = true

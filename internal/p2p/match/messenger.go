@@ -42,7 +42,7 @@ type Messenger struct {
 
 	sendIDs    requestIDs[send]
 	receiveIDs requestIDs[receive]
-	handlers   map[p2p.Service]p2p.Handler
+	handlers   p2p.Handlers
 
 	sends    request.Spares
 	receives request.Spares
@@ -54,7 +54,7 @@ type Messenger struct {
 
 // New returns the messenger of a rank and adds it to the rank's engine.
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
-	m := &Messenger{config: config, engine: engine, table: table, handlers: map[p2p.Service]p2p.Handler{}}
+	m := &Messenger{config: config, engine: engine, table: table}
 	m.payloads.Limit = mostPooled
 	m.peers = make([]*peer, len(table.World))
 	table.OnAdmission(func(*proc.Peer) { m.peers = append(m.peers, nil) })
@@ -126,9 +126,7 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	case kindCredit:
 		p.credit += int(header.Label)
 	case kindActiveMessage:
-		if handler := m.handlers[p2p.Service(header.Tag)]; handler != nil {
-			handler(from, payload)
-		}
+		m.handlers.Dispatch(p2p.Active(header.Tag), from, payload)
 	}
 }
 

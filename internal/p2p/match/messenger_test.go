@@ -36,10 +36,10 @@ func TestSenderPastItsBudgetSendsNoData(t *testing.T) {
 func TestActiveMessagesBypassFlowControlKeepTheirOrderAndAlert(t *testing.T) {
 	n := newNetwork(t, 2)
 	var got []byte
-	n.ranks[0].Serve(7, func(from *proc.Peer, payload []byte) { got = append(got, payload[0]+byte(from.Rank)) })
+	n.ranks[0].Handlers().Active[p2p.Ping] = func(from *proc.Peer, payload []byte) { got = append(got, payload[0]+byte(from.Rank)) }
 	for i := range byte(20) {
 		n.ranks[1].Send(n.peers[0], p2p.Envelope{Source: 1}, buffer(testEagerLimit), p2p.Standard)
-		if err := n.ranks[1].Notify(n.peers[0], 7, []byte{i}); err != nil {
+		if err := n.ranks[1].SendActive(n.peers[0], p2p.Ping, []byte{i}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -47,7 +47,7 @@ func TestActiveMessagesBypassFlowControlKeepTheirOrderAndAlert(t *testing.T) {
 	if len(got) != 20 || got[0] != 1 || !slices.IsSorted(got) || n.wires[1][0].alerts != 20 {
 		t.Errorf("got %v after %d alerts", got, n.wires[1][0].alerts)
 	}
-	if n.ranks[1].Notify(n.peers[0], 7, make([]byte, p2p.MaxServicePayload+1)) == nil {
+	if n.ranks[1].SendActive(n.peers[0], p2p.Ping, make([]byte, p2p.MaxActivePayload+1)) == nil {
 		t.Error("an oversized message was accepted")
 	}
 }
@@ -72,7 +72,7 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 		n.ranks[1].Send(n.peers[0], from(int32(tag)), buffer(size), p2p.Standard)
 	}
 	n.settle(n.step)
-	failing := []*request.Request{m.Recv(lost, from(1), buffer(1000)), m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9))}
+	failing := []*request.Request{m.Recv(lost, from(1), buffer(1000)), m.Recv(lost, from(9), buffer(8)), m.BlockingProbe(lost, from(9))}
 	for range 5 { // some announced, some in the backlog
 		failing = append(failing, m.Send(lost, p2p.Envelope{}, buffer(8), p2p.Synchronous))
 	}
@@ -170,7 +170,7 @@ func TestCrossingSendIsStreamedOnlyInPlaceOfAKernelCopyOnItsOwnCore(t *testing.T
 	private, shared := transport.Region{Address: 8}, transport.Region{Address: 8, Heap: 1}
 	for _, c := range []struct {
 		mode        p2p.Mode
-		manner      progress.Manner
+		policy      progress.WaitPolicy
 		place, want transport.Region
 	}{
 		{p2p.Crossing, progress.OwnCore, private, transport.Region{}},
@@ -178,7 +178,7 @@ func TestCrossingSendIsStreamedOnlyInPlaceOfAKernelCopyOnItsOwnCore(t *testing.T
 		{p2p.Crossing, progress.SharedCore, private, private},
 		{p2p.Standard, progress.OwnCore, private, private},
 	} {
-		engine := progress.New(c.manner, 0)
+		engine := progress.New(c.policy, 0)
 		s := send{m: &Messenger{engine: engine}, peer: &peer{singleCopy: exposing{region: c.place}}, buf: buffer(1000), mode: c.mode}
 		if got := s.region(); got != c.want {
 			t.Errorf("%+v: the RTS has %v", c, got)

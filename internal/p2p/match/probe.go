@@ -45,8 +45,8 @@ func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r.acceptUnexpected(a)
 }
 
-// Arrival returns a request that finishes when a message that Probe would find comes in.
-func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Request {
+// BlockingProbe returns a request that finishes when a message that Probe would find comes in.
+func (m *Messenger) BlockingProbe(from *proc.Peer, envelope p2p.Envelope) *request.Request {
 	w := m.newWatcher()
 	w.from, w.key = from, keyOf(envelope)
 	if cause := m.table.Lost(from); cause != nil {

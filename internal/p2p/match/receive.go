@@ -58,7 +58,7 @@ func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype
 		return 0, false
 	}
 	looks := 1
-	if !m.engine.Crowded() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
+	if !m.engine.Oversubscribed() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
 		looks = 2000
 	}
 	size, ok := p.inline.Extract(kindEager, transport.Header(envelope), memory, looks)

@@ -80,7 +80,7 @@ func (s *send) region() transport.Region {
 	}
 	region := s.peer.singleCopy.Expose(data)
 	// One side alone takes longer to copy through the kernel than both through the ring, if both are running.
-	if s.mode == p2p.Crossing && region.Heap == 0 && !s.m.engine.Crowded() {
+	if s.mode == p2p.Crossing && region.Heap == 0 && !s.m.engine.Oversubscribed() {
 		return transport.Region{}
 	}
 	return region
@@ -105,7 +105,7 @@ func (r *receive) openCopy() {
 	memory = memory[:r.Status.Bytes()]
 	const pageSize = 4096
 	chunk := min(max((len(memory)/2+pageSize-1)&^(pageSize-1), smallestChunk), largestChunk)
-	if r.m.engine.Crowded() {
+	if r.m.engine.Oversubscribed() {
 		chunk = largestChunk // The sender is probably not running.
 	}
 	p.round++

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpiio"
@@ -20,12 +21,12 @@ func must(t *testing.T, errs ...error) {
 	}
 }
 
-func inSession(body func(*testing.T, *mpi.Comm)) func(*testing.T, *session.Rank) {
-	return func(t *testing.T, r *session.Rank) {
+func inSession(body func(*testing.T, *mpi.Comm)) func(*testing.T, *rank.Rank) {
+	return func(t *testing.T, r *rank.Rank) {
 		r.Segments = nil // Windows must use messages.
-		s := r.Open()
+		s := session.OpenWorld(r)
 		body(t, (*mpi.Comm)(s.World()))
-		must(t, s.Close())
+		must(t, session.Close(s))
 	}
 }
 
@@ -134,14 +135,14 @@ func TestFreedCommunicatorsGiveTheirIDsBack(t *testing.T) {
 
 func TestShutDownFinishesFreedReceives(t *testing.T) {
 	const ranks, count = 6, 300 // The barriers do not pass between every two of so many ranks.
-	overEachFake(t, ranks, func(t *testing.T, r *session.Rank) {
-		s, got := r.Open(), make([]int, count)
+	overEachFake(t, ranks, func(t *testing.T, r *rank.Rank) {
+		s, got := session.OpenWorld(r), make([]int, count)
 		world := (*mpi.Comm)(s.World())
 		for i := range got {
 			must(t, mpi.Irecv(world, got[i:i+1], (world.Rank()+3)%ranks, 0).Free())
 			must(t, mpi.Isend(world, []int{1}, (world.Rank()+3)%ranks, 0).Free())
 		}
-		must(t, s.Close())
+		must(t, session.Close(s))
 		if slices.Contains(got, 0) {
 			t.Errorf("message %d was not received", slices.Index(got, 0))
 		}

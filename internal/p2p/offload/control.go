@@ -11,7 +11,7 @@ type controls struct {
 	standing       []*slot
 	oldestStanding int
 	standingPosted int
-	handlers       map[p2p.Service]p2p.Handler
+	handlers       p2p.Handlers
 }
 
 func (m *Messenger) postStanding() {
@@ -58,9 +58,7 @@ func (p *peer) handleControl(h *header, payload []byte) {
 		p.credit += int(h.size)
 	case kindActiveMessage:
 		p.noteReceived(h.serial)
-		if handler := m.handlers[p2p.Service(h.Tag)]; handler != nil {
-			handler(p.process, payload)
-		}
+		m.handlers.Dispatch(p2p.Active(h.Tag), p.process, payload)
 	case kindConfirmed:
 		p.confirmed = h.serial
 	case kindClose:
@@ -94,18 +92,18 @@ func (p *peer) open(h header, payload []byte) {
 	p.sendControl(h, payload)
 }
 
-// Serve registers the handler of one kind of active message.
-func (m *Messenger) Serve(service p2p.Service, handler p2p.Handler) { m.handlers[service] = handler }
+// Handlers must be filled in before any peer is used.
+func (m *Messenger) Handlers() *p2p.Handlers { return &m.handlers }
 
-// Notify sends an active message.
-func (m *Messenger) Notify(to *proc.Peer, service p2p.Service, payload []byte) error {
-	if err := p2p.CheckService(payload); err != nil {
+// SendActive sends an active message.
+func (m *Messenger) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
+	if err := p2p.CheckActive(payload); err != nil {
 		return err
 	}
 	p := m.peer(to)
 	if p == nil {
 		return errOtherJob
 	}
-	p.open(header{Envelope: p2p.Envelope{Tag: int32(service)}, kind: kindActiveMessage}, payload)
+	p.open(header{Envelope: p2p.Envelope{Tag: int32(kind)}, kind: kindActiveMessage}, payload)
 	return p.lost
 }

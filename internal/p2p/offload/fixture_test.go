@@ -10,6 +10,7 @@ import (
 	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/p2p/offload/fake"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/session"
 )
 
@@ -26,7 +27,7 @@ func cramped() *fake.Network {
 	}}
 }
 
-func overEachFake(t *testing.T, ranks int, body func(*testing.T, *session.Rank)) {
+func overEachFake(t *testing.T, ranks int, body func(*testing.T, *rank.Rank)) {
 	peeking := cramped()
 	peeking.Capable = true
 	blind := cramped()
@@ -37,16 +38,16 @@ func overEachFake(t *testing.T, ranks int, body func(*testing.T, *session.Rank))
 }
 
 // run calls body for every rank at once. If one fails, the calls of the others fail too.
-func run(t *testing.T, open offload.Opener, ranks int, body func(*testing.T, *session.Rank)) {
+func run(t *testing.T, open offload.Opener, ranks int, body func(*testing.T, *rank.Rank)) {
 	runWith(t, open, ranks, param.Values{param.UnexpectedLimit.Name: 0}, body)
 }
 
-func runWith(t *testing.T, open offload.Opener, ranks int, settings param.Values, body func(*testing.T, *session.Rank)) {
+func runWith(t *testing.T, open offload.Opener, ranks int, settings param.Values, body func(*testing.T, *rank.Rank)) {
 	job, err := session.NewLocalFabricJob(ranks, open, settings)
 	defer func() {
 		job.Stop()
 		for _, r := range job {
-			r.Messenger.(*offload.Messenger).Close()
+			r.Messenger.Messenger.(*offload.Messenger).Close()
 		}
 	}()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// A fabric may still hold packets when the process exits, and does not say when a peer has exited. So a Flush
+// A fabric may still hold packets when the process exits, and does not say when a peer has exited. So a Drain
 // without a cause ends with a kindClose to each peer that the rank has talked to. Their answers show that they have
 // everything, and they know not to wait for this rank in turn.
 type closeState uint8
@@ -29,9 +29,9 @@ func (p *peer) noteReceived(serial uint64) {
 	}
 }
 
-// Flush returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails with
+// Drain returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails with
 // it the sends that turn out to have no receive, and discards the messages that were claimed and never received.
-func (m *Messenger) Flush(cause error) *request.Request {
+func (m *Messenger) Drain(cause error) *request.Request {
 	if cause != nil {
 		m.discardClaimed(func(uint64) bool { return true })
 	}

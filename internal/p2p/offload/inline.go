@@ -25,7 +25,7 @@ func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 		m.postCatchAll()
 	}
 	polls := 8
-	if m.engine.Crowded() {
+	if m.engine.Oversubscribed() {
 		polls = 1
 	}
 	h := &m.inlineReceive

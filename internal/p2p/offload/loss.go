@@ -85,7 +85,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	if p == nil || p.lost != nil {
 		return
 	}
-	cause = m.table.MarkLost(process, cause)
+	cause = m.handlers.MarkLost(m.table, process, cause)
 	p.broken, p.lost, p.controls = true, cause, nil
 	if process == m.table.Self {
 		m.engine.Fail(cause)

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/session"
 )
@@ -27,9 +28,9 @@ func await(r *request.Request) error {
 func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 	cause := errors.New("gone")
 	from := func(tag int32) p2p.Envelope { return p2p.Envelope{Context: 8, Source: 1, Tag: tag} }
-	overEachFake(t, 2, func(t *testing.T, r *session.Rank) {
+	overEachFake(t, 2, func(t *testing.T, r *rank.Rank) {
 		m, world := r.Messenger, r.Table.World
-		r.OpenLocal() // so that rank 1 goes on answering
+		session.Open(r) // so that rank 1 goes on answering
 		r.Engine.Lock()
 		defer r.Engine.Unlock()
 		if r.Table.Self == world[1] {
@@ -41,7 +42,7 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 		lost := world[1]
 		must(t, await(m.Recv(lost, from(2), buffer(0))))
 		failing := []*request.Request{
-			m.Recv(lost, from(9), buffer(8)), m.Arrival(lost, from(9)),
+			m.Recv(lost, from(9), buffer(8)), m.BlockingProbe(lost, from(9)),
 			m.Send(lost, from(0), buffer(8), p2p.Synchronous), m.Send(lost, from(0), buffer(long), p2p.Standard),
 		}
 		wildcard := m.Recv(nil, p2p.Envelope{Context: 16, Source: request.AnySource}, buffer(0))
@@ -55,7 +56,7 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 			}
 		}
 		m.Send(world[0], p2p.Envelope{Context: 16}, buffer(0), p2p.Standard).Drop()
-		must(t, await(wildcard), await(m.Flush(nil)))
+		must(t, await(wildcard), await(m.Drain(nil)))
 	})
 }
 
@@ -81,7 +82,7 @@ func TestUnreachablePeerFailsTheSendAndIsNamed(t *testing.T) {
 				fabric, _ := network.Open(job)
 				return deaf{fabric, err}, nil
 			}
-			runWith(t, open, 2, param.Values{param.TCPTimeout.Name: 10 * time.Millisecond}, func(t *testing.T, r *session.Rank) {
+			runWith(t, open, 2, param.Values{param.TCPTimeout.Name: 10 * time.Millisecond}, func(t *testing.T, r *rank.Rank) {
 				r.Engine.Lock()
 				defer r.Engine.Unlock()
 				if r.Table.Self.Rank != 0 {

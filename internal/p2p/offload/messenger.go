@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
@@ -82,7 +81,7 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
-	m.done, m.unexpected, m.handlers = m.complete, map[uint64]*list.List[unexpectedMessage]{}, map[p2p.Service]p2p.Handler{}
+	m.done, m.unexpected = m.complete, map[uint64]*list.List[unexpectedMessage]{}
 	m.initContexts()
 	return m, m.initSlots()
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/session"
 )
 
 // alone runs body on a rank that only talks to itself, with the lock held.
 func alone(t *testing.T, body func(t *testing.T, m p2p.Messenger, send, recv func(size int) *request.Request)) {
-	overEachFake(t, 1, func(t *testing.T, r *session.Rank) {
+	overEachFake(t, 1, func(t *testing.T, r *rank.Rank) {
 		m, self := r.Messenger, r.Table.Self
 		r.Engine.Lock()
 		defer r.Engine.Unlock()
@@ -31,7 +32,7 @@ func TestFreedRequestReturnsToThePoolOnlyWhenTheFabricIsDone(t *testing.T) {
 		if held == freed {
 			t.Fatal("reused while the fabric holds it")
 		}
-		must(t, await(recv(long)), await(recv(long)), await(m.Flush(nil)))
+		must(t, await(recv(long)), await(recv(long)), await(m.Drain(nil)))
 		if send(long) != freed || send(long) == held {
 			t.Error("the freed request must be reused now, and the held one not")
 		}
@@ -53,7 +54,7 @@ func TestSenderPastItsBudgetWaitsUntilItIsRefunded(t *testing.T) {
 		for range count + 1 {
 			must(t, await(recv(size)))
 		}
-		must(t, await(m.Flush(nil)), await(send(size)))
+		must(t, await(m.Drain(nil)), await(send(size)))
 	})
 }
 
@@ -97,10 +98,10 @@ func TestFabricIsClosedAtExitUnlessASessionIsOpen(t *testing.T) {
 	}, nil)
 	must(t, err)
 	defer job.Stop()
-	s := job[0].Open()
+	s := session.OpenWorld(job[0])
 	fabric.exit()
 	closedInSession := fabric.closed
-	must(t, s.Close())
+	must(t, session.Close(s))
 	fabric.exit()
 	if closedInSession != 0 || fabric.closed != 1 {
 		t.Errorf("closed %d times during the session, and %d in all", closedInSession, fabric.closed)

@@ -51,7 +51,7 @@ var errOtherJob = errclass.New(errclass.Other, "a fabric only reaches the ranks 
 
 // peer returns nil for a process of another job.
 func (m *Messenger) peer(process *proc.Peer) *peer {
-	if m.table.IsGuest(process) {
+	if m.table.IsRemote(process) {
 		return nil
 	}
 	return m.peerAt(process.Rank)

@@ -125,8 +125,8 @@ func (m *Messenger) discardClaimed(selected func(context uint64) bool) {
 	}
 }
 
-// Arrival returns a request that finishes when a message that Probe would find comes in.
-func (m *Messenger) Arrival(from *proc.Peer, envelope p2p.Envelope) *request.Request {
+// BlockingProbe returns a request that finishes when a message that Probe would find comes in.
+func (m *Messenger) BlockingProbe(from *proc.Peer, envelope p2p.Envelope) *request.Request {
 	w := m.newWatcher()
 	w.from, w.envelope = from, envelope
 	if cause := m.lossOf(from); cause != nil {
@@ -144,7 +144,7 @@ type watcher struct {
 	from     *proc.Peer
 	envelope p2p.Envelope
 
-	// These serve Flush.
+	// These serve Drain.
 	cause    error
 	asked    bool
 	deadline time.Time

@@ -53,7 +53,7 @@ type header struct {
 const (
 	headerSize = int(unsafe.Sizeof(header{}))
 	// MaxPacket is the size of the largest message that a fabric may have to keep.
-	MaxPacket = 64 + p2p.MaxServicePayload
+	MaxPacket = 64 + p2p.MaxActivePayload
 )
 
 func headerOf(packet []byte) *header { return (*header)(unsafe.Pointer(&packet[:headerSize][0])) }

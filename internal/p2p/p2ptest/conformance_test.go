@@ -11,7 +11,7 @@ import (
 
 func TestSoftwareMatchingConforms(t *testing.T) {
 	mpitest.Run(t, p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
-		p := (*comm.Comm)(world).Process()
+		p := (*comm.Comm)(world).Owner()
 		p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
 	}, mpitest.Over(mpitest.Transports()...))
 }

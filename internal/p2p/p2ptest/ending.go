@@ -82,26 +82,25 @@ func eitherCancelOrMatchWins(r *rank) {
 
 // idle stands for a program that computes.
 func (r *rank) idle(d time.Duration) {
-	r.engine.Leave()
 	r.engine.Unlock()
 	defer r.engine.Lock()
 	time.Sleep(d)
 }
 
 func activeMessagesReachAnIdleRankInOrder(r *rank) {
-	const service, count = p2p.Service('t'), 40
-	size := func(i int) int { return []int{p2p.MaxServicePayload, 0, 100, 5000}[i%4] }
+	const kind, count = p2p.Ping, 40
+	size := func(i int) int { return []int{p2p.MaxActivePayload, 0, 100, 5000}[i%4] }
 	var got [Ranks][][]byte
-	r.Serve(service, func(from *proc.Peer, payload []byte) {
+	r.Handlers().Active[kind] = func(from *proc.Peer, payload []byte) {
 		got[from.Rank] = append(got[from.Rank], append([]byte{}, payload...))
-	})
+	}
 	r.barrier()
 	for i := range count {
-		if err := r.Notify(r.world[0], service, pattern(i, size(i))); err != nil {
+		if err := r.SendActive(r.world[0], kind, pattern(i, size(i))); err != nil {
 			r.Fatal(err)
 		}
 	}
-	if r.Notify(r.world[0], service, make([]byte, p2p.MaxServicePayload+1)) == nil {
+	if r.SendActive(r.world[0], kind, make([]byte, p2p.MaxActivePayload+1)) == nil {
 		r.Fatal("an oversized message was accepted")
 	}
 	for from := 0; from < Ranks && r.self == 0; from++ {
@@ -126,7 +125,7 @@ func droppedRequestsRunOn(r *rank) {
 			r.expect(1, 1, nil)
 		}
 		r.barrier()
-		r.wait(r.Flush(nil))
+		r.wait(r.Drain(nil))
 		if r.self == 0 {
 			r.same(buf, pattern(6, size))
 		}
@@ -147,7 +146,7 @@ func (r *rank) failsWithCause(requests ...*request.Request) {
 
 func withdrawFailsOnlyWhatItPicks(r *rank) {
 	spared := r.irecv(anySource, 1, nil)
-	failing := []*request.Request{r.irecv(anySource, 2, nil), r.irecv(0, anyTag, nil), r.Arrival(nil, r.envelope(anySource, 3))}
+	failing := []*request.Request{r.irecv(anySource, 2, nil), r.irecv(0, anyTag, nil), r.BlockingProbe(nil, r.envelope(anySource, 3))}
 	r.Withdraw(errCause, func(context uint64, each *request.Request) bool { return context == r.context && each != spared })
 	r.failsWithCause(failing...)
 	r.barrier()
@@ -175,7 +174,7 @@ func flushFailsSendsThatHaveNoReceive(r *rank) {
 	r.barrier()
 	vain := []*request.Request{r.isend(next, 0, pattern(0, long)), r.issend(next, 0, nil)}
 	awaited := r.isend(next, 1, pattern(7, long))
-	r.wait(r.Flush(errCause))
+	r.wait(r.Drain(errCause))
 	if !awaited.Released() || !vain[0].Released() || !vain[1].Released() {
 		r.Fatal("a send outlasted the flush")
 	}

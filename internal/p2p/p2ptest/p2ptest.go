@@ -2,7 +2,7 @@
 // be goroutines or processes. Over a fabric:
 //
 //	mpitest.Run(t, p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
-//		p := (*comm.Comm)(world).Process()
+//		p := (*comm.Comm)(world).Owner()
 //		p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
 //	}, mpitest.Over(name))
 package p2ptest
@@ -191,7 +191,7 @@ func (r *rank) probe(source, tag int) request.Status {
 		if status, found := r.Probe(r.envelope(source, tag)); found {
 			return status
 		}
-		r.wait(r.Arrival(r.peer(source), r.envelope(source, tag)))
+		r.wait(r.BlockingProbe(r.peer(source), r.envelope(source, tag)))
 	}
 }
 

@@ -43,15 +43,15 @@ func (l *link) closeSocket(socket *os.File, inbound bool) {
 func (l *link) reportDeath() {
 	t := l.t
 	l.dead.Store(true)
-	grace, isRemote := t.DeathGrace, t.Table.IsGuest(l.peer)
+	grace, isRemote := t.DeathGrace, t.Table.IsRemote(l.peer)
 	if isRemote {
-		grace = t.GuestGrace
+		grace = t.RemoteGrace
 	}
 	if !sockets.Sleep(t.life, grace) {
 		return
 	}
 	if isRemote {
-		t.OnGuestDeath(l.peer)
+		t.OnRemoteDeath(l.peer)
 	}
 	t.Engine.Lock()
 	defer t.Engine.Unlock()

@@ -26,8 +26,8 @@ type Config struct {
 	Timeout time.Duration
 	// DeathGrace delays the news of a peer's death, so that the launcher blames that peer and not us.
 	DeathGrace time.Duration
-	// GuestGrace takes its place for a process of another job.
-	GuestGrace time.Duration
-	// OnGuestDeath hears of such a death first, without the lock: whoever has that may be waiting for that process.
-	OnGuestDeath func(*proc.Peer)
+	// RemoteGrace takes its place for a process of another job.
+	RemoteGrace time.Duration
+	// OnRemoteDeath hears of such a death first, without the lock: whoever has that may be waiting for that process.
+	OnRemoteDeath func(*proc.Peer)
 }

@@ -78,7 +78,7 @@ func (l *link) hangUp(cause error) {
 // So it gives the launcher time to say that the peer has died.
 func (l *link) lose(what string, fatal bool) {
 	t := l.t
-	fatal = fatal && !t.Table.IsGuest(l.peer) // The end of another job is not the end of this one.
+	fatal = fatal && !t.Table.IsRemote(l.peer) // The end of another job is not the end of this one.
 	report := func() {
 		if t.Table.Lost(l.peer) != nil {
 			return
@@ -91,7 +91,7 @@ func (l *link) lose(what string, fatal bool) {
 		}
 		t.Engine.Wake()
 	}
-	if !fatal || t.Table.OnLoss == nil {
+	if !fatal || !t.Tolerant {
 		report()
 		return
 	}

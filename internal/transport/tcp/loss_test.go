@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -39,12 +38,12 @@ func TestUnreachablePeerIsFatalToATolerantRankUnlessItIsDeclaredDead(t *testing.
 		job := newJob(t, "job", 2)
 		r := job[0]
 		r.Timeout, r.contacts[1] = 200*time.Millisecond, []netip.AddrPort{deafAddress(t)}
-		r.Table.OnLoss = func(_ *proc.Peer, cause error) error { return cause }
+		r.Tolerant = true
 		start(r)
 		r.locked(func() {
 			trySend(r.to(1), 0, nil)
 			if declared {
-				_ = r.Table.MarkLost(r.Table.World[1], errclass.ProcAborted)
+				r.Table.MarkLost(r.Table.World[1], errclass.ProcAborted)
 			}
 		})
 		if !declared {

@@ -28,14 +28,16 @@ type Contact struct {
 
 // Config connects a transport to the rest of its rank.
 type Config struct {
+	// Tolerant says that the job outlives its ranks.
+	Tolerant bool
 	Engine   *progress.Engine
 	Table    *proc.Table
 	Receiver transport.BulkReceiver
 	// Secret is known to the ranks of the job and to nobody else.
 	Secret []byte
-	// GuestSecret, if set, makes this a transport to the processes of other jobs. It returns the secret that the rank
+	// RemoteSecret, if set, makes this a transport to the processes of other jobs. It returns the secret that the rank
 	// shares with one of them, or nil for a stranger, and needs no lock.
-	GuestSecret func(proc.Name) []byte
+	RemoteSecret func(proc.Name) []byte
 	// Contact needs no lock.
 	Contact func(*proc.Peer) Contact
 	// Watched yields, with the lock held, the peers whose loss must be noticed even if nothing is sent to them.
@@ -69,7 +71,7 @@ type Transport struct {
 func (t *Transport) Start(config Config) {
 	t.Config = config
 	t.identity = newIdentity(config.Table, config.Secret)
-	t.identity.remoteSecret = config.GuestSecret
+	t.identity.remoteSecret = config.RemoteSecret
 	t.inbox = make([]byte, inboxSize)
 	t.epoch = time.Now()
 	t.rearmTimer = time.AfterFunc(rearmDelay, t.rearmIfIdle)

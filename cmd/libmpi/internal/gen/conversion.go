@@ -62,7 +62,7 @@ var outputs = []conversion{
 	{"request.Status", "Status*", "at[Status]($0).put($r)"},
 	{"request.Handle", "Request*", "err = c.putRequest(at[Handle]($0), $r, err)"},
 	{"*request.Persistent", "Request*", "c.putPersistent(at[Handle]($0), $r, nil)"},
-	{"*comm.Partitioned", "Request*", "c.putPersistent(at[Handle]($0), $r.Persistent(), $r)"},
+	{"*partitioned.Request", "Request*", "c.putPersistent(at[Handle]($0), $r.Persistent(), $r)"},
 	{"*comm.Comm", "Comm*", "*at[Handle]($0) = c.adopt($r)"},
 	{"*comm.Group", "Group*", "*at[Handle]($0) = groupHandle($r)"},
 	{"info.Info", "Info*", "*at[Handle]($0) = infoHandle($r)"},

@@ -1,0 +1,128 @@
+package dynamic
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
+)
+
+// Spawning is connecting: the launcher starts a child job, whose first rank opens a port and passes its name back.
+
+// A SpawnResult is how many processes of a command were asked for, and how many were started.
+type SpawnResult struct{ Asked, Started int }
+
+// Spawn starts the root's commands as one job, unless the root has a problem with its arguments. Every rank gets a
+// result for each command, even if the job could not be started.
+func Spawn(c *comm.Comm, op string, root int, commands []Command, problem error) (made *comm.Comm, results []SpawnResult, err error) {
+	err = collectively(c, op, root, func(m *Manager) error {
+		var child childJob
+		if c.Rank() == root && problem == nil {
+			child, problem = m.spawn(commands)
+		}
+		defer child.hangUp(m)
+		if results, err = comm.BcastOutcome(c, op, root, child.results, problem); err != nil {
+			return err
+		}
+		made, err = connectBy(c, op, root, child.connect)
+		return err
+	})
+	if made == nil {
+		for i := range results {
+			results[i].Started = 0
+		}
+	}
+	return made, results, err
+}
+
+// A childJob is one that the root has asked for.
+type childJob struct {
+	failure error
+	port    string // until it has been dialled
+	results []SpawnResult
+}
+
+// spawn returns an error only for bad commands.
+func (m *Manager) spawn(commands []Command) (child childJob, err error) {
+	request, err := forLauncher(commands)
+	if err != nil {
+		return child, err
+	}
+	spawned, err := m.startJob(request)
+	child.port = spawned.Port
+	if err != nil {
+		child.failure, spawned.Counts = errclass.New(errclass.Spawn, "%w", err), make([]int, len(commands))
+	}
+	for i, command := range commands {
+		child.results = append(child.results, SpawnResult{command.MaxProcs, spawned.Counts[i]})
+	}
+	return child, nil
+}
+
+func (child *childJob) connect(m *Manager) (*os.File, error) {
+	if child.failure != nil {
+		return nil, child.failure
+	}
+	port := child.port
+	child.port = ""
+	conn, err := m.connect(context.Background(), port, param.ConnectTimeout.In(m.rank.Settings))
+	if err != nil {
+		return nil, errclass.New(errclass.Spawn, "reaching the new processes: %v", err)
+	}
+	return conn, nil
+}
+
+// hangUp keeps a job whose parents have failed meanwhile from waiting for them.
+func (child *childJob) hangUp(m *Manager) {
+	if child.port == "" {
+		return
+	}
+	if conn, err := child.connect(m); err == nil {
+		conn.Close()
+	}
+}
+
+func (m *Manager) startJob(commands []pmi.Command) (pmi.Spawned, error) {
+	if m.mpirun {
+		return m.launcher.Spawn(commands)
+	}
+	return m.ownLauncher().Spawn(commands)
+}
+
+// Spawned reports whether the process is of a child job, and has not only inherited the setting from such a rank.
+func (m *Manager) Spawned() bool { return m.mpirun && param.Spawned.In(m.rank.Settings) != "" }
+
+// ConnectToParents connects the first world of a child job. One that its parents do not reach has no use, and ends.
+func ConnectToParents(s *comm.Session) {
+	m, _ := managerOf(s.Owner()) // connectBy reports it.
+	if m == nil || !m.Spawned() {
+		return
+	}
+	settings := m.rank.Settings
+	parent, err := connectBy(s.World(), "Init", 0, func(m *Manager) (*os.File, error) {
+		port, err := m.openPort(param.Spawned.In(settings) == param.SpawnedNear)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = m.closePort(port) }() // It has just been opened.
+		if err := m.launcher.AwaitParents(port); err != nil {
+			return nil, err
+		}
+		return m.accept(context.Background(), port, param.ConnectTimeout.In(settings))
+	})
+	if err == nil {
+		s.SetParent(parent)
+		err = parent.SetName("MPI_COMM_PARENT")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "a spawned process cannot meet its parents:", err)
+		if param.FaultTolerant.In(settings) {
+			os.Exit(1) // The parents may go on.
+		}
+		m.rank.Job.Abort(1)
+	}
+}

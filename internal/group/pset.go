@@ -1,0 +1,41 @@
+package group
+
+import (
+	"strings"
+
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/proc"
+)
+
+// The process sets.
+const (
+	WorldSet = "mpi://WORLD"
+	SelfSet  = "mpi://SELF"
+	HostSet  = "muster://HOST" // the ranks that can share memory with the caller
+)
+
+// Psets returns the names of the process sets.
+func Psets() []string { return []string{WorldSet, SelfSet, HostSet} }
+
+// PsetNamed returns the process set that name spells in any letter case, or "".
+func PsetNamed(name string) string {
+	for _, set := range Psets() {
+		if strings.EqualFold(strings.TrimSpace(name), set) {
+			return set
+		}
+	}
+	return ""
+}
+
+// OfPset returns the members of a process set, in the order of their world ranks.
+func OfPset(table *proc.Table, name string) (*Group, error) {
+	switch PsetNamed(name) {
+	case WorldSet:
+		return Of(table.World...), nil
+	case SelfSet:
+		return Of(table.Self), nil
+	case HostSet:
+		return Of(table.World...).Without(func(p *proc.Peer) bool { return p.Host != table.Self.Host }), nil
+	}
+	return nil, errclass.New(errclass.Arg, "there is no process set %q: the sets are %s, %s and %s", name, WorldSet, SelfSet, HostSet)
+}

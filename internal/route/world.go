@@ -1,0 +1,102 @@
+package route
+
+import (
+	"cmp"
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/shm"
+	"github.com/muster-mpi/muster/internal/transport/tcp"
+)
+
+// A World is the transports to the other ranks of a job, with what the ranks have exchanged for them at start-up.
+type World struct {
+	Memory          *shm.Transport // nil if this rank does not use shared memory
+	MemoryAddresses []string       // by rank; empty for one that does not
+	Neighbours      int            // ranks on this host, with this one
+
+	TCP      *tcp.Transport // nil if shared memory reaches every rank
+	Secret   []byte
+	Contacts []Contact // by rank
+}
+
+// NeedsTCP reports whether shared memory does not reach a rank of the job.
+func (w *World) NeedsTCP(self, peer *proc.Peer) bool {
+	return peer != self && (peer.Host != self.Host || w.Memory == nil || w.MemoryAddresses[peer.Rank] == "")
+}
+
+// A Contact is a tcp.Contact in the form in which it travels.
+type Contact struct {
+	Host      string
+	Addresses []string
+}
+
+// ContactOf describes a transport of this process.
+func ContactOf(t *tcp.Transport) Contact {
+	name, _ := os.Hostname()
+	c := Contact{Host: cmp.Or(name, "unnamed")}
+	for _, address := range t.Addresses() {
+		c.Addresses = append(c.Addresses, address.String())
+	}
+	return c
+}
+
+func (c Contact) parse() tcp.Contact {
+	return tcp.Contact{Host: c.Host, Addresses: ParseAddresses(c.Addresses)}
+}
+
+// ParseAddresses leaves out the texts that are no addresses.
+func ParseAddresses(texts []string) (addresses []netip.AddrPort) {
+	for _, text := range texts {
+		if address, err := netip.ParseAddrPort(text); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// UseWorld starts the transports to the other ranks of the job.
+func (m *Manager) UseWorld(w World) {
+	m.world = w
+	if w.Memory != nil {
+		m.startMemory(w.Memory, w.Neighbours)
+	}
+	if w.TCP == nil {
+		return
+	}
+	observed, config := observedRank(m.table), m.tcpConfig()
+	config.Secret, config.DeathGrace = w.Secret, m.deathGrace()
+	config.Contact = func(peer *proc.Peer) tcp.Contact { return w.Contacts[peer.Rank].parse() }
+	config.Watched = func(yield func(*proc.Peer) bool) {
+		if observed != nil && !yield(observed) {
+			return
+		}
+		for peer := range m.matcher.Awaited {
+			if !m.table.IsRemote(peer) && w.NeedsTCP(m.table.Self, peer) && !yield(peer) {
+				return
+			}
+		}
+	}
+	w.TCP.Start(config)
+}
+
+// observedRank returns the rank of the next host that this one watches, or nil if there is one host. The hosts form
+// a ring, so however the network is cut, ranks on both sides notice.
+func observedRank(table *proc.Table) *proc.Peer {
+	var hosts []string
+	ranksOn := map[string][]*proc.Peer{}
+	for _, peer := range table.World {
+		if ranksOn[peer.Host] == nil {
+			hosts = append(hosts, peer.Host)
+		}
+		ranksOn[peer.Host] = append(ranksOn[peer.Host], peer)
+	}
+	if len(hosts) == 1 {
+		return nil
+	}
+	self := table.Self
+	next := ranksOn[hosts[(slices.Index(hosts, self.Host)+1)%len(hosts)]]
+	return next[slices.Index(ranksOn[self.Host], self)%len(next)]
+}

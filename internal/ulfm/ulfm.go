@@ -1,0 +1,98 @@
+// Package ulfm is user-level failure mitigation: what a rank knows of deaths and revocations, the two protocols that
+// spread a revocation and reach an agreement, and the rules for wildcard receives.
+//
+// A rank keeps one log of deaths and one set of revoked contexts. A communicator consults them when it is used, so
+// none has to be found when news comes, and one that is made later is no special case. Package rank's failure.go
+// shows the way that news takes. Everything here needs the engine's lock, unless it says otherwise.
+package ulfm
+
+import (
+	"github.com/muster-mpi/muster/internal/cid"
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
+	"github.com/muster-mpi/muster/internal/request"
+)
+
+// A Config is the parts of a rank that a State works with.
+type Config struct {
+	Engine    *progress.Engine
+	Messenger *p2p.Ref
+	Table     *proc.Table
+	Contexts  *cid.Allocator
+	// Tolerant says that the job outlives its ranks.
+	Tolerant bool
+	// Propagate is deferred after each death and revocation.
+	Propagate progress.Task
+}
+
+// A State is one rank's knowledge of faults.
+type State struct {
+	Config
+
+	faulty    bool         // there has been a death or a revocation
+	deaths    []*proc.Peer // in the order of the news; only remote processes unless Tolerant
+	disrupted bool
+	listeners map[Listener]bool
+	comms     map[uint64]*Comm // by context: those that are registered
+
+	revocations
+	wildcards      map[*request.Request]*wildcard // by the messenger's request; nil until a peer may die alone
+	spareWildcards request.Pool[wildcard]
+	agreements     map[agreementID]*agreement
+	earlyVotes     map[agreementID][]message // that have come before the call
+}
+
+// A Listener is told of each death and revocation, with the lock held and outside any transport. It may be told of
+// the same one twice.
+type Listener interface{ OnFault() }
+
+// New returns the state of a rank that knows of no fault.
+func New(config Config) *State {
+	s := &State{
+		Config: config, listeners: map[Listener]bool{}, comms: map[uint64]*Comm{},
+		revocations: revocations{revoked: map[uint64]*revocation{}, unrelayed: map[uint64]*revocation{}},
+		agreements:  map[agreementID]*agreement{}, earlyVotes: map[agreementID][]message{},
+	}
+	if s.Tolerant {
+		s.GuardWildcards()
+	}
+	return s
+}
+
+// Listen has l told of faults until Unlisten.
+func (s *State) Listen(l Listener) { s.listeners[l] = true }
+
+// Unlisten undoes Listen.
+func (s *State) Unlisten(l Listener) { delete(s.listeners, l) }
+
+// TellListeners is the last step in the propagation of a fault.
+func (s *State) TellListeners() {
+	for l := range s.listeners {
+		l.OnFault()
+	}
+}
+
+// RecordDeath logs the death of a peer that the rank outlives, and returns the cause that the program is to see.
+func (s *State) RecordDeath(peer *proc.Peer, cause error) error {
+	s.deaths = append(s.deaths, peer)
+	s.disrupted = s.disrupted || !s.Table.IsRemote(peer)
+	s.schedule()
+	return errclass.New(errclass.ProcFailed, "%v", cause)
+}
+
+// schedule has the news spread in the next poll, since it may come in the middle of one.
+func (s *State) schedule() {
+	s.faulty = true
+	s.Engine.Defer(s.Propagate)
+}
+
+// Disrupted reports whether a death may have cut the program's work short. The end of a process of another job does
+// not count, unless a communicator still held it.
+func (s *State) Disrupted() bool {
+	for _, c := range s.comms {
+		c.Dead()
+	}
+	return s.disrupted
+}
