@@ -1,9 +1,11 @@
 // Command mpibench times the reference workloads through the Go API.
 //
+//	mpirun -n 2 mpibench [-alloc] [-cpuprofile PREFIX] [-round DURATION] -sweep [PREFIX...]
 //	mpirun -n 2 mpibench [-alloc] [-cpuprofile PREFIX] NAME...
 //
-// It prints "NAME microseconds" for each: the median of five rounds after a warm-up. With no name it only starts
-// and stops. The workloads are those of bench/bench.c, which runs them on any other MPI.
+// It prints "NAME microseconds" for each: the median of five rounds after a warm-up. The first form runs the
+// workloads of bench/sweep.c, and the second those of bench/bench.c and bench/files.c. Those programs do the same
+// work on any other MPI. With no argument mpibench only starts and stops.
 package main
 
 import (
@@ -21,22 +23,13 @@ const rounds = 5
 
 func main() {
 	workloads = append(workloads, fileWorkloads()...)
+	wide := flag.Bool("sweep", false, "run the sweep, or those of its workloads that start with an argument")
+	round := flag.Duration("round", defaultRound, "how long a round of the sweep lasts; lengthen it for a profile")
 	alloc := flag.Bool("alloc", false, "take the buffers from mpi.Alloc")
 	profile := flag.String("cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
-	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: mpirun -n 2 mpibench [flags] NAME...\nworkloads:", names())
-		flag.PrintDefaults()
-	}
+	flag.Usage = usage
 	flag.Parse()
 	err := mpi.Run(func(world *mpi.Comm) error {
-		chosen, err := choose(flag.Args(), world.Size())
-		if err != nil || len(chosen) == 0 {
-			return err
-		}
-		b, err := newBench(world, *alloc)
-		if err != nil {
-			return err
-		}
 		if *profile != "" {
 			file, err := os.Create(fmt.Sprintf("%s.%d.prof", *profile, world.Rank()))
 			if err != nil {
@@ -48,21 +41,50 @@ func main() {
 			}
 			defer pprof.StopCPUProfile()
 		}
-		for _, w := range chosen {
-			microseconds, err := b.measure(w)
-			if err != nil {
-				return err
-			}
-			if world.Rank() == 0 {
-				fmt.Printf("%s %.4f\n", w.name, microseconds)
-			}
+		if *wide {
+			return runSweep(world, flag.Args(), *alloc, *round)
 		}
-		return b.closeWindow()
+		return runNamed(world, flag.Args(), *alloc)
 	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mpibench:", err)
 		os.Exit(1)
 	}
+}
+
+func usage() {
+	var wide []string
+	for _, p := range patterns {
+		wide = append(wide, p.name)
+	}
+	fmt.Fprintln(os.Stderr, "usage: mpirun -n 2 mpibench [flags] -sweep [PREFIX...]\nworkloads:", wide)
+	fmt.Fprintln(os.Stderr, "usage: mpirun -n 2 mpibench [flags] NAME...\nworkloads:", names())
+	flag.PrintDefaults()
+}
+
+func report(world *mpi.Comm, name string, microseconds float64) {
+	if world.Rank() == 0 {
+		fmt.Printf("%s %.4f\n", name, microseconds)
+	}
+}
+
+func runNamed(world *mpi.Comm, wanted []string, shared bool) error {
+	chosen, err := choose(wanted, world.Size())
+	if err != nil || len(chosen) == 0 {
+		return err
+	}
+	b, err := newBench(world, shared)
+	if err != nil {
+		return err
+	}
+	for _, w := range chosen {
+		microseconds, err := b.measure(w)
+		if err != nil {
+			return err
+		}
+		report(world, w.name, microseconds)
+	}
+	return b.closeWindow()
 }
 
 func names() []string {

@@ -52,16 +52,16 @@ type bench struct {
 }
 
 func newBench(world *mpi.Comm, shared bool) (*bench, error) {
-	a, aErr := newBuffer(world, shared)
-	b, bErr := newBuffer(world, shared)
+	a, aErr := newBuffer(world, bufferSize, shared)
+	b, bErr := newBuffer(world, bufferSize, shared)
 	return &bench{world: world, rank: world.Rank(), a: a, b: b, requests: make([]mpi.Request, queueDepth)}, errors.Join(aErr, bErr)
 }
 
-func newBuffer(world *mpi.Comm, shared bool) (buf []byte, err error) {
+func newBuffer(world *mpi.Comm, size int, shared bool) (buf []byte, err error) {
 	if shared {
-		buf, err = mpi.Alloc[byte](world, bufferSize)
+		buf, err = mpi.Alloc[byte](world, size)
 	} else {
-		buf = make([]byte, bufferSize)
+		buf = make([]byte, size)
 	}
 	for i := range buf {
 		buf[i] = 0x3f
