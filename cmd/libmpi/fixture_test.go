@@ -1,4 +1,4 @@
-package main
+package libmpi
 
 import (
 	"context"
@@ -80,8 +80,8 @@ func needLibrary(t *testing.T, tools ...string) {
 
 // watchSources shows Go's test cache the files that only the commands read.
 func watchSources(t *testing.T) {
-	for _, dir := range []string{".", "front", "include", "internal/guest", "internal/memcheck", "internal/stack", "internal/unwind", "mpicc", "testdata", "testdata/cases", "testdata/cmake", "../mpirun", "../../internal/launch"} {
-		if _, err := os.ReadDir(dir); err != nil {
+	for _, root := range []string{".", "../mpirun", "../../internal", "../../fabric"} {
+		if err := filepath.WalkDir(root, func(_ string, _ os.DirEntry, err error) error { return err }); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -14,9 +14,9 @@ endif
 FABRIC_TAGS = $(if $(strip $(FABRICS)),-tags "$(strip $(FABRICS))")
 
 # Go neither signals a thread to preempt it nor shrinks a stack. The map hides the runtime's symbols, which could meet
-# those of another Go library in the program. internal/guest has the functions that the last two lines name.
+# those of another Go library in the program. internal/goruntime has the functions that the last two lines name.
 ENGINE_GODEBUG = asyncpreemptoff=1,gcshrinkstackoff=1
-ENGINE_LDFLAGS = '-Wl,--version-script=$(CURDIR)/cmd/libmpi/engine.map' \
+ENGINE_LDFLAGS = '-Wl,--version-script=$(CURDIR)/cmd/libmpi/engine/engine.map' \
 	-Wl,-init=muster_adapt_signals \
 	-Wl,--wrap=mmap,--wrap=pthread_create,--wrap=pthread_getattr_np
 
@@ -31,7 +31,7 @@ LIBRARY_VERSION = $(GO) version -m "$(BUILD)/$(ENGINE)" | \
 # Go's debugging information, which older valgrinds cannot read, gives way to the one rule of internal/unwind.
 build-c:
 	CGO_ENABLED=1 $(GO) build $(FABRIC_TAGS) -buildmode=c-shared -o "$(BUILD)/$(ENGINE)" \
-		-ldflags="-w -X=runtime.godebugDefault=$(ENGINE_GODEBUG) -extldflags \"$(ENGINE_LDFLAGS)\"" ./cmd/libmpi
+		-ldflags="-w -X=runtime.godebugDefault=$(ENGINE_GODEBUG) -extldflags \"$(ENGINE_LDFLAGS)\"" ./cmd/libmpi/engine
 	GOOS= GOARCH= CGO_ENABLED=0 $(GO) run ./cmd/libmpi/internal/unwind "$(BUILD)/$(ENGINE)"
 	$(GO_CC) $(FRONT_CFLAGS) $(CFLAGS) "-DMUSTER_LIBRARY_VERSION=$$($(LIBRARY_VERSION))" -o "$(BUILD)/$(LIBMPI)" \
 		cmd/libmpi/front/*.c $(FRONT_LDFLAGS) $(LDFLAGS)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "../local.h"
+#include "../engine/local.h"
 
 #pragma GCC visibility push(hidden)
 

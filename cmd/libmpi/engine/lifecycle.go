@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/muster-mpi/muster/cmd/libmpi/internal/guest"
+	"github.com/muster-mpi/muster/cmd/libmpi/internal/goruntime"
 	"github.com/muster-mpi/muster/internal/bsend"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -56,7 +56,7 @@ func join() (*rank, error) {
 	}
 	p.Engine.Lock()
 	defer p.Engine.Unlock()
-	p.Engine.OnProgramThread = guest.OnProgramThread
+	p.Engine.OnProgramThread = goruntime.OnProgramThread
 	p.SendBuffer = bsend.Buffer{} // C programs attach their own.
 	p.Binding.C, p.Binding.FlushOutput = true, flushOutput
 	r := &rank{p, comm.Sessionless(p.Rank).NewSelfLocked()}

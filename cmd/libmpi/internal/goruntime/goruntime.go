@@ -1,10 +1,10 @@
 //go:build cgo && linux
 
-// Package guest keeps the Go runtime from changing the C program that it lives in.
+// Package goruntime keeps the Go runtime from changing the C program that it lives in.
 //
 // Its C runs before the runtime or beneath it, and only where install.mk's linker flags put it in the way.
 // It relies on details of the runtime, each of which has a test in cmd/libmpi/guest_test.go.
-package guest
+package goruntime
 
 // #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
 // #cgo LDFLAGS: -lm

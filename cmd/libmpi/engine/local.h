@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gen_table.h"
-#include "include/mpi.h"
+#include "../include/mpi.h"
 
 // Arguments cross as integers: handles and MPI_IN_PLACE are tiny pointers, which Go's stacks must never hold.
 #define W(argument) (intptr_t)(argument)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "guest.h"
+#include "goruntime.h"
 
 // This is never more than live, so the front can tell when the last of the program's threads has ended.
 int muster_engine_threads;

@@ -8,16 +8,16 @@ import (
 	"strings"
 )
 
-// adapters returns the Go code that turns the words of each C call into a call of its meaning.
-func adapters(functions []function, meanings map[string]meaning) (string, error) {
+// adapters returns the Go code that turns the words of each C call into a call of its Go function.
+func adapters(functions []function, goFuncs map[string]goFunc) (string, error) {
 	var list, bodies text
-	unused := maps.Clone(meanings)
+	unused := maps.Clone(goFuncs)
 	imports := map[string]bool{}
 	for _, f := range functions {
 		if !f.entersGo() {
 			continue
 		}
-		m, found := meanings[f.binding]
+		m, found := goFuncs[f.binding]
 		if !found {
 			return "", fmt.Errorf("%s has no Go function %s", f.name, f.binding)
 		}
@@ -43,7 +43,7 @@ func adapters(functions []function, meanings map[string]meaning) (string, error)
 	return t.String(), nil
 }
 
-// An adapter is the code round one call of a meaning.
+// An adapter is the code round one call of a Go function.
 type adapter struct {
 	function
 	before, args, results, after []string
@@ -52,7 +52,7 @@ type adapter struct {
 
 // bind gives each C parameter, in order, to the next Go parameter if that fits, and otherwise to the next result.
 // The lengths of arrays are left out, since slices carry them.
-func (a *adapter) bind(m meaning) error {
+func (a *adapter) bind(m goFunc) error {
 	ins, outs := m.params, m.results
 	if len(ins) > 0 && ins[0] == "*Call" {
 		ins, a.args = ins[1:], []string{"&c"}

@@ -9,16 +9,16 @@ import (
 	"strings"
 )
 
-// A meaning is the signature of a hand-written Go function.
-type meaning struct{ params, results []string }
+// A goFunc is the signature of a hand-written Go function.
+type goFunc struct{ params, results []string }
 
-// readMeanings returns the exported functions of the package in dir.
-func readMeanings(dir string) (map[string]meaning, error) {
+// readGoFuncs returns the exported functions of the package in dir.
+func readGoFuncs(dir string) (map[string]goFunc, error) {
 	names, err := filepath.Glob(filepath.Join(dir, "*.go"))
 	if err != nil {
 		return nil, err
 	}
-	meanings := map[string]meaning{}
+	goFuncs := map[string]goFunc{}
 	for _, name := range names {
 		if strings.HasPrefix(filepath.Base(name), "gen_") || strings.HasSuffix(name, "_test.go") {
 			continue
@@ -29,11 +29,11 @@ func readMeanings(dir string) (map[string]meaning, error) {
 		}
 		for _, declaration := range file.Decls {
 			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() {
-				meanings[f.Name.Name] = meaning{typesOf(f.Type.Params), typesOf(f.Type.Results)}
+				goFuncs[f.Name.Name] = goFunc{typesOf(f.Type.Params), typesOf(f.Type.Results)}
 			}
 		}
 	}
-	return meanings, nil
+	return goFuncs, nil
 }
 
 func typesOf(fields *ast.FieldList) []string {

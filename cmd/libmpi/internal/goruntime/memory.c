@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "../memcheck/checkers.h"
-#include "guest.h"
+#include "goruntime.h"
 
 extern __typeof__(mmap) __real_mmap __attribute__((weak));
 

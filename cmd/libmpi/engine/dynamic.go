@@ -70,15 +70,15 @@ func (c *Call) spawn(op string, root int, on *comm.Comm, made *Handle, codes Int
 }
 
 func CommAccept(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return c.meet(dynamic.Accept, port, hints, root, on)
+	return c.connect(dynamic.Accept, port, hints, root, on)
 }
 
 func CommConnect(c *Call, port Address, hints Handle, root int, on *comm.Comm) (*comm.Comm, error) {
-	return c.meet(dynamic.Connect, port, hints, root, on)
+	return c.connect(dynamic.Connect, port, hints, root, on)
 }
 
-// meet reads the port and the hints only at the root.
-func (c *Call) meet(how func(*comm.Comm, string, info.Info, int) (*comm.Comm, error), port Address, h Handle, root int, on *comm.Comm) (*comm.Comm, error) {
+// connect reads the port and the hints only at the root.
+func (c *Call) connect(how func(*comm.Comm, string, info.Info, int) (*comm.Comm, error), port Address, h Handle, root int, on *comm.Comm) (*comm.Comm, error) {
 	if on.Rank() != root {
 		return how(on, "", nil, root)
 	}

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "../memcheck/checkers.h"
-#include "guest.h"
+#include "goruntime.h"
 
 struct row {
 	int32_t flags;
