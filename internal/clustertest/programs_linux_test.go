@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/muster-mpi/muster/internal/testenv"
 )
 
 // prefix is where Muster and the test programs are installed. Every machine sees it, but only the head sees its
@@ -60,9 +62,7 @@ func lacking(t *testing.T, format string, args ...any) {
 
 func need(t *testing.T, commands ...string) {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		lacking(t, "needs root, to make namespaces")
-	}
+	testenv.NeedsRoot(t)
 	for _, command := range commands {
 		if _, err := exec.LookPath(command); err != nil {
 			lacking(t, "needs %s, which .ci/cluster installs", command)

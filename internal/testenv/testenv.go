@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"os"
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/host"
@@ -15,5 +16,13 @@ func NeedsGigabytes(t *testing.T, n int) {
 		t.Skip("moves gigabytes, which is too slow for -short and -race")
 	case host.FreeMemory()>>30 < n+1:
 		t.Skipf("needs %d GiB of free memory", n+1)
+	}
+}
+
+// NeedsRoot skips a test that makes namespaces, unless the user is root. .ci/run lists the packages that have such tests.
+func NeedsRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to make namespaces")
 	}
 }

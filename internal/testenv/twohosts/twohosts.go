@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/muster-mpi/muster/internal/testenv"
 )
 
 var networksMade atomic.Int32
@@ -19,8 +21,9 @@ type Hosts struct {
 	Prefix string
 }
 
-// New skips the test if it may not make namespaces, unless CI is true.
+// New skips the test if it cannot make namespaces. For root in CI, that is a failure.
 func New(t *testing.T) *Hosts {
+	testenv.NeedsRoot(t)
 	h := &Hosts{t, fmt.Sprintf("muster-tcp-%d-%d-", os.Getpid(), networksMade.Add(1))}
 	for _, name := range []string{"switch", "left", "right"} {
 		if output, err := exec.Command("ip", "netns", "add", h.Prefix+name).CombinedOutput(); err != nil {
@@ -28,7 +31,7 @@ func New(t *testing.T) *Hosts {
 			if os.Getenv("CI") == "true" {
 				excuse = t.Fatalf
 			}
-			excuse("network namespaces need root and iproute2: %v: %s", err, output)
+			excuse("network namespaces need iproute2: %v: %s", err, output)
 		}
 		t.Cleanup(func() { h.IP(name, "netns delete "+h.Prefix+name) })
 	}
