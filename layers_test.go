@@ -30,6 +30,7 @@ var layers = [][]string{
 	{"internal/transport"},
 	{"internal/proc"},
 	{"internal/request", "internal/progress"},
+	{"internal/fastpath"},
 	{"internal/option", "internal/attr", "internal/info"},
 	{"internal/datatype", "internal/reduce"},
 	{"internal/wire"},

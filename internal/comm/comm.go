@@ -12,6 +12,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/partitioned"
@@ -38,7 +39,8 @@ type Comm struct {
 
 	// The engine's lock guards these.
 	used, freed bool
-	fast        bool // it has been used and not freed, and has no checker
+	fast        fastpath.Comm
+	indexes     []int32 // for fast
 	faults      ulfm.Comm
 	name        string
 	hints       info.Info
@@ -122,10 +124,13 @@ func (c *Comm) Lock() error {
 		return err
 	}
 	if !c.used { // Not earlier, since a constructor fills the communicator in without the lock.
-		c.used, c.fast = true, c.checker == nil
+		c.used = true
 		if c.Held() {
 			c.faults.Register()
 		}
+	}
+	if c.checker == nil && c.faults.Intact() {
+		c.fast.Epoch = c.engine.FastPath().Epoch
 	}
 	return nil
 }
@@ -150,8 +155,23 @@ func (c *Comm) stoppedLocked() error {
 }
 
 // fastLocked reports, at the least cost, that a message may take the fast path. If not, the general path finds out why.
-func (c *Comm) fastLocked() bool {
-	return c.fast && c.faults.Intact() && !c.session.closed && c.engine.Failure() == nil
+func (c *Comm) fastLocked() bool { return c.fast.Epoch == c.engine.FastPath().Epoch }
+
+// FastPath returns the state for C's fast calls, which lasts as long as c.
+func (c *Comm) FastPath() (*fastpath.Comm, error) {
+	if err := c.Lock(); err != nil {
+		return nil, err
+	}
+	defer c.engine.Unlock()
+	if f := &c.fast; c.indexes == nil && len(c.peers) > 0 {
+		c.indexes = make([]int32, len(c.peers))
+		for i, peer := range c.peers {
+			c.indexes[i] = int32(peer.Index)
+		}
+		f.Context, f.Indexes = c.context+cid.PointToPoint, fastpath.AddressOf(&c.indexes[0])
+		f.Rank, f.Size = int32(c.ranks.Rank), int32(len(c.peers))
+	}
+	return &c.fast, nil
 }
 
 // Check says why the communicator cannot be used.
@@ -218,7 +238,7 @@ func (c *Comm) Free() error {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	c.freed, c.fast = true, false
+	c.freed, c.fast.Epoch = true, 0
 	c.faults.Unregister()
 	c.session.forgetLocked(c)
 	for kind := range uint64(cid.Span) {

@@ -212,6 +212,7 @@ func (s *Session) AuditLocked(op string) error {
 // are left to find their messages until the rank's last session closes.
 func (s *Session) CloseLocked(cause error, last bool) {
 	s.closed, s.finalizers = true, nil
+	s.owner.Engine.FastPath().Epoch++
 	s.setConnectedLocked(false)
 	ours := map[uint64]bool{}
 	for c := range s.held {

@@ -39,6 +39,7 @@ func (e *Engine) Wake() {
 func (e *Engine) Halt(cause error) {
 	e.Fail(cause)
 	e.sources, e.stopped = nil, true
+	e.fast.Rings, e.fast.QueueFlag = 0, 0 // Their memory is about to be unmapped.
 	e.timer.Stop()
 }
 
@@ -53,7 +54,7 @@ func (e *Engine) Stop(cause error) {
 
 func (e *Engine) setTimer() {
 	if !e.stopped {
-		e.timerSet, e.seenProgramPolls = true, e.programPolls
+		e.timerSet, e.seenProgramPolls = true, e.fast.Polls
 		e.timer.Reset(e.interval)
 	}
 }
@@ -77,13 +78,13 @@ func (e *Engine) runBackground() {
 
 func (e *Engine) tick() {
 	e.timerSet = false
-	if e.programPolls == e.seenProgramPolls && e.poller == nil {
+	if e.fast.Polls == e.seenProgramPolls && e.poller == nil {
 		e.interval = shortestInterval
 		e.pollInBackground()
 		return
 	}
 	e.interval = min(2*e.interval, longestInterval)
-	if e.pending > 0 && e.poller == nil {
+	if e.fast.Pending > 0 && e.poller == nil {
 		e.setTimer()
 	}
 }
@@ -98,7 +99,7 @@ func (e *Engine) pollInBackground() {
 		case e.poller == nil && len(e.parked) > 0:
 			e.unpark(e.parked[0])
 			return
-		case e.poller != nil, e.pending == 0:
+		case e.poller != nil, e.fast.Pending == 0:
 			return
 		default:
 			idleSources := e.arm()

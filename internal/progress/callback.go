@@ -1,6 +1,9 @@
 package progress
 
-import "github.com/muster-mpi/muster/internal/errclass"
+import (
+	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
+)
 
 // A C program's functions, such as a user operation, may run only on its own threads, inside its MPI calls. A callback
 // is a task that calls one. It waits in a queue until one of those threads polls, and if they are all parked, one is woken.
@@ -19,6 +22,7 @@ func (e *Engine) MayCallProgram() bool { return e.OnProgramThread == nil || e.On
 // DeferCallback runs a task in the next wait or test of a goroutine that MayCallProgram.
 func (e *Engine) DeferCallback(t Task) {
 	e.queued = append(e.queued, t)
+	e.fast.Work |= fastpath.WorkCallbacks
 	e.wakeForCallbacks()
 }
 
@@ -38,6 +42,7 @@ func (e *Engine) runCallbacks() {
 		e.queued[0], e.queued = nil, e.queued[1:]
 		e.runTask(task)
 	}
+	e.fast.Work &^= fastpath.WorkCallbacks
 }
 
 // CallProgram runs f on a goroutine that MayCallProgram, and waits for it. It returns an error if the engine fails
@@ -85,7 +90,7 @@ func (c *programCall) Run() {
 // Neither it nor f holds the lock.
 func (e *Engine) Block(f func()) {
 	e.Lock()
-	if e.OnProgramThread == nil || e.pending == 0 && e.helpers == 0 {
+	if e.OnProgramThread == nil || e.fast.Pending == 0 && e.helpers == 0 {
 		e.Unlock()
 		f()
 		return

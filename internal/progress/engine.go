@@ -10,6 +10,8 @@ package progress
 import (
 	"runtime"
 	"time"
+
+	"github.com/muster-mpi/muster/internal/fastpath"
 )
 
 // A Source is something that must be polled. The engine calls it with the lock held.
@@ -49,14 +51,12 @@ type Engine struct {
 	policy   WaitPolicy
 	spinTime time.Duration
 
-	poller       *Waiter
-	parked       []*Waiter
-	freeWaiters  []*Waiter
-	armed        bool
-	pending      int    // operations that advance only when somebody polls
-	programPolls uint64 // times that the program has polled
-	activity     uint64 // polls that found work
-	failure      error
+	poller      *Waiter
+	parked      []*Waiter
+	freeWaiters []*Waiter
+	armed       bool
+	activity    uint64 // polls that found work
+	failure     error
 
 	background
 	callbacks
@@ -66,26 +66,46 @@ type Engine struct {
 // New starts an engine whose waiters poll for spinTime before they sleep. Stop ends it.
 func New(policy WaitPolicy, spinTime time.Duration) *Engine {
 	e := &Engine{policy: policy, spinTime: spinTime, lock: lock{retry: make(chan struct{}, 1)}}
+	e.fast.Epoch = 1
+	if policy != OwnCore {
+		e.fast.Oversubscribed = 1
+	}
 	e.startBackground()
 	return e
 }
 
 // Add makes the engine poll a source.
-func (e *Engine) Add(s Source) { e.sources = append(e.sources, s) }
+func (e *Engine) Add(s Source) {
+	e.fast.Work |= fastpath.WorkAlways
+	e.AddReporting(s)
+}
+
+// AddReporting is Add for a source that has no work while fastpath.Rank.Idle is true. If all sources are such, an idle
+// poll asks none of them, and C can make it without entering Go.
+func (e *Engine) AddReporting(s Source) { e.sources = append(e.sources, s) }
+
+// FastPath returns the state that the rank shares with C. It needs no lock, but what it returns does.
+func (e *Engine) FastPath() *fastpath.State { return &e.fast }
 
 // Defer runs a task in the next poll.
-func (e *Engine) Defer(t Task) { e.tasks = append(e.tasks, t) }
+func (e *Engine) Defer(t Task) {
+	e.tasks = append(e.tasks, t)
+	e.fast.Work |= fastpath.WorkTasks
+}
 
 // AddPending counts operations that need polling even if the program never waits for them.
-func (e *Engine) AddPending(delta int) { e.pending += delta }
+func (e *Engine) AddPending(delta int) { e.fast.Pending += delta }
 
 // Pending reports whether any operation needs polling.
-func (e *Engine) Pending() bool { return e.pending > 0 }
+func (e *Engine) Pending() bool { return e.fast.Pending > 0 }
 
 // Oversubscribed reports whether this rank competes with others for its core.
 func (e *Engine) Oversubscribed() bool { return e.policy != OwnCore }
 
 func (e *Engine) poll() bool {
+	if e.fast.Idle() {
+		return false
+	}
 	worked := false
 	for _, source := range e.sources {
 		if source.Poll() {
@@ -111,6 +131,7 @@ func (e *Engine) runTasks() {
 		e.runTask(task)
 	}
 	e.tasks, e.nextTask = e.tasks[:0], 0
+	e.fast.Work &^= fastpath.WorkTasks
 }
 
 func (e *Engine) runTask(task Task) {
@@ -133,7 +154,7 @@ func (e *Engine) pollInCall() bool {
 func (e *Engine) Progress() bool {
 	// Enough to empty a full ring, and a bound so that a flood cannot hold up a call that promises not to block.
 	const mostPolls = 64
-	e.programPolls++
+	e.fast.Polls++
 	polls := 0
 	for polls < mostPolls && e.pollInCall() {
 		polls++
@@ -178,6 +199,7 @@ func (e *Engine) disarm() {
 func (e *Engine) Fail(cause error) {
 	if e.failure == nil {
 		e.failure = cause
+		e.fast.Epoch++
 	}
 	for len(e.parked) > 0 {
 		e.unpark(e.parked[0])

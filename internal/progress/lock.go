@@ -2,36 +2,31 @@ package progress
 
 import (
 	"runtime"
-	"sync/atomic"
+
+	"github.com/muster-mpi/muster/internal/fastpath"
 )
 
 // A lock is a mutex whose holder can see that another goroutine wants it. The poller holds it while it spins, and
 // lets go only then.
 type lock struct {
-	state atomic.Int32
-	retry chan struct{} // holds at most one token, which sends a parked goroutine to try again
+	fast  fastpath.State // has the lock's word
+	retry chan struct{}  // holds at most one token, which sends a parked goroutine to try again
 }
-
-const (
-	free int32 = iota
-	held
-	wanted // held, and somebody may be parked
-)
 
 // Lock takes the rank's lock.
 func (l *lock) Lock() {
-	if !l.state.CompareAndSwap(free, held) {
+	if !l.fast.Lock.CompareAndSwap(fastpath.Free, fastpath.Held) {
 		l.contend()
 	}
 }
 
 func (l *lock) contend() {
 	const spins = 200 // about the length of one call's work
-	for l.state.Swap(wanted) != free {
-		for i := 0; i < spins && l.state.Load() != free; i++ {
+	for l.fast.Lock.Swap(fastpath.Wanted) != fastpath.Free {
+		for i := 0; i < spins && l.fast.Lock.Load() != fastpath.Free; i++ {
 			continue
 		}
-		if l.state.Swap(wanted) == free {
+		if l.fast.Lock.Swap(fastpath.Wanted) == fastpath.Free {
 			return
 		}
 		<-l.retry
@@ -40,13 +35,15 @@ func (l *lock) contend() {
 
 // Unlock releases the rank's lock.
 func (l *lock) Unlock() {
-	if l.state.Swap(free) == wanted {
-		l.wakeContender()
+	if l.fast.Lock.Swap(fastpath.Free) == fastpath.Wanted {
+		l.WakeContender()
 	}
 }
 
+// WakeContender must follow the release of a lock that was wanted. It needs no lock.
+//
 //go:noinline
-func (l *lock) wakeContender() {
+func (l *lock) WakeContender() {
 	select {
 	case l.retry <- struct{}{}:
 	default:
@@ -55,7 +52,7 @@ func (l *lock) wakeContender() {
 
 // yieldLock lets the goroutines that want the lock have it first.
 func (l *lock) yieldLock() {
-	if l.state.Load() == wanted {
+	if l.fast.Lock.Load() == fastpath.Wanted {
 		l.relock()
 	}
 }

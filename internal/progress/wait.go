@@ -94,7 +94,7 @@ func (e *Engine) spin(w *Waiter) bool {
 	// About 30 µs of polls before the first system call: longer than a peer takes to copy a chunk.
 	const spinsBeforeYield, spinsBetweenYields = 4096, 256
 	e.poller = w
-	e.programPolls++
+	e.fast.Polls++
 	var idleSince time.Time
 	for idle := 0; w.awaited > 0 && e.failure == nil; e.yieldLock() {
 		if e.poller != w && e.poller != nil {
@@ -169,7 +169,7 @@ func (w *Waiter) notify() {
 // Unlock releases the lock. Whoever held it may have left work behind, so it first makes sure that parked waiters will
 // be woken, and that the background goroutine advances pending operations.
 func (e *Engine) Unlock() {
-	if len(e.parked) > 0 || e.pending > 0 && !e.timerSet {
+	if len(e.parked) > 0 || e.fast.Pending > 0 && !e.timerSet {
 		e.handOverPolling()
 	}
 	e.lock.Unlock()

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/memory"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/match"
@@ -136,6 +137,7 @@ func (r *Rank) Record() {
 	defer r.Engine.Unlock()
 	if !r.recording {
 		r.recording, r.Messenger.Messenger = true, trace.Start().Wrap(r.Messenger.Messenger)
+		r.Engine.FastPath().Slow |= fastpath.Traced
 	}
 }
 

@@ -5,6 +5,7 @@ package route
 import (
 	"time"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/param"
@@ -45,8 +46,12 @@ func New(engine *progress.Engine, table *proc.Table, settings param.Values) (*Ma
 	return m, m.matcher
 }
 
-// UseSiblings makes the manager reach the other ranks of a job that lives in one process. It needs no lock.
-func (m *Manager) UseSiblings(byRank []*Manager) { m.siblings = byRank }
+// UseSiblings makes the manager reach the other ranks of a job that lives in one process, before any
+// of them starts. It needs no lock.
+func (m *Manager) UseSiblings(byRank []*Manager) {
+	m.siblings = byRank
+	m.engine.FastPath().Work |= fastpath.WorkAlways
+}
 
 // InProcess reports whether the ranks are goroutines, which cannot reach other jobs. It needs no lock.
 func (m *Manager) InProcess() bool { return m.siblings != nil }

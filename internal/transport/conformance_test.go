@@ -122,9 +122,6 @@ func (e *end) Poll() (worked bool) {
 }
 
 func (s *stream) push(kind transport.Kind, header transport.Header, payload []byte) bool {
-	if inline, ok := s.link.(transport.Inline); ok && s.sent%2 == 1 {
-		return inline.Inject(kind, header, payload)
-	}
 	space, ok := s.link.Reserve(len(payload))
 	if ok {
 		copy(space, payload)

@@ -6,6 +6,7 @@ package transport
 import (
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 )
 
@@ -13,13 +14,10 @@ import (
 const MaxPayload = 16<<10 + 64
 
 // A Kind tells the layer above what a frame is for.
-type Kind uint8
+type Kind = fastpath.Kind
 
 // A Header travels with each frame. Only the layer above gives the fields a meaning.
-type Header struct {
-	Context, Label uint64
-	Source, Tag    int32
-}
+type Header = fastpath.Header
 
 // A Receiver is the layer above a transport. It is called from the transport's Poll or with the lock held, and may
 // send frames.
@@ -40,15 +38,6 @@ type Link interface {
 	Commit(kind Kind, header Header)
 	// Alert makes the peer poll even if it waits for nothing.
 	Alert()
-}
-
-// Inline is a link with inline sends and receives: short cuts for frames whose payload is plain memory at both ends.
-type Inline interface {
-	// Inject is Reserve, a copy and Commit in one call.
-	Inject(kind Kind, header Header, payload []byte) bool
-	// Extract takes the peer's next frame, in place of Poll and Deliver, if it has this kind and header and its
-	// payload fits dst. It looks for one up to the given number of times.
-	Extract(kind Kind, header Header, dst []byte, looks int) (size int, ok bool)
 }
 
 // A Dialer opens the link to a peer. It is called at most once for each, and does not wait for the peer.

@@ -103,6 +103,7 @@ func (s *State) recordRevocation(context uint64, inter bool, cause error, inform
 		s.revoked[context+cid.Span] = &revocation{cause: cause} // that of its hidden intracommunicator
 	}
 	s.count, s.recent = len(s.revoked), append(s.recent, context)
+	s.Engine.FastPath().Epoch++
 	s.schedule()
 }
 

@@ -2,6 +2,7 @@ package match
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -18,6 +19,7 @@ func (m *Messenger) Drain(cause error) *request.Request {
 	w := m.newWatcher()
 	w.cause = cause
 	m.flushes.Push(&w.inList, w)
+	m.fast.Work |= fastpath.WorkMatcher
 	return &w.Request
 }
 
@@ -78,7 +80,8 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	}
 	cause = m.handlers.MarkLost(m.table, process, cause)
 	backlog := p.backlog
-	*p = peer{m: m, process: process, lost: cause, isBusy: p.isBusy}
+	*p = peer{fast: p.fast, m: m, process: process, lost: cause, isBusy: p.isBusy}
+	p.fast.Slow |= fastpath.Lost
 	m.anyLost = true
 	for s := range backlog.All {
 		s.abandon(cause)

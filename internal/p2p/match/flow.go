@@ -1,9 +1,7 @@
 package match
 
 import (
-	"math/bits"
-
-	"github.com/muster-mpi/muster/internal/bufpool"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -11,21 +9,10 @@ import (
 // has been received. A sender that cannot pay sends an RTS, which carries no data. So a link is always drained,
 // and the message that a rank waits for can never be stuck behind the others.
 
-const (
-	unexpectedCost = 256     // an unexpectedMessage, with its share of the index
-	mostPooled     = 8 << 20 // bytes of free payload buffers kept for reuse
-)
-
-// cost is the memory that an eager message takes while it waits for its receive.
-func cost(size int) int {
-	if size <= bufpool.Smallest {
-		return unexpectedCost + bufpool.Smallest
-	}
-	return unexpectedCost + 1<<bits.Len(uint(size-1))
-}
+const mostPooled = 8 << 20 // bytes of free payload buffers kept for reuse
 
 func (p *peer) mayGoEagerly(size int) bool {
-	return size <= p.eagerLimit && cost(size) <= p.credit
+	return size <= p.eagerLimit && fastpath.Cost(size) <= p.fast.Credit
 }
 
 // returnCredit returns the cost of an eager message to its sender, in batches.
@@ -37,13 +24,13 @@ func (p *peer) returnCredit(size int) {
 
 // addCredit adds a message to the batch and reports whether that is due. Unlike returnCredit it is inlined.
 func (p *peer) addCredit(size int) bool {
-	p.owed += cost(size)
-	return p.owed >= p.m.config.Budget/4
+	p.fast.Owed += fastpath.Cost(size)
+	return p.fast.Owed >= p.m.fast.CreditBatch
 }
 
 func (p *peer) sendCredit() {
-	owed := p.owed
-	p.owed = 0
+	owed := p.fast.Owed
+	p.fast.Owed = 0
 	p.sendControl(kindCredit, transport.Header{Label: uint64(owed)}, nil)
 }
 

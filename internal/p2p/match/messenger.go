@@ -6,6 +6,7 @@ package match
 import (
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -29,6 +30,7 @@ type Messenger struct {
 	config Config
 	engine *progress.Engine
 	table  *proc.Table
+	fast   *fastpath.State
 
 	peers   []*peer // by proc.Peer.Index; nil until first used
 	anyLost bool    // spares most jobs the look at a peer
@@ -54,11 +56,17 @@ type Messenger struct {
 
 // New returns the messenger of a rank and adds it to the rank's engine.
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
-	m := &Messenger{config: config, engine: engine, table: table}
+	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath()}
+	m.fast.EagerLimit, m.fast.CreditBatch = config.EagerLimit, max(config.Budget/4, 1)
+	m.posted.count, m.unexpected.count = &m.fast.Posted, &m.fast.Unexpected
 	m.payloads.Limit = mostPooled
 	m.peers = make([]*peer, len(table.World))
-	table.OnAdmission(func(*proc.Peer) { m.peers = append(m.peers, nil) })
-	engine.Add(m)
+	m.fast.Grow(len(m.peers))
+	table.OnAdmission(func(*proc.Peer) {
+		m.peers = append(m.peers, nil)
+		m.fast.Grow(len(m.peers))
+	})
+	engine.AddReporting(m)
 	return m
 }
 
@@ -77,7 +85,7 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 		return
 	}
 	m.posted.unlink(r)
-	p.received++
+	p.fast.Received++
 	r.Status.Source, r.Status.Tag = int(header.Source), int(header.Tag)
 	r.Status.SetBytes(len(payload))
 	if len(payload) == 8 {
@@ -124,15 +132,16 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	case kindCancelAck:
 		m.sendIDs.operation(header.Context).cancelAnswered(header.Tag != 0)
 	case kindCredit:
-		p.credit += int(header.Label)
+		p.fast.Credit += int(header.Label)
 	case kindActiveMessage:
 		m.handlers.Dispatch(p2p.Active(header.Tag), from, payload)
 	}
 }
 
-// Poll advances the work that is queued for peers.
+// Poll advances the work that is queued for peers. Whatever gives it work must set fastpath.WorkMatcher.
 func (m *Messenger) Poll() bool {
 	if len(m.busy) == 0 && m.flushes.Empty() {
+		m.fast.Work &^= fastpath.WorkMatcher
 		return false
 	}
 	worked := false

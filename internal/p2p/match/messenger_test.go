@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
@@ -28,7 +29,7 @@ func TestSenderPastItsBudgetSendsNoData(t *testing.T) {
 	if !awaited.Completed() || !last.Completed() {
 		t.Error("the awaited message is stuck behind the flood")
 	}
-	if gone := slices.IndexFunc(sends, func(r *request.Request) bool { return !r.Completed() }); gone != testBudget/cost(testEagerLimit) {
+	if gone := slices.IndexFunc(sends, func(r *request.Request) bool { return !r.Completed() }); gone != testBudget/fastpath.Cost(testEagerLimit) {
 		t.Errorf("%d messages went eagerly", gone)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/request"
@@ -108,6 +109,8 @@ func (m *model) send(t *rapid.T) {
 	buf := datatype.FromBytes(s.buf)
 	if mode != p2p.Standard || rapid.Bool().Draw(t, "with a request") || !m.ranks[from].TrySend(m.peers[0], s.envelope, buf) {
 		s.Request = m.ranks[from].Send(m.peers[0], s.envelope, buf, mode)
+	} else if m.ranks[from].fast.Link(0).Slow&fastpath.SlowSend == 0 {
+		m.pathsTaken["inline send"]++
 	}
 	m.sends, m.travelling[from] = append(m.sends, s), append(m.travelling[from], s)
 }
@@ -147,6 +150,7 @@ func (m *model) tryReceive(t *rapid.T) {
 	if !ok {
 		return
 	}
+	m.pathsTaken["inline receive"]++
 	if m.oldest(s.envelope) >= 0 || slices.ContainsFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, s.envelope) }) {
 		t.Fatal("the inline receive overtook a receive or a message")
 	}
@@ -231,7 +235,7 @@ func (m *model) check(t *rapid.T) {
 		if messenger.engine.Pending() || messenger.sendIDs.inUse()+messenger.receiveIDs.inUse() != 0 {
 			t.Fatalf("rank %d has work or request ids left", rank)
 		}
-		if credit := messenger.peer(m.peers[0]).credit + m.ranks[0].peer(m.peers[rank]).owed; credit != testBudget {
+		if credit := messenger.peer(m.peers[0]).fast.Credit + m.ranks[0].peer(m.peers[rank]).fast.Owed; credit != testBudget {
 			t.Fatalf("rank %d ends with %d of its budget", rank, credit)
 		}
 	}

@@ -1,9 +1,11 @@
 package match
 
 import (
+	"bytes"
 	"errors"
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -33,12 +35,19 @@ type wire struct {
 	reserved []byte
 	alerts   int
 	counter  atomic.Uint64
+
+	// A hostLink has these in place of frames.
+	ring   []byte
+	writer *fastpath.Writer
+	reader *fastpath.Reader
+	asleep atomic.Uint32
 }
 
+const wireRoom = 3 // frames
+
 func (w *wire) Reserve(size int) ([]byte, bool) {
-	const room = 3
 	w.reserved = make([]byte, size)
-	return w.reserved, len(w.frames) < room
+	return w.reserved, len(w.frames) < wireRoom
 }
 
 func (w *wire) Commit(kind transport.Kind, header transport.Header) {
@@ -47,35 +56,32 @@ func (w *wire) Commit(kind transport.Kind, header transport.Header) {
 
 func (w *wire) Alert() { w.alerts++ }
 
-// A hostLink is a wire that is also transport.Inline and transport.SingleCopy, as shared memory is.
+// A hostLink is a wire whose frames lie in a ring, and that is also transport.SingleCopy, as shared memory is.
 type hostLink struct {
 	*wire
 	in *wire
 	n  *network
 }
 
-func (l hostLink) Inject(kind transport.Kind, header transport.Header, payload []byte) bool {
-	space, ok := l.Reserve(len(payload))
-	if ok {
-		l.n.pathsTaken["inline send"]++
-		copy(space, payload)
-		l.Commit(kind, header)
-	}
-	return ok
+func (n *network) newHostLink(from, to int) hostLink {
+	w := n.wires[from][to]
+	sender, receiver := n.ranks[from].fast.Link(to), n.ranks[to].fast.Link(from)
+	w.ring, w.writer, w.reader = make([]byte, fastpath.ControlSize+64<<10), &sender.Out, &receiver.In
+	w.writer.Ring, w.reader.Ring = fastpath.NewRing(w.ring), fastpath.NewRing(w.ring)
+	w.writer.ReaderAsleep = fastpath.AddressOf(&w.asleep)
+	sender.Slow &^= fastpath.NoRingOut
+	receiver.Slow &^= fastpath.NoRingIn
+	return hostLink{w, n.wires[to][from], n}
 }
 
-func (l hostLink) Extract(kind transport.Kind, header transport.Header, dst []byte, _ int) (int, bool) {
-	if len(l.in.frames) == 0 {
-		return 0, false
+func (l hostLink) Reserve(size int) ([]byte, bool) {
+	if l.writer.Next.Cells-l.reader.Next.Cells >= wireRoom {
+		return nil, false
 	}
-	f := l.in.frames[0]
-	if f.kind != kind || f.header != header || len(f.payload) > len(dst) {
-		return 0, false
-	}
-	l.n.pathsTaken["inline receive"]++
-	l.in.frames = l.in.frames[1:]
-	return copy(dst, f.payload), true
+	return l.writer.Reserve(size)
 }
+
+func (l hostLink) Commit(kind transport.Kind, header transport.Header) { l.writer.Commit(kind, header) }
 
 func (l hostLink) Expose(memory []byte) transport.Region {
 	l.n.exposed = append(l.n.exposed, memory)
@@ -123,7 +129,7 @@ func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
 			EagerLimit: testEagerLimit, Budget: testBudget,
 			Dial: func(p *proc.Peer) (transport.Link, error) {
 				if n.sharesAHost && p.Rank != rank {
-					return hostLink{wires[p.Rank], n.wires[p.Rank][rank], n}, nil
+					return n.newHostLink(rank, p.Rank), nil
 				}
 				return wires[p.Rank], nil
 			},
@@ -135,6 +141,11 @@ func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
 // step delivers the oldest frame of one wire and returns it.
 func (n *network) step(from, to int) (f frame, ok bool) {
 	w := n.wires[from][to]
+	if w.ring != nil && w.reader.Peek() != nil {
+		c := w.reader.Peek()
+		w.frames = append(w.frames, frame{c.Kind, c.Header, bytes.Clone(w.reader.Take(c))})
+		w.reader.Publish()
+	}
 	ok = len(w.frames) > 0
 	if ok {
 		f, w.frames = w.frames[0], w.frames[1:]

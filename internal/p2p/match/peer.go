@@ -1,6 +1,7 @@
 package match
 
 import (
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -11,19 +12,16 @@ const framesPerPoll = 8
 
 // A peer is the state of the conversation with one process.
 type peer struct {
+	fast       *fastpath.Link // has the credit and the counts of messages
 	m          *Messenger
 	process    *proc.Peer
 	link       transport.Link       // nil until the first frame is sent
 	singleCopy transport.SingleCopy // the link again, if it can copy
-	inline     transport.Inline     // and again, if it has short cuts
 	network    transport.Network    // and again, if frames take time to arrive
 	lost       error
 
-	announced, received            uint64 // messages so far, in each direction
-	controlsSent, controlsReceived uint64 // the other frames, but for the pieces of streams
+	controlsSent, controlsReceived uint64 // frames other than messages and the pieces of streams
 	eagerLimit                     int
-	credit                         int // what our eager messages may still cost the peer
-	owed                           int // credit that the peer has earned and not been told of
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
@@ -49,7 +47,9 @@ func (m *Messenger) peer(process *proc.Peer) *peer {
 
 //go:noinline
 func (m *Messenger) newPeer(process *proc.Peer) *peer {
-	p := &peer{m: m, process: process, credit: m.config.Budget, eagerLimit: m.config.EagerLimit}
+	p := &peer{fast: m.fast.Link(process.Index), m: m, process: process, eagerLimit: m.config.EagerLimit}
+	p.fast.Credit = m.config.Budget
+	p.fast.Slow &^= fastpath.Unused
 	m.peers[process.Index] = p
 	return p
 }
@@ -73,12 +73,25 @@ func (p *peer) dial() bool {
 	}
 	p.link = link
 	p.singleCopy, _ = link.(transport.SingleCopy)
-	p.inline, _ = link.(transport.Inline)
 	p.network, _ = link.(transport.Network)
 	if p.network != nil {
 		p.eagerLimit = p.network.EagerLimit()
 	}
 	return true
+}
+
+// Settle does what an inline send or receive on a link has left due.
+func (m *Messenger) Settle(link *fastpath.Link) {
+	p := m.peers[link.Index]
+	if link.MustWake != 0 {
+		link.MustWake = 0
+		if p.reachable() {
+			p.link.Alert()
+		}
+	}
+	if link.Owed >= m.fast.CreditBatch {
+		p.sendCredit()
+	}
 }
 
 // sendControl sends a control frame, now or when there is room.
@@ -112,6 +125,7 @@ func (p *peer) markBusy() {
 		p.isBusy = true
 		p.m.busy = append(p.m.busy, p)
 		p.m.engine.AddPending(1)
+		p.m.fast.Work |= fastpath.WorkMatcher
 	}
 }
 
@@ -124,6 +138,9 @@ func (p *peer) advance() bool {
 	worked := p.flushControls()
 	for s := p.backlog.First(); s != nil && s.announce(); s = p.backlog.First() {
 		worked = true
+	}
+	if p.backlog.Empty() {
+		p.fast.Slow &^= fastpath.Backlog
 	}
 	for range framesPerPoll {
 		if s := p.streams.First(); s == nil || !s.streamPiece() {

@@ -7,6 +7,7 @@ import "github.com/muster-mpi/muster/internal/p2p/list"
 
 // postedQueue holds the receives that wait for a message.
 type postedQueue struct {
+	count     *int // in fastpath.Rank
 	order     list.List[receive]
 	unindexed *list.Node[receive] // this entry and the later ones are not in the index
 	index     index[receive]
@@ -23,6 +24,7 @@ type postedEntry struct {
 func (q *postedQueue) add(r *receive) {
 	r.isPosted, r.isIndexed = true, false
 	q.order.Push(&r.inOrder, r)
+	*q.count++
 	if q.unindexed == nil {
 		q.unindexed = &r.inOrder
 	}
@@ -43,6 +45,7 @@ func (q *postedQueue) unlink(r *receive) {
 		q.unindexed = r.inOrder.Next
 	}
 	q.order.Remove(&r.inOrder)
+	*q.count--
 }
 
 // take removes and returns the oldest receive that accepts a message, or nil.
@@ -81,6 +84,7 @@ func (q *postedQueue) search(message key) *receive {
 // unexpectedQueue holds the messages that wait for a receive. A message is indexed under a pattern only when a
 // receive of that pattern has had to search.
 type unexpectedQueue struct {
+	count     *int // in fastpath.Rank
 	order     list.List[unexpectedMessage]
 	unindexed [patternCount]*list.Node[unexpectedMessage]
 	index     index[unexpectedMessage]
@@ -103,6 +107,7 @@ type unexpectedEntry struct {
 func (q *unexpectedQueue) add(a *unexpectedMessage) {
 	a.isIndexed = [patternCount]bool{}
 	q.order.Push(&a.inOrder, a)
+	*q.count++
 	for p, first := range q.unindexed {
 		if first == nil {
 			q.unindexed[p] = &a.inOrder
@@ -122,6 +127,7 @@ func (q *unexpectedQueue) remove(a *unexpectedMessage) {
 		}
 	}
 	q.order.Remove(&a.inOrder)
+	*q.count--
 	if q.bySerial != nil {
 		delete(q.bySerial, messageID{a.peer, a.serial})
 		if q.order.Empty() {

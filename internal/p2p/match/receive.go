@@ -2,6 +2,7 @@ package match
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -54,21 +55,26 @@ func (m *Messenger) allocateReceive() *receive {
 func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
 	p := m.peers[from.Index]
 	memory, contiguous := buf.Bytes()
-	if p == nil || p.inline == nil || !contiguous || !m.posted.order.Empty() || !m.unexpected.order.Empty() {
+	if p == nil || p.fast.Slow&fastpath.SlowReceive != 0 || !contiguous || m.fast.Posted|m.fast.Unexpected != 0 {
 		return 0, false
 	}
 	looks := 1
 	if !m.engine.Oversubscribed() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
 		looks = 2000
 	}
-	size, ok := p.inline.Extract(kindEager, transport.Header(envelope), memory, looks)
-	if ok {
-		p.received++
-		if p.addCredit(size) {
-			p.sendCredit()
-		}
+	c := p.fast.In.Peek()
+	for ; c == nil && looks > 1; looks-- {
+		c = p.fast.In.Peek()
 	}
-	return size, ok
+	if c == nil || c.Kind != kindEager || c.Header != transport.Header(envelope) || int(c.Size) > len(memory) {
+		return 0, false
+	}
+	size := int(c.Size)
+	due := p.fast.Receive(&m.fast.Rank, c, memory)
+	if due {
+		m.Settle(p.fast)
+	}
+	return size, true
 }
 
 // Recv starts a receive.
@@ -119,7 +125,7 @@ func (r *receive) matchOrPost() {
 
 // matchIncoming takes the first frame of a message.
 func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []byte, eager bool) {
-	p.received++
+	p.fast.Received++
 	if r := m.posted.take(keyOf(envelope)); r != nil {
 		r.accept(p, envelope, o, data, eager)
 		return
@@ -128,7 +134,7 @@ func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []
 	if a == nil {
 		a = &unexpectedMessage{}
 	}
-	a.peer, a.envelope, a.serial, a.rts, a.data, a.eager = p, envelope, p.received, o, m.keep(data), eager
+	a.peer, a.envelope, a.serial, a.rts, a.data, a.eager = p, envelope, p.fast.Received, o, m.keep(data), eager
 	m.unexpected.add(a)
 	if !m.probers.Empty() {
 		m.releaseProbers(keyOf(envelope))

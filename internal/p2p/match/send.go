@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -51,18 +52,18 @@ type send struct {
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peers[to.Index]
 	data, contiguous := buf.Bytes()
-	if p == nil || p.inline == nil || !contiguous {
+	if p == nil || p.fast.Slow&fastpath.SlowSend != 0 || !contiguous {
 		p = m.peer(to)
 		return p.backlog.Empty() && p.reachable() && p.sendEagerly(envelope, buf)
 	}
-	price := cost(len(data))
-	if len(data) > m.config.EagerLimit || price > p.credit || !p.backlog.Empty() ||
-		!p.inline.Inject(kindEager, transport.Header(envelope), data) {
+	if len(data) > m.fast.EagerLimit || fastpath.Cost(len(data)) > p.fast.Credit {
 		return false
 	}
-	p.credit -= price
-	p.announced++
-	return true
+	sent, due := p.fast.Send(transport.Header(envelope), data)
+	if due {
+		m.Settle(p.fast)
+	}
+	return sent
 }
 
 func (p *peer) sendEagerly(envelope p2p.Envelope, buf datatype.Buffer) bool {
@@ -75,7 +76,7 @@ func (p *peer) sendEagerly(envelope p2p.Envelope, buf datatype.Buffer) bool {
 		return false
 	}
 	p.pack(space, buf)
-	p.commitMessage(kindEager, envelope, cost(size))
+	p.commitMessage(kindEager, envelope, fastpath.Cost(size))
 	return true
 }
 
@@ -92,8 +93,8 @@ func (p *peer) pack(space []byte, buf datatype.Buffer) {
 
 func (p *peer) commitMessage(kind transport.Kind, envelope p2p.Envelope, cost int) {
 	p.link.Commit(kind, transport.Header(envelope))
-	p.credit -= cost
-	p.announced++
+	p.fast.Credit -= cost
+	p.fast.Sent++
 }
 
 // Send starts a send.
@@ -104,7 +105,7 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 	}
 	p := m.peer(to)
 	// Most messages go at once, and the request costs least if it says so beforehand.
-	s.peer, s.envelope, s.state, s.serial = p, envelope, sent, p.announced+1
+	s.peer, s.envelope, s.state, s.serial = p, envelope, sent, p.fast.Sent+1
 	s.BeginFinished()
 	s.MarkBare()
 	s.Status.SetBytes(buf.Size())
@@ -131,6 +132,7 @@ func (s *send) start(buf datatype.Buffer, mode p2p.Mode) {
 		s.abandon(p.lost)
 	} else if !p.backlog.Empty() || !s.announce() {
 		p.backlog.Push(&s.inQueue, s)
+		p.fast.Slow |= fastpath.Backlog
 		p.markBusy()
 	}
 }
@@ -155,14 +157,14 @@ func (s *send) announce() bool {
 		}
 		binary.NativeEndian.PutUint64(space, s.assignID())
 		p.pack(space[requestIDSize:], s.buf)
-		p.commitMessage(kindSynchronous, s.envelope, cost(size))
+		p.commitMessage(kindSynchronous, s.envelope, fastpath.Cost(size))
 	default:
 		return false
 	}
 	if p.backlog.First() == s {
 		p.backlog.Remove(&s.inQueue)
 	}
-	s.state, s.serial = announced, p.announced
+	s.state, s.serial = announced, p.fast.Sent
 	if s.id == 0 {
 		s.delivered()
 	}

@@ -3,6 +3,7 @@ package match
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -10,18 +11,18 @@ import (
 // both ends of a link. In the others, unless noted, the header's Context is the request id of the operation that the
 // frame is for. A rendezvous starts with a request to send (RTS), which a clear to send (CTS) may answer.
 const (
-	kindEager         transport.Kind = iota // payload: the data
-	kindSynchronous                         // payload: the send's request id, then the data; answered by kindFinish
-	kindRTS                                 // payload: an RTS; answered by kindCTS, kindHelp or kindFinish
-	kindCTS                                 // Label: the receive's request id; payload: how many bytes to stream
-	kindData                                // payload: the next piece of a stream
-	kindHelp                                // Label: the receive's request id; payload: a helpRequest
-	kindHelped                              // Label: the chunks that the sender has taken; Tag: 1 if one of them failed
-	kindFinish                              // the receiver needs nothing more
-	kindCancel                              // payload: a cancelRequest
-	kindCancelAck                           // Tag: 1 if the message was cancelled
-	kindCredit                              // Label: bytes of the unexpected budget that are free again
-	kindActiveMessage                       // Tag: the handler's number; payload: the message
+	kindEager         = fastpath.Eager + iota // payload: the data
+	kindSynchronous                           // payload: the send's request id, then the data; answered by kindFinish
+	kindRTS                                   // payload: an RTS; answered by kindCTS, kindHelp or kindFinish
+	kindCTS                                   // Label: the receive's request id; payload: how many bytes to stream
+	kindData                                  // payload: the next piece of a stream
+	kindHelp                                  // Label: the receive's request id; payload: a helpRequest
+	kindHelped                                // Label: the chunks that the sender has taken; Tag: 1 if one of them failed
+	kindFinish                                // the receiver needs nothing more
+	kindCancel                                // payload: a cancelRequest
+	kindCancelAck                             // Tag: 1 if the message was cancelled
+	kindCredit                                // Label: bytes of the unexpected budget that are free again
+	kindActiveMessage                         // Tag: the handler's number; payload: the message
 )
 
 // A requestID names an operation to the peer.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -50,10 +51,11 @@ type Endpoint struct {
 	starved []*Endpoint // senders asleep until there is room
 }
 
-// New returns the endpoint of a rank and adds it to the rank's engine.
+// New returns the endpoint of a rank and adds it to the rank's engine. If other ranks will send to it, the engine must
+// have fastpath.WorkAlways, since they cannot tell it of their frames.
 func New(self *proc.Peer, engine *progress.Engine, receiver transport.Receiver) *Endpoint {
 	e := &Endpoint{self: self, engine: engine, receiver: receiver}
-	engine.Add(e)
+	engine.AddReporting(e)
 	return e
 }
 
@@ -65,6 +67,7 @@ func (e *Endpoint) Poll() bool {
 	if e.load.Load() == 0 {
 		return false
 	}
+	e.engine.FastPath().Work &^= fastpath.WorkLocal
 	e.mu.Lock()
 	e.inbox, e.draining = batch{e.draining.frames[:0], e.draining.payloads[:0]}, e.inbox
 	e.load.Store(0)
@@ -137,6 +140,9 @@ func (l *link) Reserve(size int) ([]byte, bool) {
 
 func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	to, payload := l.to, l.from.staged
+	if to == l.from {
+		to.engine.FastPath().Work |= fastpath.WorkLocal
+	}
 	to.mu.Lock()
 	defer to.mu.Unlock()
 	inbox := &to.inbox

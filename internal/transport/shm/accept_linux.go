@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
@@ -81,7 +82,9 @@ func (t *Transport) attach(h hello, socket, pid int) *link {
 	}
 	l := t.link(peer)
 	l.watchers++
-	l.in.ring, l.inSocket, l.pid, l.heapFile = newRing(h.ring), socket, pid, os.NewFile(uintptr(h.heapFD), "peer heap")
+	l.in, l.fast.In.Ring = newRing(h.ring)
+	l.fast.Slow &^= fastpath.NoRingIn
+	l.inSocket, l.pid, l.heapFile = socket, pid, os.NewFile(uintptr(h.heapFD), "peer heap")
 	t.inbound = append(t.inbound, l)
 	return l
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
@@ -51,7 +52,6 @@ func (t *Transport) Dial(peer *proc.Peer, address string) (transport.Link, error
 	l := t.link(peer)
 	l.watchers++
 	if postponed {
-		l.out.seemFull()
 		t.goroutines.Go(func() { l.redial(address) })
 	} else {
 		l.startWritingLocked(memory, socket)
@@ -85,7 +85,9 @@ func (l *link) redial(address string) {
 // startWritingLocked takes what sendRing returned.
 func (l *link) startWritingLocked(memory []byte, socket int) {
 	t := l.t
-	l.out = writer{ring: newRing(memory)}
+	l.out, l.fast.Out.Ring = newRing(memory)
+	l.fast.Out.ReaderAsleep = fastpath.AddressOf(&l.out.readerAsleep)
+	l.fast.Slow &^= fastpath.NoRingOut
 	switch {
 	case socket < 0:
 		t.goroutines.Go(l.reportDeath)

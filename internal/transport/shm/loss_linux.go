@@ -55,8 +55,8 @@ func (l *link) reportDeath() {
 	}
 	t.Engine.Lock()
 	defer t.Engine.Unlock()
-	for l.in.control != nil && l.in.peek() != nil {
-		l.drain(l.in.peek())
+	for l.in.control != nil && l.fast.In.Peek() != nil {
+		l.drain(l.fast.In.Peek())
 	}
 	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
 	l.watchers--

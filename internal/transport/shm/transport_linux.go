@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -35,13 +36,14 @@ type link struct {
 	t    *Transport
 	peer *proc.Peer
 
-	in       reader
+	fast     *fastpath.Link
+	in       mapping
 	inSocket int
 
-	out       writer
+	out       mapping
 	outSocket int
 	isBlocked bool
-	fullAt    position // how far the peer had read at fullSince
+	fullAt    fastpath.Position // how far the peer had read at fullSince
 	fullSince time.Time
 
 	watchers int // the goroutines that will report the peer's death, and have not yet
@@ -53,7 +55,7 @@ type link struct {
 func (t *Transport) Poll() bool {
 	worked := false
 	for _, l := range t.inbound {
-		if c := l.in.peek(); c != nil {
+		if c := l.fast.In.Peek(); c != nil {
 			l.drain(c)
 			worked = true
 		}
@@ -61,22 +63,17 @@ func (t *Transport) Poll() bool {
 	return worked
 }
 
-func (l *link) drain(c *cell) {
+func (l *link) drain(c *fastpath.Cell) {
 	const mostFrames = 32 // then the other peers get their turn
 	for frames := 1; c != nil; frames++ {
-		l.in.next.cells++
-		payload := c.inline[:min(c.size, inlineSize)]
-		if c.size > inlineSize {
-			payload = l.in.bulkPayload(c)
-		}
-		l.t.Receiver.Deliver(l.peer, c.kind, c.header, payload)
-		if l.in.shouldPublish() && l.in.publish() {
+		l.t.Receiver.Deliver(l.peer, c.Kind, c.Header, l.fast.In.Take(c))
+		if l.fast.In.ShouldPublish() && fastpath.Lower(l.fast.In.Publish()) {
 			ringDoorbell(l.inSocket)
 		}
 		if frames == mostFrames || l.t.Engine.Satisfied() {
 			return
 		}
-		c = l.in.peek()
+		c = l.fast.In.Peek()
 	}
 }
 
@@ -85,15 +82,15 @@ func (t *Transport) Arm() bool {
 	for len(t.blocked) > 0 {
 		l := t.blocked[len(t.blocked)-1]
 		t.blocked, l.isBlocked = t.blocked[:len(t.blocked)-1], false
-		l.out.writerAsleep.Store(1)
-		if l.out.refresh() {
+		l.fast.Out.Control.Pointer().WriterAsleep.Store(1)
+		if l.fast.Out.Refresh() {
 			return false
 		}
 		l.Alert()
 	}
 	for _, l := range t.inbound {
 		set(&l.in.readerAsleep, 1)
-		if l.in.peek() != nil {
+		if l.fast.In.Peek() != nil {
 			return false
 		}
 	}
@@ -108,7 +105,10 @@ func (t *Transport) Disarm() {
 }
 
 func (l *link) Reserve(size int) ([]byte, bool) {
-	space, ok := l.out.reserve(size)
+	if l.out.control == nil {
+		return nil, false // The ring is still to be made.
+	}
+	space, ok := l.fast.Out.Reserve(size)
 	if !ok {
 		l.noteFull()
 	}
@@ -119,22 +119,20 @@ func (l *link) Reserve(size int) ([]byte, bool) {
 func (l *link) noteFull() {
 	// A reader that polls frees space sooner than this, and a doorbell would only slow it.
 	const longestStall = 200 * time.Microsecond
-	if l.out.control == nil {
-		return // The ring is still to be made.
-	}
 	if !l.isBlocked {
 		l.isBlocked = true
 		l.t.blocked = append(l.t.blocked, l)
 	}
-	if l.fullAt != l.out.read {
-		l.fullAt, l.fullSince = l.out.read, time.Now()
+	if l.fullAt != l.fast.Out.Read {
+		l.fullAt, l.fullSince = l.fast.Out.Read, time.Now()
 	} else if time.Since(l.fullSince) > longestStall {
 		l.Alert()
 	}
 }
 
 func (l *link) Commit(kind transport.Kind, header transport.Header) {
-	if l.out.commit(kind, header) {
+	l.fast.Out.Commit(kind, header)
+	if fastpath.Lower(&l.out.readerAsleep) {
 		ringDoorbell(l.outSocket)
 	}
 }
@@ -155,7 +153,7 @@ func ringDoorbell(socket int) {
 func (t *Transport) link(peer *proc.Peer) *link {
 	l := t.links[peer]
 	if l == nil {
-		l = &link{t: t, peer: peer, inSocket: -1, outSocket: -1}
+		l = &link{t: t, peer: peer, fast: t.Engine.FastPath().Link(peer.Index), inSocket: -1, outSocket: -1}
 		l.denied = !t.CrossProcessCopy
 		t.links[peer] = l
 	}
