@@ -25,7 +25,8 @@ func eachExport(t *testing.T, p listing, files []string, visit func(place token.
 	inspect := func(node ast.Node) bool {
 		switch n := node.(type) {
 		case *ast.GenDecl:
-			if lone = nil; !n.Lparen.IsValid() {
+			lone = nil
+			if !n.Lparen.IsValid() {
 				lone = n.Doc
 			}
 		case *ast.FuncDecl:

@@ -100,7 +100,8 @@ func TestCancelRacesWithMatchingAndExactlyOneWins(t *testing.T) {
 			}
 			got := make([]byte, size)
 			r := mpi.Irecv(world, got, 0, round)
-			if must.Get(mpi.Recv(world, outcome, 0, 1000))(t); outcome[0] {
+			must.Get(mpi.Recv(world, outcome, 0, 1000))(t)
+			if outcome[0] {
 				want = make([]byte, size)
 			}
 			if cancelled(t, r) != outcome[0] || !bytes.Equal(got, want) {

@@ -133,7 +133,8 @@ func (c *Comm) findInPlace(call *coll.Call, shape coll.Shape, sameLength bool, o
 	case coll.ReduceScatter, coll.ReduceScatterBlock:
 		call.Aliased = sameStart || call.Send.Holds(c.Rank(), recv)
 		if standsForBlock(recvSide) {
-			if call.Recv.Buffer, call.Aliased = send, true; call.Send.Counts != nil {
+			call.Recv.Buffer, call.Aliased = send, true
+			if call.Send.Counts != nil {
 				call.Recv.Count = call.Send.Counts[c.Rank()]
 			}
 		}

@@ -104,13 +104,15 @@ func TestRanksMayDifferInWorkingInPlace(t *testing.T) {
 			for i := range want {
 				want[i] = 10*(i/n) + c.Rank()*n + i%n
 			}
-			if must.Do(t, mpi.Alltoall(c, send, recv)); !slices.Equal(recv, want) {
+			must.Do(t, mpi.Alltoall(c, send, recv))
+			if !slices.Equal(recv, want) {
 				t.Fatalf("Alltoall of %d is wrong", n)
 			}
 			for i := range want {
 				send[i], want[i] = i*c.Rank(), 3*i
 			}
-			if must.Do(t, mpi.Allreduce(c, send, recv, mpi.Sum)); !slices.Equal(recv, want) {
+			must.Do(t, mpi.Allreduce(c, send, recv, mpi.Sum))
+			if !slices.Equal(recv, want) {
 				t.Fatalf("Allreduce of %d is wrong", 3*n)
 			}
 		}
@@ -123,7 +125,8 @@ func TestAllgathervInPlaceFindsItsBlockAtItsDisplacement(t *testing.T) {
 		for _, whole := range []bool{false, true} {
 			buf := slices.Repeat([]int{-1}, 10)
 			send := buf[displs[c.Rank()]:][:counts[c.Rank()]]
-			if copy(send, tens(c.Rank(), 3)); whole {
+			copy(send, tens(c.Rank(), 3))
+			if whole {
 				send = buf
 			}
 			must.Do(t, mpi.Allgatherv(c, send, parts{buf, counts, displs}))
@@ -218,7 +221,8 @@ func TestNonblockingCollectivesAdvanceWhileARankComputes(t *testing.T) {
 		if c.Rank() == 0 {
 			finished.await(t)
 		}
-		if must.Do(t, second(r.Wait())); c.Rank() == 3 {
+		must.Do(t, second(r.Wait()))
+		if c.Rank() == 3 {
 			finished.raise(t)
 		}
 		wantSame(t, "sums", slices.Compact(buf), []int{6})

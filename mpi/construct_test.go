@@ -59,7 +59,8 @@ func TestPendingIdupsMixWithDupAndIbcast(t *testing.T) {
 			}
 			dup, request := world.Idup()
 			requests = append(requests, request, mpi.Ibcast(world, values[i:i+1], i%4))
-			if comms = append(comms, dup); i%3 == 0 {
+			comms = append(comms, dup)
+			if i%3 == 0 {
 				comms = append(comms, must.Get(world.Dup())(t))
 			}
 		}
@@ -370,7 +371,8 @@ func TestAHundredThousandCommunicatorsFitInAHundredMiB(t *testing.T) {
 		}
 		must.Do(t, world.Barrier())
 		perRank := (liveHeap() - before) / ranks
-		if t.Logf("%d bytes for each communicator", perRank/manyCommunicators); perRank > 100<<20 {
+		t.Logf("%d bytes for each communicator", perRank/manyCommunicators)
+		if perRank > 100<<20 {
 			t.Errorf("the communicators of one rank take %d MiB", perRank>>20)
 		}
 		must.Do(t, world.Barrier())

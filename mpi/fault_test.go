@@ -252,7 +252,8 @@ func TestConstructorsOfSeveralStepsEndWhenTheirParentIsRevoked(t *testing.T) {
 					err = nil
 				}
 			}
-			if watchdog.Wait(); err != nil {
+			watchdog.Wait()
+			if err != nil {
 				must.Fail(t, err, mpi.ErrRevoked)
 			}
 		}

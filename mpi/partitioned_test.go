@@ -67,7 +67,8 @@ func TestPartitionArrivesBeforeTheRestIsReady(t *testing.T) {
 			t.Errorf("after the second half: %v", buf)
 		}
 		sendOne(t, world, 0, 0, 0)
-		if must.Get(r.Wait())(t); !slices.Equal(buf[:5], []int{1, 0, 2, 0, 3}) {
+		must.Get(r.Wait())(t)
+		if !slices.Equal(buf[:5], []int{1, 0, 2, 0, 3}) {
 			t.Errorf("got %v", buf)
 		}
 	})
@@ -89,7 +90,8 @@ func TestPartitionedRequestsPairInOrderOfInitAndFreedOnesTakeNoPartner(t *testin
 		must.Do(t, world.Barrier())
 		must.Do(t, must.Get(mpi.PrecvInit(world, []int{0}, 1, 0, 0))(t).Free())
 		a, b := must.Get(mpi.PrecvInit(world, first, 1, 0, 0))(t), must.Get(mpi.PrecvInit(world, second, 1, 0, 0))(t)
-		if must.Do(t, mpi.WaitAll(a.Start(), b.Start())); first[0] != 1 || second[0] != 2 {
+		must.Do(t, mpi.WaitAll(a.Start(), b.Start()))
+		if first[0] != 1 || second[0] != 2 {
 			t.Errorf("got %v and %v", first, second)
 		}
 	})
@@ -101,7 +103,8 @@ func TestPartitionedReceiveThatIsTooShortIsTruncated(t *testing.T) {
 		send := must.Get(mpi.PsendInit(world, []int{1, 2, 3, 4}, 2, 0, 0))(t)
 		reqs := []mpi.Request{send.Start(), must.Get(mpi.PrecvInit(world, buf[:3], 1, 0, 0))(t).Start()}
 		must.Do(t, send.Pready(0, 1))
-		if must.Fail(t, mpi.WaitAll(reqs...), mpi.ErrTruncate, "32 bytes", "24-byte"); !slices.Equal(buf, []int{1, 2, 3, 0}) {
+		must.Fail(t, mpi.WaitAll(reqs...), mpi.ErrTruncate, "32 bytes", "24-byte")
+		if !slices.Equal(buf, []int{1, 2, 3, 0}) {
 			t.Errorf("got %v", buf)
 		}
 	})

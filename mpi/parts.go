@@ -76,7 +76,8 @@ func (p Parts[T]) describe(b *coll.Blocks, varies bool, which side, n int, opts 
 	}
 	l, unit := layoutOf(which, opts), datatype.Of[T]()
 	if l.Typed {
-		if unit = l.Type; l.Count != 1 && unit != nil {
+		unit = l.Type
+		if l.Count != 1 && unit != nil {
 			unit = unit.Contiguous(l.Count)
 		}
 	}

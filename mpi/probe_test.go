@@ -73,7 +73,8 @@ func TestMatchedMessageIsHiddenAndReceivedOnce(t *testing.T) {
 		r := mpi.Imrecv(message, buf)
 		_, err = mpi.Mrecv(message, buf)
 		must.Fail(t, err, mpi.ErrRequest, "already been received")
-		if must.Get(r.Wait())(t); buf[0] != 1 {
+		must.Get(r.Wait())(t)
+		if buf[0] != 1 {
 			t.Errorf("got %d", buf[0])
 		}
 		_, err = mpi.Mrecv(mpi.Message{}, buf)

@@ -36,7 +36,8 @@ func TestNamesAndHintsAreNotInherited(t *testing.T) {
 func attributeOf[T any](t *testing.T, key *mpi.Key[T], c *mpi.Comm) []T {
 	t.Helper()
 	value, found, err := key.Get(c)
-	if must.Do(t, err); !found {
+	must.Do(t, err)
+	if !found {
 		return nil
 	}
 	return []T{value}

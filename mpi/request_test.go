@@ -90,7 +90,8 @@ func TestNullProcessCompletesAtOnceInEveryForm(t *testing.T) {
 		buf := []byte{7}
 		for name, complete := range completions {
 			status, done, err := complete(mpi.Irecv(world, buf, null, 3))
-			if wantNoMessage(t, name, status, null); !done || err != nil {
+			wantNoMessage(t, name, status, null)
+			if !done || err != nil {
 				t.Errorf("%s: done %v, error %v", name, done, err)
 			}
 		}
@@ -102,7 +103,8 @@ func TestNullProcessCompletesAtOnceInEveryForm(t *testing.T) {
 		wantNoMessage(t, "IsendrecvReplace", must.Get(mpi.IsendrecvReplace(world, buf, null, 3, null, 3).Wait())(t), null)
 
 		message, status, err := world.Mprobe(null, 3)
-		if wantNoMessage(t, "Mprobe", status, null); err != nil || !message.NoProc() {
+		wantNoMessage(t, "Mprobe", status, null)
+		if err != nil || !message.NoProc() {
 			t.Errorf("Mprobe: error %v, NoProc %v", err, message.NoProc())
 		}
 		wantNoMessage(t, "Mrecv", must.Get(mpi.Mrecv(message, buf))(t), null)
@@ -155,7 +157,8 @@ func TestPersistentRequestLivesFromInitToFree(t *testing.T) {
 		sendOne(t, world, 1, 0, 1) // for the freed round
 		sendOne(t, world, 2, 0, 1)
 		must.Do(t, p.Free())
-		if must.Get(round.Wait())(t); buf[0] != 2 {
+		must.Get(round.Wait())(t)
+		if buf[0] != 2 {
 			t.Errorf("got %d", buf[0])
 		}
 		_, err = p.Start().Wait()
@@ -259,7 +262,8 @@ func TestShutDownFinishesFreedSends(t *testing.T) {
 		time.Sleep(300 * time.Millisecond)
 		for range 2 {
 			got := make([]byte, len(want))
-			if must.Get(mpi.Recv(world, got, 0, 0))(t); !bytes.Equal(got, want) {
+			must.Get(mpi.Recv(world, got, 0, 0))(t)
+			if !bytes.Equal(got, want) {
 				t.Error("the message arrived changed")
 			}
 		}

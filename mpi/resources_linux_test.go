@@ -213,10 +213,14 @@ func TestLargeMessagesSurviveDeniedCrossProcessCopy(t *testing.T) {
 			}
 			for i := range 6 {
 				want, got := noise(8<<20+i, byte(i)), make([]byte, 8<<20+i)
-				if must.Do(t, world.Barrier()); world.Rank() == i/3 {
+				must.Do(t, world.Barrier())
+				if world.Rank() == i/3 {
 					must.Do(t, mpi.Send(world, want, 1-world.Rank(), 0))
-				} else if must.Get(mpi.Recv(world, got, 1-world.Rank(), 0))(t); !bytes.Equal(got, want) {
-					t.Errorf("message %d arrived changed", i)
+				} else {
+					must.Get(mpi.Recv(world, got, 1-world.Rank(), 0))(t)
+					if !bytes.Equal(got, want) {
+						t.Errorf("message %d arrived changed", i)
+					}
 				}
 			}
 		}, asProcesses)
@@ -232,7 +236,8 @@ func TestSharedMemoryNeedsNoFiles(t *testing.T) {
 			if !strings.Contains(line, " rw-s ") {
 				continue
 			}
-			if shared++; !strings.Contains(line, "/memfd:muster-") {
+			shared++
+			if !strings.Contains(line, "/memfd:muster-") {
 				t.Errorf("mapped %s", line)
 			}
 		}

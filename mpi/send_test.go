@@ -50,7 +50,8 @@ func sendOne(t *testing.T, c *mpi.Comm, value, dest, tag int) {
 func wantOne(t *testing.T, c *mpi.Comm, want, source, tag int) {
 	t.Helper()
 	got := []int{-99}
-	if must.Get(mpi.Recv(c, got, source, tag))(t); got[0] != want {
+	must.Get(mpi.Recv(c, got, source, tag))(t)
+	if got[0] != want {
 		t.Fatalf("received %d from rank %d with tag %d, want %d", got[0], source, tag, want)
 	}
 }
@@ -158,7 +159,8 @@ func TestTruncationWritesNothingPastTheBuffer(t *testing.T) {
 					if postFirst {
 						r = mpi.Irecv(world, memory[:room], 0, 7)
 					}
-					if must.Do(t, world.Barrier()); !postFirst {
+					must.Do(t, world.Barrier())
+					if !postFirst {
 						must.Get(world.Probe(0, 7))(t)
 						r = mpi.Irecv(world, memory[:room], 0, 7)
 					}
@@ -182,7 +184,8 @@ func TestBufferedSendIsLocalAndKeepsItsLimit(t *testing.T) {
 			wantOne(t, world, 0, 0, 2)
 			for range 2 {
 				got := make([]byte, size)
-				if must.Get(mpi.Recv(world, got, 0, 1))(t); !bytes.Equal(got, buf) {
+				must.Get(mpi.Recv(world, got, 0, 1))(t)
+				if !bytes.Equal(got, buf) {
 					t.Error("the message changed with the sender's buffer")
 				}
 			}
@@ -253,8 +256,11 @@ func TestLargeMessagesUseAllocatedMemoryOnEitherSide(t *testing.T) {
 			if world.Rank() == 0 {
 				copy(buf[9:], want)
 				must.Do(t, mpi.Send(world, buf[9:], 1, 0))
-			} else if must.Get(mpi.Recv(world, buf[5:], 0, 0))(t); !bytes.Equal(buf[5:][:size], want) {
-				t.Errorf("message %d arrived changed", i)
+			} else {
+				must.Get(mpi.Recv(world, buf[5:], 0, 0))(t)
+				if !bytes.Equal(buf[5:][:size], want) {
+					t.Errorf("message %d arrived changed", i)
+				}
 			}
 			if shared && i%2 == 0 {
 				must.Fail(t, mpi.Release(world, buf[1:]), mpi.ErrBase, "Release")

@@ -63,7 +63,8 @@ func TestCloseConcernsOnlyTheRanksOfItsCommunicators(t *testing.T) {
 			}
 			group := must.Get(must.Get(second.GroupFromPset(mpi.PsetWorld))(t).Incl(0, 1))(t)
 			wantApart(t, a, must.Get(mpi.CreateFromGroup(group, "b", nil))(t))
-			if must.Do(t, second.Close()); second != first {
+			must.Do(t, second.Close())
+			if second != first {
 				must.Do(t, first.Close())
 			}
 		}

@@ -18,7 +18,8 @@ import (
 //go:noinline
 func growStack(depth int) byte {
 	var frame [1024]byte
-	if frame[depth%len(frame)] = byte(depth); depth > 0 {
+	frame[depth%len(frame)] = byte(depth)
+	if depth > 0 {
 		frame[0] += growStack(depth - 1)
 	}
 	return frame[0]

@@ -71,7 +71,8 @@ func TestRecvAppendGrowsToFitAndKeepsWhatWasThere(t *testing.T) {
 			must.Fail(t, valueFailure(mpi.RecvAppend[string](world, nil, 0, tag)), mpi.ErrType)
 			longer, status, err := mpi.RecvAppend(world, got, mpi.AnySource, mpi.AnyTag)
 			must.Do(t, err)
-			if got, want = longer, append(want, data...); !bytes.Equal(got, want) || status.Tag != tag {
+			got, want = longer, append(want, data...)
+			if !bytes.Equal(got, want) || status.Tag != tag {
 				t.Fatalf("size %d: got %d bytes in all, with status %+v", size, len(got), status)
 			}
 		}

@@ -33,7 +33,8 @@ func TestConstantsAndLayoutsAreThoseOfMPICH5(t *testing.T) {
 		"offsetof(MPI_Status, MPI_SOURCE)", "offsetof(MPI_Status, MPI_TAG)", "offsetof(MPI_Status, MPI_ERROR)",
 	}
 	for _, m := range matches(t, header, `(?m)^(?:#define +(MPI_[A-Z0-9_]+) +(?:\(\((.*?)\))?\S|\s+(MPI_\w+) +=)`, 350) {
-		if expressions = append(expressions, m[1]+m[3]); m[2] != "" {
+		expressions = append(expressions, m[1]+m[3])
+		if m[2] != "" {
 			expressions = append(expressions, fmt.Sprintf("__builtin_types_compatible_p(__typeof__(%s), %s)", m[1], m[2]))
 		}
 	}

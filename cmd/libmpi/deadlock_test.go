@@ -31,7 +31,8 @@ func TestOnlyACertainDeadlockEndsAJobUnasked(t *testing.T) {
 		all.Go(func() {
 			t.Run(name, func(t *testing.T) {
 				output, status := try(t, with(c.grace, job("2", c.flag, installed("cases"), c.scenario))...)
-				if expect(t, output, c.output...); status != c.status {
+				expect(t, output, c.output...)
+				if status != c.status {
 					t.Errorf("exit status %d, want %d:\n%s", status, c.status, output)
 				}
 			})

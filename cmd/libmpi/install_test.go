@@ -66,7 +66,8 @@ func TestShowPrintsTheCommandForAShell(t *testing.T) {
 func TestMissingCompilerIsNamed(t *testing.T) {
 	needLibrary(t)
 	output, status := try(t, "MUSTER_CC=no-such-cc", installed("bin/mpicc"), hello)
-	if expect(t, output, "no-such-cc.*MUSTER_CC"); status == 0 {
+	expect(t, output, "no-such-cc.*MUSTER_CC")
+	if status == 0 {
 		t.Error("mpicc succeeded")
 	}
 }

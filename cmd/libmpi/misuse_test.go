@@ -20,7 +20,8 @@ func TestMisuseFailsTheJobAndItsCorrectTwinIsSilent(t *testing.T) {
 				t.Errorf("the correct program prints %q", output)
 			}
 			output, status := try(t, with("FAULTY=1", command)...)
-			if expect(t, output, scenario.report); status == 0 {
+			expect(t, output, scenario.report)
+			if status == 0 {
 				t.Error("the faulty program succeeds")
 			}
 		})

@@ -22,7 +22,8 @@ func TestCAndGoRanksShareATimeline(t *testing.T) {
 func TestAbortInASignalHandlerStillReportsStatistics(t *testing.T) {
 	needLibrary(t)
 	output, status := try(t, job("2", "--stats", installed("cases"), "abort_in_handler")...)
-	if expect(t, output, `MPI_Recv +[12] `); status != 42 {
+	expect(t, output, `MPI_Recv +[12] `)
+	if status != 42 {
 		t.Errorf("exit status %d, want 42", status)
 	}
 }

@@ -28,7 +28,8 @@ type reading struct {
 
 func main() {
 	count := flag.Int("make", 0, "first write a file of this many made-up readings")
-	if flag.Parse(); flag.NArg() != 1 || *count < 0 {
+	flag.Parse()
+	if flag.NArg() != 1 || *count < 0 {
 		log.Fatal("usage: records [-make COUNT] FILE")
 	}
 	if err := mpi.Run(func(world *mpi.Comm) error {

@@ -207,7 +207,8 @@ func TestOwnMethodsAreUsed(t *testing.T) {
 	wantAs(t, sealed{new("a"), make(chan int)}, sealed{text: new("a")})
 	wantAs(t, override[int]{done: make(chan int)}, override[int]{Time: time.Unix(7, 0)})
 	err := codec.Encode(codec.NewMessage(), []sealed{{text: new("")}})
-	if wantError(t, err, "element [0]"); !errors.Is(err, errEmpty) {
+	wantError(t, err, "element [0]")
+	if !errors.Is(err, errEmpty) {
 		t.Errorf("%v does not wrap the method's error", err)
 	}
 }

@@ -35,7 +35,8 @@ func forLauncher(commands []Command) ([]pmi.Command, error) {
 		if len(translated[i].Counts) > 1 {
 			soft++
 		}
-		if total += c.MaxProcs; soft > pmi.MostSoftCommands || total > launch.MaxRanks {
+		total += c.MaxProcs
+		if soft > pmi.MostSoftCommands || total > launch.MaxRanks {
 			return nil, errclass.New(errclass.Spawn,
 				`a job has at most %d processes, and %d commands with the key "soft"`, launch.MaxRanks, pmi.MostSoftCommands)
 		}
@@ -98,7 +99,8 @@ func (c Command) check() error {
 // environment returns the variables of the key "env", and what the processes are told of their spawning.
 func (c Command) environment() (pairs []string, err error) {
 	for line := range strings.Lines(c.Info["env"]) {
-		if line = strings.TrimRight(line, "\r\n"); strings.Index(line, "=") > 0 {
+		line = strings.TrimRight(line, "\r\n")
+		if strings.Index(line, "=") > 0 {
 			pairs = append(pairs, strings.TrimLeft(line, " \t"))
 		} else if strings.TrimSpace(line) != "" {
 			return nil, errclass.New(errclass.InfoValue, `each line of info key "env" must be NAME=VALUE, not %q`, line)

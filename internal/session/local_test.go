@@ -79,7 +79,8 @@ func TestLastLocalCloseFinishesFreedRequests(t *testing.T) {
 		time.Sleep(100 * time.Millisecond) // Rank 0 would exit by now, if it did not wait.
 		data := make([]byte, len(want))
 		orPanic(mpi.Irecv(pair, data, 0, 0).Free())
-		if orPanic(s.Close()); !bytes.Equal(data, want) {
+		orPanic(s.Close())
+		if !bytes.Equal(data, want) {
 			t.Error("the message is not whole")
 		}
 	})
@@ -92,7 +93,8 @@ func TestClosingRankStillAnswersCancelsFromAnIntercommunicator(t *testing.T) {
 		if rank == 0 {
 			time.Sleep(100 * time.Millisecond) // Rank 1 would exit by now, if it did not wait.
 			send := mpi.Issend(inter, []int{1}, 0, 0)
-			if orPanic(send.Cancel()); !got(send.Wait()).Cancelled {
+			orPanic(send.Cancel())
+			if !got(send.Wait()).Cancelled {
 				t.Error("the send was not cancelled")
 			}
 		}

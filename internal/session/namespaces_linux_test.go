@@ -33,7 +33,8 @@ func (w writerFunc) Write(p []byte) (int, error) {
 // run runs the calling test as two ranks on each host. The launcher is on neither, so it cannot see a cut.
 func (h *twoHosts) run(settings ...string) (output string, err error) {
 	collect := writerFunc(func(lines []byte) {
-		if output += string(lines); strings.Contains(string(lines), readyToCut) {
+		output += string(lines)
+		if strings.Contains(string(lines), readyToCut) {
 			h.Cut()
 		}
 	})

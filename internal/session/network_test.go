@@ -175,7 +175,8 @@ func TestShutDownWaitsUntilThePeerHasHadEveryFrame(t *testing.T) {
 		engine.Lock()
 		defer engine.Unlock()
 		flushed := process.Messenger.Drain(nil)
-		if engine.Progress(); flushed.Completed() {
+		engine.Progress()
+		if flushed.Completed() {
 			t.Error("the flush ended while the peer read nothing")
 		}
 		checked()

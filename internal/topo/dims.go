@@ -33,7 +33,8 @@ func FillDims(size int, dims []int) error {
 	s := factorSearch{divisors: divisorsOf(rest), count: len(open), spread: math.MaxInt}
 	s.extend(nil, rest)
 	for k, i := range open {
-		if dims[i] = 1; k < len(s.best) {
+		dims[i] = 1
+		if k < len(s.best) {
 			dims[i] = s.best[k]
 		}
 	}

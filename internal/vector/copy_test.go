@@ -14,7 +14,8 @@ func TestCopyIsTheBuiltInOneAtAnySizeAlignmentAndOverlap(t *testing.T) {
 		want, size := bytes.Clone(got), random.IntN(5<<10)
 		to, from := random.IntN(len(got)-size), random.IntN(len(got)-size)
 		copy(want[to:][:size], want[from:][:size])
-		if Copy(got[to:][:size], got[from:][:size]); !bytes.Equal(got, want) {
+		Copy(got[to:][:size], got[from:][:size])
+		if !bytes.Equal(got, want) {
 			t.Fatalf("copying %d bytes from %d to %d differs", size, from, to)
 		}
 	}
