@@ -34,13 +34,15 @@ const StatusSignal = syscall.SIGALRM
 
 // An App is one program of a job.
 type App struct {
-	Argv     []string        // an executable, a Go package folder or a .go file, and its arguments
-	Count    int             // how many ranks run it; 0, for one App at most, takes the slots that the others leave
-	Env      []string        // NAME=VALUE pairs on top of this process's environment; the last of a name wins
-	CleanEnv bool            // leave this process's environment out
-	Dir      string          // the working folder; empty for this process's
-	Path     []string        // folders to search for the program before PATH
-	Hosts    []hostlist.Host // if set, in place of the job's
+	Argv     []string // an executable, a Go package folder or a .go file, and its arguments
+	Count    int      // how many ranks run it; 0, for one App at most, takes the slots that the others leave
+	Env      []string // NAME=VALUE pairs on top of this process's environment; the last of a name wins
+	CleanEnv bool     // leave this process's environment out
+	Dir      string   // the working folder; empty for this process's
+	Path     []string // folders to search for the program before PATH
+
+	// Hosts, if set, take the place of the job's. A helper has no use for them, so they do not travel.
+	Hosts []hostlist.Host `mpi:"-"`
 }
 
 // An Origin is one output stream of one rank.

@@ -23,11 +23,11 @@ func FuzzAnyBytesCrossALinkAsTextAndNoneHarmIt(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		texts := []string{text, ""}
 		sent := &assignment{Apps: []App{{Argv: texts, Env: texts, Path: texts, Dir: text, CleanEnv: true}}, Dir: text, Environ: texts}
-		var wire bytes.Buffer
-		if err := writeMessage(&wire, message{Kind: kindPrepare, Assignment: sent}); err != nil {
+		var stream bytes.Buffer
+		if err := writeMessage(&stream, message{Kind: kindPrepare, Assignment: sent}); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readMessage(&wire); err != nil || !reflect.DeepEqual(got.Assignment, sent) {
+		if got, err := readMessage(&stream); err != nil || !reflect.DeepEqual(got.Assignment, sent) {
 			t.Errorf("got %+v, %v", got.Assignment, err)
 		}
 		for l, err := newLink(strings.NewReader(text), io.Discard, time.Minute, 0), error(nil); err == nil; {

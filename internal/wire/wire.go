@@ -1,5 +1,6 @@
 // Package wire is the one encoding of what ranks tell each other outside the message path: at start-up, in
-// constructors and connections, and in the protocols of failures. The headers of the message path are raw structs.
+// constructors and connections, and in the protocols of failures. mpirun and its helpers use it too. The headers of the
+// message path are raw structs.
 package wire
 
 import (
@@ -9,8 +10,9 @@ import (
 	"github.com/muster-mpi/muster/internal/codec"
 )
 
-// Version covers everything that ranks exchange, the frames of the transports too. Raise it when any of that changes.
-const Version = 2
+// Version covers everything that ranks exchange, the frames of the transports too, and the messages between mpirun and
+// its helpers. Raise it when any of that changes.
+const Version = 5
 
 // ErrVersion is the error of data that no rank of this version has written.
 var ErrVersion = errors.New("a peer runs another version of Muster: all ranks need one release")

@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // The handshake has three messages, all of fixed size:
@@ -22,10 +23,7 @@ import (
 // the HMAC, under the job's secret, of the prover's role and both greetings. So it is of no use on another
 // connection or in the other direction, and a stranger is never sent one by a listener.
 const (
-	magic = "Muster\r\n"
-	// wireVersion covers the frames' payloads too. Those are in the machine's byte order, and so is this number.
-	wireVersion = 1
-
+	magic        = "Muster\r\n"
 	versionAt    = len(magic)
 	rankAt       = versionAt + 4
 	jobAt        = rankAt + 4
@@ -69,7 +67,7 @@ type greeting [greetingSize]byte
 
 func (id *identity) greeting() (g greeting) {
 	copy(g[:], magic)
-	binary.NativeEndian.PutUint32(g[versionAt:], wireVersion)
+	binary.NativeEndian.PutUint32(g[versionAt:], wire.Version) // in the byte order of the frames' payloads
 	binary.LittleEndian.PutUint32(g[rankAt:], uint32(id.Rank))
 	copy(g[jobAt:], id.Job[:])
 	_, _ = rand.Read(g[challengeAt:]) // It never fails.
@@ -94,9 +92,9 @@ func (id *identity) readGreeting(r io.Reader) (g greeting, secret []byte, err er
 	if string(g[:versionAt]) != magic {
 		return g, nil, errNotMuster
 	}
-	if version := binary.NativeEndian.Uint32(g[versionAt:]); version != wireVersion {
+	if version := binary.NativeEndian.Uint32(g[versionAt:]); version != wire.Version {
 		return g, nil, fmt.Errorf("the other end has wire version %d and we have %d: "+
-			"all ranks need one release of Muster and one byte order", version, wireVersion)
+			"all ranks need one release of Muster and one byte order", version, wire.Version)
 	}
 	if _, err := io.ReadFull(r, g[rankAt:]); err != nil {
 		return g, nil, err

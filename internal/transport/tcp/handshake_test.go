@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 func saysNothing(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
@@ -25,7 +27,7 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 	start(otherJob, otherSecret)
 	impostor := newIdentity(job[1].Table, []byte("a guess"))
 	newer := impostor.greeting()
-	binary.NativeEndian.PutUint32(newer[versionAt:], wireVersion+1)
+	binary.NativeEndian.PutUint32(newer[versionAt:], wire.Version+1)
 	says := func(words []byte) netip.AddrPort {
 		return serve(t, func(conn net.Conn) {
 			_, _ = conn.Write(words)
@@ -43,7 +45,7 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 		{otherSecret.Addresses()[0], "the other end hung up"},
 		{deafAddress(t), "connection refused"},
 		{says([]byte("SSH-2.0-OpenSSH_9.2\r\n")), "something other than Muster"},
-		{says(newer[:]), "the other end has wire version 2"},
+		{says(newer[:]), fmt.Sprint("the other end has wire version ", wire.Version+1)},
 		{says(append(forgedGreeting[:], make([]byte, proofSize)...)), "the other end does not know the job's secret"},
 	} {
 		addresses, phrases = append(addresses, wrong.address), append(phrases, wrong.address.String()+": "+wrong.phrase)
@@ -145,9 +147,9 @@ func TestSecretNeverCrossesTheConnection(t *testing.T) {
 		heard <- append(up.Bytes(), down.Bytes()...)
 	})}
 	wantUnharmed(t, start(job...))
-	wire := <-heard
+	traffic := <-heard
 	for piece := range slices.Chunk(testSecret, 8) {
-		if bytes.Contains(wire, piece) {
+		if bytes.Contains(traffic, piece) {
 			t.Errorf("the wire carried %q", piece)
 		}
 	}
