@@ -76,7 +76,7 @@ func (t *Type) Darray(size, rank int, sizes []int, distribs []Distribution, bloc
 func (b *builder) requireArray(sizes []int, order Order) {
 	b.require(order == OrderC || order == OrderFortran, errclass.Arg, "order %d is neither C nor Fortran", order)
 	b.require(len(sizes) > 0, errclass.Dims, "the array has no dimensions")
-	b.t.depth += len(sizes) - 1
+	b.t.depth += int32(min(len(sizes)-1, MaxDepth))
 	b.requireDepth()
 	for i, size := range sizes {
 		b.require(size > 0, errclass.Arg, "dimension %d has size %d", i, size)
@@ -138,7 +138,8 @@ func (b *builder) finishArray(row *Type, dims []selection, order Order) *Type {
 		slices.Reverse(dims)
 	}
 	for i := 0; b.ok() && i < len(dims)-1; i++ {
-		inner := row.derive(b.t.contents.Combiner, nil, nil)
+		var inner builder
+		inner.startShort(b.t.combiner(), row, 0)
 		inner.selectFrom(row, dims[i])
 		row = inner.finish()
 		b.t.err = row.err

@@ -66,3 +66,10 @@ func BenchmarkIrregularConstructor(b *testing.B) {
 		datatype.Of[float64]().Indexed(blockLens, displs)
 	}
 }
+
+func BenchmarkVectorConstructor(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		datatype.Of[float64]().Vector(16, 1, 4)
+	}
+}

@@ -43,6 +43,19 @@ func (c *checked) spread(lo, hi, disp, n, stride int) (int, int) {
 	return c.add(c.add(lo, disp), min(last, 0)), c.add(c.add(hi, disp), max(last, 0))
 }
 
+func isProduct(product, a, b int) bool {
+	var c checked
+	return c.mul(a, b) == product && !c.overflow
+}
+
+// divides spares the division for a power of two, as the size of nearly every element is. d is positive.
+func divides(d, n int) bool {
+	if d&(d-1) == 0 {
+		return n&(d-1) == 0
+	}
+	return n%d == 0
+}
+
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
 // gcd is never negative, and gcd(n, 0) is the magnitude of n.

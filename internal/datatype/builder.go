@@ -11,14 +11,30 @@ type builder struct {
 	mixed        bool // the parts differ in kind, so that typed is needed beside bytes
 }
 
-// build starts the type that a call describes. The builder keeps the call's slices.
-func build(call Contents) *builder {
-	b := &builder{t: &Type{contents: call}, typed: sequence{keepKinds: true}}
+// start begins the type that a call describes. The builder keeps the call's slices.
+func (b *builder) start(c Contents) {
+	b.t = &Type{call: call{long: &longCall{Contents: c}, combiner: uint8(c.Combiner)}}
+	b.inspect(c.Types)
+}
+
+// startShort is start for a call with one type and up to three numbers, of which the ints come first.
+func (b *builder) startShort(combiner Combiner, part *Type, ints int, numbers ...int) {
+	b.t = new(Type)
+	c := &b.t.call
+	c.combiner, c.part[0], c.ints, c.addresses = uint8(combiner), part, uint8(ints), uint8(len(numbers)-ints)
+	for i, n := range numbers {
+		c.numbers[i] = n
+	}
+	b.inspect(c.part[:])
+}
+
+func (b *builder) inspect(parts []*Type) {
+	b.typed.keepKinds = true
 	kind := NoKind
-	for _, part := range call.Types {
-		b.t.err = part.Err()
-		if b.t.err != nil {
-			return b
+	for _, part := range parts {
+		if err := part.Err(); err != nil {
+			b.t.err = err
+			return
 		}
 		b.t.depth = max(b.t.depth, part.depth+1)
 		if part.size > 0 {
@@ -27,21 +43,22 @@ func build(call Contents) *builder {
 		}
 	}
 	b.requireDepth()
-	return b
 }
 
 // expect makes room for n blocks.
 func (b *builder) expect(n int) { b.bytes.blocks, b.typed.blocks = n, n }
 
 func (b *builder) requireDepth() {
-	b.require(b.t.depth <= MaxDepth, errclass.Type, "datatypes nest more than %d deep", MaxDepth)
+	if b.t.depth > MaxDepth {
+		b.require(false, errclass.Type, "datatypes nest more than %d deep", MaxDepth)
+	}
 }
 
 func (b *builder) ok() bool { return b.t.err == nil && !b.overflow }
 
 func (b *builder) require(condition bool, class errclass.Class, format string, args ...any) {
 	if !condition && b.t.err == nil {
-		b.t.err = errclass.New(class, b.t.contents.Combiner.String()+": "+format, args...)
+		b.t.err = errclass.New(class, b.t.combiner().String()+": "+format, args...)
 	}
 }
 
@@ -146,15 +163,15 @@ func (b *builder) finish() *Type {
 	t := b.t
 	b.sub(t.ub, t.lb)
 	b.sub(t.trueUB, t.trueLB)
-	b.require(!b.overflow, errclass.ValueTooLarge, "the size or the bounds overflow 64 bits")
+	if b.overflow {
+		b.require(false, errclass.ValueTooLarge, "the size or the bounds overflow 64 bits")
+	}
 	if t.err != nil {
 		return &Type{err: t.err}
 	}
-	bytes := b.bytes.finish()
-	typed := bytes
+	t.setLayout(b.bytes.finish())
 	if b.mixed {
-		typed = b.typed.finish()
+		t.typed = &plan{one: b.typed.finish(), extent: t.Extent()}
 	}
-	t.setLayout(bytes, typed)
 	return t
 }

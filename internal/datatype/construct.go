@@ -6,20 +6,23 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
-func (t *Type) derive(combiner Combiner, ints, addresses []int) *builder {
-	return build(Contents{combiner, ints, addresses, []*Type{t}})
+func (t *Type) derive(combiner Combiner, ints, addresses []int) (b builder) {
+	b.start(Contents{combiner, ints, addresses, []*Type{t}})
+	return b
 }
 
 // Dup returns a distinct type with the same type map.
 func (t *Type) Dup() *Type {
-	b := t.derive(CombinerDup, nil, nil)
+	var b builder
+	b.startShort(CombinerDup, t, 0)
 	b.block(t, 0, 1)
 	return b.finish()
 }
 
 // Resized returns t with another lower bound and extent, which types built from it inherit.
 func (t *Type) Resized(lb, extent int) *Type {
-	b := t.derive(CombinerResized, nil, []int{lb, extent})
+	var b builder
+	b.startShort(CombinerResized, t, 0, lb, extent)
 	b.block(t, 0, 1)
 	b.resize(lb, extent)
 	return b.finish()
@@ -27,7 +30,8 @@ func (t *Type) Resized(lb, extent int) *Type {
 
 // Contiguous returns count instances of t in a row.
 func (t *Type) Contiguous(count int) *Type {
-	b := t.derive(CombinerContiguous, []int{count}, nil)
+	var b builder
+	b.startShort(CombinerContiguous, t, 1, count)
 	b.requireCount("count", count)
 	b.block(t, 0, count)
 	return b.finish()
@@ -35,14 +39,16 @@ func (t *Type) Contiguous(count int) *Type {
 
 // Vector returns count blocks of blockLen instances, whose starts are stride extents apart.
 func (t *Type) Vector(count, blockLen, stride int) *Type {
-	b := t.derive(CombinerVector, []int{count, blockLen, stride}, nil)
+	var b builder
+	b.startShort(CombinerVector, t, 3, count, blockLen, stride)
 	b.blocks(t, 0, count, blockLen, b.scale(stride, t))
 	return b.finish()
 }
 
 // Hvector is Vector with the stride in bytes.
 func (t *Type) Hvector(count, blockLen, stride int) *Type {
-	b := t.derive(CombinerHvector, []int{count, blockLen}, []int{stride})
+	var b builder
+	b.startShort(CombinerHvector, t, 2, count, blockLen, stride)
 	b.blocks(t, 0, count, blockLen, stride)
 	return b.finish()
 }
@@ -95,7 +101,8 @@ func (t *Type) HindexedBlock(blockLen int, displs []int) *Type {
 // the extent is padded to the strictest alignment among the elements.
 func Struct(blockLens, displs []int, types []*Type) *Type {
 	ints := slices.Concat([]int{len(displs)}, blockLens)
-	b := build(Contents{CombinerStruct, ints, slices.Clone(displs), slices.Clone(types)})
+	var b builder
+	b.start(Contents{CombinerStruct, ints, slices.Clone(displs), slices.Clone(types)})
 	b.requireSameLength(blockLens, displs)
 	b.require(len(types) == len(displs), errclass.Arg, "%d types for %d displacements", len(types), len(displs))
 	b.expect(len(displs))

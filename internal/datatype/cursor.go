@@ -8,7 +8,7 @@ import (
 
 // A Cursor copies between a Buffer and its packed form, a piece at a time. Its only state is the
 // packed offset: each call finds its place in the loop tree afresh, by division and bisection.
-// It never allocates, and may be copied. The zero Cursor is at the end of an empty buffer.
+// Copying allocates nothing, and the Cursor may be copied. The zero Cursor is at the end of an empty buffer.
 type Cursor struct {
 	base   unsafe.Pointer
 	layout loop

@@ -22,7 +22,7 @@ func (t *Type) fits(elem *Type, count int) bool {
 		}
 		period = elem.kind.Size()
 	}
-	if t.unit == elem && t.grain%period == 0 && step%period == 0 {
+	if t.unit == elem && divides(period, t.grain) && divides(period, step) {
 		return true
 	}
 	if known := t.fit.Load(); known != nil && known.elem == elem && count <= known.count {

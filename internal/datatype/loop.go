@@ -1,5 +1,7 @@
 package datatype
 
+import "sync/atomic"
+
 // A loop is count blocks, stride bytes apart. A block is a run of bytes or, if there is a body,
 // further loops. Bodies are shared between types and never changed.
 type loop struct {
@@ -40,20 +42,28 @@ func (l *loop) packedSize() int { return l.count * l.size }
 
 // repeat returns n copies of l, stride bytes apart, without a further level where it can.
 func (l loop) repeat(n, stride int) loop {
+	if extended, ok := l.extend(n, stride); ok {
+		return extended
+	}
+	return loop{count: n, stride: stride, size: l.packedSize(), body: bodyOf(l)}
+}
+
+// extend is repeat if that takes no further level. Otherwise it returns l and false.
+func (l loop) extend(n, stride int) (loop, bool) {
 	switch {
 	case n == 0 || l.size == 0:
-		return loop{}
+		return loop{}, true
 	case n == 1:
 	case l.isRun() && stride == l.size:
 		l.size *= n
 	case l.count == 1:
 		l.count, l.stride = n, stride
-	case stride%l.count == 0 && stride/l.count == l.stride:
+	case isProduct(stride, l.count, l.stride):
 		l.count *= n
 	default:
-		return loop{count: n, stride: stride, size: l.packedSize(), body: bodyOf(l)}
+		return l, false
 	}
-	return l
+	return l, true
 }
 
 // bodyOf returns the body that consists of l, which is not a run.
@@ -122,23 +132,23 @@ func (l loop) kindAt(offset int) Kind {
 	return l.kind
 }
 
-// A plan is the layout of one instance of a type and of two, from which that of any number
-// follows without allocating.
-type plan struct{ one, two loop }
-
-func newPlan(l loop, extent int) plan { return plan{l, l.repeat(2, extent)} }
+// A plan is the layout of one instance of a type, from which that of any number follows.
+type plan struct {
+	one    loop
+	extent int
+	nested atomic.Pointer[body] // of one, once several instances have needed a further level
+}
 
 func (p *plan) times(n int) loop {
-	l := p.two
-	switch {
-	case n == 0:
-		return loop{}
-	case n == 1:
+	if n == 1 {
 		return p.one
-	case l.isRun():
-		l.size = p.one.size * n
-	default:
-		l.count = l.count / 2 * n
 	}
-	return l
+	l, ok := p.one.extend(n, p.extent)
+	if ok {
+		return l
+	}
+	if p.nested.Load() == nil {
+		p.nested.CompareAndSwap(nil, bodyOf(l))
+	}
+	return loop{count: n, stride: p.extent, size: l.packedSize(), body: p.nested.Load()}
 }

@@ -4,7 +4,8 @@ import "slices"
 
 // A sequence collects loops in packing order and merges those that touch.
 type sequence struct {
-	body      // whose entries, once there are any, end in the one that holds the size
+	body           // whose entries, once there are any, end in the one that holds the size
+	only      loop // the first loop, for as long as there are no entries
 	keepKinds bool
 	blocks    int            // how many calls of add to expect
 	indices   map[loop]int32 // of the shapes, once they are many
@@ -29,7 +30,12 @@ func (s *sequence) add(l loop, disp int) {
 
 func (s *sequence) append(l loop) {
 	if s.entries == nil {
-		s.entries = make([]entry, 1, max(s.blocks, 1)+1)
+		if s.only.size == 0 {
+			s.only = l
+			return
+		}
+		s.entries = make([]entry, 1, max(s.blocks, 2)+1)
+		s.append(s.only)
 	}
 	n := s.len()
 	end := &s.entries[n]
@@ -78,7 +84,7 @@ func (s *sequence) sameKind(a, b Kind) bool { return !s.keepKinds || a == b }
 // finish returns the whole sequence as one loop, with evenly spaced stretches folded.
 func (s *sequence) finish() loop {
 	if s.entries == nil {
-		return loop{}
+		return s.only
 	}
 	kept := 0 // Folding works in place: it never writes beyond what it has read.
 	for i := 0; i < s.len(); kept++ {

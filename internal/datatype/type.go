@@ -22,21 +22,20 @@ type Type struct {
 	size  int
 	dense bool // any number of instances is one run of bytes
 	solid bool // one instance is one run of bytes
-	bytes plan // with neighbouring blocks merged whatever their kinds
-	typed plan // with kinds kept apart
+	kind  Kind
+	depth int32
+	bytes plan  // with neighbouring blocks merged whatever their kinds
+	typed *plan // with kinds kept apart; bytes, unless they differ
 
 	bounds
-	kind     Kind
 	elements int
 	external int // size in external32
-	depth    int
 
 	unit  *Type // the one predefined or Go type that this one repeats, if there is one
 	grain int   // divides the displacement of every unit
 	fit   atomic.Pointer[fit]
 
-	name     string
-	contents Contents
+	call call
 }
 
 // Byte is uninterpreted bytes.
@@ -52,9 +51,9 @@ func Named(name string, kind Kind) *Type {
 		kind:     kind,
 		elements: 1,
 		external: kinds[kind].external,
-		contents: Contents{Combiner: CombinerNamed},
+		call:     call{combiner: uint8(CombinerNamed)},
 	}
-	t.setLayout(element, element)
+	t.setLayout(element)
 	return t.asUnit(name)
 }
 
@@ -62,13 +61,14 @@ func Named(name string, kind Kind) *Type {
 func Pair(name string, value, index Kind) *Type {
 	v, i := Named(value.String(), value), Named(index.String(), index)
 	t := Struct([]int{1, 1}, []int{0, roundUp(v.size, i.align)}, []*Type{v, i})
-	t.contents = Contents{Combiner: CombinerNamed}
+	t.call = call{combiner: uint8(CombinerNamed)}
 	return t.asUnit(name)
 }
 
 // asUnit makes a type that nobody else has seen yet the unit of those built from it.
 func (t *Type) asUnit(name string) *Type {
-	t.name, t.unit, t.grain = name, t, 0
+	t.call.long = &longCall{t.SharedContents(), name}
+	t.unit, t.grain = t, 0
 	return t
 }
 
@@ -123,17 +123,17 @@ func (t *Type) String() string {
 	switch {
 	case t.Err() != nil:
 		return "invalid datatype"
-	case t.name != "":
-		return t.name
+	case t.unit == t:
+		return t.call.long.name
 	case t.unit != nil:
-		return fmt.Sprintf("%v of %v", t.contents.Combiner, t.unit)
+		return fmt.Sprintf("%v of %v", t.combiner(), t.unit)
 	}
-	return t.contents.Combiner.String()
+	return t.combiner().String()
 }
 
-func (t *Type) setLayout(bytes, typed loop) {
-	t.bytes = newPlan(bytes, t.Extent())
-	t.typed = newPlan(typed, t.Extent())
+func (t *Type) setLayout(bytes loop) {
+	t.bytes.one, t.bytes.extent = bytes, t.Extent()
+	t.typed = &t.bytes
 	t.solid = t.size == 0 || bytes.isRun()
-	t.dense = t.size == 0 || t.bytes.two.isRun()
+	t.dense = t.size == 0 || t.solid && t.size == t.Extent()
 }

@@ -289,3 +289,10 @@ func TestExternal32HasTheStandardsSizesAndFormats(t *testing.T) {
 		}
 	}
 }
+
+func TestSimpleConstructorsAllocateOnlyTheType(t *testing.T) {
+	double := datatype.Of[float64]()
+	if n := testing.AllocsPerRun(10, func() { double.Vector(16, 1, 4).Resized(0, 8).Dup() }); n > 3 {
+		t.Errorf("three types took %v allocations", n)
+	}
+}
