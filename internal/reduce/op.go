@@ -65,6 +65,12 @@ var names = [numCodes]string{
 
 func (op Op) String() string { return names[op.code] }
 
+// NumIndices bounds what Index returns.
+const NumIndices = int(numCodes)
+
+// Index returns a small number that differs between predefined operations, and is the same for all others.
+func (op Op) Index() int { return int(op.code) }
+
 // IsUser reports whether the operation is a function of the program's.
 func (op Op) IsUser() bool { return op.user != nil }
 

@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// Each function is func(dst, a, b unsafe.Pointer, size int), where size is a positive multiple of 32.
+// The loops in AVX2. Each is func(dst, a, b unsafe.Pointer, size int), where size is a positive multiple of 32.
 // OP sets Y0, which holds a, to a op b, with b in Y1. a is the first source in Intel's order, which
 // decides between two NaNs. Each vector is read before it is written, so dst may be a or b.
 
@@ -10,8 +10,11 @@
 	OP;                           \
 	VMOVDQU Y0, offset(DI)(AX*1)
 
-// The processor's own prefetcher stops at the end of each page.
+// The processor's own prefetcher stops at the end of each page. Nothing beyond the operands is fetched: it may be
+// what another rank is writing.
 #define AHEAD(base) PREFETCHT0 2048(base)(AX*1); PREFETCHT0 2112(base)(AX*1)
+
+#define FOUR(OP) STEP(OP, 0); STEP(OP, 32); STEP(OP, 64); STEP(OP, 96); ADDQ $128, AX
 
 #define KERNEL(OP) \
 	MOVQ dst+0(FP), DI;   \
@@ -19,21 +22,24 @@
 	MOVQ b+16(FP), DX;    \
 	MOVQ size+24(FP), CX; \
 	XORQ AX, AX;          \
-	MOVQ CX, BX;          \
-	ANDQ $-128, BX;       \
-	JZ   one;             \
+	LEAQ -2176(CX), BX;   \
+	JMP  far;             \
 	PCALIGN $32;          \
-four:                     \
+ahead:                    \
 	AHEAD(SI);            \
 	AHEAD(DX);            \
 	AHEAD(DI);            \
-	STEP(OP, 0);          \
-	STEP(OP, 32);         \
-	STEP(OP, 64);         \
-	STEP(OP, 96);         \
-	ADDQ $128, AX;        \
+	FOUR(OP);             \
+far:                      \
 	CMPQ AX, BX;          \
-	JB   four;            \
+	JLE  ahead;           \
+	LEAQ -128(CX), BX;    \
+	JMP  near;            \
+four:                     \
+	FOUR(OP);             \
+near:                     \
+	CMPQ AX, BX;          \
+	JLE  four;            \
 	JMP  check;           \
 one:                      \
 	STEP(OP, 0);          \
@@ -69,101 +75,101 @@ check:                    \
 
 #define ONE(INSTRUCTION) INSTRUCTION Y1, Y0, Y0
 
-TEXT ·sum8AVX2(SB), NOSPLIT, $0-32
+TEXT ·sum8Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPADDB))
 
-TEXT ·sum16AVX2(SB), NOSPLIT, $0-32
+TEXT ·sum16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPADDW))
 
-TEXT ·sum32AVX2(SB), NOSPLIT, $0-32
+TEXT ·sum32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPADDD))
 
-TEXT ·sum64AVX2(SB), NOSPLIT, $0-32
+TEXT ·sum64Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPADDQ))
 
-TEXT ·sumFloat32AVX2(SB), NOSPLIT, $0-32
+TEXT ·sumFloat32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VADDPS))
 
-TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-32
+TEXT ·sumFloat64Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VADDPD))
 
-TEXT ·prod16AVX2(SB), NOSPLIT, $0-32
+TEXT ·prod16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMULLW))
 
-TEXT ·prod32AVX2(SB), NOSPLIT, $0-32
+TEXT ·prod32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMULLD))
 
-TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-32
+TEXT ·prodFloat32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VMULPS))
 
-TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-32
+TEXT ·prodFloat64Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VMULPD))
 
-TEXT ·minInt8AVX2(SB), NOSPLIT, $0-32
+TEXT ·minInt8Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINSB))
 
-TEXT ·minInt16AVX2(SB), NOSPLIT, $0-32
+TEXT ·minInt16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINSW))
 
-TEXT ·minInt32AVX2(SB), NOSPLIT, $0-32
+TEXT ·minInt32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINSD))
 
-TEXT ·minUint8AVX2(SB), NOSPLIT, $0-32
+TEXT ·minUint8Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINUB))
 
-TEXT ·minUint16AVX2(SB), NOSPLIT, $0-32
+TEXT ·minUint16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINUW))
 
-TEXT ·minUint32AVX2(SB), NOSPLIT, $0-32
+TEXT ·minUint32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMINUD))
 
-TEXT ·maxInt8AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxInt8Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXSB))
 
-TEXT ·maxInt16AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxInt16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXSW))
 
-TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxInt32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXSD))
 
-TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxUint8Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXUB))
 
-TEXT ·maxUint16AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxUint16Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXUW))
 
-TEXT ·maxUint32AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxUint32Vector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPMAXUD))
 
-TEXT ·andAVX2(SB), NOSPLIT, $0-32
+TEXT ·andVector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPAND))
 
-TEXT ·orAVX2(SB), NOSPLIT, $0-32
+TEXT ·orVector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPOR))
 
-TEXT ·xorAVX2(SB), NOSPLIT, $0-32
+TEXT ·xorVector(SB), NOSPLIT, $0-32
 	KERNEL(ONE(VPXOR))
 
-TEXT ·minInt64AVX2(SB), NOSPLIT, $0-32
+TEXT ·minInt64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MIN_INT64)
 
-TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxInt64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MAX_INT64)
 
-TEXT ·minUint64AVX2(SB), NOSPLIT, $0-32
+TEXT ·minUint64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MIN_UINT64)
 
-TEXT ·maxUint64AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxUint64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MAX_UINT64)
 
-TEXT ·minFloat32AVX2(SB), NOSPLIT, $0-32
+TEXT ·minFloat32Vector(SB), NOSPLIT, $0-32
 	KERNEL(MIN_FLOAT32)
 
-TEXT ·maxFloat32AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxFloat32Vector(SB), NOSPLIT, $0-32
 	KERNEL(MAX_FLOAT32)
 
-TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-32
+TEXT ·minFloat64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MIN_FLOAT64)
 
-TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-32
+TEXT ·maxFloat64Vector(SB), NOSPLIT, $0-32
 	KERNEL(MAX_FLOAT64)

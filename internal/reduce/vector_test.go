@@ -38,7 +38,7 @@ func TestVectorAndPortableLoopsGiveIdenticalBits(t *testing.T) {
 		for op := range numCodes {
 			if both := &table[kind][op]; both.vector != nil {
 				compared++
-				for _, count := range []int{1, 3, 4, 7, 16, 17, 33, 127, 128, 161, 1001} {
+				for _, count := range []int{1, 3, 4, 7, 16, 17, 33, 127, 128, 161, 272, 1001, 2300} {
 					compareLoops(t, random, kind, op, count)
 				}
 			}
