@@ -20,35 +20,61 @@ func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](reduce.NoOp) }
 
 // Put writes src to a rank's elements from offset on. src must not change until the access is complete.
 func (w *Win[T]) Put(src []T, rank, offset int, opts ...Option) error {
-	if w != nil && w.plain && len(opts) == 0 {
-		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(src), len(there)) {
-			if len(src) == 1 {
-				there[offset] = src[0] // One element is not worth a call.
-			} else {
-				vector.Copy(raw.SliceBytes(there[offset:][:len(src)]), raw.SliceBytes(src))
-			}
-			return nil
-		}
+	switch there := w.mapped(rank, offset, len(src), opts); len(there) {
+	case 0:
+		return w.do("Put", &call[T]{window.Put, src, nil, rank, offset, nil}, opts)
+	case 1:
+		there[0] = src[0] // One element is not worth a call.
+	default:
+		vector.Copy(raw.SliceBytes(there), raw.SliceBytes(src))
 	}
-	return w.do("Put", &call[T]{window.Put, src, nil, rank, offset, nil}, opts)
+	return nil
 }
 
 // Get reads a rank's elements from offset on into dst, which is valid once the access is complete.
 func (w *Win[T]) Get(dst []T, rank, offset int, opts ...Option) error {
-	if w != nil && w.plain && len(opts) == 0 {
-		if there := elementsOf[T](w.window.Plain(rank)); within(offset, len(dst), len(there)) {
-			vector.Copy(raw.SliceBytes(dst), raw.SliceBytes(there[offset:][:len(dst)]))
-			return nil
-		}
+	if there := w.mapped(rank, offset, len(dst), opts); len(there) > 0 {
+		vector.Copy(raw.SliceBytes(dst), raw.SliceBytes(there))
+		return nil
 	}
 	return w.do("Get", &call[T]{window.Get, dst, nil, rank, offset, nil}, opts)
 }
 
-func within(offset, n, length int) bool { return uint(offset) < uint(length) && n <= length-offset }
+// mapped returns n of a rank's elements if they can be loaded and stored now. Otherwise, and while calls are being
+// recorded, it leaves the access to the general path.
+func (w *Win[T]) mapped(rank, offset, n int, opts []Option) []T {
+	if w == nil || !w.plain || len(opts) > 0 || trace.On() {
+		return nil
+	}
+	all := elementsOf[T](w.window.Mapped(rank))
+	if uint(offset) >= uint(len(all)) || n > len(all)-offset || !w.window.BeginAccess(rank) {
+		return nil
+	}
+	return all[offset:][:n]
+}
+
+// updateFor returns nil for an operation that the general path refuses.
+func (w *Win[T]) updateFor(op reduce.Op) *window.Update {
+	known := &w.updates[op.Index()]
+	u := known.Load()
+	if u == nil {
+		u = window.NewUpdate(op, w.elem)
+		known.Store(u)
+	}
+	return u
+}
 
 // Accumulate combines src into a rank's elements with a predefined operation or [Replace]. Each element is updated
 // atomically with respect to the other accumulating calls, and one rank's updates take effect in their order.
 func (w *Win[T]) Accumulate(src []T, rank, offset int, op mpi.Op[T], opts ...Option) error {
+	if inner := opOf(op); w.inner() != nil && inner != reduce.NoOp {
+		if u := w.updateFor(inner); u != nil {
+			if there := w.mapped(rank, offset, len(src), opts); len(there) > 0 {
+				w.window.Apply(u, rank, raw.SliceBytes(there), raw.SliceBytes(src), nil, nil)
+				return nil
+			}
+		}
+	}
 	return w.do("Accumulate", &call[T]{window.Accumulate, src, nil, rank, offset, op}, opts)
 }
 

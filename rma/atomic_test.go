@@ -4,9 +4,11 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/mpitest"
 	"github.com/muster-mpi/muster/rma"
 )
 
@@ -130,5 +132,58 @@ func TestWarmAccessesDoNotAllocate(t *testing.T) {
 				t.Errorf("%v allocations in each round", allocations)
 			}
 		})
+	})
+}
+
+// Bulk updates use plain loads and stores under a lock, and single ones use atomic instructions.
+func TestBulkAccumulatesAndSingleAtomicsExcludeEachOther(t *testing.T) {
+	everywhere(t, 3, func(t *testing.T, world *mpi.Comm) {
+		const n, turn = 8, 100 * time.Millisecond
+		w := must.Get(rma.Allocate[int64](world, n))(t)
+		ones, old, added := slices.Repeat([]int64{1}, n), make([]int64, n), make([]int64, n)
+		must.Do(t, w.LockAll(0), world.Barrier())
+		for step, start := 0, time.Now(); step%64 != 0 || time.Since(start) < turn; step++ {
+			at, count := step/2%n, 1
+			var err error
+			switch way := world.Rank()*2 + step%2; way {
+			case 0:
+				at, count, err = 0, n, w.Accumulate(ones, 0, 0, mpi.Sum)
+			case 1:
+				at, count, err = 0, n, w.GetAccumulate(ones, old, 0, 0, mpi.Sum)
+			case 2, 4:
+				_, err = w.FetchAndOp(1, 0, at, mpi.Sum)
+			case 3:
+				err = w.Accumulate(ones[:1], 0, at, mpi.Sum)
+			default:
+				seen := must.Get(w.FetchAndOp(0, 0, at, rma.NoOp))(t)
+				if must.Get(w.CompareAndSwap(seen+1, seen, 0, at))(t) != seen {
+					count = 0
+				}
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i := range count {
+				added[at+i]++
+			}
+		}
+		must.Do(t, w.UnlockAll(), mpi.Allreduce(world, added, added, mpi.Sum))
+		if world.Rank() == 0 {
+			wantEqual(t, w.Local(), added...)
+		}
+		must.Do(t, w.Free())
+	})
+}
+
+func TestLongFetchingAccumulateMayReturnItsResultInItsOperands(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		const n = 20_000 // more than is updated in one hold of the lock
+		w := must.Get(rma.Allocate[int64](world, n))(t)
+		values, old := ramp(n, 5), make([]int64, n)
+		must.Do(t, w.LockAll(0), w.Accumulate(ramp(n, 1), 0, 0, mpi.Sum), w.GetAccumulate(ramp(n, 2), old, 0, 0, mpi.Max))
+		must.Do(t, w.GetAccumulate(values, values, 0, 0, rma.Replace), w.UnlockAll())
+		wantEqual(t, old, ramp(n, 1)...)
+		wantEqual(t, values, ramp(n, 2)...)
+		wantEqual(t, w.Local(), ramp(n, 5)...)
 	})
 }

@@ -1,7 +1,10 @@
 package rma_test
 
 import (
+	"encoding/binary"
+	"os"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -41,5 +44,28 @@ func TestWindowsHoldNoDescriptors(t *testing.T) {
 		for range 300 {
 			must.Get(rma.Allocate[int](world, 1))(t)
 		}
+	}, mpitest.Over(mpitest.SharedMemory))
+}
+
+// isMapped reports whether this process has touched the page, or one near it.
+func isMapped(t *testing.T, p *byte) bool {
+	pages := must.Get(os.Open("/proc/self/pagemap"))(t)
+	defer pages.Close()
+	var entry [8]byte
+	must.Get(pages.ReadAt(entry[:], int64(uintptr(unsafe.Pointer(p)))/int64(os.Getpagesize())*8))(t)
+	return binary.NativeEndian.Uint64(entry[:])>>63 == 1
+}
+
+func TestEachRankTouchesItsOwnPartFirst(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		const n = 8 << 20 // The middle of a part is in no huge page of another's.
+		w := must.Get(rma.AllocateShared[byte](world, n))(t)
+		for rank := range world.Size() {
+			part := must.Get(w.SharedQuery(rank))(t)
+			if touched := isMapped(t, &part[n/2]); touched != (rank == world.Rank()) {
+				t.Errorf("rank %d has touched the part of rank %d: %v", world.Rank(), rank, touched)
+			}
+		}
+		must.Do(t, w.Free())
 	}, mpitest.Over(mpitest.SharedMemory))
 }

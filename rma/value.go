@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -16,9 +15,8 @@ import (
 func (w *Win[T]) FetchAndOp(value T, rank, offset int, op mpi.Op[T]) (T, error) {
 	inner := opOf(op)
 	if w != nil && w.counter && inner == reduce.Sum {
-		if words := elementsOf[uint64](w.window.Plain(rank)); within(offset, 1, len(words)) {
-			addend := *(*uint64)(unsafe.Pointer(&value))
-			old := atomic.AddUint64(&words[offset], addend) - addend
+		if there := w.mapped(rank, offset, 1, nil); len(there) > 0 {
+			old := w.window.FetchAndAdd(rank, (*uint64)(unsafe.Pointer(&there[0])), *(*uint64)(unsafe.Pointer(&value)))
 			return *(*T)(unsafe.Pointer(&old)), nil
 		}
 	}

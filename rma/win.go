@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/raw"
+	"github.com/muster-mpi/muster/internal/reduce"
 	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
@@ -21,8 +22,9 @@ type Win[T any] struct {
 	elem   *datatype.Type
 	// plain says that a put or get can be a copy of elements, and counter that a sum can be an atomic add.
 	plain, counter bool
-	attached       atomic.Int64         // the offsets that Attach has given out
-	spare          atomic.Pointer[[3]T] // for the operands of a call on single values
+	attached       atomic.Int64                                     // the offsets that Attach has given out
+	spare          atomic.Pointer[[3]T]                             // for the operands of a call on single values
+	updates        [reduce.NumIndices]atomic.Pointer[window.Update] // by operation, from its first use on
 }
 
 func (w *Win[T]) inner() *window.Window {
@@ -87,8 +89,8 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 		return nil, err
 	}
 	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
-	plain := elem.Dense() && made.Uniform() && !trace.On() // The short cuts record nothing.
-	return &Win[T]{window: made, elem: elem, plain: plain, counter: plain && integer && made.Atomic()}, nil
+	plain := elem.Dense() && made.Uniform()
+	return &Win[T]{window: made, elem: elem, plain: plain, counter: integer}, nil
 }
 
 // Free deletes the attributes and ends the window. Every rank calls it. While this rank has an epoch open, the error

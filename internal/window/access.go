@@ -32,27 +32,31 @@ type Access struct {
 	Op                      reduce.Op
 
 	// check sets these.
-	size    int // packed bytes to move
-	at      int // the byte of the target's memory that is Type's displacement zero
-	lo      int // the first byte of it that Type covers
-	element element
-	kernel  reduce.Kernel
-	mode    reduce.Mode
+	size int // packed bytes to move
+	at   int // the byte of the target's memory that is Type's displacement zero
+	lo   int // the first byte of it that Type covers
+	Update
 }
 
-// Plain returns a rank's memory if it may be loaded and stored now, and otherwise nil. It is small enough to be
-// inlined, so it leaves the first access after a fence to Do.
-func (w *Window) Plain(rank int) []byte {
+// Mapped returns a rank's memory if that is mapped here. It may be loaded and stored once BeginAccess agrees.
+func (w *Window) Mapped(rank int) []byte {
 	if uint(rank) < uint(len(w.targets)) {
-		if t := &w.targets[rank]; t.epoch.Load() >= started || w.fence.Load() == fencedAndUsed {
-			return t.memory
-		}
+		return w.targets[rank].memory
 	}
 	return nil
 }
 
-// Atomic reports whether aligned words of the memory that Plain returns are updated with processor atomics.
-func (w *Window) Atomic() bool { return w.own.sharedOnHost }
+// BeginAccess reports whether an epoch allows access to a rank of the window. After a fence it begins that epoch.
+func (w *Window) BeginAccess(rank int) bool {
+	if w.targets[rank].epoch.Load() >= started {
+		return true
+	}
+	state := w.fence.Load()
+	if state == fenced {
+		w.fence.CompareAndSwap(fenced, fencedAndUsed)
+	}
+	return state != unfenced
+}
 
 // Uniform reports whether the memory of every rank is whole steps of the same displacement unit.
 func (w *Window) Uniform() bool {
@@ -106,7 +110,7 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 		return h, w.Wrap(op, err)
 	}
 	switch {
-	case !w.allowsAccess(t):
+	case !w.BeginAccess(t.rank):
 		return h, w.communicate(op, func() error {
 			return t.refuse(errclass.RMASync, "no epoch allows access to rank %d: call Fence, Start or Lock first", t.rank)
 		})
@@ -177,6 +181,9 @@ func (a *Access) sends() bool {
 
 // contiguous reports whether the target's bytes are one run.
 func (a *Access) contiguous() bool {
+	if a.Type.Dense() {
+		return true
+	}
 	for _, length := range a.Type.Runs(a.Count, 0) {
 		return length == a.Count*a.Type.Size()
 	}
@@ -184,7 +191,7 @@ func (a *Access) contiguous() bool {
 }
 
 func (a *Access) header() recordHeader {
-	return recordHeader{command: command(a.Kind), element: a.element, mode: a.mode}
+	return recordHeader{command: command(a.Kind), element: a.element, mode: a.kernel.ThreadMode()}
 }
 
 // packOperands fills a record's operands with the size bytes from a packed offset on.
@@ -199,7 +206,9 @@ func (a *Access) packOperands(operands []byte, from, size int) {
 
 func (w *Window) accessDirectly(t *target, a *Access) {
 	if a.Kind != Put && a.Kind != Get {
-		w.updateDirectly(t, a)
+		if !w.updateInPlace(t, a) {
+			w.updateDirectly(t, a)
+		}
 		return
 	}
 	// Displacement zero may lie outside the memory, where the collector cannot be shown a pointer.
@@ -227,6 +236,32 @@ func (w *Window) accessDirectly(t *target, a *Access) {
 	default:
 		w.updateDirectly(t, a)
 	}
+}
+
+// updateInPlace makes an accumulating access whose buffers are each one run of bytes, and reports whether they are.
+func (w *Window) updateInPlace(t *target, a *Access) bool {
+	var operands, compare, old []byte
+	whole := a.contiguous()
+	if whole && a.sends() {
+		operands, whole = a.Origin.Bytes()
+	}
+	if whole && a.Kind != Accumulate {
+		old, whole = a.Result.Bytes()
+	}
+	if whole && a.Kind == CompareAndSwap {
+		compare, whole = a.Compare.Bytes()
+	}
+	// A result may replace its operand or what it is compared with, which must then be read first.
+	if !whole || len(old) > 0 && (overlap(old, operands) || overlap(old, compare)) {
+		return false
+	}
+	w.Apply(&a.Update, t.rank, t.memory[a.lo:][:a.size], operands, compare, old)
+	return true
+}
+
+func overlap(a, b []byte) bool {
+	p, q := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return p < q+uintptr(len(b)) && q < p+uintptr(len(a))
 }
 
 // updateDirectly cuts the access into records, and applies each as the target would.

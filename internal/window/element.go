@@ -33,12 +33,6 @@ var ops = []reduce.Op{
 	reduce.BitAnd, reduce.BitOr, reduce.BitXor,
 }
 
-// isWord reports whether the processor has atomics for the element. Every access to a location of one type must
-// decide alike, since atomics and the accumulate lock do not exclude each other.
-func (e element) isWord() bool {
-	return (e.unit == 4 || e.unit == 8) && e.index == datatype.NoKind && e.kind != datatype.NoKind
-}
-
 func isInteger(kind datatype.Kind) bool { return kind >= datatype.Int8 && kind <= datatype.Address }
 
 func isComparable(kind datatype.Kind) bool {
@@ -74,7 +68,6 @@ func (a *Access) findElement() (err error) {
 	if err != nil || a.size == 0 {
 		return err
 	}
-	a.mode = a.kernel.ThreadMode()
 	if a.sends() && a.Origin.Type.Kind() != a.Type.Kind() {
 		return errclass.New(errclass.Type, "the origin's %v and the target's %v have different elements", a.Origin.Type, a.Type)
 	}

@@ -57,18 +57,6 @@ const (
 	byLockAll
 )
 
-// allowsAccess reports whether an epoch allows access to the target.
-func (w *Window) allowsAccess(t *target) bool {
-	if t.epoch.Load() >= started {
-		return true
-	}
-	state := w.fence.Load()
-	if state == fenced {
-		w.fence.CompareAndSwap(fenced, fencedAndUsed)
-	}
-	return state != unfenced
-}
-
 // openAccessLocked describes the access epoch that is open, or returns "".
 func (w *Window) openAccessLocked() string {
 	switch {
@@ -117,29 +105,34 @@ func (w *Window) beginAccessLocked() error {
 	err := stillOpen(w.openAccessLocked())
 	if err == nil {
 		w.access = changing
-		w.fence.Store(unfenced)
+		if w.fence.Load() != unfenced {
+			w.fence.Store(unfenced)
+		}
 	}
 	return err
 }
 
 // Fence completes the accesses of all ranks, and allows new ones.
 func (w *Window) Fence(op string, assert Assert) error {
+	if err := w.enterLive(); err != nil {
+		return w.Wrap(op, err)
+	}
 	var failure error
-	if err := w.communicate(op, func() error {
-		if err := assert.within(NoPrecede | NoPut | NoStore | NoSucceed); err != nil {
-			return err
-		}
-		if w.fence.Load() != fencedAndUsed {
-			return stillOpen(w.openEpochLocked())
-		}
+	err := assert.within(NoPrecede | NoPut | NoStore | NoSucceed)
+	switch {
+	case err != nil:
+	case w.fence.Load() != fencedAndUsed:
+		err = stillOpen(w.openEpochLocked())
+	default:
 		failure = w.flushLocked(op, Remotely, w.busy...)
 		w.fence.Store(fenced)
-		return nil
-	}); err != nil {
-		return err
+	}
+	w.leave()
+	if err != nil {
+		return w.Wrap(op, err)
 	}
 	// An access that failed is no reason to keep the others waiting.
-	err := w.comm.Barrier(op)
+	err = w.comm.Barrier(op)
 	w.engine.Lock()
 	defer w.leave()
 	if err != nil || assert&NoSucceed != 0 {

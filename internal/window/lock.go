@@ -26,10 +26,8 @@ const (
 type controlBlock struct {
 	lock atomic.Uint64 // exclusiveBit, waitersBit, and below them the number of shared holders
 	_    [120]byte
-	// accumulateLock is held during an update of elements that the processor has no atomics for. It is the holder's
-	// rank plus one.
-	accumulateLock atomic.Uint32
-	_              [124]byte
+
+	accumulates accumulateLock
 }
 
 const (
@@ -97,25 +95,32 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	return w.communicate(op, func() error {
-		if err := assert.within(NoCheck); err != nil {
+	if err := w.enterLive(); err != nil {
+		return w.Wrap(op, err)
+	}
+	err := w.lockLocked(op, t, kind == LockExclusive, assert)
+	w.leave()
+	return w.Wrap(op, err)
+}
+
+func (w *Window) lockLocked(op string, t *target, exclusive bool, assert Assert) error {
+	if err := assert.within(NoCheck); err != nil {
+		return err
+	}
+	if w.locks == 0 {
+		if err := w.beginAccessLocked(); err != nil {
 			return err
 		}
-		if w.locks == 0 {
-			if err := w.beginAccessLocked(); err != nil {
-				return err
-			}
-			w.access = noAccess
-		} else if t.epoch.Load() != closed {
-			return t.refuse(errclass.RMASync, "rank %d is already locked", rank)
-		}
-		w.locks++
-		err := w.acquireLocked(op, t, kind == LockExclusive, assert)
-		if err != nil {
-			w.locks--
-		}
-		return err
-	})
+		w.access = noAccess
+	} else if t.epoch.Load() != closed {
+		return t.refuse(errclass.RMASync, "rank %d is already locked", t.rank)
+	}
+	w.locks++
+	err := w.acquireLocked(op, t, exclusive, assert)
+	if err != nil {
+		w.locks--
+	}
+	return err
 }
 
 func (w *Window) acquireLocked(op string, t *target, exclusive bool, assert Assert) error {
@@ -182,13 +187,33 @@ func (w *Window) Unlock(op string, rank int) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	return w.communicate(op, func() error {
-		if w.locks == 0 || t.epoch.Load() < unchecked {
-			return t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
+	err := w.enterLive()
+	if err != nil {
+		return w.Wrap(op, err)
+	}
+	switch state := t.epoch.Load(); {
+	case w.locks == 0 || state < unchecked:
+		err = t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
+	case t.direct && !t.needsFlush():
+		t.epoch.Store(closed)
+		if state != unchecked && t.control.unlock(state == heldExclusive) {
+			err = w.askToGrantLocked(op, t)
 		}
-		defer func() { w.locks-- }()
-		return w.unlockLocked(op, t)
-	})
+		w.locks--
+	default:
+		err = w.unlockLocked(op, t)
+		w.locks--
+	}
+	w.leave()
+	return w.Wrap(op, err)
+}
+
+// askToGrantLocked tells the owner of a lock that this rank has released it while requests were queued.
+func (w *Window) askToGrantLocked(op string, t *target) error {
+	t.epoch.Store(unlocking)
+	defer t.epoch.Store(closed)
+	w.sendCommandLocked(t, cmdGrant)
+	return w.flushLocked(op, Remotely, t)
 }
 
 // LockAll takes a shared lock on every rank. It goes in order of rank, so that two such calls cannot each wait

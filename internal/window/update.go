@@ -2,12 +2,11 @@ package window
 
 import (
 	"bytes"
-	"encoding/binary"
 	"sync"
-	"sync/atomic"
-	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/reduce"
+	"github.com/muster-mpi/muster/internal/vector"
 )
 
 // A scratch is the memory for applying one record.
@@ -48,126 +47,74 @@ func (s *scratch) apply(t *target, h *recordHeader, operands, old []byte) {
 		s.scatter(operands)
 	case h.command == cmdGet:
 		s.gather(old)
-	case t.sharedOnHost && h.element.isWord():
-		s.updateWords(t, h, operands, old)
+	case len(s.pieces) == 1 && s.window.tryAtomic(t, h.element, s.pieces[0], operands, operands[min(len(old), len(operands)):], old):
 	default:
-		s.window.lockAccumulates(t.control)
-		s.gather(old)
-		if updated := s.combine(h, operands, old); updated != nil {
-			s.scatter(updated)
-		}
-		t.control.accumulateLock.Store(0)
+		s.window.lockAccumulates(&t.control.accumulates)
+		s.combine(h, operands, old)
+		t.control.accumulates.unlock()
 	}
 }
 
-// combine returns what is to replace old, or nil if it stays.
-func (s *scratch) combine(h *recordHeader, operands, old []byte) []byte {
-	switch {
-	case h.element.op == opNoOp, h.command == cmdSwap && !bytes.Equal(old, operands[len(old):]):
-		return nil
-	case h.element.op == opReplace:
-		return operands[:len(old)]
-	}
-	updated := s.updated[:len(old)]
-	s.kernel.CombineIn(h.mode, updated, operands, old)
-	return updated
-}
-
-// lockAccumulates takes the accumulate lock. Its holders only work through one record, and wait for nothing, but one
-// may die.
-func (w *Window) lockAccumulates(c *controlBlock) {
-	for spins := 1; c.accumulateLock.Load() != 0 || !c.accumulateLock.CompareAndSwap(0, uint32(w.own.rank+1)); spins++ {
-		if spins%256 != 0 {
-			continue
-		}
-		if holder := c.accumulateLock.Load(); holder != 0 && w.comm.Owner().Table.IsDead(w.targets[holder-1].peer) {
-			c.accumulateLock.CompareAndSwap(holder, 0)
-		}
-		w.engine.Relax()
-	}
-}
-
-// updateWords uses atomics on the pieces that are aligned. Each piece is whole elements.
-func (s *scratch) updateWords(t *target, h *recordHeader, operands, old []byte) {
-	for _, piece := range s.pieces {
-		before := old[:len(piece)]
-		switch first := unsafe.Pointer(&piece[0]); {
-		case uintptr(first)%uintptr(h.element.unit) != 0:
-			s.window.lockAccumulates(t.control)
-			copy(before, piece)
-			copy(piece, s.combine(h, operands, before))
-			t.control.accumulateLock.Store(0)
-		case h.element.unit == 4:
-			updateAtomically[uint32](s, h, first, operands, before)
-		default:
-			updateAtomically[uint64](s, h, first, operands, before)
-		}
-		old, operands = old[len(piece):], operands[min(len(piece), len(operands)):]
-	}
-}
-
-func updateAtomically[W word](s *scratch, h *recordHeader, first unsafe.Pointer, operands, old []byte) {
-	size := int(unsafe.Sizeof(W(0)))
-	if h.element.op == opSum && isInteger(h.element.kind) {
-		for at := 0; at < len(old); at += size {
-			addend := get[W](operands[at:])
-			set(old[at:], add(unsafe.Add(first, at), addend)-addend)
-		}
+// combine is apply for an accumulating record, under the accumulate lock.
+func (s *scratch) combine(h *recordHeader, operands, old []byte) {
+	if len(s.pieces) == 1 && h.command == cmdAccumulate && h.element.op > opNoOp {
+		s.kernel.CombineIn(h.mode, s.pieces[0], operands, s.pieces[0])
 		return
 	}
-	// The kernel works on a snapshot of all the words, and again on each that has changed since.
-	for at := 0; at < len(old); at += size {
-		set(old[at:], load[W](unsafe.Add(first, at)))
+	s.gather(old)
+	switch {
+	case h.element.op == opNoOp, h.command == cmdSwap && !bytes.Equal(old, operands[len(old):]):
+	case h.element.op == opReplace:
+		s.scatter(operands[:len(old)])
+	default:
+		updated := s.updated[:len(old)]
+		s.kernel.CombineIn(h.mode, updated, operands, old)
+		s.scatter(updated)
 	}
-	updated := s.combine(h, operands, old)
-	for at := 0; at < len(updated); at += size {
-		place, before, after := unsafe.Add(first, at), old[at:at+size], get[W](updated[at:])
-		for !compareAndSwap(place, get[W](before), after) {
-			set(before, load[W](place))
-			// This reuses the start of updated, which is done with.
-			again := s.combine(h, operands[at:], before)
-			if again == nil {
-				break
-			}
-			after = get[W](again)
+}
+
+// An Update is a predefined operation on one type of element, ready to be applied to mapped memory.
+type Update struct {
+	element element
+	kernel  reduce.Kernel
+}
+
+// NewUpdate returns nil if the operation cannot accumulate the type.
+func NewUpdate(op reduce.Op, t *datatype.Type) *Update {
+	a := Access{Kind: GetAccumulate, Op: op, Type: t, Origin: datatype.Buffer{Type: t}, size: t.Size()}
+	if a.findElement() != nil {
+		return nil
+	}
+	return &a.Update
+}
+
+// lockedBytes bounds what is updated in one hold of the accumulate lock, so that other origins get their turns.
+const lockedBytes = 64 << 10
+
+// Apply combines operands into part of the memory that Mapped returned for a rank, with no copy in between. If old is
+// not empty it gets the earlier values. A compare-and-swap, of one element, also has compare.
+func (w *Window) Apply(u *Update, rank int, memory, operands, compare, old []byte) {
+	t := &w.targets[rank]
+	if u.element.hasAtomic() && w.tryAtomic(t, u.element, memory, operands, compare, old) {
+		return
+	}
+	for done, size := 0, 0; done < len(memory); done += size {
+		size = len(memory) - done
+		if size > lockedBytes {
+			size = lockedBytes - lockedBytes%int(u.element.unit)
 		}
+		part := memory[done:][:size]
+		w.lockAccumulates(&t.control.accumulates)
+		if len(old) > 0 {
+			vector.Copy(old[done:][:size], part)
+		}
+		switch {
+		case u.element.op == opNoOp, len(compare) > 0 && !bytes.Equal(part, compare):
+		case u.element.op == opReplace:
+			vector.Copy(part, operands[done:][:size])
+		default:
+			u.kernel.Reduce(operands[done:], part)
+		}
+		t.control.accumulates.unlock()
 	}
-}
-
-type word interface{ uint32 | uint64 }
-
-func get[W word](p []byte) W {
-	if unsafe.Sizeof(W(0)) == 4 {
-		return W(binary.NativeEndian.Uint32(p))
-	}
-	return W(binary.NativeEndian.Uint64(p))
-}
-
-func set[W word](p []byte, value W) {
-	if unsafe.Sizeof(value) == 4 {
-		binary.NativeEndian.PutUint32(p, uint32(value))
-	} else {
-		binary.NativeEndian.PutUint64(p, uint64(value))
-	}
-}
-
-func load[W word](place unsafe.Pointer) W {
-	if unsafe.Sizeof(W(0)) == 4 {
-		return W(atomic.LoadUint32((*uint32)(place)))
-	}
-	return W(atomic.LoadUint64((*uint64)(place)))
-}
-
-func add[W word](place unsafe.Pointer, addend W) W {
-	if unsafe.Sizeof(addend) == 4 {
-		return W(atomic.AddUint32((*uint32)(place), uint32(addend)))
-	}
-	return W(atomic.AddUint64((*uint64)(place), uint64(addend)))
-}
-
-func compareAndSwap[W word](place unsafe.Pointer, before, after W) bool {
-	if unsafe.Sizeof(before) == 4 {
-		return atomic.CompareAndSwapUint32((*uint32)(place), uint32(before), uint32(after))
-	}
-	return atomic.CompareAndSwapUint64((*uint64)(place), uint64(before), uint64(after))
 }

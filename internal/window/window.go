@@ -99,14 +99,19 @@ func (w *Window) Comm() *comm.Comm {
 }
 
 // Wrap names the call and the rank in err. It returns nil for nil.
-func (w *Window) Wrap(op string, err error) error { return w.Comm().Wrap(op, err) }
+func (w *Window) Wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return w.Comm().Wrap(op, err)
+}
 
 // enter takes the lock if the window can be used.
 func (w *Window) enter() error {
 	if w.null() {
 		return errNull
 	}
-	if err := w.comm.Lock(); errclass.Of(err) != errclass.Comm {
+	if err := w.comm.Lock(); err == nil || errclass.Of(err) != errclass.Comm {
 		return err
 	}
 	return errclass.New(errclass.Win, "the window has been freed")
