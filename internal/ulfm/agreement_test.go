@@ -13,6 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // A simulation delivers active messages and the news of deaths in any order that real ones could have. That reaches
@@ -209,5 +210,12 @@ func TestEndOfAnotherJobDisruptsOnlyThoseThatStillHoldIt(t *testing.T) {
 		if got := r.state.Disrupted(); got != held {
 			t.Errorf("with the communicator held: %v, Disrupted is %v", held, got)
 		}
+	}
+}
+
+func TestVotesOfTheLargestAgreementFitAnActiveMessage(t *testing.T) {
+	m := message{Votes: votes{Dead: newRankSet(mostAgreeing), Acknowledged: newRankSet(mostAgreeing)}}
+	if size := len(wire.Marshal(m)); size > p2p.MaxActivePayload {
+		t.Errorf("the message has %d bytes, and the limit is %d", size, p2p.MaxActivePayload)
 	}
 }

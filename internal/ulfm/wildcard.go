@@ -15,7 +15,7 @@ const (
 	StayPending WildcardRule = true  // it stays posted, and waiting for it returns ProcFailedPending
 )
 
-// A wildcard stands in for the messenger's request, in a rank that tolerates deaths or has met another job.
+// A wildcard stands in for the messenger's request, in a rank that tolerates deaths or has connected to another job.
 type wildcard struct {
 	request.Request
 	comm    *Comm
