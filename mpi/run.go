@@ -13,7 +13,7 @@ import (
 //
 // Under a launcher, an error or a panic in main ends the whole job with a message that names the rank, and Run
 // does not return. Without one the world has one rank, and Run returns that message as its error, unless the
-// process has met another job: then it exits too.
+// process has connected to another job: then it exits too.
 func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if main == nil {
 		return errclass.In("Run", errclass.New(errclass.Arg, "main is nil"))

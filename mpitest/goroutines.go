@@ -56,8 +56,8 @@ func (r localRun) run() {
 		finished()
 	}()
 
-	if trouble := r.supervise(running, job); trouble != nil {
-		r.fail(trouble)
+	if err := r.supervise(running, job); err != nil {
+		r.fail(err)
 		abort()
 	}
 	select {

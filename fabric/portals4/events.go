@@ -102,7 +102,7 @@ func (e *endpoint) fail(err error) {
 	}
 }
 
-// checkEvery is the time between two looks for trouble that no event reports.
+// checkEvery is the time between two looks for a failure that no event reports.
 const checkEvery = time.Millisecond
 
 func (e *endpoint) Poll(done func(offload.Op, int, error)) bool {

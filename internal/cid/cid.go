@@ -57,7 +57,7 @@ type Allocator struct {
 	sharedBase uint64 // where the ids start once other jobs may use them
 }
 
-// New returns an id that no other call returns, in any job that the rank has met.
+// New returns an id that no other call returns, in any job that the rank has connected to.
 func (a *Allocator) New() uint64 {
 	if a.Table.HasRemotes() {
 		return a.newShared()

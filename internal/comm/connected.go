@@ -26,8 +26,8 @@ func (c *Comm) SpansJobs() bool {
 	return slices.ContainsFunc(c.ranks.All.Members, c.owner.Table.IsRemote)
 }
 
-// enrol makes the session end together with the ranks of a communicator that has no parent.
-func (c *Comm) enrol(worldless bool) *Comm {
+// finalizeTogether makes the session end together with the ranks of a communicator that has no parent.
+func (c *Comm) finalizeTogether(worldless bool) *Comm {
 	companion := c.everyone()
 	if !c.ranks.Inter {
 		companion = c.newCompanion()

@@ -39,7 +39,7 @@ func (g *Group) CreateFromGroup(stringTag string, hints info.Info) (*Comm, error
 		return nil, g.session.Wrap(op, err)
 	}
 	made.hints, _ = knownHints(hints) // They have been checked.
-	return made.forProgram().enrol(worldless), nil
+	return made.forProgram().finalizeTogether(worldless), nil
 }
 
 // CheckFromGroup is the check of the arguments that the constructors from groups share.

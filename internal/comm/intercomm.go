@@ -17,7 +17,7 @@ func (s *Session) newInter(context uint64, local, remote *group.Group) *Comm {
 // NewInter returns the intercommunicator of c's group and another, on what their leaders have agreed: a pair of
 // context ids, and whether the sessions lack a world to end together by.
 func (c *Comm) NewInter(context uint64, remote *group.Group, worldless bool) *Comm {
-	return c.session.newInter(context, c.ranks.Local, remote).enrol(worldless)
+	return c.session.newInter(context, c.ranks.Local, remote).finalizeTogether(worldless)
 }
 
 // everyone returns the intracommunicator of all the ranks that call c's constructors. c must have been checked.

@@ -42,10 +42,10 @@ func Start(r *rank.Rank, launcher *pmi.Client, mpirun bool) *Manager {
 func managerOf(r *rank.Rank) (*Manager, error) {
 	switch m := thisProcess.Load(); {
 	case m == nil || m.rank != r:
-		return nil, errclass.New(errclass.UnsupportedOperation, "ranks that are goroutines cannot meet other jobs: run them as processes")
+		return nil, errclass.New(errclass.UnsupportedOperation, "ranks that are goroutines cannot connect to other jobs: run them as processes")
 	case r.Routes == nil:
 		return m, errclass.New(errclass.UnsupportedOperation,
-			"jobs cannot meet over the fabric %s: unset %s", param.Transport.In(r.Settings), param.Transport.Name)
+			"jobs cannot connect over the fabric %s: unset %s", param.Transport.In(r.Settings), param.Transport.Name)
 	default:
 		return m, nil
 	}

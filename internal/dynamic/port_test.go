@@ -166,7 +166,7 @@ func TestServerOutlivesAClientThatDies(t *testing.T) {
 
 var bereavedRoots = define("bereaved roots", func(world *mpi.Comm, args []string) {
 	port := need(world.Session().OpenPort(localOnly))
-	meet, c := map[string]func(*mpi.Comm, string, mpi.Info, int) (*mpi.Comm, error){
+	connect, c := map[string]func(*mpi.Comm, string, mpi.Info, int) (*mpi.Comm, error){
 		"Accept": (*mpi.Comm).Accept, "Connect": (*mpi.Comm).Connect,
 	}[args[0]], need(world.Dup())
 	need(world.Agree(1))
@@ -174,12 +174,12 @@ var bereavedRoots = define("bereaved roots", func(world *mpi.Comm, args []string
 	if world.Rank() == 2 {
 		time.AfterFunc(rootWaits, func() { ok(c.Revoke()) })
 	}
-	refused(mpi.ErrRevoked, "")(meet(c, port, nil, 0))
+	refused(mpi.ErrRevoked, "")(connect(c, port, nil, 0))
 	need(world.Agree(1))
 	if world.Rank() == 2 {
 		time.AfterFunc(rootWaits, func() { ok(syscall.Kill(os.Getpid(), syscall.SIGKILL)) })
 	}
-	refused(mpi.ErrProcFailed, "rank 2")(meet(world, port, nil, 0))
+	refused(mpi.ErrProcFailed, "rank 2")(connect(world, port, nil, 0))
 	same(need(world.Shrink()).Size(), 2)
 })
 
@@ -192,8 +192,8 @@ func TestRevocationOrDeathEndsTheRootsWaitAtAPort(t *testing.T) {
 	}
 }
 
-// Rank 1 stands for one whose Accept was cut short by the trouble, and which so has nothing to disconnect.
-var halfMet = define("half met", func(world *mpi.Comm, args []string) {
+// Rank 1 stands for one whose Accept was cut short by the fault, and which so has nothing to disconnect.
+var halfConnected = define("half connected", func(world *mpi.Comm, args []string) {
 	made := need(world.Dup())
 	need(world.Agree(1))
 	switch rank := world.Rank(); {
@@ -210,10 +210,10 @@ var halfMet = define("half met", func(world *mpi.Comm, args []string) {
 })
 
 func TestDisconnectWaitsForNobodyAfterADeathOrRevocation(t *testing.T) {
-	for _, trouble := range []string{"death", "revocation"} {
-		t.Run(trouble, func(t *testing.T) {
+	for _, fault := range []string{"death", "revocation"} {
+		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			launched(t, launch.Job{FaultTolerant: true, Testing: true}, 3, nil, halfMet, trouble).succeeds(t, "has left")
+			launched(t, launch.Job{FaultTolerant: true, Testing: true}, 3, nil, halfConnected, fault).succeeds(t, "has left")
 		})
 	}
 }
@@ -229,7 +229,7 @@ var jilted = define("jilted", func(world *mpi.Comm, _ []string) {
 	refused(mpi.ErrProcFailed, "has ended")(world.Accept(port, nil, 0))
 })
 
-func TestDeathOfTheOtherRootInAMeetingIsAFailedProcess(t *testing.T) {
+func TestDeathOfTheOtherRootInAHandshakeIsAFailedProcess(t *testing.T) {
 	t.Parallel()
 	launched(t, launch.Job{}, 2, nil, jilted).succeeds(t)
 }

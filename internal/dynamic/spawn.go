@@ -119,7 +119,7 @@ func ConnectToParents(s *comm.Session) {
 		err = parent.SetName("MPI_COMM_PARENT")
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "a spawned process cannot meet its parents:", err)
+		fmt.Fprintln(os.Stderr, "a spawned process cannot connect to its parents:", err)
 		if param.FaultTolerant.In(settings) {
 			os.Exit(1) // The parents may go on.
 		}

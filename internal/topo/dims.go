@@ -96,13 +96,13 @@ func (s *factorSearch) consider(factors []int) {
 	if len(factors) == s.count {
 		shortest = factors[s.count-1]
 	}
-	if spread := factors[0] - shortest; spread < s.spread || spread == s.spread && stouter(factors, s.best) {
+	if spread := factors[0] - shortest; spread < s.spread || spread == s.spread && moreEven(factors, s.best) {
 		s.best, s.spread = slices.Clone(factors), spread
 	}
 }
 
-// stouter breaks a tie in favour of the factors whose shortest sides are longer.
-func stouter(a, b []int) bool {
+// moreEven breaks a tie in favour of the factors whose smallest ones are larger.
+func moreEven(a, b []int) bool {
 	if len(a) != len(b) {
 		return len(a) > len(b)
 	}

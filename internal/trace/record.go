@@ -12,8 +12,8 @@ type Kind uint8
 const (
 	Started   Kind = iota // Time, the job's Name, the host in Detail
 	Offset                // mpirun's clock is ahead of the rank's by Time, give or take Length
-	CallBegun             // Time, Lane, the call's Name, the communicator's in Detail
-	CallEnded             // Time, Lane
+	CallBegun             // Time, Thread, the call's Name, the communicator's in Detail
+	CallEnded             // Time, Thread
 	Sent                  // Time, the peer's Name and Rank, Context, Source, Tag, Bytes
 	Received              // Time, Context, Source, Tag, Bytes
 	CallsMade             // since the last of this Name: their Count and Length
@@ -26,7 +26,7 @@ const (
 type Record struct {
 	Kind                 Kind
 	Name, Detail         string
-	Time, Length, Lane   int64
+	Time, Length, Thread int64
 	Rank, Count          int64
 	Context, Source, Tag int64
 	Bytes, Total         int64
@@ -36,7 +36,7 @@ type Record struct {
 const longestText = 512
 
 func (r *Record) numbers() [10]*int64 {
-	return [...]*int64{&r.Time, &r.Length, &r.Lane, &r.Rank, &r.Count, &r.Context, &r.Source, &r.Tag, &r.Bytes, &r.Total}
+	return [...]*int64{&r.Time, &r.Length, &r.Thread, &r.Rank, &r.Count, &r.Context, &r.Source, &r.Tag, &r.Bytes, &r.Total}
 }
 
 // Append adds the record to a frame.

@@ -79,8 +79,9 @@ type Recorder struct {
 	peers            map[*proc.Peer]*peerCounters
 	earliest, latest int64 // readings of the clock
 
-	// Calls that run at once each have a lane, so that the calls of a lane never overlap.
-	lanes   []lane
+	// Calls that run at once each take the first free thread, so that the calls of one never overlap. These are the
+	// timeline's threads, not the system's.
+	threads []thread
 	running int
 	counted int64 // the time up to which counters.Inside is complete
 
@@ -93,13 +94,13 @@ type callCounters struct{ count, time int64 }
 
 type peerCounters struct{ total, unreported Volume }
 
-type lane struct {
-	counts  *callCounters // nil while the lane is free
+type thread struct {
+	counts  *callCounters // nil while the thread is free
 	counted int64
 
 	call, object string
 	begun        int64
-	row          int64 // one more than its number in the timeline, which counts the lanes as they appear there
+	row          int64 // one more than its number in the timeline, which counts the threads as they appear there
 }
 
 // nowLocked never repeats a reading, so that events keep their order in a timeline.
@@ -122,7 +123,7 @@ func (r *Recorder) advanceLocked() int64 {
 // A Span is a call that is running.
 type Span struct {
 	recorder *Recorder
-	lane     int
+	thread   int
 }
 
 // A Named is the communicator or window of a call.
@@ -144,14 +145,14 @@ func (r *Recorder) Begin(call string, object Named) Span {
 	counts := entry(&r.calls, call)
 	counts.count++
 	r.counters.Calls++
-	free := slices.IndexFunc(r.lanes, func(l lane) bool { return l.counts == nil })
+	free := slices.IndexFunc(r.threads, func(th thread) bool { return th.counts == nil })
 	if free < 0 {
-		free, r.lanes = len(r.lanes), append(r.lanes, lane{})
+		free, r.threads = len(r.threads), append(r.threads, thread{})
 	}
-	now, l := r.advanceLocked(), &r.lanes[free]
-	*l = lane{counts: counts, counted: now, call: call, object: name, begun: now, row: l.row}
+	now, th := r.advanceLocked(), &r.threads[free]
+	*th = thread{counts: counts, counted: now, call: call, object: name, begun: now, row: th.row}
 	r.running++
-	r.stream.addCall(l)
+	r.stream.addCall(th)
 	return Span{r, free}
 }
 
@@ -160,12 +161,12 @@ func (s Span) End() {
 	r := s.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, l := r.advanceLocked(), &r.lanes[s.lane]
-	l.counts.time += now - l.counted
-	l.counts = nil
+	now, th := r.advanceLocked(), &r.threads[s.thread]
+	th.counts.time += now - th.counted
+	th.counts = nil
 	r.running--
 	if r.stream.hasTimeline() {
-		r.stream.add(&Record{Kind: CallEnded, Time: now, Lane: l.row - 1})
+		r.stream.add(&Record{Kind: CallEnded, Time: now, Thread: th.row - 1})
 	}
 }
 

@@ -24,7 +24,7 @@ type Uplink struct {
 type stream struct {
 	Uplink
 	frame []byte
-	rows  int64 // the lanes that have appeared in the timeline
+	rows  int64 // the threads that have appeared in the timeline
 }
 
 func (s *stream) hasTimeline() bool { return s != nil && s.Timeline }
@@ -43,16 +43,16 @@ func (s *stream) add(record *Record) {
 	}
 }
 
-// addCall puts the start of a lane's call in the timeline, if there is one.
-func (s *stream) addCall(l *lane) {
+// addCall puts the start of a thread's call in the timeline, if there is one.
+func (s *stream) addCall(th *thread) {
 	if !s.hasTimeline() {
 		return
 	}
-	if l.row == 0 {
+	if th.row == 0 {
 		s.rows++
-		l.row = s.rows
+		th.row = s.rows
 	}
-	s.add(&Record{Kind: CallBegun, Time: l.begun, Lane: l.row - 1, Name: l.call, Detail: l.object})
+	s.add(&Record{Kind: CallBegun, Time: th.begun, Thread: th.row - 1, Name: th.call, Detail: th.object})
 }
 
 func (s *stream) flush() {
@@ -87,9 +87,9 @@ func (r *Recorder) Stream(uplink Uplink) {
 	if compared {
 		s.add(&offset)
 	}
-	for i := range r.lanes {
-		if l := &r.lanes[i]; l.counts != nil {
-			s.addCall(l)
+	for i := range r.threads {
+		if th := &r.threads[i]; th.counts != nil {
+			s.addCall(th)
 		}
 	}
 	s.flush()
@@ -125,10 +125,10 @@ func (r *Recorder) Flush() {
 		return
 	}
 	now := r.advanceLocked()
-	for i := range r.lanes {
-		if l := &r.lanes[i]; l.counts != nil {
-			l.counts.time += now - l.counted
-			l.counted = now
+	for i := range r.threads {
+		if th := &r.threads[i]; th.counts != nil {
+			th.counts.time += now - th.counted
+			th.counted = now
 		}
 	}
 	for name, counts := range r.calls {

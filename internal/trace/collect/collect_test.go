@@ -188,7 +188,7 @@ func TestUnreceivedMessagesDoNotPileUp(t *testing.T) {
 func TestNonsenseEndsTheRecordingOfItsRankOnly(t *testing.T) {
 	whole := (&record{Kind: trace.CallBegun, Name: "Send"}).Append(nil)
 	frames := [][]byte{{200}, whole[:3], whole[:len(whole)-2], slices.Concat(whole, whole)}
-	for _, r := range []record{{Kind: trace.CallEnded}, {Kind: trace.CallBegun, Lane: -1}, {Kind: trace.SentTo, Rank: 2}} {
+	for _, r := range []record{{Kind: trace.CallEnded}, {Kind: trace.CallBegun, Thread: -1}, {Kind: trace.SentTo, Rank: 2}} {
 		frames = append(frames, r.Append(nil))
 	}
 	for _, frame := range frames {

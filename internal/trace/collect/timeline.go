@@ -8,7 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
-// A timeline shows each rank as a process, and each of its lanes as a thread.
+// A timeline shows each rank as a process, with a row for each thread of its recorder.
 type timeline struct {
 	file      *file
 	origin    int64
@@ -23,13 +23,13 @@ type rowID struct{ process, thread int64 }
 // A track is the rows of one rank.
 type track struct {
 	process    int64
-	lanes      []lane
+	threads    []thread
 	running    int
 	messageRow rowID // for messages that belong to no one call; zero until there is one
 	latest     int64
 }
 
-type lane struct {
+type thread struct {
 	rowID
 	call, communicator string
 	begun              int64
@@ -83,18 +83,18 @@ func (t *timeline) take(r *rank, receiver address, record *trace.Record) bool {
 			end{t.rowOfMessage(r), t.timeOf(r, record.Time), r.address, record.Kind == trace.Sent})
 		return true
 	}
-	if record.Lane == int64(len(track.lanes)) {
-		track.lanes = append(track.lanes, lane{rowID: t.addRow(r, laneName(len(track.lanes)))})
+	if record.Thread == int64(len(track.threads)) {
+		track.threads = append(track.threads, thread{rowID: t.addRow(r, threadName(len(track.threads)))})
 	}
-	if uint64(record.Lane) >= uint64(len(track.lanes)) {
+	if uint64(record.Thread) >= uint64(len(track.threads)) {
 		return false
 	}
-	switch l := &track.lanes[record.Lane]; {
-	case record.Kind == trace.CallBegun && !l.busy:
-		*l = lane{l.rowID, record.Name, record.Detail, t.next(r, record.Time), true}
+	switch th := &track.threads[record.Thread]; {
+	case record.Kind == trace.CallBegun && !th.busy:
+		*th = thread{th.rowID, record.Name, record.Detail, t.next(r, record.Time), true}
 		track.running++
-	case record.Kind == trace.CallEnded && l.busy:
-		t.call(l, t.next(r, record.Time), "")
+	case record.Kind == trace.CallEnded && th.busy:
+		t.call(th, t.next(r, record.Time), "")
 		track.running--
 	default:
 		return false
@@ -102,8 +102,8 @@ func (t *timeline) take(r *rank, receiver address, record *trace.Record) bool {
 	return true
 }
 
-func laneName(lane int) string {
-	if lane == 0 {
+func threadName(thread int) string {
+	if thread == 0 {
 		return "calls"
 	}
 	return "concurrent calls"
@@ -113,8 +113,8 @@ func laneName(lane int) string {
 func (t *timeline) rowOfMessage(r *rank) rowID {
 	track := &r.track
 	for i := 0; track.running == 1; i++ {
-		if track.lanes[i].busy {
-			return track.lanes[i].rowID
+		if track.threads[i].busy {
+			return track.threads[i].rowID
 		}
 	}
 	if track.messageRow == (rowID{}) {
@@ -123,20 +123,20 @@ func (t *timeline) rowOfMessage(r *rank) rowID {
 	return track.messageRow
 }
 
-func (t *timeline) call(l *lane, ended int64, remark string) {
-	f := t.file.open("X", l.call+remark, l.rowID).raw(`,"ts":`).time(l.begun).raw(`,"dur":`).time(ended - l.begun)
-	if l.communicator != "" {
-		f.raw(`,"args":{"communicator":`).text(l.communicator).raw("}")
+func (t *timeline) call(th *thread, ended int64, remark string) {
+	f := t.file.open("X", th.call+remark, th.rowID).raw(`,"ts":`).time(th.begun).raw(`,"dur":`).time(ended - th.begun)
+	if th.communicator != "" {
+		f.raw(`,"args":{"communicator":`).text(th.communicator).raw("}")
 	}
 	f.raw("}")
-	l.busy = false
+	th.busy = false
 }
 
 // endTrack shows the calls that never returned, up to the rank's last record.
 func (t *timeline) endTrack(r *rank) {
-	for i := range r.track.lanes {
-		if l := &r.track.lanes[i]; l.busy && !t.truncated {
-			t.call(l, t.next(r, r.alive), " (unfinished)")
+	for i := range r.track.threads {
+		if th := &r.track.threads[i]; th.busy && !t.truncated {
+			t.call(th, t.next(r, r.alive), " (unfinished)")
 		}
 	}
 }
