@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/p2p"
 )
 
 // Every rank ends with identical bits: an element is either computed by one rank and passed on, or by several from
@@ -88,11 +87,7 @@ func (s *schedule) allreduceRecursiveDoubling(t team, dst, src []byte) {
 func (s *schedule) allreduceRing(t team, dst, src []byte) {
 	c := evenOffsets(len(src), s.kernel.Unit(), t.size)
 	s.reduceRing(t, src, c, func(piece int) []byte { return c.pieces(dst, piece, piece+1) })
-	gathering := len(s.steps)
 	s.allgatherRing(t, func(piece int) datatype.Buffer { return bytesBuffer(c.pieces(dst, piece, piece+1)) })
-	for i := gathering; i < len(s.steps); i++ {
-		s.steps[i].mode = p2p.Crossing
-	}
 }
 
 // reduceRing passes each piece round the ring, gathering an operand at each member, until it is complete at its own.

@@ -176,7 +176,7 @@ func (s *schedule) post(step *step) {
 	case step.action == sends:
 		sent := messenger.TrySend(peer, envelope, step.src)
 		if !sent {
-			s.track(messenger.Send(peer, envelope, step.src, step.mode))
+			s.track(messenger.Send(peer, envelope, step.src, p2p.Standard))
 		}
 	case step.action == receives:
 		s.track(messenger.Recv(peer, envelope, step.dst))

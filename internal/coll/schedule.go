@@ -23,8 +23,7 @@ const (
 
 type step struct {
 	action    action
-	endsRound bool     // the next step waits for every message so far
-	mode      p2p.Mode // of a send
+	endsRound bool // the next step waits for every message so far
 	peer      *proc.Peer
 	envelope  p2p.Envelope // but for the tag
 	dst, src  datatype.Buffer

@@ -38,7 +38,6 @@ type Mode uint8
 const (
 	Standard    Mode = iota // when the buffer has been read
 	Synchronous             // and the receive has started
-	Crossing                // Standard, from a rank that is meanwhile busy receiving as much as it sends
 )
 
 // SinkAlignment divides the offset of every piece that a Sink is given.

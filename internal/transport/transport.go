@@ -57,6 +57,7 @@ type SingleCopy interface {
 	Expose(memory []byte) Region
 	// Reaches reports whether a copy to or from the region is worth trying. It is false after one was denied.
 	Reaches(remote Region) bool
+	// Read and Write may be called without the lock, by several goroutines, and after the peer is lost.
 	Read(dst []byte, src Region, offset int) error
 	Write(dst Region, offset int, src []byte) error
 	// ChunkCounters returns a word shared with the peer for each direction: its inbound word is our outbound one.

@@ -34,3 +34,21 @@ func WillWrite(memory []byte)
 //
 //go:noescape
 func copyBlocks(dst, src *byte, size int)
+
+// copyNonTemporal is Copy with stores that go past the caches. The slices do not overlap, and have at least 256 bytes.
+func copyNonTemporal(dst, src []byte) {
+	if !cpu.X86.HasAVX2 {
+		copy(dst, src)
+		return
+	}
+	head := int(-uintptr(unsafe.Pointer(&dst[0])) % 64)
+	body := (len(src) - head) &^ 127
+	copy(dst[:head], src)
+	copy(dst[head+body:len(src)], src[head+body:])
+	streamBlocks(&dst[head], &src[head], body)
+}
+
+// streamBlocks is copyBlocks with non-temporal stores.
+//
+//go:noescape
+func streamBlocks(dst, src *byte, size int)

@@ -8,3 +8,5 @@ func Copy(dst, src []byte) { copy(dst, src) }
 
 // WillWrite is a hint to the processor that this architecture goes without.
 func WillWrite([]byte) {}
+
+func copyNonTemporal(dst, src []byte) { copy(dst, src) }

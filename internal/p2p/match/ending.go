@@ -70,6 +70,7 @@ func (m *Messenger) Withdraw(cause error, selected func(context uint64, r *reque
 }
 
 // Lose fails everything that depends on a peer that is gone. What it has sent whole can still be received.
+// An operation that is pinned by a copy fails when that is over.
 func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	p := m.peer(process)
 	if p.lost != nil {
@@ -87,12 +88,12 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 		s.abandon(cause)
 	}
 	for s := range m.sendIDs.all {
-		if s.peer == p {
+		if s.peer == p && !s.split.pinned {
 			s.abandon(cause)
 		}
 	}
 	for r := range m.receiveIDs.all {
-		if r.peer == p {
+		if r.peer == p && !r.split.pinned {
 			r.Status.SetErr(cause)
 			r.finishTransfer()
 		}

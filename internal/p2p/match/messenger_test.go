@@ -10,9 +10,7 @@ import (
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
-	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
-	"github.com/muster-mpi/muster/internal/transport"
 )
 
 func buffer(size int) datatype.Buffer { return datatype.FromBytes(make([]byte, size)) }
@@ -156,34 +154,5 @@ func TestRequestIsRecycledAfterTheLastEndingInEitherOrder(t *testing.T) {
 	held.Drop()
 	if start() != held {
 		t.Error("not reused after its last ending")
-	}
-}
-
-// exposing is a link that can copy, and says that every buffer is in the given place.
-type exposing struct {
-	transport.SingleCopy
-	region transport.Region
-}
-
-func (e exposing) Expose([]byte) transport.Region { return e.region }
-
-func TestCrossingSendIsStreamedOnlyInPlaceOfAKernelCopyOnItsOwnCore(t *testing.T) {
-	private, shared := transport.Region{Address: 8}, transport.Region{Address: 8, Heap: 1}
-	for _, c := range []struct {
-		mode        p2p.Mode
-		policy      progress.WaitPolicy
-		place, want transport.Region
-	}{
-		{p2p.Crossing, progress.OwnCore, private, transport.Region{}},
-		{p2p.Crossing, progress.OwnCore, shared, shared},
-		{p2p.Crossing, progress.SharedCore, private, private},
-		{p2p.Standard, progress.OwnCore, private, private},
-	} {
-		engine := progress.New(c.policy, 0)
-		s := send{m: &Messenger{engine: engine}, peer: &peer{singleCopy: exposing{region: c.place}}, buf: buffer(1000), mode: c.mode}
-		if got := s.region(); got != c.want {
-			t.Errorf("%+v: the RTS has %v", c, got)
-		}
-		engine.Stop(nil)
 	}
 }

@@ -62,6 +62,9 @@ func accepts(recv, send p2p.Envelope) bool {
 
 func (m *model) step(from, to int) (frame, bool) {
 	f, ok := m.network.step(from, to)
+	if f.kind == kindData && to != from {
+		m.pathsTaken["stream"]++
+	}
 	switch {
 	case !ok || to != 0:
 	case f.kind <= kindRTS:
@@ -103,7 +106,7 @@ func (m *model) send(t *rapid.T) {
 	for i := 0; i < len(s.data); i += 7 {
 		s.data[i] = byte(1 + len(m.sends) + i)
 	}
-	mode := rapid.SampledFrom([]p2p.Mode{p2p.Standard, p2p.Synchronous, p2p.Crossing}).Draw(t, "mode")
+	mode := rapid.SampledFrom([]p2p.Mode{p2p.Standard, p2p.Synchronous}).Draw(t, "mode")
 	from := s.envelope.Source
 	s.buf = bytes.Clone(s.data)
 	buf := datatype.FromBytes(s.buf)
@@ -247,9 +250,9 @@ func TestMatchingAndCancelAgreeWithNaiveModel(t *testing.T) {
 
 func TestInlineAndSingleCopyPathsAgreeWithNaiveModel(t *testing.T) {
 	const twoChunks = 2 * smallestChunk
-	taken := checkModel(t, true, 0, 8, 8, testEagerLimit+1, smallestSingleCopy, twoChunks-5, twoChunks+5)
+	taken := checkModel(t, true, 0, 8, 8, testEagerLimit+1, smallestSingleCopy, twoChunks+5, 2*smallestUnlocked+5)
 	t.Logf("paths taken: %v", taken)
-	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write"} {
+	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write", "stream"} {
 		if taken[path] == 0 {
 			t.Errorf("no run took the path %q", path)
 		}
@@ -269,7 +272,7 @@ func checkModel(t *testing.T, sharesAHost bool, sizes ...int) map[string]int {
 			"receive": m.receive,
 			"forward": func(t *rapid.T) { m.step(rank.Draw(t, "from"), 0) },
 			"back":    func(t *rapid.T) { m.step(0, rank.Draw(t, "to")) },
-			"poll":    func(t *rapid.T) { m.ranks[rank.Draw(t, "rank")].Poll() },
+			"poll":    func(t *rapid.T) { m.poll(rank.Draw(t, "rank")) },
 			"settle":  func(*rapid.T) { m.settle(m.step) },
 			"cancel": func(t *rapid.T) {
 				if i := rapid.IntRange(0, 8).Draw(t, "age"); i%2 == 0 && i/2 < len(m.sends) {
@@ -287,11 +290,11 @@ func checkModel(t *testing.T, sharesAHost bool, sizes ...int) map[string]int {
 			actions["deny"] = func(t *rapid.T) { m.denyNext = rapid.SampledFrom([]string{"", "read", "write"}).Draw(t, "deny") }
 			actions["answer"] = func(t *rapid.T) { // Without it a sender would seldom hear in time to help.
 				sender := rank.Draw(t, "sender")
-				m.ranks[0].Poll()
+				m.poll(0)
 				for range 3 {
 					m.step(0, sender)
 				}
-				m.ranks[sender].Poll()
+				m.poll(sender)
 			}
 		}
 		t.Repeat(actions)

@@ -22,6 +22,7 @@ type network struct {
 	denyNext    string   // "read" or "write": the next such copy fails
 	pathsTaken  map[string]int
 	sharesAHost bool
+	duringCopy  func(path string)
 }
 
 type frame struct {
@@ -103,6 +104,10 @@ func (l hostLink) ChunkCounters() (inbound, outbound *atomic.Uint64) {
 }
 
 func (n *network) copy(path string, dst, src []byte) error {
+	if during := n.duringCopy; during != nil && len(src) >= smallestUnlocked {
+		n.duringCopy = nil
+		during(path)
+	}
 	if n.denyNext == path {
 		n.denyNext = ""
 		n.pathsTaken["denied "+path]++
@@ -134,8 +139,18 @@ func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
 				return wires[p.Rank], nil
 			},
 		}))
+		engine.Halt(nil) // Only the test polls, and the engine is left to run tasks.
 	}
 	return n
+}
+
+// poll advances a rank's work once, with the tasks that this starts.
+func (n *network) poll(rank int) bool {
+	m := n.ranks[rank]
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	worked := m.Poll()
+	return m.engine.Progress() || worked
 }
 
 // step delivers the oldest frame of one wire and returns it.
@@ -158,8 +173,8 @@ func (n *network) step(from, to int) (f frame, ok bool) {
 func (n *network) settle(step func(from, to int) (frame, bool)) {
 	for moved := true; moved; {
 		moved = false
-		for from, m := range n.ranks {
-			moved = m.Poll() || moved
+		for from := range n.ranks {
+			moved = n.poll(from) || moved
 			for to := range n.ranks {
 				_, ok := step(from, to)
 				moved = moved || ok

@@ -5,6 +5,7 @@ import (
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/vector"
 )
 
 // framesPerPoll bounds how long one peer's stream keeps the rank from reading its own frames.
@@ -30,6 +31,7 @@ type peer struct {
 	copies   list.List[receive]
 	round    uint32 // of the inbound chunk counter
 	helping  *send
+	producer vector.Producer // fills the pieces of streams
 }
 
 type control struct {
@@ -148,16 +150,7 @@ func (p *peer) advance() bool {
 		}
 		worked = true
 	}
-	// Our own receives come first: when both sides have data to move, each then copies what it is about to use.
-	if r := p.copies.First(); r != nil {
-		r.copyChunk()
-		return true
-	}
-	if p.helping != nil {
-		p.helping.helpWithChunk()
-		return true
-	}
-	return worked
+	return p.advanceCopies() || worked
 }
 
 func (p *peer) flushControls() bool {

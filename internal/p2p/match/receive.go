@@ -209,8 +209,7 @@ func (r *receive) fetch() {
 	r.id = r.m.receiveIDs.assign(r)
 	switch {
 	case p.process == r.m.table.Self && r.sink == nil:
-		datatype.Copy(r.buf, r.m.sendIDs.operation(r.rts.id).buf)
-		r.finishCopy()
+		r.m.runCopy((*selfCopy)(r), r.Status.Bytes())
 	case r.canSingleCopy():
 		r.queueCopy()
 	default:

@@ -189,8 +189,9 @@ func (s *send) startStream(receiver requestID, size int) {
 // streamPiece reports false if the link is full.
 func (s *send) streamPiece() bool {
 	p, size := s.peer, pieceSize
+	data, contiguous := s.buf.Bytes()
 	if p.network != nil {
-		if data, contiguous := s.buf.Bytes(); contiguous {
+		if contiguous {
 			return s.streamZeroCopy(data)
 		}
 		size = networkPieceSize
@@ -199,7 +200,13 @@ func (s *send) streamPiece() bool {
 	if !ok {
 		return false
 	}
-	s.remaining -= s.cursor.Pack(space)
+	if offset := s.cursor.Offset(); contiguous && p.singleCopy != nil {
+		p.producer.Copy(space, data[offset:][:len(space)])
+		s.cursor.Seek(offset + len(space))
+	} else {
+		s.cursor.Pack(space)
+	}
+	s.remaining -= len(space)
 	p.link.Commit(kindData, transport.Header{Context: s.receiver})
 	if s.remaining == 0 {
 		s.endStream()

@@ -3,8 +3,9 @@ package match
 import (
 	"sync/atomic"
 
-	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p/list"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -12,11 +13,18 @@ import (
 // into chunks and asks the sender to help. Each side takes chunks from a shared word, so a sender that is busy
 // only means that the receiver copies them all. The sender reports in a frame when its chunks are finished, and
 // neither request ends before that, even after an error. If any copy is denied, the message is streamed instead.
+//
+// A long chunk is copied without the lock. Meanwhile its operation is pinned: only the copier may end it. Cancel and
+// Revoke leave a matched message alone anyway, and the receiver's answer waits for the sender's report.
 
 const (
 	smallestSingleCopy = 16 << 10 // below this the system call costs more than the second copy
 	smallestChunk      = 16 << 10
 	largestChunk       = 512 << 10
+	// largestExchanged is the longest message that is streamed when its receiver has sends of its own under way. The
+	// sender is then likely to be busy too, and two system calls on each side cost more than the second copies.
+	largestExchanged = 64 << 10
+	smallestUnlocked = 64 << 10 // a shorter copy is over before another goroutine could wake up
 )
 
 // A split is one side's view of a split copy.
@@ -32,9 +40,12 @@ type split struct {
 	fromFront bool
 	mine      int
 	failed    bool
+	offset    int  // of the chunk that was taken last
+	pinned    bool // that chunk has not been copied yet
 
 	// Only the receiver uses these.
 	inCopies list.Node[receive]
+	polled   bool // since its own half was copied, for a request to help that has come meanwhile
 	closed   bool // no chunk is left to take
 	theirs   int  // chunks that the sender has taken and not reported; negative if the report came first
 }
@@ -52,12 +63,12 @@ func (s *split) isOpen(word uint64) bool {
 	return uint32(word>>32) == s.round && int(uint32(word)) < s.chunks
 }
 
-// takeChunk returns the next chunk of this side and its offset.
-func (s *split) takeChunk() (chunk []byte, offset int, ok bool) {
+// takeChunk takes the next chunk of this side, if one is left, and pins the operation.
+func (s *split) takeChunk() bool {
 	for {
 		word := s.counter.Load()
 		if !s.isOpen(word) {
-			return nil, 0, false
+			return false
 		}
 		if s.counter.CompareAndSwap(word, word+1) {
 			break
@@ -68,8 +79,67 @@ func (s *split) takeChunk() (chunk []byte, offset int, ok bool) {
 		place = s.chunks - 1 - s.mine
 	}
 	s.mine++
-	offset = place * s.chunk
-	return s.memory[offset:min(offset+s.chunk, len(s.memory))], offset, true
+	s.offset, s.pinned = place*s.chunk, true
+	return true
+}
+
+// taken returns the memory of the chunk that was taken last.
+func (s *split) taken() []byte { return s.memory[s.offset:min(s.offset+s.chunk, len(s.memory))] }
+
+// runCopy runs a short copy at once, and a long one as a task, which may let go of the lock.
+func (m *Messenger) runCopy(task progress.Task, size int) {
+	if size < smallestUnlocked {
+		task.Run()
+	} else {
+		m.engine.Defer(task)
+	}
+}
+
+// unlockedIfLong is how a task of runCopy moves its data.
+func (m *Messenger) unlockedIfLong(size int, move func() error) error {
+	if size >= smallestUnlocked {
+		m.engine.Unlock()
+		defer m.engine.Lock()
+	}
+	return move()
+}
+
+// A selfCopy is the task of a receive whose message is from its own rank. Only its answer can end the send.
+type selfCopy receive
+
+func (task *selfCopy) Run() {
+	r := (*receive)(task)
+	src := r.m.sendIDs.operation(r.rts.id).buf
+	_ = r.m.unlockedIfLong(r.Status.Bytes(), func() error {
+		datatype.Copy(r.buf, src)
+		return nil
+	})
+	r.finishCopy()
+}
+
+// advanceCopies starts at most one chunk, and reports whether there was anything to do. When both sides have data to
+// move, each copies its half of what it receives, then its half of what it sends, and only then the other's half.
+func (p *peer) advanceCopies() bool {
+	r, s := p.copies.First(), p.helping
+	if r != nil && r.split.pinned || s != nil && s.split.pinned {
+		return false // Another goroutine is copying, and will poll again.
+	}
+	switch {
+	case r != nil && r.split.counter == nil && r.prefersStream():
+		p.copies.Remove(&r.split.inCopies)
+		r.sendCTS()
+	case r != nil && (r.split.counter == nil || 2*r.split.mine < r.split.chunks):
+		r.copyChunk()
+	case s != nil:
+		s.helpWithChunk()
+	case r == nil:
+		return false
+	case !r.split.polled:
+		r.split.polled = true
+	default:
+		r.copyChunk()
+	}
+	return true
 }
 
 // region returns where the receiver may copy the data from, or the zero Region if it should ask for a stream.
@@ -78,12 +148,13 @@ func (s *send) region() transport.Region {
 	if !contiguous || s.peer.singleCopy == nil {
 		return transport.Region{}
 	}
-	region := s.peer.singleCopy.Expose(data)
-	// One side alone takes longer to copy through the kernel than both through the ring, if both are running.
-	if s.mode == p2p.Crossing && region.Heap == 0 && !s.m.engine.Oversubscribed() {
-		return transport.Region{}
-	}
-	return region
+	return s.peer.singleCopy.Expose(data)
+}
+
+// prefersStream is asked in a poll and not at the match, so that the program has started both halves of an exchange.
+// A stream needs the sender to be running, and a copy from its shared heap needs no system call.
+func (r *receive) prefersStream() bool {
+	return r.Status.Bytes() <= largestExchanged && r.m.sendIDs.inUse() > 0 && r.rts.region.Heap == 0 && !r.m.engine.Oversubscribed()
 }
 
 func (r *receive) canSingleCopy() bool {
@@ -125,11 +196,35 @@ func (r *receive) copyChunk() {
 	if s.counter == nil {
 		r.openCopy()
 	}
-	// After a failure the remaining chunks are taken and not copied, which keeps the sender off them.
-	if chunk, offset, ok := s.takeChunk(); ok && !s.failed {
-		s.failed = r.peer.singleCopy.Read(chunk, s.remote, offset) != nil
+	if s.takeChunk() {
+		r.m.runCopy((*chunkRead)(r), len(s.taken()))
+	} else {
+		r.closeCopyIfTaken()
 	}
-	if !s.isOpen(s.counter.Load()) {
+}
+
+// A chunkRead is the task of a receive that has taken a chunk.
+type chunkRead receive
+
+func (task *chunkRead) Run() {
+	r := (*receive)(task)
+	s, link := &r.split, r.peer.singleCopy
+	// After a failure the remaining chunks are taken and not copied, which keeps the sender off them.
+	if chunk := s.taken(); !s.failed && r.peer.lost == nil {
+		err := r.m.unlockedIfLong(len(chunk), func() error { return link.Read(chunk, s.remote, s.offset) })
+		s.failed = s.failed || err != nil
+	}
+	s.pinned = false
+	if cause := r.peer.lost; cause != nil {
+		r.Status.SetErr(cause)
+		r.finishTransfer()
+		return
+	}
+	r.closeCopyIfTaken()
+}
+
+func (r *receive) closeCopyIfTaken() {
+	if s := &r.split; !s.isOpen(s.counter.Load()) {
 		r.peer.copies.Remove(&s.inCopies)
 		s.closed = true
 		s.theirs += s.chunks - s.mine
@@ -171,10 +266,29 @@ func (s *send) startHelping(receiver requestID, help helpRequest) {
 }
 
 func (s *send) helpWithChunk() {
-	if chunk, offset, ok := s.split.takeChunk(); ok {
-		s.split.failed = s.peer.singleCopy.Write(s.split.remote, offset, chunk) != nil
+	if s.split.takeChunk() {
+		s.m.runCopy((*chunkWrite)(s), len(s.split.taken()))
+	} else {
+		s.stopHelping()
 	}
-	if s.split.failed || !s.split.isOpen(s.split.counter.Load()) {
+}
+
+// A chunkWrite is the task of a send that has taken a chunk.
+type chunkWrite send
+
+func (task *chunkWrite) Run() {
+	s := (*send)(task)
+	p, split, link := s.peer, &s.split, s.peer.singleCopy
+	if chunk := split.taken(); p.lost == nil {
+		split.failed = s.m.unlockedIfLong(len(chunk), func() error { return link.Write(split.remote, split.offset, chunk) }) != nil
+	}
+	split.pinned = false
+	switch {
+	case p.lost != nil:
+		s.abandon(p.lost)
+	case p.helping != s: // The receiver has asked for help with its next message meanwhile.
+		s.reportHelp()
+	case split.failed || !split.isOpen(split.counter.Load()):
 		s.stopHelping()
 	}
 }
@@ -183,7 +297,14 @@ func (s *send) stopHelping() {
 	if s.peer.helping != s {
 		return
 	}
-	s.peer.helping, s.split.memory = nil, nil
+	s.peer.helping = nil
+	if !s.split.pinned {
+		s.reportHelp()
+	}
+}
+
+func (s *send) reportHelp() {
+	s.split.memory = nil
 	if s.split.mine > 0 {
 		report := transport.Header{Context: s.receiver, Label: uint64(s.split.mine), Tag: asTag(s.split.failed)}
 		s.peer.sendControl(kindHelped, report, nil)

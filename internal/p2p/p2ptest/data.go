@@ -13,7 +13,7 @@ func messagesOfEverySizeArriveWhole(r *rank) {
 	for _, size := range []int{0, 1, 8, 16, 17, 200, 4000, 4097, 16<<10 - 1, 16 << 10, 16<<10 + 1, 64<<10 + 1, 1<<20 + 3} {
 		for step := range Ranks { // to itself too
 			to, from := (r.self+step)%Ranks, (r.self+Ranks-step)%Ranks
-			for _, mode := range []p2p.Mode{p2p.Standard, p2p.Crossing} {
+			for _, mode := range []p2p.Mode{p2p.Standard, p2p.Synchronous} {
 				sending := r.Send(r.world[to], r.envelope(r.self, size), datatype.FromBytes(pattern(r.self, size)), mode)
 				r.expect(from, size, pattern(from, size))
 				r.wait(sending)

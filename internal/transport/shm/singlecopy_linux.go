@@ -3,6 +3,7 @@ package shm
 import (
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -15,9 +16,10 @@ import (
 // peerMemory is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
 type peerMemory struct {
 	pid      int
-	denied   bool
+	denied   atomic.Bool
 	dead     atomic.Bool // its pid may be somebody else's by now
 	heapFile *os.File
+	copying  sync.Mutex // keeps heap mapped
 	heap     []byte
 }
 
@@ -46,13 +48,15 @@ func (l *link) ChunkCounters() (inbound, outbound *atomic.Uint64) {
 }
 
 func (r *peerMemory) Reaches(region transport.Region) bool {
-	return region.Heap != 0 || !r.denied && r.pid != 0
+	return region.Heap != 0 || !r.denied.Load() && r.pid != 0
 }
 
 func (r *peerMemory) Read(dst []byte, src transport.Region, offset int) error {
 	if src.Heap == 0 {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
 	}
+	r.copying.Lock()
+	defer r.copying.Unlock()
 	memory, err := r.inHeap(int(src.Heap-1)+offset, len(dst))
 	if err == nil {
 		vector.Copy(dst, memory)
@@ -64,6 +68,8 @@ func (r *peerMemory) Write(dst transport.Region, offset int, src []byte) error {
 	if dst.Heap == 0 {
 		return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
 	}
+	r.copying.Lock()
+	defer r.copying.Unlock()
 	memory, err := r.inHeap(int(dst.Heap-1)+offset, len(src))
 	if err == nil {
 		vector.Copy(memory, src)
@@ -84,7 +90,7 @@ func (r *peerMemory) copyThroughKernel(call uintptr, local []byte, address uint6
 	switch {
 	case errno != 0:
 		// A fault concerns one buffer, such as device memory. Anything else is the kernel's policy.
-		r.denied = errno != unix.EFAULT
+		r.denied.Store(errno != unix.EFAULT)
 		return errno
 	case int(copied) != len(local):
 		return io.ErrShortWrite
@@ -105,7 +111,10 @@ func (r *peerMemory) inHeap(offset, size int) ([]byte, error) {
 }
 
 func (r *peerMemory) closeHeap() {
+	r.copying.Lock()
+	defer r.copying.Unlock()
 	unmap(r.heap)
+	r.heap = nil // A later copy fails to map the closed file.
 	if r.heapFile != nil {
 		r.heapFile.Close()
 	}

@@ -154,7 +154,7 @@ func (t *Transport) link(peer *proc.Peer) *link {
 	l := t.links[peer]
 	if l == nil {
 		l = &link{t: t, peer: peer, fast: t.Engine.FastPath().Link(peer.Index), inSocket: -1, outSocket: -1}
-		l.denied = !t.CrossProcessCopy
+		l.denied.Store(!t.CrossProcessCopy)
 		t.links[peer] = l
 	}
 	return l
