@@ -138,6 +138,11 @@ func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Ha
 	return c.irecv(op, buf, source, tag, ulfm.StayPending)
 }
 
+// IrecvLocked starts a receive that the C library's front has checked.
+func (c *Comm) IrecvLocked(op string, buf datatype.Buffer, source, tag int) *request.Request {
+	return c.beginRecvLocked(op, buf, buf, source, tag, ulfm.StayPending)
+}
+
 func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) request.Handle {
 	if err := c.lockForRecv(source, tag); err != nil {
 		return request.Refused(c.recvSite(op, source, tag).Wrap(err))

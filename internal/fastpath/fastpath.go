@@ -9,8 +9,8 @@
 //
 // # The lock
 //
-// Rank.Lock guards every field that is not atomic. C takes it by a compare-and-swap from Free to Held, and enters Go if
-// that fails. It releases it by a swap with Free, and if that returns Wanted, calls progress.Engine.WakeContender.
+// Rank.Lock guards every field that is not atomic. C takes it by a compare-and-swap to HeldByFront, and enters Go if that
+// fails. It releases it by a swap with Free or Deferred, and if that returns Wanted, calls progress.Engine.WakeContender.
 // A spinning holder gives the lock up when it reads Wanted. All atomic operations are sequentially consistent.
 //
 // # Finding the link
@@ -63,12 +63,15 @@ func (a Address[T]) Pointer() *T { return *(**T)(unsafe.Pointer(&a)) }
 const (
 	Free int32 = iota
 	Held
-	Wanted // held, and somebody may be parked
+	Wanted      // held, and somebody may be parked
+	HeldByFront // held by C, and so not for long
+	Deferred    // free, and whoever takes it in Go must first post the receives that C has deferred
 )
 
 // The bits of Rank.Slow.
 const (
-	Traced uint32 = 1 << iota // calls and messages are being counted
+	Traced  uint32 = 1 << iota // calls and messages are being counted
+	AnyLost                    // a peer is gone, which concerns only the calls that name any source
 )
 
 // The bits of Rank.Work.
@@ -91,6 +94,8 @@ type Rank struct {
 	Work uint32 // reasons to poll, other than a cell that has come
 	// Oversubscribed is 1 if the rank competes with others for its core.
 	Oversubscribed uint32
+	// TimerSet is true while the background goroutine is due to take the lock, so that C may defer a receive.
+	TimerSet bool
 	// Epoch grows with whatever may make a communicator unfit: a revocation, a session's end, the engine's failure.
 	Epoch uint64
 	Polls uint64 // by the program; while it grows, the background goroutine keeps away

@@ -13,7 +13,6 @@ type background struct {
 	doorbell, quit, exited chan struct{}
 
 	timer            *time.Timer
-	timerSet         bool
 	interval         time.Duration
 	seenProgramPolls uint64
 	stopped          bool
@@ -54,7 +53,7 @@ func (e *Engine) Stop(cause error) {
 
 func (e *Engine) setTimer() {
 	if !e.stopped {
-		e.timerSet, e.seenProgramPolls = true, e.fast.Polls
+		e.fast.TimerSet, e.seenProgramPolls = true, e.fast.Polls
 		e.timer.Reset(e.interval)
 	}
 }
@@ -77,7 +76,7 @@ func (e *Engine) runBackground() {
 }
 
 func (e *Engine) tick() {
-	e.timerSet = false
+	e.fast.TimerSet = false
 	if e.fast.Polls == e.seenProgramPolls && e.poller == nil {
 		e.interval = shortestInterval
 		e.pollInBackground()

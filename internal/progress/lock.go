@@ -11,6 +11,9 @@ import (
 type lock struct {
 	fast  fastpath.State // has the lock's word
 	retry chan struct{}  // holds at most one token, which sends a parked goroutine to try again
+
+	// PostDeferred posts the receives that C has deferred. It is called with the lock held, before anything else is done.
+	PostDeferred func()
 }
 
 // Lock takes the rank's lock.
@@ -21,13 +24,32 @@ func (l *lock) Lock() {
 }
 
 func (l *lock) contend() {
+	was := fastpath.Deferred
+	taken := l.fast.Lock.CompareAndSwap(was, fastpath.Held)
+	if !taken {
+		was = l.await()
+	}
+	if was == fastpath.Deferred {
+		l.PostDeferred()
+	}
+}
+
+func isFree(state int32) bool { return state == fastpath.Free || state == fastpath.Deferred }
+
+// await takes the lock, and returns the state that it found.
+func (l *lock) await() int32 {
 	const spins = 200 // about the length of one call's work
-	for l.fast.Lock.Swap(fastpath.Wanted) != fastpath.Free {
-		for i := 0; i < spins && l.fast.Lock.Load() != fastpath.Free; i++ {
+	for {
+		was := l.fast.Lock.Swap(fastpath.Wanted)
+		if isFree(was) {
+			return was
+		}
+		for i := 0; i < spins && !isFree(l.fast.Lock.Load()); i++ {
 			continue
 		}
-		if l.fast.Lock.Swap(fastpath.Wanted) == fastpath.Free {
-			return
+		was = l.fast.Lock.Swap(fastpath.Wanted)
+		if isFree(was) {
+			return was
 		}
 		<-l.retry
 	}

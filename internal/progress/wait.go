@@ -169,7 +169,7 @@ func (w *Waiter) notify() {
 // Unlock releases the lock. Whoever held it may have left work behind, so it first makes sure that parked waiters will
 // be woken, and that the background goroutine advances pending operations.
 func (e *Engine) Unlock() {
-	if len(e.parked) > 0 || e.fast.Pending > 0 && !e.timerSet {
+	if len(e.parked) > 0 || e.fast.Pending > 0 && !e.fast.TimerSet {
 		e.handOverPolling()
 	}
 	e.lock.Unlock()

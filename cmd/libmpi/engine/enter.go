@@ -9,6 +9,7 @@ import "C"
 import (
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/memcheck"
 	"github.com/muster-mpi/muster/cmd/libmpi/internal/stack"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/trace"
 )
@@ -24,6 +25,18 @@ func muster_engine_enter(entry C.int, words, up C.intptr_t) C.int {
 		return C.int(enterRecorded(int(entry), at[frame](int(words)), at[upcall](int(up))))
 	}
 	return C.int(entries[entry](at[frame](int(words)), at[upcall](int(up))))
+}
+
+//export muster_engine_settle
+func muster_engine_settle(entry C.int, due, up C.intptr_t) C.int {
+	r := thisRank.Load()
+	r.Engine.WakeContender()
+	if link := at[fastpath.Link](int(due)); link != nil {
+		r.Engine.Lock()
+		defer r.Engine.Unlock()
+		r.Matcher().Settle(link)
+	}
+	return MPI_SUCCESS
 }
 
 //export muster_engine_refuse_null

@@ -1956,12 +1956,11 @@ func enterBsendInit(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Buffered)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Buffered)
 	return c.finish(err)
 }
 
@@ -1970,12 +1969,11 @@ func enterBsendInitC(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Buffered)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Buffered)
 	return c.finish(err)
 }
 
@@ -2328,12 +2326,11 @@ func enterRecvInit(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := RecvInit(&c, p1, a[3], a[4], p4)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := RecvInit(&c, p1, a[3], a[4], p4, p5)
 	return c.finish(err)
 }
 
@@ -2342,12 +2339,11 @@ func enterRecvInitC(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := RecvInit(&c, p1, a[3], a[4], p4)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := RecvInit(&c, p1, a[3], a[4], p4, p5)
 	return c.finish(err)
 }
 
@@ -2380,12 +2376,11 @@ func enterRsendInit(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Ready)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Ready)
 	return c.finish(err)
 }
 
@@ -2394,12 +2389,11 @@ func enterRsendInitC(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Ready)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Ready)
 	return c.finish(err)
 }
 
@@ -2432,12 +2426,11 @@ func enterSendInit(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Standard)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Standard)
 	return c.finish(err)
 }
 
@@ -2446,12 +2439,11 @@ func enterSendInitC(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Standard)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Standard)
 	return c.finish(err)
 }
 
@@ -2538,12 +2530,11 @@ func enterSsendInit(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Synchronous)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Synchronous)
 	return c.finish(err)
 }
 
@@ -2552,12 +2543,11 @@ func enterSsendInitC(a *frame, up *upcall) int {
 	c.requireStarted()
 	p1 := c.buffer(Data{Address(a[0]), a[1], Handle(a[2])})
 	p4 := c.engineComm(Handle(a[5]))
-	c.require(a[6], "request")
+	p5 := pointer[Handle](&c, a[6], "request")
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := SendInit(&c, p1, a[3], a[4], p4, comm.Synchronous)
-	c.putPersistent(at[Handle](a[6]), r0, nil)
+	err := SendInit(&c, p1, a[3], a[4], p4, p5, comm.Synchronous)
 	return c.finish(err)
 }
 

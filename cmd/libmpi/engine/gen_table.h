@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x2da0b0ebu
+#define MUSTER_TABLE 0x1b6026e9u
 
 enum {
 	MUSTER_ENTRY_Abort,

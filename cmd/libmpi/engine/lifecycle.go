@@ -62,6 +62,7 @@ func join() (*rank, error) {
 	r := &rank{p, comm.Sessionless(p.Rank).NewSelfLocked()}
 	thisRank.Store(r)
 	shareRank(rankInJob())
+	shareRankLocked(r)
 	return r, nil
 }
 

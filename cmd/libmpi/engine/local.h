@@ -1,6 +1,7 @@
 // What the front and the engine share.
 #pragma once
 
+#include "gen_fastpath.h"
 #include "gen_table.h"
 #include "../include/mpi.h"
 
@@ -11,6 +12,10 @@
 enum { MUSTER_UNSTARTED, MUSTER_INITIALIZED, MUSTER_FINALIZED };
 
 enum { MUSTER_INDEX_BITS = 24, MUSTER_CHUNK_BITS = 10, MUSTER_CHUNK = 1 << MUSTER_CHUNK_BITS };
+enum { MUSTER_LAST_GENERATION = (1 << (31 - MUSTER_INDEX_BITS)) - 1 };
+
+// Nothing is mapped below this address, where the sentinels such as MPI_IN_PLACE lie.
+enum { MUSTER_FIRST_ADDRESS = 4096 };
 
 struct muster_layout {
 	int32_t size, extent;
@@ -18,6 +23,7 @@ struct muster_layout {
 
 struct muster_comm {
 	int32_t handle, rank, size; // The handle is zero while the slot is free.
+	const struct fast_comm *fast; // null until the engine has had a point-to-point call
 };
 
 // The engine writes this, and the front answers from it.
@@ -28,6 +34,43 @@ struct muster_state {
 	int32_t errors_return; // MPI_COMM_WORLD has a handler that is not fatal
 	struct muster_layout layouts[MUSTER_CHUNK];                          // of the predefined datatypes, by handle
 	struct muster_comm *comms[1 << (MUSTER_INDEX_BITS - MUSTER_CHUNK_BITS)]; // in chunks, like the table of handles
+};
+
+// The states of a muster_request. Only the holder of the rank's lock may end MUSTER_DEFERRED, and only the program's call
+// with the handle may end the others.
+enum {
+	MUSTER_UNUSED,
+	MUSTER_IN_ENGINE,
+	MUSTER_INACTIVE, // persistent, and the front may start it
+	MUSTER_DEFERRED, // a receive that the matcher has not seen
+	MUSTER_SENT,     // complete, but it can still be cancelled
+	MUSTER_DONE,
+};
+
+struct muster_request {
+	int32_t state, handle; // An unused one keeps its last handle.
+	struct muster_request *next; // while it is deferred
+	uint64_t serial;             // once it is sent
+	struct fast_link *link;
+	uint64_t context;
+	intptr_t buffer, comm;
+	int32_t size, peer, tag;
+	int32_t status_source, status_tag, status_bytes;
+	const char *name; // of the call that made it
+	int8_t receives, persistent;
+};
+
+// Requests are taken in turn, and a call gives up after MUSTER_TRIES that are in use.
+enum { MUSTER_FRONT_REQUESTS = MUSTER_CHUNK / 2, MUSTER_TRIES = 8 };
+
+// The state of the fast calls, beside that of internal/fastpath. The rank's lock guards it.
+struct muster_front {
+	struct fast_rank *rank; // null until MPI starts, and over a fabric
+	int32_t self;           // the index of the rank's link to itself
+	uint32_t next_request, last_ring;
+	struct muster_request *deferred, **deferred_end; // oldest first
+	struct fast_link *probed;                        // A probe has reported the message at the head of its ring.
+	struct muster_request requests[MUSTER_CHUNK];    // for the second chunk of handles
 };
 
 // An upcall is an error handler that the engine leaves for the front to call. With no frame of Go's beneath it, the

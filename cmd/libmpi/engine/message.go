@@ -14,19 +14,27 @@ import (
 )
 
 func Send(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode comm.Mode) error {
+	c.allowFastCalls(on)
 	return on.Send(c.name, buf, dest, tag, mode)
 }
 
 func Isend(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode comm.Mode) request.Handle {
+	c.allowFastCalls(on)
 	return on.Isend(c.name, buf, dest, tag, mode)
 }
 
-func SendInit(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode comm.Mode) (*request.Persistent, error) {
-	return on.SendInit(c.name, buf, dest, tag, mode)
+func SendInit(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, h *Handle, mode comm.Mode) error {
+	p, err := on.SendInit(c.name, buf, dest, tag, mode)
+	c.putPersistent(h, p, nil)
+	if err == nil && mode == comm.Standard {
+		c.sharePersistent(*h, false, buf, dest, tag, on)
+	}
+	return err
 }
 
 // Recv stores the status itself: each copy of one that was just written stalls the processor.
 func Recv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm, statusAt Address) error {
+	c.allowFastCalls(on)
 	var status request.Status
 	err := on.RecvStatus(c.name, buf, source, tag, &status)
 	if err == nil && status.Bytes() != buf.Size() && !buf.Type.Dense() {
@@ -47,14 +55,21 @@ func checkWhole(t *datatype.Type, bytes int) error {
 }
 
 func Irecv(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm) request.Handle {
+	c.allowFastCalls(on)
 	return on.Irecv(c.name, buf, source, tag)
 }
 
-func RecvInit(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm) (*request.Persistent, error) {
-	return on.RecvInit(c.name, buf, source, tag)
+func RecvInit(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm, h *Handle) error {
+	p, err := on.RecvInit(c.name, buf, source, tag)
+	c.putPersistent(h, p, nil)
+	if err == nil {
+		c.sharePersistent(*h, true, buf, source, tag, on)
+	}
+	return err
 }
 
 func Sendrecv(c *Call, send datatype.Buffer, dest, sendTag int, recv datatype.Buffer, source, recvTag int, on *comm.Comm) (request.Status, error) {
+	c.allowFastCalls(on)
 	return on.Sendrecv(c.name, comm.Half{Buf: send, Peer: dest, Tag: sendTag}, comm.Half{Buf: recv, Peer: source, Tag: recvTag})
 }
 
@@ -71,11 +86,13 @@ func IsendrecvReplace(c *Call, buf datatype.Buffer, dest, sendTag, source, recvT
 }
 
 func Probe(c *Call, source, tag int, on *comm.Comm) (request.Status, error) {
+	c.allowFastCalls(on)
 	_, status, _, err := on.Probe(c.name, comm.Blocking, source, tag)
 	return status, err
 }
 
 func Iprobe(c *Call, source, tag int, on *comm.Comm) (bool, request.Status, error) {
+	c.allowFastCalls(on)
 	_, status, found, err := on.Probe(c.name, 0, source, tag)
 	return found, probed(found, status), err
 }

@@ -32,6 +32,8 @@ type object struct {
 
 	// ownErrhandler says that the program has set a handler on this very object.
 	ownErrhandler atomic.Bool
+	// fast says that the front has what it needs for fast calls.
+	fast atomic.Bool
 
 	// The objects mutex guards these.
 	name       string

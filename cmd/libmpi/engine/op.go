@@ -5,6 +5,7 @@ package main
 import (
 	"math"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/reduce"
@@ -15,6 +16,14 @@ type Op struct {
 	predefined      reduce.Op
 	function        Address
 	commutes, large bool
+	latest          atomic.Pointer[typedOp]
+}
+
+// A typedOp is the program's function for one datatype. Keeping it saves a closure for each call, and lets the schedule
+// cache recognize the call.
+type typedOp struct {
+	datatype *Datatype
+	op       reduce.Op
 }
 
 var ops = newTable[*Op]("reduction operation", MPI_OP_NULL, "MPI_OP_NULL", errclass.Op)
@@ -42,7 +51,16 @@ func (c *Call) operation(op, datatype Handle) reduce.Op {
 		return o.predefined
 	}
 	t := c.Datatype(datatype)
-	return reduce.NewOp(func(operands reduce.Operands) { o.apply(operands, t) }, o.commutes, nil)
+	latest := o.latest.Load()
+	if latest == nil || latest.datatype != t {
+		latest = o.bind(t)
+		o.latest.Store(latest)
+	}
+	return latest.op
+}
+
+func (o *Op) bind(t *Datatype) *typedOp {
+	return &typedOp{t, reduce.NewOp(func(operands reduce.Operands) { o.apply(operands, t) }, o.commutes, nil)}
 }
 
 func (o *Op) apply(operands reduce.Operands, t *Datatype) {

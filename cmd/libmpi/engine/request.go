@@ -26,7 +26,7 @@ type generalized struct {
 	holders atomic.Int32
 }
 
-var requests = newTable[Request]("request", MPI_REQUEST_NULL, "MPI_REQUEST_NULL", errclass.Request)
+var requests = newRequestTable(newTable[Request]("request", MPI_REQUEST_NULL, "MPI_REQUEST_NULL", errclass.Request))
 
 func (c *Call) Request(h Handle) *Request {
 	r := requests.find(h)
@@ -59,6 +59,7 @@ func (c *Call) putPersistent(to *Handle, p *request.Persistent, partitioned *par
 func (r *Request) retire(h *Handle) {
 	if r.persistent != nil {
 		r.active = request.Handle{}
+		shareActive(*h, false)
 		return
 	}
 	r.letGo(*h)
@@ -151,11 +152,15 @@ func Start(c *Call, h *Handle) error {
 	if r.persistent == nil {
 		return errclass.New(errclass.Request, "the request is not persistent")
 	}
+	if !r.active.Null() { // The front may have started the round.
+		return errclass.New(errclass.Request, "the persistent request is still active: complete it before the next Start")
+	}
 	round := r.persistent.Start()
 	if err := round.Refusal(); err != nil {
 		return err
 	}
 	r.active = round
+	shareActive(*h, true)
 	return nil
 }
 

@@ -26,7 +26,10 @@ func (c *Call) newBatch(handles []Handle) *batch {
 	b, n := batches.Get().(*batch), len(handles)
 	b.active, b.statuses, b.indices = resized(b.active, n), resized(b.statuses, n), resized(b.indices, n)
 	for i, h := range handles {
-		if r := requests.find(h); r != nil {
+		if s := sharedRequestOf(h); s != nil && s.startedByFront(h) {
+			adoptRequests(handles[i:])
+		}
+		if r := requests.table.find(h); r != nil {
 			b.active[i] = r.active
 		} else if b.active[i] = (request.Handle{}); h != MPI_REQUEST_NULL {
 			c.refuse(requests.invalid(h))
@@ -57,7 +60,7 @@ func (c *Call) concernsStalled(handles []Handle, err error) {
 
 // take retires a request that the engine has reported on. The first that failed chooses the error handler.
 func (c *Call) take(mode request.Mode, h *Handle, status *request.Status) {
-	r := requests.find(*h)
+	r := requests.table.find(*h)
 	if r == nil {
 		return
 	}

@@ -4,3 +4,4 @@
 
 const uint32_t muster_engine_table = MUSTER_TABLE;
 struct muster_state muster_engine_state;
+struct muster_front muster_engine_front;

@@ -59,7 +59,7 @@ func sharedComm(h Handle) *C.struct_muster_comm {
 }
 
 func shareComm(h Handle, m *Comm) {
-	*sharedComm(h) = C.struct_muster_comm{C.int32_t(h), C.int32_t(m.Rank()), C.int32_t(m.Size())}
+	*sharedComm(h) = C.struct_muster_comm{handle: C.int32_t(h), rank: C.int32_t(m.Rank()), size: C.int32_t(m.Size())}
 }
 
 func (t commTable) define(h Handle, m *Comm) {
@@ -74,6 +74,9 @@ func (t commTable) add(m *Comm) Handle {
 }
 
 func (t commTable) remove(h Handle) {
+	if found := t.find(h); found != nil {
+		withdrawFastCalls(&(*found).object)
+	}
 	if shared := sharedComm(h); Handle(shared.handle) == h {
 		shared.handle = 0
 	}

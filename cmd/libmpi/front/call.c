@@ -11,6 +11,9 @@
 
 __thread struct muster_thread muster_thread;
 
+// ThreadSanitizer would see the front copy a message into another thread's buffer, but not the lock that orders it.
+extern void __tsan_init(void) __attribute__((weak));
+
 static int finish(int result, const struct muster_upcall *upcall) {
 	if (upcall->function != 0) {
 		// Handles of all kinds are passed alike.
@@ -68,6 +71,7 @@ static __attribute__((noinline)) int call_slowly(int entry, intptr_t *frame) {
 		return enter(enter_checked, entry, frame);
 	}
 	muster_thread.direct = true;
+	muster_thread.front = __tsan_init == NULL ? muster_engine.front : NULL;
 	return enter(muster_engine.enter, entry, frame);
 }
 
@@ -77,6 +81,9 @@ int muster_call(int entry, intptr_t *frame) {
 	}
 	return enter(muster_engine.enter, entry, frame);
 }
+
+// muster_settle ends a fast call that has left the engine something to do: for a link, or for a thread that wants the lock.
+void muster_settle(struct fast_link *due) { enter(muster_engine.settle, 0, (intptr_t *)due); }
 
 int muster_call_refused(const char *function, const char *null_parameter) {
 	if (muster_opened_before_fork() != NULL) {

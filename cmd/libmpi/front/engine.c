@@ -91,6 +91,8 @@ static void open_engine(const char *function) {
 		.enter_under_valgrind = find(engine, "muster_engine_enter_under_valgrind"),
 		.find_overrun = find(engine, "muster_engine_find_overrun"),
 		.refuse_null = find(engine, "muster_engine_refuse_null"),
+		.settle = find(engine, "muster_engine_settle"),
+		.front = find(engine, "muster_engine_front"),
 		.attach = find(engine, "muster_engine_attach"),
 		.threads = find(engine, "muster_engine_threads"),
 	};
@@ -168,6 +170,7 @@ static void after_fork(void) { pthread_mutex_unlock(&opening); }
 static void in_child(void) {
 	opened_before_fork = opened_by;
 	muster_thread.direct = false;
+	muster_thread.front = NULL;
 	pthread_setspecific(thread_exit, &muster_thread); // This is now the main thread.
 	after_fork();
 }

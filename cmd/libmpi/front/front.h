@@ -20,7 +20,9 @@ extern struct muster_engine {
 	int (*enter_under_valgrind)(int entry, intptr_t frame, intptr_t upcall);
 	int (*find_overrun)(int entry, intptr_t frame, intptr_t range);
 	int (*refuse_null)(intptr_t function, intptr_t parameter, intptr_t upcall);
+	int (*settle)(int unused, intptr_t link, intptr_t upcall);
 	void (*attach)(intptr_t stack_size);
+	struct muster_front *front;
 	const int *threads; // how many of the process's threads are the engine's; null until it is open
 } muster_engine;
 
@@ -35,6 +37,7 @@ struct muster_anchor {
 extern __thread struct muster_thread {
 	bool direct; // Calls go straight to the engine.
 	bool attached;
+	struct muster_front *front; // null unless the thread may make fast calls
 	const struct muster_anchor *anchor; // null outside the engine
 	void *signal_stack;
 	size_t signal_stack_size;
@@ -49,6 +52,10 @@ void muster_print_line(const char *format, ...) __attribute__((format(printf, 1,
 int muster_call(int entry, intptr_t *frame);
 int muster_call_refused(const char *function, const char *null_parameter);
 int muster_abort(intptr_t *frame);
+void muster_settle(struct fast_link *due);
+
+// contend.c
+bool muster_contend(int32_t *lock);
 
 // engine.c
 void muster_attach_thread(const char *function);

@@ -77,7 +77,7 @@ func (s section) declare(t *text) {
 // frontEntries defines the PMPI_ names, and each MPI_ name as a weak alias.
 func frontEntries(functions []function) string {
 	var t, names text
-	t.line("// %s\n\n#include \"quick.h\"\n", notice)
+	t.line("// %s\n\n#include \"fast.h\"\n", notice)
 	for _, f := range functions {
 		switch f.binding {
 		case inC:
@@ -112,8 +112,8 @@ func (f function) frontBody() string {
 
 func (f function) entryName() string { return "MUSTER_ENTRY_" + camelCase(f.name) }
 
-// entryNumbers numbers the functions that enter Go. The checksum tells a front from the engine of another table.
-func entryNumbers(functions []function) string {
+// entryNumbers numbers the functions that enter Go. The checksum tells a front from the engine of another table or layout.
+func entryNumbers(functions []function, layout string) string {
 	var t, list, prototypes text
 	for _, f := range functions {
 		if f.entersGo() {
@@ -121,7 +121,7 @@ func entryNumbers(functions []function) string {
 			prototypes.line("%s", f.prototype(""))
 		}
 	}
-	t.line("// %s\n\n#pragma once\n\n#define MUSTER_TABLE %#xu\n", notice, crc32.ChecksumIEEE([]byte(prototypes.String())))
+	t.line("// %s\n\n#pragma once\n\n#define MUSTER_TABLE %#xu\n", notice, crc32.ChecksumIEEE([]byte(prototypes.String()+layout)))
 	t.line("enum {\n%s};", list.String())
 	return t.String()
 }

@@ -52,13 +52,16 @@ func generate(dir string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	layout, layoutAsserts := fastPathLayout()
 	files := map[string]string{
-		"include/mpi.h":       header(functions, constants, sources[2]),
-		"engine/gen_table.h":  entryNumbers(functions),
-		"front/gen_entries.c": frontEntries(functions),
+		"include/mpi.h":         header(functions, constants, sources[2]),
+		"engine/gen_table.h":    entryNumbers(functions, layout),
+		"engine/gen_fastpath.h": layout,
+		"front/gen_entries.c":   frontEntries(functions),
 	}
 	for name, body := range map[string]string{
 		"gen_entries.go": adapters, "gen_constants.go": goConstants(constants), "gen_signatures.go": signatures(functions),
+		"gen_fastpath.go": layoutAsserts,
 	} {
 		text, err := format.Source([]byte("// " + notice + "\n\n//go:build cgo && linux\n\npackage main\n\n" + body))
 		if err != nil {

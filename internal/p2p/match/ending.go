@@ -84,6 +84,7 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	*p = peer{fast: p.fast, m: m, process: process, lost: cause, isBusy: p.isBusy}
 	p.fast.Slow |= fastpath.Lost
 	m.anyLost = true
+	m.fast.Slow |= fastpath.AnyLost
 	for s := range backlog.All {
 		s.abandon(cause)
 	}
