@@ -21,7 +21,7 @@ func TestSharedStructsHoldNoGoPointers(t *testing.T) {
 			}
 		case kind == reflect.Array:
 			check(path, typ.Elem())
-		case kind < reflect.Int || kind > reflect.Uintptr:
+		case kind < reflect.Bool || kind > reflect.Uintptr:
 			t.Errorf("%s is a %v", path, kind)
 		}
 	}

@@ -112,12 +112,7 @@ func adoptRequests(handles []Handle) {
 
 // callName needs no copy: the names are constants.
 func (s *sharedRequest) callName() string {
-	name := unsafe.Pointer(s.name)
-	length := 0
-	for *(*byte)(unsafe.Add(name, length)) != 0 {
-		length++
-	}
-	return unsafe.String((*byte)(name), length)
+	return unsafe.String(at[byte](int(s.name)), s.name_length)
 }
 
 func (s *sharedRequest) handOver(adopted *request.Request) {
@@ -173,24 +168,16 @@ func shareFastPath(o *object, on *comm.Comm) {
 	}
 }
 
-// The front needs a persistent request's name with a NUL.
-var persistentNames = map[string]*C.char{}
-
-func init() {
-	for _, name := range []string{"MPI_Send_init", "MPI_Send_init_c", "MPI_Recv_init", "MPI_Recv_init_c"} {
-		persistentNames[name] = C.CString(name)
-	}
-}
-
 // sharePersistent lets the front start a standard send or a receive, if its buffer is plain memory.
 func (c *Call) sharePersistent(h Handle, receives bool, buf datatype.Buffer, peer, tag int, on *comm.Comm) {
 	c.allowFastCalls(on)
-	s, name := sharedRequestOf(h), persistentNames[c.name]
+	s := sharedRequestOf(h)
 	memory, contiguous := buf.Bytes()
-	if s == nil || name == nil || !contiguous || len(memory) != int(int32(len(memory))) {
+	if s == nil || !contiguous || len(memory) != int(int32(len(memory))) {
 		return
 	}
-	s.name, s.persistent, s.receives = name, 1, C.int8_t(raw.Bit[int](receives))
+	s.name, s.name_length = word(addressOf(unsafe.StringData(c.name))), C.int16_t(len(c.name))
+	s.persistent, s.receives = 1, C.int8_t(raw.Bit[int](receives))
 	s.buffer, s.size = word(startOf(memory)), C.int32_t(len(memory))
 	s.comm, s.peer, s.tag = word(c.target.handle), C.int32_t(peer), C.int32_t(tag)
 	s.stateWord().Store(C.MUSTER_INACTIVE)

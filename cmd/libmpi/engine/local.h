@@ -56,8 +56,9 @@ struct muster_request {
 	intptr_t buffer, comm;
 	int32_t size, peer, tag;
 	int32_t status_source, status_tag, status_bytes;
-	const char *name; // of the call that made it
 	int8_t receives, persistent;
+	int16_t name_length;
+	intptr_t name; // of the call that made it; a constant
 };
 
 // Requests are taken in turn, and a call gives up after MUSTER_TRIES that are in use.

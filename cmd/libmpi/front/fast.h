@@ -90,7 +90,7 @@ FAST bool fast_start_new(const char *name, bool receives, const void *buffer, MP
 	if (r == NULL || !describe(r, receives, buffer, count, type, peer, tag, comm) || !start_request(&call, r)) {
 		return fast_unlock(&call, false);
 	}
-	r->name = name;
+	r->name = W(name), r->name_length = (int16_t)strlen(name);
 	*request = (MPI_Request)W(r->handle);
 	return fast_unlock(&call, true);
 }
