@@ -81,7 +81,6 @@ const (
 	WorkCallbacks                    // the program's functions
 	WorkMatcher                      // frames that wait for room, copies and drains
 	WorkLocal                        // frames from the rank to itself
-	WorkQueue                        // cells of the shared queue that dead writers may have claimed
 )
 
 // MostRings is the number of peers that can have a ring to one rank.

@@ -38,7 +38,6 @@ func (e *Engine) Wake() {
 func (e *Engine) Halt(cause error) {
 	e.Fail(cause)
 	e.sources, e.stopped = nil, true
-	e.fast.Rings, e.fast.QueueFlag = 0, 0 // Their memory is about to be unmapped.
 	e.timer.Stop()
 }
 

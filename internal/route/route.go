@@ -73,7 +73,7 @@ func (m *Manager) dial(peer *proc.Peer) (transport.Link, error) {
 // UsesMemory reports whether the settings let a rank use shared memory.
 func UsesMemory(settings param.Values) bool {
 	forced := param.Transport.In(settings)
-	return forced == "shm" || forced == "auto" && shm.Available()
+	return forced == "shm" || forced == "auto" && shm.Available
 }
 
 func (m *Manager) startMemory(memory *shm.Transport, neighbours int) {

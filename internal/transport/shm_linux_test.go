@@ -1,6 +1,9 @@
 package transport_test
 
 import (
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/proc"
@@ -9,11 +12,11 @@ import (
 )
 
 func init() {
-	connectors["shm"] = overSharedMemory(2)
-	connectors["shm with small rings"] = overSharedMemory(100)
+	connectors["shm"] = overSharedMemory(2, false)
+	connectors["shm on a large host, without /proc"] = overSharedMemory(100, true)
 }
 
-func overSharedMemory(neighbours int) func(*testing.T, []*end) {
+func overSharedMemory(neighbours int, hidden bool) func(*testing.T, []*end) {
 	return func(t *testing.T, ends []*end) {
 		addresses := make([]string, len(ends))
 		for i, e := range ends {
@@ -22,6 +25,9 @@ func overSharedMemory(neighbours int) func(*testing.T, []*end) {
 				t.Fatal(err)
 			}
 			addresses[i], e.closeTransport = memory.Address(), memory.Close
+			if hidden { // as is a process in another container
+				addresses[i] = strings.Replace(addresses[i], fmt.Sprintf(" %d ", os.Getpid()), " 0 ", 1)
+			}
 			e.dial = func(p *proc.Peer) (transport.Link, error) { return memory.Dial(p, addresses[p.Rank]) }
 			e.engine.Lock()
 			memory.Start(shm.Config{Engine: e.engine, Table: e.table, Receiver: e, Neighbours: neighbours, Timeout: timeout})

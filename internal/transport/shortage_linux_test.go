@@ -68,6 +68,9 @@ func TestLastingShortageOfDescriptorsNamesTheLimitAndNoPeerIsLost(t *testing.T) 
 			if ends[0].closeTransport == nil {
 				t.Skip("it needs no descriptors")
 			}
+			if spare == 2 && strings.Contains(t.Name(), "/shm") {
+				t.Skip("two are enough")
+			}
 			for _, file := range takeAllDescriptors(t)[:spare] {
 				file.Close()
 			}
@@ -110,13 +113,13 @@ func TestTooManyDescriptorsInFlightOnlyDelayALink(t *testing.T) {
 	})
 }
 
-func TestRingsKeepWithinTheLimitOnFileSizes(t *testing.T) {
-	lowerLimit(t, unix.RLIMIT_FSIZE, 128<<10)
-	onEveryTransport(t, 2, func(t *testing.T, ends []*end) { wantUnharmed(t, ends, ends[0].send(ends[1], 1)) })
-	lowerLimit(t, unix.RLIMIT_FSIZE, 64<<10)
-	if _, err := shm.Listen(); shm.Available() || err == nil || !strings.Contains(err.Error(), "ulimit -f") {
-		t.Errorf("available %v, error %v", shm.Available(), err)
-	}
+func TestLimitOnFileSizesDoesNotConcernLinks(t *testing.T) {
+	lowerLimit(t, unix.RLIMIT_FSIZE, 0)
+	onEveryTransport(t, 2, func(t *testing.T, ends []*end) {
+		s := ends[0].send(ends[1], 1000) // enough to earn a ring
+		ends[0].until("its frames go", func() bool { return s.sent == s.want })
+		ends[1].until("the frames", func() bool { return ends[1].received[ends[0].table.Self] == s.want })
+	})
 }
 
 func TestSegmentIsOpenedOnceAShortageOfDescriptorsHasPassed(t *testing.T) {

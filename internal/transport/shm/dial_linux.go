@@ -1,141 +1,158 @@
 package shm
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
-const (
-	largeBulk, smallBulk = 256 << 10, 64 << 10
-	manyNeighbours       = 16
-)
+const retryPause = 20 * time.Millisecond
 
-// Available reports whether this process can make rings.
-func Available() bool {
-	_, err := bulkSize(1)
-	return err == nil
+// Address returns what a peer needs to dial this transport: its token, its process id, and the descriptors of its
+// inbox and its heap.
+func (t *Transport) Address() string {
+	return fmt.Sprintf("%s %d %d %d", t.token[:], os.Getpid(), t.inboxFD, t.fd)
 }
 
-// bulkSize returns the number of bulk bytes for a new ring. A memfd counts as a file, and the kernel answers one
-// that is over the limit on file sizes with SIGXFSZ.
-func bulkSize(neighbours int) (int, error) {
-	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
-	_ = unix.Getrlimit(unix.RLIMIT_FSIZE, &limit)
-	switch {
-	case limit.Cur < uint64(controlSize+smallBulk):
-		return 0, errclass.New(errclass.NoMem, "shared memory needs a file of %d bytes, and ulimit -f allows %d", controlSize+smallBulk, limit.Cur)
-	case limit.Cur < uint64(controlSize+largeBulk), neighbours > manyNeighbours:
-		return smallBulk, nil
-	}
-	return largeBulk, nil
+// A connection is what a writer has mapped of a peer.
+type connection struct {
+	out  outbox
+	heap []byte
+	pid  int
 }
 
-// Dial makes the ring to a peer. Frames can be written at once: the socket holds the ring until the peer accepts.
-// During a shortage the link counts as full instead, and a goroutine keeps trying.
+// Dial maps a peer's inbox. It opens that through /proc, which needs no help from the peer. If it cannot, as between
+// containers, a goroutine asks at the peer's socket, and the link counts as full meanwhile.
 func (t *Transport) Dial(peer *proc.Peer, address string) (transport.Link, error) {
-	memory, socket, err := t.sendRing(address)
-	postponed := sockets.IsShortage(err) || errors.Is(err, errBacklogFull)
-	if err != nil && !postponed {
-		return nil, fmt.Errorf("connecting to %s: %w", t.Table.Describe(peer), err)
+	if t.life.Err() != nil {
+		return nil, errclass.New(errclass.Other, "shared memory has been shut down")
 	}
-	l := t.link(peer)
-	l.watchers++
-	if postponed {
-		t.goroutines.Go(func() { l.redial(address) })
-	} else {
-		l.startWritingLocked(memory, socket)
+	var name []byte
+	var pid, inboxFD, heapFD int
+	if _, err := fmt.Sscan(address, &name, &pid, &inboxFD, &heapFD); err != nil || len(name) != len(token{}) {
+		return nil, errclass.New(errclass.Other, "connecting to %s: %w", t.Table.Describe(peer), errOtherVersion)
+	}
+	l := t.linkLocked(peer, token(name))
+	c, err := t.connectThroughProc(l.token, pid, inboxFD, heapFD)
+	switch {
+	case err == nil:
+		l.out, l.heap, l.pid = c.out, c.heap, c.pid
+	case !t.isAlive(l.token):
+		l.discard = make([]byte, transport.MaxPayload)
+	default:
+		t.goroutines.Go(l.connectThroughSocket)
 	}
 	return l, nil
 }
 
-func (l *link) redial(address string) {
-	const backlogPause = 20 * time.Millisecond
+// procIsOurs reports whether /proc numbers processes as this one's system calls do.
+var procIsOurs = sync.OnceValue(func() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+})
+
+func (t *Transport) connectThroughProc(peer token, pid, inboxFD, heapFD int) (c connection, err error) {
+	if inboxFD, err = openMemfd(pid, inboxFD, inboxName(peer)); err != nil {
+		return c, err
+	}
+	if heapFD, err = openMemfd(pid, heapFD, heapName(peer)); err != nil {
+		unix.Close(inboxFD)
+		return c, err
+	}
+	return t.connect(inboxFD, heapFD, pid) // It fails for a System V segment, whose id is not passed on in this way.
+}
+
+// openMemfd opens another process's descriptor if that is this user's memfd with the given name.
+func openMemfd(pid, fd int, name string) (int, error) {
+	if !procIsOurs() {
+		return -1, errStranger
+	}
+	// O_PATH has no effect on the file, which may be anything if the peer has ended.
+	held, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(held)
+	var stat unix.Stat_t
+	path := "/proc/self/fd/" + strconv.Itoa(held)
+	target, _ := os.Readlink(path)
+	if target != "/memfd:"+name+" (deleted)" || unix.Fstat(held, &stat) != nil || int(stat.Uid) != os.Geteuid() {
+		return -1, errStranger
+	}
+	return unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+}
+
+// connect closes the descriptors.
+func (t *Transport) connect(inboxFD, heapFD, pid int) (c connection, err error) {
+	defer closeAll(inboxFD, heapFD)
+	c.pid = pid
+	if c.heap, err = mapShared(heapFD, 0, wholePages(1)); err != nil {
+		return connection{}, err
+	}
+	if c.out, err = openOutbox(inboxFD, t.Table.Self.Name(), t.token); err != nil {
+		unmap(c.heap)
+		return connection{}, err
+	}
+	return c, nil
+}
+
+func (l *link) connectThroughSocket() {
 	t := l.t
-	var memory []byte
-	var socket int
-	err := errBacklogFull
-	// A full backlog has no time limit: the peer is alive, and may be stopped in a debugger.
-	for pause := time.Duration(0); errors.Is(err, errBacklogFull) && sockets.Sleep(t.life, pause); pause = backlogPause {
-		err = sockets.RetryShortage(t.life, t.Timeout, func() (err error) {
-			memory, socket, err = t.sendRing(address)
+	defer t.takeTurn()()
+	var c connection
+	var err error
+	for again := true; again; {
+		err = t.retryShortage(func() error {
+			fds, pid, err := fetchDescriptors(t.life, string(l.token[:]), 2)
+			if err == nil {
+				c, err = t.connect(fds[0], fds[1], pid)
+			}
 			return err
 		})
+		// A peer that hangs up is ending, and will refuse the next attempt.
+		again = (errors.Is(err, errNoDescriptors) || errors.Is(err, unix.ECONNRESET)) && sockets.Sleep(t.life, retryPause)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, unix.ECONNREFUSED) {
 		t.fail("connecting to "+t.Table.Describe(l.peer), err)
 		return
 	}
 	t.Engine.Lock()
 	defer t.Engine.Unlock()
-	l.startWritingLocked(memory, socket)
+	l.out, l.heap, l.pid = c.out, c.heap, c.pid
+	if err != nil || l.isForgotten {
+		l.unmap()
+		l.discard = make([]byte, transport.MaxPayload)
+	}
 	t.Engine.Wake()
 }
 
-// startWritingLocked takes what sendRing returned.
-func (l *link) startWritingLocked(memory []byte, socket int) {
-	t := l.t
-	l.out, l.fast.Out.Ring = newRing(memory)
-	l.fast.Out.ReaderAsleep = fastpath.AddressOf(&l.out.readerAsleep)
-	l.fast.Slow &^= fastpath.NoRingOut
-	switch {
-	case socket < 0:
-		t.goroutines.Go(l.reportDeath)
-	case t.sockets == nil:
-		unix.Close(socket)
-	default:
-		file := os.NewFile(uintptr(socket), "shm doorbell")
-		t.sockets[file], l.outSocket = true, socket
-		t.goroutines.Go(func() { l.watch(file, nil) })
-	}
+// takeTurn keeps a rank from asking all its peers at once, since a user may have only so many descriptors in flight.
+// The turn ends by itself if the peer is slow to answer.
+func (t *Transport) takeTurn() (end func()) {
+	const longestTurn = 50 * time.Millisecond
+	t.turns <- struct{}{}
+	end = sync.OnceFunc(func() { <-t.turns })
+	time.AfterFunc(longestTurn, end)
+	return end
 }
 
-var errBacklogFull = errors.New("the peer has too many connections waiting")
-
-// sendRing makes a ring and hands it to the listener at address. The socket is -1 if that process has ended.
-func (t *Transport) sendRing(address string) (memory []byte, socket int, err error) {
-	bulk, err := bulkSize(t.Neighbours)
-	if err != nil {
-		return nil, -1, err
-	}
-	ringFD, memory, err := createMemory("muster-ring", controlSize+bulk)
-	if err != nil {
-		return nil, -1, errclass.New(errclass.NoMem, "making a ring: %w", err)
-	}
-	defer unix.Close(ringFD)
-	socket, err = t.sendHello(address, ringFD)
-	switch {
-	case err == nil, errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET):
-		return memory, socket, nil
-	case errors.Is(err, unix.EAGAIN):
-		err = errBacklogFull
-	}
-	unmap(memory)
-	return nil, -1, err
+func (t *Transport) retryShortage(call func() error) error {
+	return sockets.RetryShortage(t.life, t.Timeout, call)
 }
 
-// sendHello returns the connected socket, or -1.
-func (t *Transport) sendHello(address string, ringFD int) (int, error) {
-	socket, err := connectWithFlags(address, unix.SOCK_NONBLOCK)
-	if err != nil {
-		return -1, err
-	}
-	self := t.Table.Self.Name()
-	hello := binary.NativeEndian.AppendUint32(append([]byte(greeting), self.Job[:]...), uint32(self.Rank))
-	rights := unix.UnixRights(ringFD, t.fd)
-	if err := retry(func() error { return unix.Sendmsg(socket, hello, rights, nil, unix.MSG_NOSIGNAL) }); err != nil {
-		unix.Close(socket)
-		return -1, err
-	}
-	return socket, nil
+// fail stops the rank when it cannot make or take a connection, since its messages would never arrive.
+func (t *Transport) fail(what string, cause error) {
+	t.Engine.Lock()
+	defer t.Engine.Unlock()
+	t.Engine.Fail(errclass.New(errclass.Other, "%s: %w", what, cause))
 }

@@ -29,8 +29,8 @@ type block struct {
 
 func (b block) address() uintptr { return uintptr(unsafe.Pointer(&b.memory[0])) }
 
-func newHeap() (*Heap, error) {
-	fd, err := unix.MemfdCreate("muster-heap", unix.MFD_CLOEXEC)
+func newHeap(name string) (*Heap, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("creating shared memory: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestHeapBlocksNeverOverlapAndFreedSpaceIsReused(t *testing.T) {
-	heap, err := newHeap()
+	heap, err := newHeap("test")
 	if err != nil {
 		t.Fatal(err)
 	}

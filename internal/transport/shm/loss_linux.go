@@ -1,49 +1,99 @@
 package shm
 
 import (
-	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
-// watch answers the doorbells of one socket until the peer is gone. inbound is the ring that the socket brought.
-func (l *link) watch(socket *os.File, inbound *control) {
-	var bells [64]byte
-	for {
-		if _, err := socket.Read(bells[:]); err != nil {
-			break
-		}
-		if inbound != nil {
-			inbound.alerted.Store(0)
-		}
-		l.t.Engine.Wake()
-	}
-	// This is apart from the report, which must not wait for the lock.
-	l.t.goroutines.Go(func() { l.closeSocket(socket, inbound != nil) })
-	l.reportDeath()
+// A connection to each peer would tell of its death at once, but cost a descriptor. So one goroutine looks, at each
+// tick, whether the doorbells of some of the peers still exist. It never takes the engine's lock: whoever has that may
+// be waiting for the dead process.
+const (
+	tick         = 200 * time.Millisecond
+	peersPerTick = 64
+)
+
+// A detector is the state of that goroutine.
+type detector struct {
+	mu      sync.Mutex
+	watched []*link // the next to look at comes first
+
+	notes     []uint64    // that dead writers have left in their ports, and that are not settled yet
+	attaching atomic.Bool // a goroutine is about to attach the open ports
 }
 
-// closeSocket gives descriptors back as soon as the peer has ended. A rank may spawn many jobs within one grace period.
-func (l *link) closeSocket(socket *os.File, inbound bool) {
-	t := l.t
-	t.Engine.Lock()
-	defer t.Engine.Unlock()
-	if inbound {
-		l.inSocket = -1
-		l.heapFile.Close()
-	} else {
-		l.outSocket = -1
+func (d *detector) startWatching(links ...*link) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.watched = append(d.watched, links...)
+}
+
+func (d *detector) takeWatched() []*link {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	n := min(len(d.watched), peersPerTick)
+	taken := slices.Clone(d.watched[:n])
+	d.watched = slices.Delete(d.watched, 0, n)
+	return taken
+}
+
+func (t *Transport) watch() {
+	for sockets.Sleep(t.life, tick) {
+		links, deaths := t.takeWatched(), 0
+		for _, l := range links {
+			if !t.isAlive(l.token) {
+				deaths++
+				l.dead.Store(true)
+				t.goroutines.Go(l.reportDeath)
+			}
+		}
+		t.startWatching(slices.DeleteFunc(links, func(l *link) bool { return l.dead.Load() })...)
+		t.checkPorts()
+		// A writer may have died after it had lowered a flag or raised alerted, and before it rang.
+		if deaths > 0 || len(t.notes) > 0 || t.inbox.alerted.Load() != 0 {
+			t.notes = slices.DeleteFunc(t.notes, t.inbox.abandon)
+			t.ring(t.token)
+		}
 	}
-	delete(t.sockets, socket)
-	socket.Close()
+}
+
+// checkPorts collects the notes of dead writers, and has new writers watched even if this rank does not poll.
+func (t *Transport) checkPorts() {
+	for _, p := range t.inbox.usedPorts {
+		// A port with a note is not freed, so its token stays.
+		if p.claim.Load() != 0 && !t.isAlive(p.token) {
+			if note := p.claim.Swap(0); note != 0 {
+				t.notes = append(t.notes, note)
+			}
+		}
+		if p.state.Load() == portOpen && !t.attaching.Swap(true) {
+			t.goroutines.Go(func() {
+				t.Engine.Lock()
+				defer t.Engine.Unlock()
+				t.attaching.Store(false)
+				t.attachPortsLocked()
+			})
+		}
+	}
+}
+
+func (t *Transport) attachPortsLocked() {
+	for index, p := range t.inbox.usedPorts {
+		if p.state.Load() == portOpen {
+			t.writerOf(index)
+		}
+	}
 }
 
 func (l *link) reportDeath() {
 	t := l.t
-	l.dead.Store(true)
-	grace, isRemote := t.DeathGrace, t.Table.IsRemote(l.peer)
+	grace, isRemote := t.DeathGrace, l.peer != nil && t.Table.IsRemote(l.peer)
 	if isRemote {
 		grace = t.RemoteGrace
 	}
@@ -53,24 +103,61 @@ func (l *link) reportDeath() {
 	if isRemote {
 		t.OnRemoteDeath(l.peer)
 	}
-	t.Engine.Lock()
-	defer t.Engine.Unlock()
-	for l.in.control != nil && l.fast.In.Peek() != nil {
-		l.drain(l.fast.In.Peek())
+	end := fastpath.PositionOf(t.inbox.tail.Load()).Cells
+	for !l.tryToLose(end) && sockets.Sleep(t.life, retryPause) {
+		continue
 	}
-	t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
-	l.watchers--
-	if l.watchers == 0 && isRemote {
-		l.forgetLocked()
-	}
-	t.Engine.Wake()
 }
 
-// forgetLocked gives back the memory of the link to a lost peer: a rank may outlive any number of other jobs.
+// tryToLose reports the death after the peer's last frame, which lies before the given cell of the queue or in its ring.
+// It reports false if the queue cannot be read that far yet.
+func (l *link) tryToLose(end uint32) bool {
+	t := l.t
+	t.Engine.Lock()
+	defer t.Engine.Unlock()
+	defer t.Engine.Wake()
+	t.attachPortsLocked()
+	for int32(end-t.reader.next.Cells) > 0 {
+		c := t.reader.peek(&t.inbox.queue)
+		if c == nil {
+			return false
+		}
+		t.drainQueue(c)
+	}
+	if l.inPort != nil && l.inPort.claim.Load() != 0 {
+		return false
+	}
+	if l.peer != nil {
+		for l.fast.Slow&fastpath.NoRingIn == 0 && l.fast.In.Peek() != nil {
+			l.drainRing(l.fast.In.Peek())
+		}
+		t.Receiver.Lose(l.peer, errclass.New(errclass.ProcAborted, "%s has ended", t.Table.Describe(l.peer)))
+	}
+	if l.peer == nil || t.Table.IsRemote(l.peer) {
+		l.forgetLocked() // A rank may outlive any number of other jobs.
+	}
+	return true
+}
+
+// forgetLocked gives back the link's memory, its port and its ring.
 func (l *link) forgetLocked() {
 	t := l.t
 	isThis := func(other *link) bool { return other == l }
-	t.inbound, t.blocked = slices.DeleteFunc(t.inbound, isThis), slices.DeleteFunc(t.blocked, isThis)
-	delete(t.links, l.peer)
+	t.blocked = slices.DeleteFunc(t.blocked, isThis)
+	t.setRings(slices.DeleteFunc(t.rings, isThis))
+	if place := slices.Index(t.ringOwners[:], l); place >= 0 {
+		t.ringOwners[place] = nil
+	}
+	if index := slices.Index(t.byPort, l); index >= 0 && l.dead.Load() {
+		t.byPort[index] = nil
+		l.inPort.ring.Store(0)
+		l.inPort.asleep.Store(0)
+		l.inPort.state.Store(portFree)
+	}
+	if l.fast != nil {
+		l.fast.Slow |= fastpath.NoRingIn | fastpath.NoRingOut
+	}
+	delete(t.links, l.token)
+	l.isForgotten = true
 	l.unmap()
 }

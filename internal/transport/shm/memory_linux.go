@@ -24,17 +24,17 @@ func largestFile() int {
 	return int(min(limit.Cur, math.MaxInt))
 }
 
-// createMemory returns new shared memory with its pages committed.
-func createMemory(name string, size int) (fd int, memory []byte, err error) {
+// createMemory returns new shared memory, of which the first committed bytes have their pages.
+func createMemory(name string, size, committed int) (fd int, memory []byte, err error) {
 	if fd, err = unix.MemfdCreate(name, unix.MFD_CLOEXEC); err != nil {
 		return -1, nil, err
 	}
 	if limit := largestFile(); size > limit {
-		if memory, err = createSysV(fd, size); err != nil {
+		if memory, err = createSysV(fd, size, committed); err != nil {
 			err = fmt.Errorf("ulimit -f allows only %d bytes, and System V shared memory failed: %w", limit, err)
 		}
-	} else if err = retry(func() error { return unix.Fallocate(fd, 0, 0, int64(size)) }); err == nil {
-		memory, err = mapShared(fd, 0, size)
+	} else {
+		memory, err = createInFile(fd, size, committed)
 	}
 	if err != nil {
 		unix.Close(fd)
@@ -43,8 +43,27 @@ func createMemory(name string, size int) (fd int, memory []byte, err error) {
 	return fd, memory, nil
 }
 
+func createInFile(fd, size, committed int) ([]byte, error) {
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		return nil, err
+	}
+	if err := retry(func() error { return unix.Fallocate(fd, 0, 0, int64(committed)) }); err != nil {
+		return nil, err
+	}
+	return mapShared(fd, 0, size)
+}
+
+// commit gives mapped memory its pages, so that running out is an error and never a SIGBUS.
+func commit(memory []byte) error {
+	err := retry(func() error { return unix.Madvise(memory, unix.MADV_POPULATE_WRITE) })
+	if errors.Is(err, unix.EINVAL) { // Before Linux 5.14, pages are committed on first use.
+		return nil
+	}
+	return err
+}
+
 // createSysV makes a segment that lasts while some process maps it, and records its id in the empty memfd.
-func createSysV(fd, size int) ([]byte, error) {
+func createSysV(fd, size, committed int) ([]byte, error) {
 	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o600)
 	if err != nil {
 		return nil, err
@@ -53,8 +72,7 @@ func createSysV(fd, size int) ([]byte, error) {
 	_, removeErr := unix.SysvShmCtl(id, unix.IPC_RMID, nil) // Linux still lets others attach it.
 	_, seekErr := unix.Seek(fd, int64(id)+1, io.SeekStart)
 	if err = errors.Join(attachErr, removeErr, seekErr); err == nil {
-		err = retry(func() error { return unix.Madvise(memory, unix.MADV_POPULATE_WRITE) })
-		if err == nil || errors.Is(err, unix.EINVAL) { // Before Linux 5.14, pages are committed on first use.
+		if err = commit(memory[:committed]); err == nil {
 			return memory, nil
 		}
 	}
@@ -63,17 +81,32 @@ func createSysV(fd, size int) ([]byte, error) {
 }
 
 // mapWhole maps the memory that a descriptor stands for.
-func mapWhole(fd int) ([]byte, error) {
+func mapWhole(fd int) ([]byte, error) { return mapFront(fd, math.MaxInt) }
+
+// mapFront maps at most size bytes of it.
+func mapFront(fd, size int) ([]byte, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return nil, err
 	}
 	if stat.Size == 0 {
 		if offset, _ := unix.Seek(fd, 0, io.SeekCurrent); offset > 0 {
-			return unix.SysvShmAttach(int(offset-1), 0, 0)
+			memory, err := unix.SysvShmAttach(int(offset-1), 0, 0)
+			size = min(size, len(memory))
+			unmap(memory[size:])
+			return memory[:size], err
 		}
 	}
-	return mapShared(fd, 0, int(stat.Size))
+	return mapShared(fd, 0, min(size, int(stat.Size)))
+}
+
+// resize makes a mapping cover more of its file, which needs no descriptor. It may move. If it fails, it returns memory.
+func resize(memory []byte, size int) ([]byte, error) {
+	base, err := unix.MremapPtr(unsafe.Pointer(&memory[0]), uintptr(len(memory)), nil, uintptr(size), unix.MREMAP_MAYMOVE)
+	if err != nil {
+		return memory, err
+	}
+	return unsafe.Slice((*byte)(base), size), nil
 }
 
 func mapShared(fd, offset, size int) ([]byte, error) {

@@ -3,9 +3,7 @@ package shm
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -41,7 +39,7 @@ func (segments) Create(size, alignment int) (memory []byte, name string, unpubli
 		return nil, "", nil, err
 	}
 	defer countSegment(&err)
-	fd, memory, err := createMemory("muster-segment", size)
+	fd, memory, err := createMemory("muster-segment", size, size)
 	if err != nil {
 		return nil, "", nil, err
 	}
@@ -60,7 +58,7 @@ func (segments) Create(size, alignment int) (memory []byte, name string, unpubli
 		// Closing the listener also fails those who have connected and will get no answer.
 		defer listener.Close()
 		defer unix.Close(fd)
-		serveDescriptor(listener, fd)
+		_ = serveDescriptors(listener, outlastShortage, fd)
 	}()
 	return memory, name, func() { listener.Close() }, nil
 }
@@ -79,66 +77,26 @@ func outlastShortage(call func() error) error {
 	return sockets.RetryShortage(context.Background(), 20*time.Second, call)
 }
 
-func serveDescriptor(listener *os.File, fd int) {
-	for {
-		var socket int
-		if outlastShortage(func() (err error) {
-			socket, _, err = acceptOwn(listener)
-			return err
-		}) != nil {
-			return
-		}
-		// The other end learns of a failure from the missing descriptor.
-		_ = outlastShortage(func() error {
-			return retry(func() error { return unix.Sendmsg(socket, doorbell, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL) })
-		})
-		unix.Close(socket)
-	}
-}
-
 func (segments) Open(name string, alignment int) (memory []byte, err error) {
 	if err := mappings.take(); err != nil {
 		return nil, err
 	}
 	defer countSegment(&err)
-	var fd int
+	var fds []int
 	if err := outlastShortage(func() (err error) {
-		fd, err = fetchDescriptor(name)
+		fds, _, err = fetchDescriptors(context.Background(), name, 1)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	if memory, err = mapWhole(fd); err == nil {
+	defer unix.Close(fds[0])
+	if memory, err = mapWhole(fds[0]); err == nil {
 		memory, err = align(memory, alignment)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("mapping it: %w", err)
 	}
 	return memory, nil
-}
-
-func fetchDescriptor(name string) (int, error) {
-	socket, err := connectOwn(name)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(socket)
-	var rightsSize, flags int
-	rights := make([]byte, unix.CmsgLen(4)) // The kernel drops any but the first.
-	if err := retry(func() (err error) {
-		_, rightsSize, flags, _, err = unix.Recvmsg(socket, make([]byte, len(doorbell)), rights, unix.MSG_CMSG_CLOEXEC)
-		return err
-	}); err != nil {
-		return -1, err
-	}
-	if fds := descriptorsIn(rights[:rightsSize]); len(fds) > 0 {
-		return fds[0], nil
-	}
-	if flags&unix.MSG_CTRUNC != 0 {
-		return -1, unix.EMFILE
-	}
-	return -1, errors.New("its descriptor did not arrive; see ulimit -n")
 }
 
 func (segments) Release(memory []byte) {

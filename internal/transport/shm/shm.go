@@ -1,11 +1,12 @@
 // Package shm moves frames between the processes of one host through shared memory.
 //
-// Each pair that talks has one ring in each direction. The sender makes it on first use, as a memfd, and hands it
-// over an abstract Unix socket, so there is no file to leak and no use of /dev/shm. The same socket is the doorbell
-// and the notice of the peer's death.
+// Each rank has an inbox, which is a memfd, so there is no file to leak and no use of /dev/shm. It holds one queue that
+// all others write to, and private rings for a few busy peers. So a rank's memory, its descriptors and the cost of its
+// idle poll do not grow with the host. An abstract datagram socket is its doorbell, and shows that it is alive.
 package shm
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/proc"
@@ -13,12 +14,15 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
+// Available says whether this system has the transport.
+const Available = runtime.GOOS == "linux"
+
 // Config connects a transport to the rest of its rank.
 type Config struct {
 	Engine   *progress.Engine
 	Table    *proc.Table
 	Receiver transport.Receiver
-	// Neighbours is the number of ranks on this host. With many, rings are smaller.
+	// Neighbours is the number of ranks on this host. With many, rings are smaller and must be earned.
 	Neighbours int
 	// CrossProcessCopy allows CMA: process_vm_readv and process_vm_writev.
 	CrossProcessCopy bool

@@ -16,7 +16,6 @@ var errNeedsLinux = errclass.New(errclass.UnsupportedOperation, "the shared-memo
 type Transport struct{}
 
 func Listen() (*Transport, error)                                  { return nil, errNeedsLinux }
-func Available() bool                                              { return false }
 func AdmitSiblings(int)                                            {}
 func (*Transport) Address() string                                 { return "" }
 func (*Transport) Start(Config)                                    {}

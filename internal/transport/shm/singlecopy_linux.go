@@ -2,7 +2,6 @@ package shm
 
 import (
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -15,12 +14,11 @@ import (
 
 // peerMemory is the way into a peer's memory: its heap is mapped here, and the rest is reached through the kernel.
 type peerMemory struct {
-	pid      int
-	denied   atomic.Bool
-	dead     atomic.Bool // its pid may be somebody else's by now
-	heapFile *os.File
-	copying  sync.Mutex // keeps heap mapped
-	heap     []byte
+	pid     int
+	denied  atomic.Bool
+	dead    atomic.Bool // its pid may be somebody else's by now
+	copying sync.Mutex  // keeps heap mapped
+	heap    []byte      // at least a page of it, until the link is forgotten
 }
 
 // AdmitSiblings lets the processes that descend from the peer of a Unix socket copy to and from this one.
@@ -41,14 +39,14 @@ func (l *link) Expose(memory []byte) transport.Region {
 }
 
 func (l *link) ChunkCounters() (inbound, outbound *atomic.Uint64) {
-	if l.out.control != nil {
-		outbound = &l.out.chunkCounter
+	if l.out.port != nil {
+		outbound = &l.out.port.chunkCounter
 	}
-	return &l.in.chunkCounter, outbound
+	return &l.inPort.chunkCounter, outbound
 }
 
-func (r *peerMemory) Reaches(region transport.Region) bool {
-	return region.Heap != 0 || !r.denied.Load() && r.pid != 0
+func (l *link) Reaches(region transport.Region) bool {
+	return l.out.inbox != nil && (region.Heap != 0 || !l.denied.Load() && l.pid != 0)
 }
 
 func (r *peerMemory) Read(dst []byte, src transport.Region, offset int) error {
@@ -98,24 +96,16 @@ func (r *peerMemory) copyThroughKernel(call uintptr, local []byte, address uint6
 	return nil
 }
 
-// inHeap returns part of the peer's heap, which is mapped again when it has grown.
-func (r *peerMemory) inHeap(offset, size int) ([]byte, error) {
-	if offset+size > len(r.heap) {
-		unmap(r.heap)
-		var err error
-		if r.heap, err = mapWhole(int(r.heapFile.Fd())); err != nil {
+// inHeap returns part of the peer's heap, whose mapping grows as needed.
+func (r *peerMemory) inHeap(offset, size int) (_ []byte, err error) {
+	const step = 1 << 20
+	if r.heap == nil {
+		return nil, unix.ESRCH
+	}
+	if end := offset + size; end > len(r.heap) {
+		if r.heap, err = resize(r.heap, (end+step-1)/step*step); err != nil {
 			return nil, err
 		}
 	}
 	return r.heap[offset : offset+size], nil
-}
-
-func (r *peerMemory) closeHeap() {
-	r.copying.Lock()
-	defer r.copying.Unlock()
-	unmap(r.heap)
-	r.heap = nil // A later copy fails to map the closed file.
-	if r.heapFile != nil {
-		r.heapFile.Close()
-	}
 }

@@ -2,186 +2,140 @@ package shm
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
-	"github.com/muster-mpi/muster/internal/transport"
 )
 
 // A Transport is one rank's end of the shared-memory links.
 type Transport struct {
 	Config
 	*Heap
-	address  string
+	token    token
+	inbox    *inbox
+	memory   []byte // the inbox with its rings
+	inboxFD  int
 	listener *os.File
+	doorbell
+	detector
 
 	life       context.Context
 	end        context.CancelFunc
 	goroutines sync.WaitGroup
+	turns      chan struct{} // see takeTurn
 
 	// The engine's lock guards these.
-	links   map[*proc.Peer]*link
-	inbound []*link
-	blocked []*link
-	sockets map[*os.File]bool // nil once closed
+	fast       *fastpath.State
+	reader     queueReader
+	links      map[token]*link
+	byPort     []*link
+	rings      []*link // as fast.Inbound
+	ringOwners [fastpath.MostRings]*link
+	blocked    []*link
 }
 
-// A link is both directions between this rank and one peer. Either ring may not exist yet.
-type link struct {
-	t    *Transport
-	peer *proc.Peer
-
-	fast     *fastpath.Link
-	in       mapping
-	inSocket int
-
-	out       mapping
-	outSocket int
-	isBlocked bool
-	fullAt    fastpath.Position // how far the peer had read at fullSince
-	fullSince time.Time
-
-	watchers int // the goroutines that will report the peer's death, and have not yet
-
-	peerMemory
+// Listen makes a transport that peers can dial from now on. It serves them after Start.
+func Listen() (_ *Transport, err error) {
+	t := &Transport{token: token([]byte(rand.Text())), links: map[token]*link{}, turns: make(chan struct{}, 2)}
+	if t.Heap, err = newHeap(heapName(t.token)); err != nil {
+		return nil, err
+	}
+	if t.inboxFD, t.memory, err = createMemory(inboxName(t.token), inboxSize, wholePages(portsOffset+1)); err != nil {
+		t.close()
+		return nil, errclass.New(errclass.NoMem, "creating shared memory: %w", err)
+	}
+	t.inbox = inboxIn(t.memory)
+	t.inbox.version = inboxVersion
+	if t.listener, err = listenAt(string(t.token[:])); err == nil {
+		t.doorbell, err = newDoorbell(t.token)
+	}
+	if err != nil {
+		t.listener.Close()
+		t.releaseMemory()
+		return nil, fmt.Errorf("listening for the ranks of this host: %w", err)
+	}
+	t.life, t.end = context.WithCancel(context.Background())
+	return t, nil
 }
 
-// Poll delivers the frames that have come.
-func (t *Transport) Poll() bool {
-	worked := false
-	for _, l := range t.inbound {
-		if c := l.fast.In.Peek(); c != nil {
-			l.drain(c)
-			worked = true
-		}
-	}
-	return worked
+// Start adds the transport to its engine, whose lock must be held.
+func (t *Transport) Start(config Config) {
+	t.Config, t.fast = config, config.Engine.FastPath()
+	t.showQueue()
+	t.Engine.AddReporting(t)
+	t.goroutines.Go(t.answerDoorbell)
+	t.goroutines.Go(t.watch)
+	t.goroutines.Go(func() {
+		t.fail("accepting a rank of this host", serveDescriptors(t.listener, t.retryShortage, t.inboxFD, t.fd))
+	})
 }
 
-func (l *link) drain(c *fastpath.Cell) {
-	const mostFrames = 32 // then the other peers get their turn
-	for frames := 1; c != nil; frames++ {
-		l.t.Receiver.Deliver(l.peer, c.Kind, c.Header, l.fast.In.Take(c))
-		if l.fast.In.ShouldPublish() && fastpath.Lower(l.fast.In.Publish()) {
-			ringDoorbell(l.inSocket)
-		}
-		if frames == mostFrames || l.t.Engine.Satisfied() {
-			return
-		}
-		c = l.fast.In.Peek()
-	}
-}
-
-// Arm asks the peers to ring for their next frame, and for room in the rings that were full.
-func (t *Transport) Arm() bool {
-	for len(t.blocked) > 0 {
-		l := t.blocked[len(t.blocked)-1]
-		t.blocked, l.isBlocked = t.blocked[:len(t.blocked)-1], false
-		l.fast.Out.Control.Pointer().WriterAsleep.Store(1)
-		if l.fast.Out.Refresh() {
-			return false
-		}
-		l.Alert()
-	}
-	for _, l := range t.inbound {
-		set(&l.in.readerAsleep, 1)
-		if l.fast.In.Peek() != nil {
-			return false
-		}
-	}
-	return true
-}
-
-// Disarm undoes Arm.
-func (t *Transport) Disarm() {
-	for _, l := range t.inbound {
-		set(&l.in.readerAsleep, 0)
-	}
-}
-
-func (l *link) Reserve(size int) ([]byte, bool) {
-	if l.out.control == nil {
-		return nil, false // The ring is still to be made.
-	}
-	space, ok := l.fast.Out.Reserve(size)
-	if !ok {
-		l.noteFull()
-	}
-	return space, ok
-}
-
-// noteFull alerts a reader that has stopped reading. A writer that loops on Test never gets as far as Arm.
-func (l *link) noteFull() {
-	// A reader that polls frees space sooner than this, and a doorbell would only slow it.
-	const longestStall = 200 * time.Microsecond
-	if !l.isBlocked {
-		l.isBlocked = true
-		l.t.blocked = append(l.t.blocked, l)
-	}
-	if l.fullAt != l.fast.Out.Read {
-		l.fullAt, l.fullSince = l.fast.Out.Read, time.Now()
-	} else if time.Since(l.fullSince) > longestStall {
-		l.Alert()
-	}
-}
-
-func (l *link) Commit(kind transport.Kind, header transport.Header) {
-	l.fast.Out.Commit(kind, header)
-	if fastpath.Lower(&l.out.readerAsleep) {
-		ringDoorbell(l.outSocket)
-	}
-}
-
-func (l *link) Alert() {
-	if l.out.control != nil && l.out.alerted.Swap(1) == 0 {
-		ringDoorbell(l.outSocket)
-	}
-}
-
-var doorbell = []byte{0}
-
-// ringDoorbell ignores errors: a full socket will wake the peer anyway, and a dead peer is noticed by watch.
-func ringDoorbell(socket int) {
-	_ = unix.Sendto(socket, doorbell, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
-}
-
-func (t *Transport) link(peer *proc.Peer) *link {
-	l := t.links[peer]
+// linkLocked returns the link to a transport, and makes it on first use. The peer is nil for a process that the table
+// does not have, whose frames are dropped.
+func (t *Transport) linkLocked(peer *proc.Peer, token token) *link {
+	l := t.links[token]
 	if l == nil {
-		l = &link{t: t, peer: peer, fast: t.Engine.FastPath().Link(peer.Index), inSocket: -1, outSocket: -1}
+		l = &link{t: t, token: token}
 		l.denied.Store(!t.CrossProcessCopy)
-		t.links[peer] = l
+		t.links[token] = l
+		defer t.startWatching(l)
+	}
+	if l.fast == nil && peer != nil {
+		l.peer, l.fast = peer, t.fast.Link(peer.Index)
 	}
 	return l
 }
 
-func (l *link) unmap() {
-	unmap(l.in.memory)
-	unmap(l.out.memory)
-	l.closeHeap()
+// Arm asks the peers to ring for their next frame, and for room in the queues and rings that were full.
+func (t *Transport) Arm() bool {
+	for len(t.blocked) > 0 {
+		l := t.blocked[len(t.blocked)-1]
+		t.blocked, l.isBlocked = t.blocked[:len(t.blocked)-1], false
+		if !l.askForRoom() {
+			return false
+		}
+		l.Alert()
+	}
+	set(&t.inbox.asleep, 1)
+	for _, l := range t.rings {
+		if l.fast.In.Peek() != nil {
+			return false
+		}
+	}
+	return t.reader.peek(&t.inbox.queue) == nil
 }
+
+// Disarm undoes Arm.
+func (t *Transport) Disarm() { set(&t.inbox.asleep, 0) }
 
 // Close ends the transport, once its engine has stopped. It must be called without the lock.
 func (t *Transport) Close() {
 	t.end()
 	t.listener.Close()
-	sockets := map[*os.File]bool(nil)
+	t.ring(t.token)
+	t.goroutines.Wait()
 	if t.Engine != nil {
 		t.Engine.Lock()
-		sockets, t.sockets = t.sockets, nil
-		t.Engine.Unlock()
+		defer t.Engine.Unlock()
+		for _, l := range t.links {
+			l.forgetLocked()
+		}
+		t.fast.QueueFlag = 0
 	}
-	for socket := range sockets {
-		socket.Close()
-	}
-	t.goroutines.Wait()
-	for _, l := range t.links {
-		l.unmap()
-	}
+	t.bell.Close()
+	unix.Close(t.livingFD)
+	t.releaseMemory()
+}
+
+func (t *Transport) releaseMemory() {
+	unix.Close(t.inboxFD)
+	unmap(t.memory)
 	t.close()
 }
