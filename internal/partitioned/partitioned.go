@@ -56,7 +56,7 @@ type Comm struct {
 	Rank    int
 	Peers   []*proc.Peer
 
-	unpaired []*Request
+	unpaired map[errclass.Site][]*Request // by direction, peer and tag, in the order of the init calls
 }
 
 // stopped says why no round can start or go on.
@@ -103,7 +103,7 @@ func (c *Comm) InitLocked(site errclass.Site, buf datatype.Buffer, partitions in
 	p := &Request{comm: c, site: site, buf: buf, partitions: partitions, receives: site.Direction == errclass.From}
 	p.persistent = request.NewPersistent(c.Owner.Engine, site, (*starter)(p))
 	if site.Peer != request.ProcNull {
-		c.unpaired = append(c.unpaired, p)
+		c.setUnpaired(site, append(c.unpaired[site], p))
 	}
 	return p
 }
@@ -146,17 +146,30 @@ func (s *starter) Start() (*request.Request, error) {
 }
 
 func (s *starter) Free() {
-	s.comm.unpaired = slices.DeleteFunc(s.comm.unpaired, func(q *Request) bool { return q == (*Request)(s) })
+	if p := (*Request)(s); !p.proposed {
+		p.comm.setUnpaired(p.site, slices.DeleteFunc(p.comm.unpaired[p.site], func(q *Request) bool { return q == p }))
+	}
 }
 
 // proposeInOrder begins the pairing of p, after that of the earlier requests that compete with it.
 func (p *Request) proposeInOrder() {
-	p.comm.unpaired = slices.DeleteFunc(p.comm.unpaired, func(q *Request) bool {
-		if !p.proposed && q.site == p.site {
-			q.propose()
-		}
-		return q.proposed
-	})
+	queue := p.comm.unpaired[p.site]
+	for !p.proposed {
+		queue[0].propose()
+		queue[0], queue = nil, queue[1:]
+	}
+	p.comm.setUnpaired(p.site, queue)
+}
+
+func (c *Comm) setUnpaired(site errclass.Site, queue []*Request) {
+	switch {
+	case len(queue) == 0:
+		delete(c.unpaired, site)
+	case c.unpaired == nil:
+		c.unpaired = map[errclass.Site][]*Request{site: queue}
+	default:
+		c.unpaired[site] = queue
+	}
 }
 
 func (p *Request) propose() {
