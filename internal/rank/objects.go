@@ -28,10 +28,10 @@ type attached struct {
 	session int
 }
 
-// AttachLocked gives an object its active messages and the news of faults, earlier ones too, until DetachLocked.
+// AttachLocked gives an object its active messages and the news of deaths, earlier ones too, until DetachLocked.
 func (r *Rank) AttachLocked(o Object, context uint64, session int) {
 	r.objects[context] = attached{o, session}
-	r.Faults.Listen(o)
+	r.Faults.ListenForDeaths(o)
 	o.OnFault()
 }
 

@@ -219,3 +219,27 @@ func TestVotesOfTheLargestAgreementFitAnActiveMessage(t *testing.T) {
 		t.Errorf("the message has %d bytes, and the limit is %d", size, p2p.MaxActivePayload)
 	}
 }
+
+type countingListener int
+
+func (l *countingListener) OnFault() { *l++ }
+
+func TestFaultsThatComeTogetherAreSpreadOnceAndRevocationsSpareWindows(t *testing.T) {
+	s := newSimulation(0)
+	r := s.ranks[0]
+	var all, deaths countingListener
+	r.state.Listen(&all)
+	r.state.ListenForDeaths(&deaths)
+	r.locked(func() {
+		for i := range 100 {
+			r.state.HandleRevocation(s.world[1], wire.Marshal(revokeMessage{Context: cid.Predefined(1 + i)}))
+		}
+	})
+	if all != 1 || deaths != 0 {
+		t.Errorf("100 revocations were told %d times to a listener, and %d times to one for deaths", all, deaths)
+	}
+	r.locked(func() { r.Lose(s.world[1], errclass.ProcAborted) })
+	if all != 2 || deaths != 1 {
+		t.Errorf("after a death, the counts are %d and %d", all, deaths)
+	}
+}

@@ -23,7 +23,7 @@ type Config struct {
 	Contexts  *cid.Allocator
 	// Tolerant says that the job outlives its ranks.
 	Tolerant bool
-	// Propagate is deferred after each death and revocation.
+	// Propagate is run in the poll that follows a death or revocation.
 	Propagate progress.Task
 }
 
@@ -34,8 +34,11 @@ type State struct {
 	faulty    bool         // there has been a death or a revocation
 	deaths    []*proc.Peer // in the order of the news; only remote processes unless Tolerant
 	disrupted bool
-	listeners map[Listener]bool
+	scheduled bool             // Propagate has been deferred, and has not begun
 	comms     map[uint64]*Comm // by context: those that are registered
+
+	listeners, deathListeners map[Listener]bool
+	deathsTold                int // to deathListeners
 
 	revocations
 	wildcards      map[*request.Request]*wildcard // by the messenger's request; nil until a peer may die alone
@@ -51,7 +54,7 @@ type Listener interface{ OnFault() }
 // New returns the state of a rank that knows of no fault.
 func New(config Config) *State {
 	s := &State{
-		Config: config, listeners: map[Listener]bool{}, comms: map[uint64]*Comm{},
+		Config: config, listeners: map[Listener]bool{}, deathListeners: map[Listener]bool{}, comms: map[uint64]*Comm{},
 		revocations: revocations{revoked: map[uint64]*revocation{}, unrelayed: map[uint64]*revocation{}},
 		agreements:  map[agreementID]*agreement{}, earlyVotes: map[agreementID][]message{},
 	}
@@ -64,13 +67,25 @@ func New(config Config) *State {
 // Listen has l told of faults until Unlisten.
 func (s *State) Listen(l Listener) { s.listeners[l] = true }
 
-// Unlisten undoes Listen.
-func (s *State) Unlisten(l Listener) { delete(s.listeners, l) }
+// ListenForDeaths is Listen for those that no revocation concerns, so that they add nothing to its cost.
+func (s *State) ListenForDeaths(l Listener) { s.deathListeners[l] = true }
+
+// Unlisten undoes either.
+func (s *State) Unlisten(l Listener) {
+	delete(s.listeners, l)
+	delete(s.deathListeners, l)
+}
 
 // TellListeners is the last step in the propagation of a fault.
 func (s *State) TellListeners() {
 	for l := range s.listeners {
 		l.OnFault()
+	}
+	if s.deathsTold < len(s.deaths) {
+		s.deathsTold = len(s.deaths)
+		for l := range s.deathListeners {
+			l.OnFault()
+		}
 	}
 }
 
@@ -82,10 +97,20 @@ func (s *State) RecordDeath(peer *proc.Peer, cause error) error {
 	return errclass.New(errclass.ProcFailed, "%v", cause)
 }
 
-// schedule has the news spread in the next poll, since it may come in the middle of one.
+// schedule has the news spread in the next poll, since it may come in the middle of one. All that comes until then
+// shares one propagation.
 func (s *State) schedule() {
-	s.faulty = true
-	s.Engine.Defer(s.Propagate)
+	if !s.scheduled {
+		s.faulty, s.scheduled = true, true
+		s.Engine.Defer((*propagateTask)(s))
+	}
+}
+
+type propagateTask State
+
+func (t *propagateTask) Run() {
+	t.scheduled = false
+	t.Propagate.Run()
 }
 
 // Disrupted reports whether a death may have cut the program's work short. The end of a process of another job does
