@@ -2,26 +2,27 @@ package mpi
 
 import (
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
 // Probe waits for a message and describes it without receiving it. Where several goroutines receive, another may
 // get the message first: use Mprobe.
-func (c *Comm) Probe(source, tag int) (Status, error) {
+func (c *Comm) Probe(source, tag int) (status Status, err error) {
 	if trace.On() {
 		defer trace.Begin("Probe", c).End()
 	}
-	_, status, _, err := c.inner().Probe("Probe", comm.Blocking, source, tag)
-	return Status(status), err
+	_, _, err = c.inner().ProbeStatus("Probe", comm.Blocking, source, tag, (*request.Status)(&status))
+	return status, err
 }
 
 // Iprobe is Probe, but reports false instead of waiting.
-func (c *Comm) Iprobe(source, tag int) (Status, bool, error) {
+func (c *Comm) Iprobe(source, tag int) (status Status, found bool, err error) {
 	if trace.On() {
 		defer trace.Begin("Iprobe", c).End()
 	}
-	_, status, found, err := c.inner().Probe("Iprobe", 0, source, tag)
-	return Status(status), found, err
+	_, found, err = c.inner().ProbeStatus("Iprobe", 0, source, tag, (*request.Status)(&status))
+	return status, found, err
 }
 
 // A Message is one that a matched probe has set aside: no other probe or receive sees it. Mrecv or Imrecv uses it

@@ -13,11 +13,12 @@ import (
 type Request request.Handle
 
 // Wait blocks until the operation is complete.
-func (r Request) Wait() (Status, error) {
+func (r Request) Wait() (status Status, err error) {
 	if trace.On() {
 		defer trace.Begin("Wait", nil).End()
 	}
-	return public(request.Handle(r).Wait())
+	err = request.Handle(r).WaitInto((*request.Status)(&status))
+	return status, err
 }
 
 // WaitContext is Wait, but returns ctx's error if ctx ends first. That ends the wait only: the request lives on
@@ -30,12 +31,12 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 }
 
 // Test is Wait, but reports false instead of blocking.
-func (r Request) Test() (Status, bool, error) {
+func (r Request) Test() (status Status, done bool, err error) {
 	if trace.On() {
 		defer trace.Begin("Test", nil).End()
 	}
-	status, done, err := request.Handle(r).Test()
-	return Status(status), done, err
+	done, err = request.Handle(r).TestInto((*request.Status)(&status))
+	return status, done, err
 }
 
 // GetStatus is Test, but leaves a complete request to be waited for again.

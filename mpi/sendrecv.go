@@ -10,7 +10,14 @@ import (
 
 // Sendrecv sends and receives at once, so that ranks which all call it cannot wait for each other in a circle.
 // The status is the receive's. The buffers may start at the same element, but must not overlap otherwise.
-func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts ...Option) (Status, error) {
+func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts ...Option) (status Status, err error) {
+	if s, r := plainType((*S)(nil), opts), plainType((*R)(nil), opts); s != nil && r != nil {
+		var out, in comm.Half // Filled in place: copying a struct that was just built stalls the processor.
+		out.Buf, out.Peer, out.Tag = wholeSlice(send, s), dest, sendTag
+		in.Buf, in.Peer, in.Tag = wholeSlice(recv, r), source, recvTag
+		err = c.inner().SendrecvStatus("Sendrecv", &out, &in, (*request.Status)(&status))
+		return status, err
+	}
 	return sendrecv("Sendrecv", c, send, dest, sendTag, recv, source, recvTag, opts)
 }
 

@@ -2,6 +2,8 @@ package comm
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/diagnose/check"
+	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/partitioned"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/ulfm"
@@ -20,6 +22,13 @@ type persistentMessage struct {
 }
 
 func (p *persistentMessage) Start() (*request.Request, error) {
+	if c := p.comm; c.fastLocked() && c.plain(p.peer, p.tag) && p.mode == Standard && !check.Race {
+		if p.receives {
+			from, envelope := c.incoming(p.peer, p.tag)
+			return c.owner.Messenger.Recv(from, envelope, p.buf), nil
+		}
+		return c.owner.Messenger.Send(c.peers[p.peer], c.outgoing(p.tag), p.buf, p2p.Standard), nil
+	}
 	if err := p.comm.stoppedLocked(); err != nil {
 		return nil, err
 	}

@@ -28,27 +28,61 @@ const (
 
 // Probe looks for a message. The Message is null unless one was found by a Matched probe.
 func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status request.Status, found bool, err error) {
-	site := c.recvSite(op, source, tag)
-	if err := c.lockForRecv(source, tag); err != nil {
-		return m, request.Empty(), false, site.Wrap(err)
+	m, found, err = c.ProbeStatus(op, how, source, tag, &status)
+	return m, status, found, err
+}
+
+// ProbeStatus is Probe without the cost of returning a status by value.
+func (c *Comm) ProbeStatus(op string, how Probe, source, tag int, status *request.Status) (Message, bool, error) {
+	status.Set(request.AnySource, request.AnyTag, 0)
+	if c.plainOrWild(source, tag) {
+		c.engine.Lock()
+		if c.fastLocked() {
+			rank := c.engine.FastPath()
+			nothing := how&Blocking == 0 && rank.Unexpected == 0 && rank.Slow == 0 && c.engine.PollIfIdle()
+			if !nothing {
+				return c.probeAndUnlock(op, how, source, tag, status)
+			}
+			c.engine.Unlock()
+			c.engine.Relax()
+			return Message{}, false, nil
+		}
+		c.engine.Unlock()
 	}
-	m, status, found = c.probeLocked(how, source, tag)
+	if err := c.lockForRecv(source, tag); err != nil {
+		return Message{}, false, c.recvSite(op, source, tag).Wrap(err)
+	}
+	return c.probeAndUnlock(op, how, source, tag, status)
+}
+
+func (c *Comm) probeAndUnlock(op string, how Probe, source, tag int, status *request.Status) (m Message, found bool, err error) {
+	m, found = c.probeLocked(how, source, tag, status)
 	if !found {
-		c.engine.Progress()
-		m, status, found = c.probeLocked(how, source, tag)
+		if how&Blocking != 0 {
+			c.engine.SpinWhileIdle()
+		}
+		worked := c.engine.Step()
+		m, found = c.probeLocked(how, source, tag, status)
+		if !found && worked {
+			c.engine.Progress()
+			m, found = c.probeLocked(how, source, tag, status)
+		}
 	}
 	// Another goroutine may take the message between its arrival and our look.
 	for !found && err == nil {
-		if err = site.Wrap(c.unreachableLocked(source)); err != nil || how&Blocking == 0 {
+		if err = c.unreachableLocked(source); err != nil {
+			err = c.recvSite(op, source, tag).Wrap(err)
+		}
+		if err != nil || how&Blocking == 0 {
 			break
 		}
 		r := c.owner.Messenger.BlockingProbe(c.incoming(source, tag))
 		if source == request.AnySource {
 			r = c.faults.Guard(r, ulfm.Fail)
 		}
-		r.Site = site
-		if _, err = r.Await(); err == nil {
-			m, status, found = c.probeLocked(how, source, tag)
+		c.mark(r, op, errclass.From, source, tag)
+		if err = r.AwaitInto(nil); err == nil {
+			m, found = c.probeLocked(how, source, tag, status)
 		}
 	}
 	if c.checker != nil && !m.claimed.Null() {
@@ -58,7 +92,7 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 	if !found {
 		c.engine.Relax()
 	}
-	return m, status, found, err
+	return m, found, err
 }
 
 // unreachableLocked says why a message that has not come from source may never do so.
@@ -72,23 +106,29 @@ func (c *Comm) unreachableLocked(source int) error {
 	return c.owner.Table.Lost(c.peers[source])
 }
 
-func (c *Comm) probeLocked(how Probe, source, tag int) (Message, request.Status, bool) {
+// probeLocked sets status only if it finds a message.
+func (c *Comm) probeLocked(how Probe, source, tag int, status *request.Status) (Message, bool) {
 	if c.faults.Revoked() != nil {
-		return Message{}, request.Empty(), false
+		return Message{}, false
 	}
 	if source == request.ProcNull {
-		return Message{comm: c}, request.FromNullProcess(), true
+		*status = request.FromNullProcess()
+		return Message{comm: c}, true
 	}
 	_, envelope := c.incoming(source, tag)
 	if how&Matched == 0 {
-		status, found := c.owner.Messenger.Probe(envelope)
-		return Message{}, status, found
+		s, found := c.owner.Messenger.Probe(envelope)
+		if found {
+			status.Set(s.Source, s.Tag, s.Bytes())
+		}
+		return Message{}, found
 	}
 	r := c.owner.Messenger.Claim(envelope)
 	if r == nil {
-		return Message{}, request.Empty(), false
+		return Message{}, false
 	}
-	return Message{c, r.Handle()}, r.Status, true
+	*status = r.Status
+	return Message{c, r.Handle()}, true
 }
 
 // Comm returns the communicator that the message came on, or nil.

@@ -29,6 +29,11 @@ func (c *Comm) checkRecv(source, tag int) error {
 	return c.checkSend(source, tag)
 }
 
+// plainOrWild is plain for a receive or probe, which may have wildcards too.
+func (c *Comm) plainOrWild(source, tag int) bool {
+	return !c.null() && (uint(source) < uint(len(c.peers)) || source == request.AnySource) && (uint(tag) <= MaxTag || tag == request.AnyTag)
+}
+
 // lockForRecv takes the lock if the arguments are good.
 func (c *Comm) lockForRecv(source, tag int) error {
 	if c.null() {
@@ -95,26 +100,41 @@ func (c *Comm) Recv(op string, buf datatype.Buffer, source, tag int) (status req
 
 // RecvStatus is Recv without the cost of returning a status by value. Status may be nil.
 func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
-	if c.plain(source, tag) {
-		size, received := 0, false
+	if c.plainOrWild(source, tag) {
 		c.engine.Lock()
 		if c.fastLocked() {
-			from, envelope := c.incoming(source, tag)
-			size, received = c.owner.Messenger.TryRecv(from, envelope, buf)
+			return c.recvAndUnlock(op, buf, source, tag, status)
 		}
 		c.engine.Unlock()
-		if received {
-			if status != nil {
-				status.Set(source, tag, size)
-			}
-			return nil
-		}
 	}
 	if err := c.lockForRecv(source, tag); err != nil {
 		if status != nil {
 			*status = request.Empty()
 		}
 		return c.recvSite(op, source, tag).Wrap(err)
+	}
+	err := c.beginRecvLocked(op, buf, buf, source, tag, ulfm.Fail).AwaitInto(status)
+	c.engine.Unlock()
+	return err
+}
+
+// recvAndUnlock is a blocking receive whose arguments are plainOrWild, while fastLocked holds.
+func (c *Comm) recvAndUnlock(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
+	realSource, realTag, known := source, tag, true
+	if source|tag < 0 {
+		_, envelope := c.incoming(source, tag)
+		realSource, realTag, known = c.owner.Messenger.Resolve(envelope)
+	}
+	if known {
+		from, envelope := c.incoming(realSource, realTag)
+		size, received := c.owner.Messenger.TryRecv(from, envelope, buf)
+		if received {
+			c.engine.Unlock()
+			if status != nil {
+				status.Set(realSource, realTag, size)
+			}
+			return nil
+		}
 	}
 	err := c.beginRecvLocked(op, buf, buf, source, tag, ulfm.Fail).AwaitInto(status)
 	c.engine.Unlock()

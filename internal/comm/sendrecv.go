@@ -26,13 +26,29 @@ func (c *Comm) Isendrecv(op string, send, recv Half) request.Handle {
 }
 
 // Sendrecv is the blocking form of Isendrecv.
-func (c *Comm) Sendrecv(op string, send, recv Half) (request.Status, error) {
-	r, err := c.startSendrecv(op, send, recv)
+func (c *Comm) Sendrecv(op string, send, recv Half) (status request.Status, err error) {
+	err = c.SendrecvStatus(op, &send, &recv, &status)
+	return status, err
+}
+
+// SendrecvStatus is Sendrecv without the cost of passing structs by value. If the send leaves at once, what remains is
+// a plain receive.
+func (c *Comm) SendrecvStatus(op string, send, recv *Half, status *request.Status) error {
+	if c.plain(send.Peer, send.Tag) && c.plainOrWild(recv.Peer, recv.Tag) && !overlaps(send, recv) {
+		c.engine.Lock()
+		sent := c.fastLocked() && c.owner.Messenger.TrySend(c.peers[send.Peer], c.outgoing(send.Tag), send.Buf)
+		if sent {
+			return c.recvAndUnlock(op, recv.Buf, recv.Peer, recv.Tag, status)
+		}
+		c.engine.Unlock()
+	}
+	r, err := c.startSendrecv(op, *send, *recv)
 	if err != nil {
-		return request.Empty(), err
+		*status = request.Empty()
+		return err
 	}
 	defer c.engine.Unlock()
-	return r.Await()
+	return r.AwaitInto(status)
 }
 
 // startSendrecv keeps the lock if it succeeds.
@@ -71,20 +87,23 @@ func replaces(send, recv Half) (bool, error) {
 	if send.Peer == request.ProcNull || recv.Peer == request.ProcNull {
 		return false, nil
 	}
+	if overlaps(&send, &recv) {
+		return false, errclass.New(errclass.Buffer, "the send and receive buffers overlap")
+	}
 	out, outContiguous := send.Buf.Bytes()
 	in, inContiguous := recv.Buf.Bytes()
 	if !outContiguous || !inContiguous {
 		return send.Buf == recv.Buf, nil
 	}
+	return len(out) > 0 && len(in) > 0 && &out[0] == &in[0], nil
+}
+
+// overlaps reports whether two contiguous buffers share memory and start at different places.
+func overlaps(send, recv *Half) bool {
+	out, _ := send.Buf.Bytes()
+	in, _ := recv.Buf.Bytes()
 	from, to := uintptr(unsafe.Pointer(unsafe.SliceData(out))), uintptr(unsafe.Pointer(unsafe.SliceData(in)))
-	switch {
-	case len(out) == 0 || len(in) == 0:
-	case from == to:
-		return true, nil
-	case from < to+uintptr(len(in)) && to < from+uintptr(len(out)):
-		return false, errclass.New(errclass.Buffer, "the send and receive buffers overlap")
-	}
-	return false, nil
+	return len(out) > 0 && len(in) > 0 && from != to && from < to+uintptr(len(in)) && to < from+uintptr(len(out))
 }
 
 // packInto returns the packed form of buf, in space if that is large enough.

@@ -57,9 +57,12 @@ type Messenger interface {
 	// TrySend sends a small standard message without a request, or reports false and does nothing.
 	TrySend(to *proc.Peer, envelope Envelope, buf datatype.Buffer) bool
 	Send(to *proc.Peer, envelope Envelope, buf datatype.Buffer, mode Mode) *request.Request
-	// TryRecv receives without a request if the very next thing to come is a small message with exactly this
-	// envelope, and returns its size. Otherwise it reports false and does nothing. It may poll for a microsecond.
+	// TryRecv receives without a request if a small message with exactly this envelope has come or is the very next to
+	// come, and returns its size. Otherwise it reports false and does nothing. It may poll for a microsecond.
 	TryRecv(from *proc.Peer, envelope Envelope, buf datatype.Buffer) (int, bool)
+	// Resolve returns the source and tag to give TryRecv in place of wildcards, or reports false if it cannot tell yet.
+	// It may poll for a microsecond, and the answer holds until the lock is released.
+	Resolve(envelope Envelope) (source, tag int, ok bool)
 	Recv(from *proc.Peer, envelope Envelope, buf datatype.Buffer) *request.Request
 	// RecvInto receives at most size bytes into a sink.
 	RecvInto(from *proc.Peer, envelope Envelope, size int, sink Sink) *request.Request

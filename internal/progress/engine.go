@@ -55,6 +55,7 @@ type Engine struct {
 	parked      []*Waiter
 	freeWaiters []*Waiter
 	armed       bool
+	stepping    bool   // see Step
 	activity    uint64 // polls that found work
 	failure     error
 

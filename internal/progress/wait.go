@@ -69,7 +69,7 @@ func (w *Waiter) Signal() {
 
 // Satisfied reports whether the polling goroutine has what it waits for. A source stops early then, so that the
 // next message can meet its receive instead of going through the unexpected queue.
-func (e *Engine) Satisfied() bool { return e.poller != nil && e.poller.awaited <= 0 }
+func (e *Engine) Satisfied() bool { return e.stepping || e.poller != nil && e.poller.awaited <= 0 }
 
 // Wait blocks until w has had its signals or the engine has failed. Every blocking call comes through here and
 // leaves site as the record of what it waits for. The lock is released while others need it.

@@ -60,9 +60,12 @@ func (h Handle) misuse(op string) error {
 
 // Wait blocks until the request is completed, and uses the handle up.
 func (h Handle) Wait() (status Status, err error) {
-	err = h.wait(context.Background(), &status)
+	err = h.WaitInto(&status)
 	return status, err
 }
+
+// WaitInto is Wait without the cost of returning a status by value.
+func (h Handle) WaitInto(status *Status) error { return h.wait(context.Background(), status) }
 
 // WaitContext is Wait, but returns ctx's error when ctx ends first. The handle is then still good.
 func (h Handle) WaitContext(ctx context.Context) (status Status, err error) {
@@ -143,29 +146,41 @@ func (h Handle) Stalled() bool {
 }
 
 // Test reports whether the request is completed, and if so uses the handle up.
-func (h Handle) Test() (Status, bool, error) { return h.check("Test", true) }
+func (h Handle) Test() (status Status, done bool, err error) {
+	done, err = h.TestInto(&status)
+	return status, done, err
+}
+
+// TestInto is Test without the cost of returning a status by value.
+func (h Handle) TestInto(status *Status) (bool, error) { return h.check("Test", true, status) }
 
 // Peek is Test without using the handle up.
-func (h Handle) Peek() (Status, bool, error) { return h.check("GetStatus", false) }
+func (h Handle) Peek() (status Status, done bool, err error) {
+	done, err = h.check("GetStatus", false, &status)
+	return status, done, err
+}
 
-func (h Handle) check(op string, consume bool) (status Status, done bool, err error) {
+func (h Handle) check(op string, consume bool, status *Status) (done bool, err error) {
 	if !h.started() {
-		err = status.fail(h.Refusal())
-		return status, true, err
+		return true, status.fail(h.Refusal())
 	}
 	engine := h.request.engine
 	engine.Lock()
 	defer func() { endTest(engine, done) }()
 	if h.pending() {
-		engine.Progress()
+		worked := engine.Step()
+		if worked && h.pending() {
+			engine.Progress()
+		}
 	}
-	done = !h.pending()
 	if h.ready() {
-		err = h.take(op, consume, &status)
-	} else {
-		err = status.fail(h.request.Site.Wrap(engine.Failure()))
+		done = !h.stalled()
+		return done, h.take(op, consume, status)
 	}
-	return status, done, err
+	if err = engine.Failure(); err != nil {
+		err = h.request.Site.Wrap(err)
+	}
+	return false, status.fail(err)
 }
 
 // endTest ends a call that does not block. It is deferred, since a generalized request's callback may panic.

@@ -148,19 +148,38 @@ func (m *model) tryReceive(t *rapid.T) {
 	if len(m.travelling[from]) == 0 {
 		return
 	}
-	s, buf := m.travelling[from][0], make([]byte, testEagerLimit)
-	size, ok := m.ranks[0].TryRecv(m.peers[from], s.envelope, datatype.FromBytes(buf))
+	envelope, buf := m.travelling[from][0].envelope, make([]byte, testEagerLimit)
+	if rapid.Bool().Draw(t, "wild") {
+		wanted := drawEnvelope(t, request.AnySource, -1)
+		source, tag, ok := m.ranks[0].Resolve(wanted)
+		if i := m.oldest(wanted); ok != (i >= 0) || ok && m.unexpected[i].envelope != (p2p.Envelope{Context: wanted.Context, Source: int32(source), Tag: int32(tag)}) {
+			t.Fatalf("%+v resolved to %d, %d, %v; the model has message %d", wanted, source, tag, ok, i)
+		}
+		if ok {
+			from, envelope = source, m.unexpected[m.oldest(wanted)].envelope
+		}
+	}
+	size, ok := m.ranks[0].TryRecv(m.peers[from], envelope, datatype.FromBytes(buf))
 	if !ok {
 		return
 	}
-	m.pathsTaken["inline receive"]++
-	if m.oldest(s.envelope) >= 0 || slices.ContainsFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, s.envelope) }) {
-		t.Fatal("the inline receive overtook a receive or a message")
+	var s *modelSend
+	if i := m.oldest(envelope); i >= 0 {
+		m.pathsTaken["inline receive of an unexpected message"]++
+		s = m.unexpected[i]
+		m.unexpected = slices.Delete(m.unexpected, i, i+1)
+	} else {
+		if slices.ContainsFunc(m.posted, func(r *modelRecv) bool { return accepts(r.envelope, envelope) }) {
+			t.Fatal("the inline receive overtook a receive")
+		}
+		m.pathsTaken["inline receive"]++
+		m.pathsTaken["inline receive beside others"] += min(len(m.posted), len(m.unexpected), 1)
+		s = m.travelling[from][0]
+		m.travelling[from], m.received[from] = m.travelling[from][1:], append(m.received[from], s)
 	}
 	if !bytes.Equal(buf[:size], s.data) {
 		t.Fatalf("the inline receive got %d bytes that are not the %d that were sent", size, len(s.data))
 	}
-	m.travelling[from], m.received[from] = m.travelling[from][1:], append(m.received[from], s)
 }
 
 // emptyQueues cancels the posted receives, and receives the unexpected messages.
@@ -252,7 +271,8 @@ func TestInlineAndSingleCopyPathsAgreeWithNaiveModel(t *testing.T) {
 	const twoChunks = 2 * smallestChunk
 	taken := checkModel(t, true, 0, 8, 8, testEagerLimit+1, smallestSingleCopy, twoChunks+5, 2*smallestUnlocked+5)
 	t.Logf("paths taken: %v", taken)
-	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write", "stream"} {
+	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write", "stream",
+		"inline receive of an unexpected message", "inline receive beside others"} {
 		if taken[path] == 0 {
 			t.Errorf("no run took the path %q", path)
 		}

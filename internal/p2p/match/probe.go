@@ -8,19 +8,14 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-func (a *unexpectedMessage) status() request.Status {
-	status := request.Status{Source: int(a.envelope.Source), Tag: int(a.envelope.Tag)}
-	status.SetBytes(int(a.rts.size))
-	return status
-}
-
 // Probe describes the message that a receive would match now.
-func (m *Messenger) Probe(envelope p2p.Envelope) (request.Status, bool) {
+func (m *Messenger) Probe(envelope p2p.Envelope) (status request.Status, found bool) {
 	a := m.unexpected.find(keyOf(envelope))
 	if a == nil {
 		return request.Empty(), false
 	}
-	return a.status(), true
+	status.Set(int(a.envelope.Source), int(a.envelope.Tag), int(a.rts.size))
+	return status, true
 }
 
 // Claim takes the message that Probe would describe out of matching, or returns nil.
@@ -31,7 +26,8 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 	}
 	m.unexpected.remove(a)
 	r := m.newReceive(a.peer.process, envelope)
-	r.claimed, r.Status = a, a.status()
+	r.claimed = a
+	r.Status.Set(int(a.envelope.Source), int(a.envelope.Tag), int(a.rts.size))
 	m.claimed.Push(&r.inOrder, r)
 	return &r.Request
 }

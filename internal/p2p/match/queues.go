@@ -48,16 +48,13 @@ func (q *postedQueue) unlink(r *receive) {
 	*q.count--
 }
 
-// take removes and returns the oldest receive that accepts a message, or nil.
-func (q *postedQueue) take(message key) *receive {
+// find returns the oldest receive that accepts a message, or nil.
+func (q *postedQueue) find(message key) *receive {
 	r := q.order.First()
-	if r != nil && !r.key.accepts(message) {
-		r = q.search(message)
+	if r == nil || r.key.accepts(message) {
+		return r
 	}
-	if r != nil {
-		q.remove(r)
-	}
-	return r
+	return q.search(message)
 }
 
 func (q *postedQueue) search(message key) *receive {

@@ -2,7 +2,6 @@ package match
 
 import (
 	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -49,32 +48,6 @@ func (m *Messenger) allocateReceive() *receive {
 	r.Init(m.engine, r)
 	m.receives.Adopt(&r.Request)
 	return r
-}
-
-// TryRecv receives the peer's next frame if nothing else could have a claim to it, or be kept waiting by us.
-func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
-	p := m.peers[from.Index]
-	memory, contiguous := buf.Bytes()
-	if p == nil || p.fast.Slow&fastpath.SlowReceive != 0 || !contiguous || m.fast.Posted|m.fast.Unexpected != 0 {
-		return 0, false
-	}
-	looks := 1
-	if !m.engine.Oversubscribed() && !m.engine.Pending() && len(memory) <= m.config.EagerLimit {
-		looks = 2000
-	}
-	c := p.fast.In.Peek()
-	for ; c == nil && looks > 1; looks-- {
-		c = p.fast.In.Peek()
-	}
-	if c == nil || c.Kind != kindEager || c.Header != transport.Header(envelope) || int(c.Size) > len(memory) {
-		return 0, false
-	}
-	size := int(c.Size)
-	due := p.fast.Receive(&m.fast.Rank, c, memory)
-	if due {
-		m.Settle(p.fast)
-	}
-	return size, true
 }
 
 // Recv starts a receive.
@@ -126,7 +99,8 @@ func (r *receive) matchOrPost() {
 // matchIncoming takes the first frame of a message.
 func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []byte, eager bool) {
 	p.fast.Received++
-	if r := m.posted.take(keyOf(envelope)); r != nil {
+	if r := m.posted.find(keyOf(envelope)); r != nil {
+		m.posted.remove(r)
 		r.accept(p, envelope, o, data, eager)
 		return
 	}

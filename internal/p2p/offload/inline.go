@@ -38,6 +38,9 @@ func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	return h.size, received
 }
 
+// Resolve cannot tell without a receive.
+func (*Messenger) Resolve(p2p.Envelope) (source, tag int, ok bool) { return 0, 0, false }
+
 // take consumes a packet of the catch-all receive if it is the message that TryRecv waits for.
 func (h *inlineReceive) take(p *peer, header *header, data []byte) bool {
 	if !h.open || header.kind != kindEager || header.Envelope != h.envelope || len(data) > len(h.memory) {
