@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/raw"
 )
 
 // The data of a long message moves in pieces, one at a time, and the receiver leads. It gets each piece if the data
@@ -69,7 +70,7 @@ func (r *receive) askFor(s *slot, last bool) error {
 		return m.getter.Get(s.op, r.peer.process.Rank, r.rts.serial, r.fetched, s.piece)
 	}
 	m.ctsCount++ // The slot keeps the piece apart from those under way, and the count from those of a lost peer.
-	where := p2p.Envelope{Context: m.layout.bulk(m.ctsCount*fetchesAtOnce + uint64(s.op)%fetchesAtOnce), Label: uint64(r.fetched), Tag: asTag(last)}
+	where := p2p.Envelope{Context: m.layout.bulk(m.ctsCount*fetchesAtOnce + uint64(s.op)%fetchesAtOnce), Label: uint64(r.fetched), Tag: raw.Bit[int32](last)}
 	err := m.fabric.Recv(s.op, Pattern{Bits: where.Context}, s.piece)
 	if err == nil {
 		r.peer.sendControl(header{Envelope: where, serial: r.rts.serial, size: uint64(len(s.piece)), kind: kindCTS}, nil)

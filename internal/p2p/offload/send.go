@@ -5,6 +5,7 @@ import (
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -183,7 +184,7 @@ func (m *Messenger) answerCancel(p *peer, ask *header) {
 	if a != nil {
 		m.discard(a)
 	}
-	p.sendControl(header{Envelope: p2p.Envelope{Tag: asTag(a != nil)}, serial: ask.serial, kind: kindCancelAck}, nil)
+	p.sendControl(header{Envelope: p2p.Envelope{Tag: raw.Bit[int32](a != nil)}, serial: ask.serial, kind: kindCancelAck}, nil)
 }
 
 func (s *send) cancelAnswered(cancelled bool) {

@@ -58,13 +58,6 @@ const (
 
 func headerOf(packet []byte) *header { return (*header)(unsafe.Pointer(&packet[:headerSize][0])) }
 
-func asTag(b bool) int32 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 func accepts(receive, message *p2p.Envelope) bool {
 	return receive.Context == message.Context &&
 		(receive.Source == message.Source || receive.Source == request.AnySource) &&
