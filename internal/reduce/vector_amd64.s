@@ -11,7 +11,7 @@
 	VMOVDQU Y0, offset(DI)(AX*1)
 
 // The processor's own prefetcher stops at the end of each page. Nothing beyond the operands is fetched: it may be
-// what another rank is writing.
+// what another rank is writing. Fetching dst ahead measures slower.
 #define AHEAD(base) PREFETCHT0 2048(base)(AX*1); PREFETCHT0 2112(base)(AX*1)
 
 #define FOUR(OP) STEP(OP, 0); STEP(OP, 32); STEP(OP, 64); STEP(OP, 96); ADDQ $128, AX
@@ -28,7 +28,6 @@
 ahead:                    \
 	AHEAD(SI);            \
 	AHEAD(DX);            \
-	AHEAD(DI);            \
 	FOUR(OP);             \
 far:                      \
 	CMPQ AX, BX;          \
