@@ -245,3 +245,30 @@ func TestShutDownReportsAnOpenEpochInsteadOfHanging(t *testing.T) {
 		must.Do(t, must.Get(rma.Allocate[int64](world, 1))(t).Fence(0))
 	})
 }
+
+// Repeated epochs of one kind take a fast path, which must see the others.
+func TestRepeatedEpochsStillExcludeOtherKinds(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
+		w, other := must.Get(rma.Allocate[int64](world, 1))(t), 1-world.Rank()
+		for range 2 {
+			must.Do(t, w.Lock(rma.LockShared, other, 0), w.Unlock(other), w.Lock(rma.LockShared, other, 0))
+			must.Fail(t, w.Lock(rma.LockShared, other, 0), mpi.ErrRMASync, "already locked")
+			must.Fail(t, w.Fence(0), mpi.ErrRMASync, "is locked")
+			must.Fail(t, w.LockAll(0), mpi.ErrRMASync, "is locked")
+			must.Fail(t, w.Free(), mpi.ErrRMASync, "is locked")
+			must.Do(t, w.Unlock(other), w.Lock(rma.LockShared, other, rma.NoCheck), w.Unlock(other))
+			must.Fail(t, w.Unlock(other), mpi.ErrRMASync, "no Lock")
+
+			must.Do(t, w.Lock(rma.LockShared, other, 0), w.Unlock(other), w.LockAll(0))
+			must.Fail(t, w.Unlock(other), mpi.ErrRMASync, "no Lock")
+			must.Do(t, w.UnlockAll(), w.Fence(0), w.Fence(0), w.Put([]int64{1}, other, 0))
+			must.Fail(t, w.Lock(rma.LockShared, other, 0), mpi.ErrRMASync, "since the last Fence")
+			must.Do(t, w.Fence(0), w.Fence(0), w.Post(groupOf(t, world), 0))
+			must.Fail(t, w.Fence(0), mpi.ErrRMASync, "Post")
+			must.Do(t, w.Wait(), w.Fence(0), w.Fence(rma.NoSucceed))
+			must.Fail(t, w.Put([]int64{1}, other, 0), mpi.ErrRMASync, "no epoch")
+		}
+		must.Do(t, w.Lock(rma.LockShared, other, 0), w.Unlock(other), w.Free())
+		must.Fail(t, w.Lock(rma.LockShared, other, 0), mpi.ErrWin, "freed")
+	})
+}

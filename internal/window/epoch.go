@@ -22,6 +22,8 @@ const (
 	NoSucceed
 )
 
+const fenceAsserts = NoPrecede | NoPut | NoStore | NoSucceed
+
 func (a Assert) within(allowed Assert) error {
 	if a&^allowed != 0 {
 		return errclass.New(errclass.Assert, "the call does not take the assertion %d", int(a&^allowed))
@@ -69,12 +71,20 @@ func (w *Window) openAccessLocked() string {
 	case w.fence.Load() == fencedAndUsed:
 		return "there have been accesses since the last Fence"
 	}
-	for i := 0; w.locks > 0 && i < len(w.targets); i++ {
-		if w.targets[i].epoch.Load() != closed {
-			return fmt.Sprintf("rank %d is locked", i)
-		}
+	if t := w.lockedTargetLocked(); t != nil {
+		return fmt.Sprintf("rank %d is locked", t.rank)
 	}
 	return ""
+}
+
+// lockedTargetLocked returns a target that Lock holds or waits for, or nil.
+func (w *Window) lockedTargetLocked() *target {
+	for i := 0; w.byLock && i < len(w.targets); i++ {
+		if t := &w.targets[i]; t.epoch.Load() != closed {
+			return t
+		}
+	}
+	return nil
 }
 
 // openEpochLocked describes an access or exposure epoch that is open, or returns "".
@@ -104,41 +114,44 @@ func (w *Window) CheckIdle(op string) error {
 func (w *Window) beginAccessLocked() error {
 	err := stillOpen(w.openAccessLocked())
 	if err == nil {
-		w.access = changing
-		if w.fence.Load() != unfenced {
-			w.fence.Store(unfenced)
-		}
+		w.access, w.byLock = changing, false
+		w.fence.Store(unfenced)
 	}
 	return err
 }
 
 // Fence completes the accesses of all ranks, and allows new ones.
 func (w *Window) Fence(op string, assert Assert) error {
-	if err := w.enterLive(); err != nil {
-		return w.Wrap(op, err)
-	}
 	var failure error
-	err := assert.within(NoPrecede | NoPut | NoStore | NoSucceed)
-	switch {
-	case err != nil:
-	case w.fence.Load() != fencedAndUsed:
-		err = stillOpen(w.openEpochLocked())
-	default:
-		failure = w.flushLocked(op, Remotely, w.busy...)
-		w.fence.Store(fenced)
-	}
-	w.leave()
-	if err != nil {
-		return w.Wrap(op, err)
+	if w == nil || w.fastPath.Load() != fastFences || assert&^fenceAsserts != 0 {
+		if err := w.communicate(op, func() error {
+			if err := assert.within(fenceAsserts); err != nil {
+				return err
+			}
+			if w.fence.Load() != fencedAndUsed {
+				return stillOpen(w.openEpochLocked())
+			}
+			failure = w.flushLocked(op, Remotely, w.busy...)
+			w.fence.Store(fenced)
+			return nil
+		}); err != nil {
+			return err
+		}
 	}
 	// An access that failed is no reason to keep the others waiting.
-	err = w.comm.Barrier(op)
-	w.engine.Lock()
-	defer w.leave()
+	err := w.comm.Barrier(op)
 	if err != nil || assert&NoSucceed != 0 {
 		w.fence.Store(unfenced)
 	} else {
 		w.fence.Store(fenced)
+	}
+	if w.fastPath.Load() != fastFences {
+		w.engine.Lock()
+		if err == nil && w.allDirect && w.openEpochLocked() == "" {
+			w.byLock = false
+			w.fastPath.Store(fastFences)
+		}
+		w.leave()
 	}
 	return w.Wrap(op, cmp.Or(failure, err))
 }

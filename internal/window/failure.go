@@ -17,6 +17,7 @@ func (w *Window) closeEpochsIfFailedLocked() {
 	if w.procFailure == nil {
 		return
 	}
+	w.stopFastPathLocked()
 	w.fence.Store(unfenced)
 	for i := range w.targets {
 		w.targets[i].epoch.Store(closed)
@@ -25,23 +26,12 @@ func (w *Window) closeEpochsIfFailedLocked() {
 
 // communicate is withLock for a call that involves other ranks.
 func (w *Window) communicate(op string, call func() error) error {
-	if err := w.enterLive(); err != nil {
-		return w.Wrap(op, err)
-	}
-	defer w.leave()
-	return w.Wrap(op, call())
-}
-
-// enterLive takes the lock if the window can be used and none of its ranks has died.
-func (w *Window) enterLive() error {
-	if err := w.enter(); err != nil {
-		return err
-	}
-	err := w.procFailure
-	if err != nil {
-		w.leave()
-	}
-	return err
+	return w.withLock(op, func() error {
+		if w.procFailure != nil {
+			return w.procFailure
+		}
+		return call()
+	})
 }
 
 func (w *Window) hasFailedRank() bool {

@@ -43,7 +43,7 @@ func (w *Window) flushByMessage(op string, rank int, depth Depth) error {
 // FlushAll is Flush for every rank.
 func (w *Window) FlushAll(op string, depth Depth) error {
 	err := w.communicate(op, func() error {
-		if w.locks == 0 && w.access != byLockAll {
+		if w.access != byLockAll && w.lockedTargetLocked() == nil {
 			return errclass.New(errclass.RMASync, "no rank is locked")
 		}
 		return w.flushLocked(op, depth, w.flushableLocked()...)

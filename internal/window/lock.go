@@ -95,42 +95,48 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	if err := w.enterLive(); err != nil {
-		return w.Wrap(op, err)
+	if w.tryLockFast(t, kind == LockExclusive, assert) {
+		return nil
 	}
-	err := w.lockLocked(op, t, kind == LockExclusive, assert)
-	w.leave()
-	return w.Wrap(op, err)
+	return w.communicate(op, func() error { return w.lockLocked(op, t, kind == LockExclusive, assert) })
 }
 
 func (w *Window) lockLocked(op string, t *target, exclusive bool, assert Assert) error {
 	if err := assert.within(NoCheck); err != nil {
 		return err
 	}
-	if w.locks == 0 {
+	if !w.byLock || w.fence.Load() != unfenced {
 		if err := w.beginAccessLocked(); err != nil {
 			return err
 		}
-		w.access = noAccess
-	} else if t.epoch.Load() != closed {
+		w.access, w.byLock = noAccess, true
+	}
+	if !t.epoch.CompareAndSwap(closed, locking) {
 		return t.refuse(errclass.RMASync, "rank %d is already locked", t.rank)
 	}
-	w.locks++
 	err := w.acquireLocked(op, t, exclusive, assert)
-	if err != nil {
-		w.locks--
+	if err == nil && t.direct {
+		w.fastPath.Store(fastLocks)
 	}
 	return err
 }
 
-func (w *Window) acquireLocked(op string, t *target, exclusive bool, assert Assert) error {
-	state, command := heldShared, cmdLockShared
-	if exclusive {
-		state, command = heldExclusive, cmdLockExclusive
+func heldState(exclusive bool, assert Assert) uint32 {
+	switch {
+	case assert&NoCheck != 0:
+		return unchecked
+	case exclusive:
+		return heldExclusive
 	}
-	if assert&NoCheck != 0 {
-		state = unchecked
-	} else if !w.lockDirectly(t, exclusive) {
+	return heldShared
+}
+
+func (w *Window) acquireLocked(op string, t *target, exclusive bool, assert Assert) error {
+	state, command := heldState(exclusive, assert), cmdLockShared
+	if exclusive {
+		command = cmdLockExclusive
+	}
+	if state != unchecked && !w.lockDirectly(t, exclusive) {
 		t.epoch.Store(locking)
 		w.sendCommandLocked(t, command)
 		if err := w.flushLocked(op, Remotely, t); err != nil {
@@ -187,33 +193,20 @@ func (w *Window) Unlock(op string, rank int) error {
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
-	err := w.enterLive()
-	if err != nil {
-		return w.Wrap(op, err)
+	done, queued := w.tryUnlockFast(t)
+	if done && !queued {
+		return nil
 	}
-	switch state := t.epoch.Load(); {
-	case w.locks == 0 || state < unchecked:
-		err = t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
-	case t.direct && !t.needsFlush():
-		t.epoch.Store(closed)
-		if state != unchecked && t.control.unlock(state == heldExclusive) {
-			err = w.askToGrantLocked(op, t)
+	return w.communicate(op, func() error {
+		if done {
+			w.sendCommandLocked(t, cmdGrant)
+			return w.flushLocked(op, Remotely, t)
 		}
-		w.locks--
-	default:
-		err = w.unlockLocked(op, t)
-		w.locks--
-	}
-	w.leave()
-	return w.Wrap(op, err)
-}
-
-// askToGrantLocked tells the owner of a lock that this rank has released it while requests were queued.
-func (w *Window) askToGrantLocked(op string, t *target) error {
-	t.epoch.Store(unlocking)
-	defer t.epoch.Store(closed)
-	w.sendCommandLocked(t, cmdGrant)
-	return w.flushLocked(op, Remotely, t)
+		if !w.byLock || t.epoch.Load() < unchecked {
+			return t.refuse(errclass.RMASync, "there has been no Lock of rank %d", rank)
+		}
+		return w.unlockLocked(op, t)
+	})
 }
 
 // LockAll takes a shared lock on every rank. It goes in order of rank, so that two such calls cannot each wait

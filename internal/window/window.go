@@ -50,8 +50,9 @@ type Window struct {
 	pollMask uint32
 	release  func() // gives back the memory that the window allocated
 
-	fence   atomic.Uint32 // a fenceState; changed under the engine's lock, except from fenced to fencedAndUsed
-	flushes atomic.Uint32
+	fence    atomic.Uint32 // a fenceState
+	flushes  atomic.Uint32
+	fastPath atomic.Uint32 // which kind of epoch has one
 
 	// The engine's lock guards the rest.
 	server        *server // while a batch is being applied
@@ -59,7 +60,7 @@ type Window struct {
 	spans         []span // of the record that is being sent
 	hints         info.Info
 	access        accessKind
-	locks         int // targets that Lock holds or waits for
+	byLock        bool // Lock opened the last access epoch, and may hold or wait for targets
 	started       []int
 	exposure      *exposure
 	busy          []*target // those that may have batches
@@ -74,7 +75,7 @@ type Window struct {
 
 // A target is one rank of a window, as an origin sees it.
 type target struct {
-	epoch atomic.Uint32 // an epochState; changed under the engine's lock
+	epoch atomic.Uint32 // an epochState
 	// direct says that the target's memory is mapped here, and sharedOnHost that other ranks have it too.
 	direct, sharedOnHost bool
 	memory               []byte
@@ -111,10 +112,13 @@ func (w *Window) enter() error {
 	if w.null() {
 		return errNull
 	}
-	if err := w.comm.Lock(); err == nil || errclass.Of(err) != errclass.Comm {
-		return err
+	err := w.comm.Lock()
+	if err == nil {
+		w.stopFastPathLocked()
+	} else if errclass.Of(err) == errclass.Comm {
+		err = errclass.New(errclass.Win, "the window has been freed")
 	}
-	return errclass.New(errclass.Win, "the window has been freed")
+	return err
 }
 
 func (w *Window) leave() {
@@ -231,6 +235,7 @@ func (w *Window) Free(op string) error {
 // discard may run only when no rank will use the window again, or one has died.
 func (w *Window) discard() {
 	w.engine.Lock()
+	w.stopFastPathLocked()
 	w.OnFault()
 	w.comm.DetachLocked()
 	if w.transfers > 0 {
@@ -251,6 +256,7 @@ func (*Window) Finalize(string) error { return nil }
 
 // CheckFinalizeLocked describes an epoch that is still open.
 func (w *Window) CheckFinalizeLocked() error {
+	w.stopFastPathLocked()
 	if epoch := w.openEpochLocked(); epoch != "" {
 		return errclass.New(errclass.RMASync, "a window still has an epoch open: %s", epoch)
 	}
