@@ -6,7 +6,7 @@ VERSION ?= $(or $(shell git describe --tags --always --dirty 2>/dev/null),devel)
 DIST = muster-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 DIST_ROOT = $(BUILD)/dist/$(DIST)
 
-.PHONY: all mpirun commands install install-commands dist test bench figures clean
+.PHONY: all mpirun commands install install-commands dist test bench results figures clean
 
 all: commands build-c
 
@@ -44,11 +44,16 @@ dist:
 test:
 	$(GO) test ./...
 
-# bench/run explains WORKLOADS, VIA, RANKS, TRANSPORT, RUNS and PEERS.
+# bench/run explains SWEEP, WORKLOADS, VIA, RANKS, TRANSPORT, RUNS and PEERS.
 bench: commands $(if $(filter c,$(VIA)),build-c)
 	bench/run "$(BUILD)" $(WORKLOADS)
 
-# Redraws the chart and the README's table from docs/performance.md.
+# Measures bench/results again, or the files that RESULTS names, and shows them in the docs.
+results: commands build-c
+	bench/record "$(BUILD)" $(RESULTS)
+	python3 bench/figures.py
+
+# Writes the chart, and the tables in the README and docs/performance.md, from bench/results.
 figures:
 	python3 bench/figures.py
 
