@@ -95,6 +95,8 @@ type Rank struct {
 	Oversubscribed uint32
 	// TimerSet is true while the background goroutine is due to take the lock, so that C may defer a receive.
 	TimerSet bool
+	// Waiters counts the blocked calls. While there are none, whoever has the lock will soon release it.
+	Waiters int32
 	// Epoch grows with whatever may make a communicator unfit: a revocation, a session's end, the engine's failure.
 	Epoch uint64
 	Polls uint64 // by the program; while it grows, the background goroutine keeps away

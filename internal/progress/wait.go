@@ -76,12 +76,14 @@ func (e *Engine) Satisfied() bool { return e.stepping || e.poller != nil && e.po
 func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
 	w.site, w.stack = site, w.stack[:0]
 	e.waits++
+	e.fast.Waiters++
 	for w.awaited > 0 && e.failure == nil {
 		sleep := e.spin(w)
 		if sleep {
 			e.park(w)
 		}
 	}
+	e.fast.Waiters--
 	if w.awaited > 0 {
 		return e.failure
 	}

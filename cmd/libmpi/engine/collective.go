@@ -95,7 +95,7 @@ func Bcast(c *Call, data Data, root int, on *comm.Comm, form Form) error {
 }
 
 // Rooted is the gathers and scatters.
-func Rooted(c *Call, send, recv Blocks, root int, on *comm.Comm, form Form, kind coll.Kind) error {
+func Rooted(c *Call, send, recv *Blocks, root int, on *comm.Comm, form Form, kind coll.Kind) error {
 	call := coll.Call{Kind: kind, Root: root}
 	shape := c.shape(&call, on)
 	if kind == coll.Scatter || kind == coll.Scatterv {
@@ -103,7 +103,7 @@ func Rooted(c *Call, send, recv Blocks, root int, on *comm.Comm, form Form, kind
 	} else {
 		call.InPlace = inPlace(send.base, &shape.Send)
 	}
-	call.Send, call.Recv = c.blocks(&send, shape.Send), c.blocks(&recv, shape.Recv)
+	call.Send, call.Recv = c.blocks(send, shape.Send), c.blocks(recv, shape.Recv)
 	return c.run(&call, on, form)
 }
 
@@ -117,7 +117,7 @@ func inPlace(base Address, blocks *int) bool {
 }
 
 // Exchange is the collectives that have neither a root nor an operation.
-func Exchange(c *Call, send, recv Blocks, on *comm.Comm, form Form, kind coll.Kind) error {
+func Exchange(c *Call, send, recv *Blocks, on *comm.Comm, form Form, kind coll.Kind) error {
 	return Rooted(c, send, recv, 0, on, form, kind)
 }
 

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -43,9 +41,15 @@ func (c *Call) datatypes(a, length int, name string) []*Datatype {
 	return mapped(array[Handle](c, a, length, name), c.Datatype)
 }
 
+func (t *Datatype) add(inner *datatype.Type, r *recipe) Handle {
+	t.Type, t.recipe, t.kind = inner, r, typeKind
+	t.handle = datatypes.add(t)
+	return t.handle
+}
+
 func addDatatype(t *datatype.Type, r *recipe) *Datatype {
-	d := &Datatype{Type: t, recipe: r, object: object{kind: typeKind}}
-	d.handle = datatypes.add(d)
+	d := new(Datatype)
+	d.add(t, r)
 	return d
 }
 
@@ -121,7 +125,7 @@ func TypeFree(c *Call, h *Handle) error {
 	if t.permanent {
 		return errclass.New(errclass.Type, "a Fortran 90 datatype counts as predefined, and cannot be freed")
 	}
-	if err := t.close(); err != nil {
+	if err := t.attrs.Clear(&t.object); err != nil {
 		return err
 	}
 	datatypes.free(h)
@@ -205,6 +209,12 @@ func made(t *datatype.Type, r recipe, from ...*Datatype) (Handle, error) {
 	if err := t.Err(); err != nil {
 		return MPI_DATATYPE_NULL, err
 	}
-	r.types = slices.Clone(from)
-	return addDatatype(t, &r).handle, nil
+	// One allocation, since some programs make a type for each message.
+	all := &struct {
+		Datatype
+		recipe recipe
+		first  [1]*Datatype
+	}{recipe: r}
+	all.recipe.types = append(all.first[:0], from...)
+	return all.add(t, &all.recipe), nil
 }

@@ -3,7 +3,6 @@
 package main
 
 // #include "local.h"
-// extern struct muster_front muster_engine_front;
 import "C"
 
 import (
@@ -21,8 +20,6 @@ import (
 // The second chunk of request handles has a sharedRequest for each. The front starts requests in the first part of it,
 // and the engine takes one over, under the same handle, when it must. The rest serves the engine's own requests, without
 // a mutex, and the persistent ones that the front may start.
-
-var front = &C.muster_engine_front
 
 type sharedRequest C.struct_muster_request
 
@@ -141,33 +138,6 @@ func postDeferredLocked() {
 	}
 }
 
-// shareRankLocked opens the fast calls, unless the messages go over a fabric.
-func shareRankLocked(r *rank) {
-	if r.Matcher() != nil {
-		r.Engine.PostDeferred, front.self = postDeferredLocked, C.int32_t(r.Table.Self.Index)
-		storeAddress(unsafe.Pointer(&front.rank), &r.Engine.FastPath().Rank)
-	}
-}
-
-// storeAddress gives C the address of Go memory, which its owner keeps alive.
-func storeAddress[T any](to unsafe.Pointer, p *T) {
-	(*atomic.Uintptr)(to).Store(uintptr(unsafe.Pointer(p)))
-}
-
-// allowFastCalls lets the front make the later messages of the call's communicator.
-func (c *Call) allowFastCalls(on *comm.Comm) {
-	if !c.target.fast.Load() {
-		shareFastPath(c.target, on)
-	}
-}
-
-func shareFastPath(o *object, on *comm.Comm) {
-	if fast, err := on.FastPath(); err == nil { // The call itself reports an error.
-		storeAddress(unsafe.Pointer(&sharedComm(o.handle).fast), fast)
-		o.fast.Store(true)
-	}
-}
-
 // sharePersistent lets the front start a standard send or a receive, if its buffer is plain memory.
 func (c *Call) sharePersistent(h Handle, receives bool, buf datatype.Buffer, peer, tag int, on *comm.Comm) {
 	c.allowFastCalls(on)
@@ -192,21 +162,5 @@ func shareActive(h Handle, active bool) {
 		s.stateWord().Store(C.MUSTER_IN_ENGINE)
 	default:
 		s.stateWord().Store(C.MUSTER_INACTIVE)
-	}
-}
-
-// withdrawFastCalls comes before a communicator's handle is freed, which its deferred receives still need and its
-// persistent requests must not use again.
-func withdrawFastCalls(o *object) {
-	if !o.fast.Swap(false) {
-		return
-	}
-	engine := thisRank.Load().Engine
-	engine.Lock()
-	defer engine.Unlock()
-	for i := C.MUSTER_FRONT_REQUESTS; i < chunkSize; i++ {
-		if s := &front.requests[i]; s.persistent != 0 && Handle(s.comm) == o.handle {
-			s.comm = 0
-		}
 	}
 }

@@ -4173,7 +4173,7 @@ func enterAllgather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4184,7 +4184,7 @@ func enterAllgatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4196,7 +4196,7 @@ func enterIallgather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4208,7 +4208,7 @@ func enterIallgatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4220,7 +4220,7 @@ func enterAllgatherInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4232,7 +4232,7 @@ func enterAllgatherInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Allgather)
 	return c.finish(err)
 }
 
@@ -4243,7 +4243,7 @@ func enterAllgatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, Form{}, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, Form{}, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4254,7 +4254,7 @@ func enterAllgathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, Form{}, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, Form{}, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4266,7 +4266,7 @@ func enterIallgatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4278,7 +4278,7 @@ func enterIallgathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4290,7 +4290,7 @@ func enterAllgathervInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4302,7 +4302,7 @@ func enterAllgathervInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.Allgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.Allgatherv)
 	return c.finish(err)
 }
 
@@ -4383,7 +4383,7 @@ func enterAlltoall(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4394,7 +4394,7 @@ func enterAlltoallC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4406,7 +4406,7 @@ func enterIalltoall(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4418,7 +4418,7 @@ func enterIalltoallC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4430,7 +4430,7 @@ func enterAlltoallInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4442,7 +4442,7 @@ func enterAlltoallInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.Alltoall)
 	return c.finish(err)
 }
 
@@ -4453,7 +4453,7 @@ func enterAlltoallv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, Form{}, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, Form{}, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4464,7 +4464,7 @@ func enterAlltoallvC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, Form{}, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, Form{}, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4476,7 +4476,7 @@ func enterIalltoallv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4488,7 +4488,7 @@ func enterIalltoallvC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4500,7 +4500,7 @@ func enterAlltoallvInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4512,7 +4512,7 @@ func enterAlltoallvInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.Alltoallv)
 	return c.finish(err)
 }
 
@@ -4523,7 +4523,7 @@ func enterAlltoallw(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, Form{}, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, Form{}, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4534,7 +4534,7 @@ func enterAlltoallwC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4546,7 +4546,7 @@ func enterIalltoallw(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4558,7 +4558,7 @@ func enterIalltoallwC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4570,7 +4570,7 @@ func enterAlltoallwInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4582,7 +4582,7 @@ func enterAlltoallwInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.Alltoallw)
 	return c.finish(err)
 }
 
@@ -4768,7 +4768,7 @@ func enterGather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4779,7 +4779,7 @@ func enterGatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4791,7 +4791,7 @@ func enterIgather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4803,7 +4803,7 @@ func enterIgatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4815,7 +4815,7 @@ func enterGatherInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4827,7 +4827,7 @@ func enterGatherInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Gather)
 	return c.finish(err)
 }
 
@@ -4838,7 +4838,7 @@ func enterGatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, Form{}, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, Form{}, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4849,7 +4849,7 @@ func enterGathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, Form{}, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, Form{}, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4861,7 +4861,7 @@ func enterIgatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4873,7 +4873,7 @@ func enterIgathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4885,7 +4885,7 @@ func enterGathervInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4897,7 +4897,7 @@ func enterGathervInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, a[7], p4, p5, coll.Gatherv)
 	return c.finish(err)
 }
 
@@ -4908,7 +4908,7 @@ func enterNeighborAllgather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4919,7 +4919,7 @@ func enterNeighborAllgatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4931,7 +4931,7 @@ func enterIneighborAllgather(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4943,7 +4943,7 @@ func enterIneighborAllgatherC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4955,7 +4955,7 @@ func enterNeighborAllgatherInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4967,7 +4967,7 @@ func enterNeighborAllgatherInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAllgather)
 	return c.finish(err)
 }
 
@@ -4978,7 +4978,7 @@ func enterNeighborAllgatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, Form{}, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, Form{}, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -4989,7 +4989,7 @@ func enterNeighborAllgathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, Form{}, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, Form{}, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -5001,7 +5001,7 @@ func enterIneighborAllgatherv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -5013,7 +5013,7 @@ func enterIneighborAllgathervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -5025,7 +5025,7 @@ func enterNeighborAllgathervInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), false, "recvcounts"}, Ints{Address(a[5]), false, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -5037,7 +5037,7 @@ func enterNeighborAllgathervInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data{Address(a[3]), 0, Handle(a[6])}, Ints{Address(a[4]), true, "recvcounts"}, Ints{Address(a[5]), true, "displs"}, 0}, p3, p4, coll.NeighborAllgatherv)
 	return c.finish(err)
 }
 
@@ -5048,7 +5048,7 @@ func enterNeighborAlltoall(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5059,7 +5059,7 @@ func enterNeighborAlltoallC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, Form{}, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5071,7 +5071,7 @@ func enterIneighborAlltoall(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5083,7 +5083,7 @@ func enterIneighborAlltoallC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5095,7 +5095,7 @@ func enterNeighborAlltoallInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5107,7 +5107,7 @@ func enterNeighborAlltoallInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
+	err := Exchange(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, p3, p4, coll.NeighborAlltoall)
 	return c.finish(err)
 }
 
@@ -5118,7 +5118,7 @@ func enterNeighborAlltoallv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, Form{}, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, Form{}, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5129,7 +5129,7 @@ func enterNeighborAlltoallvC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, Form{}, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, Form{}, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5141,7 +5141,7 @@ func enterIneighborAlltoallv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5153,7 +5153,7 @@ func enterIneighborAlltoallvC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5165,7 +5165,7 @@ func enterNeighborAlltoallvInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), false, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5177,7 +5177,7 @@ func enterNeighborAlltoallvInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
+	err := Exchange(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, 0}, &Blocks{Data{Address(a[4]), 0, Handle(a[7])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, 0}, p3, p4, coll.NeighborAlltoallv)
 	return c.finish(err)
 }
 
@@ -5188,7 +5188,7 @@ func enterNeighborAlltoallw(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5199,7 +5199,7 @@ func enterNeighborAlltoallwC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, Form{}, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5211,7 +5211,7 @@ func enterIneighborAlltoallw(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5223,7 +5223,7 @@ func enterIneighborAlltoallwC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5235,7 +5235,7 @@ func enterNeighborAlltoallwInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), false, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5247,7 +5247,7 @@ func enterNeighborAlltoallwInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Exchange(&c, Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
+	err := Exchange(&c, &Blocks{Data{base: Address(a[0])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "sdispls"}, Address(a[3])}, &Blocks{Data{base: Address(a[4])}, Ints{Address(a[5]), true, "recvcounts"}, Ints{Address(a[6]), true, "rdispls"}, Address(a[7])}, p3, p4, coll.NeighborAlltoallw)
 	return c.finish(err)
 }
 
@@ -5538,7 +5538,7 @@ func enterScatter(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5549,7 +5549,7 @@ func enterScatterC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, Form{}, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5561,7 +5561,7 @@ func enterIscatter(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5573,7 +5573,7 @@ func enterIscatterC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5585,7 +5585,7 @@ func enterScatterInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5597,7 +5597,7 @@ func enterScatterInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
+	err := Rooted(&c, &Blocks{Data: Data{Address(a[0]), a[1], Handle(a[2])}}, &Blocks{Data: Data{Address(a[3]), a[4], Handle(a[5])}}, a[6], p4, p5, coll.Scatter)
 	return c.finish(err)
 }
 
@@ -5608,7 +5608,7 @@ func enterScatterv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, Form{}, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, Form{}, coll.Scatterv)
 	return c.finish(err)
 }
 
@@ -5619,7 +5619,7 @@ func enterScattervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, Form{}, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, Form{}, coll.Scatterv)
 	return c.finish(err)
 }
 
@@ -5631,7 +5631,7 @@ func enterIscatterv(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
 	return c.finish(err)
 }
 
@@ -5643,7 +5643,7 @@ func enterIscattervC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
 	return c.finish(err)
 }
 
@@ -5655,7 +5655,7 @@ func enterScattervInit(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), false, "sendcounts"}, Ints{Address(a[2]), false, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
 	return c.finish(err)
 }
 
@@ -5667,7 +5667,7 @@ func enterScattervInitC(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	err := Rooted(&c, Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
+	err := Rooted(&c, &Blocks{Data{Address(a[0]), 0, Handle(a[3])}, Ints{Address(a[1]), true, "sendcounts"}, Ints{Address(a[2]), true, "displs"}, 0}, &Blocks{Data: Data{Address(a[4]), a[5], Handle(a[6])}}, a[7], p4, p5, coll.Scatterv)
 	return c.finish(err)
 }
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x1b6026e9u
+#define MUSTER_TABLE 0x6b75aedau
 
 enum {
 	MUSTER_ENTRY_Abort,

@@ -64,6 +64,13 @@ struct muster_request {
 // Requests are taken in turn, and a call gives up after MUSTER_TRIES that are in use.
 enum { MUSTER_FRONT_REQUESTS = MUSTER_CHUNK / 2, MUSTER_TRIES = 8 };
 
+enum { MUSTER_FAST_WINDOWS = 256 };
+
+struct muster_window {
+	intptr_t handle; // zero while the place is free
+	const struct fast_shared_window *shared;
+};
+
 // The state of the fast calls, beside that of internal/fastpath. The rank's lock guards it.
 struct muster_front {
 	struct fast_rank *rank; // null until MPI starts, and over a fabric
@@ -72,6 +79,7 @@ struct muster_front {
 	struct muster_request *deferred, **deferred_end; // oldest first
 	struct fast_link *probed;                        // A probe has reported the message at the head of its ring.
 	struct muster_request requests[MUSTER_CHUNK];    // for the second chunk of handles
+	struct muster_window windows[MUSTER_FAST_WINDOWS]; // by the low bits of the handle, and read without the lock
 };
 
 // An upcall is an error handler that the engine leaves for the front to call. With no frame of Go's beneath it, the

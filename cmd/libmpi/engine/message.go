@@ -20,7 +20,19 @@ func Send(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode comm.
 
 func Isend(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, mode comm.Mode) request.Handle {
 	c.allowFastCalls(on)
-	return on.Isend(c.name, buf, dest, tag, mode)
+	h := on.Isend(c.name, buf, dest, tag, mode)
+	if dest == on.Rank() {
+		deliverToSelf()
+	}
+	return h
+}
+
+// deliverToSelf keeps a rank's message to itself from sending all later ones through the engine, behind it.
+func deliverToSelf() {
+	engine := thisRank.Load().Engine
+	engine.Lock()
+	defer engine.Unlock()
+	engine.Progress()
 }
 
 func SendInit(c *Call, buf datatype.Buffer, dest, tag int, on *comm.Comm, h *Handle, mode comm.Mode) error {

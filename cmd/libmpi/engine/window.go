@@ -15,6 +15,7 @@ import (
 type Win struct {
 	*window.Window
 	object
+	front *window.Front // nil unless the front makes fast calls on it
 
 	// The values of the predefined attributes. The program is given the addresses of all but the first.
 	address             Address
@@ -70,6 +71,7 @@ func (c *Call) newWin(on *comm.Comm, base Address, spec window.Spec) (Address, H
 	w.kind, w.builtin = winKind, w.builtinOfWins
 	w.setErrhandler(errorsAreFatal)
 	w.handle = wins.add(w)
+	w.shareWithFront()
 	return base, w.handle, nil
 }
 
@@ -124,6 +126,7 @@ func WinFree(c *Call, h *Handle) error {
 	if err != nil {
 		return err
 	}
+	w.withdrawFromFront()
 	wins.free(h)
 	return w.close()
 }

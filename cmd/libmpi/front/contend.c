@@ -2,12 +2,12 @@
 
 #include "deferred.h"
 
-// muster_contend waits for another thread's fast call, but not for the engine. It backs off, so that each thread makes
-// many calls in a row while the state is in its cache.
-bool muster_contend(int32_t *lock) {
+// muster_contend waits for another thread's call, unless that may be one that blocks. It backs off, so that each thread
+// makes many calls in a row while the state is in its cache.
+bool muster_contend(struct fast_rank *rank) {
+	int32_t *lock = &rank->lock;
 	for (int pauses = 64; pauses <= 2048; pauses *= 2) {
-		int32_t seen = __atomic_load_n(lock, __ATOMIC_RELAXED);
-		if (seen == FAST_WANTED || (seen != FAST_HELD_BY_FRONT && pauses > 128)) {
+		if (__atomic_load_n(lock, __ATOMIC_RELAXED) != FAST_HELD_BY_FRONT && __atomic_load_n(&rank->waiters, __ATOMIC_RELAXED) != 0) {
 			break;
 		}
 		for (int i = 0; i < pauses; i++) {

@@ -35,7 +35,7 @@ FAST bool fast_lock(struct fast_call *call, struct muster_front *front) {
 		return false;
 	}
 	*call = (struct fast_call){front, front->rank, NULL};
-	return try_lock(&call->rank->lock) || muster_contend(&call->rank->lock);
+	return try_lock(&call->rank->lock) || muster_contend(call->rank);
 }
 
 // fast_unlock returns result, for its caller to return.
@@ -72,13 +72,21 @@ FAST struct muster_request *new_request(struct muster_front *front) {
 	return NULL;
 }
 
-// describe fills in the arguments of a send or receive, and reports whether the buffer is plain memory.
-FAST bool describe(struct muster_request *r, bool receives, const void *buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
-	const struct muster_layout *layout = &muster_state->layouts[(uintptr_t)type % MUSTER_CHUNK];
+FAST bool real(const void *pointer) { return (uintptr_t)pointer >= MUSTER_FIRST_ADDRESS; }
+
+// plain_size returns the bytes of a buffer, or -1 unless it is a predefined type without gaps at a real address.
+FAST int32_t plain_size(const void *buffer, MPI_Count count, MPI_Datatype type) {
+	const struct muster_layout *layout = &state()->layouts[(uintptr_t)type % MUSTER_CHUNK];
 	uint64_t size = (uint64_t)count * (uint32_t)layout->size;
-	r->receives = receives, r->buffer = W(buffer), r->size = (int32_t)size, r->peer = peer, r->tag = tag, r->comm = W(comm);
-	return (uintptr_t)type < MUSTER_CHUNK && layout->size != 0 && layout->size == layout->extent &&
-		((uint64_t)count | size) <= INT32_MAX && ((uintptr_t)buffer >= MUSTER_FIRST_ADDRESS || count == 0);
+	bool plain = (uintptr_t)type < MUSTER_CHUNK && layout->size != 0 && layout->size == layout->extent;
+	return plain && ((uint64_t)count | size) <= INT32_MAX && (real(buffer) || count == 0) ? (int32_t)size : -1;
+}
+
+// describe fills in the arguments of a send or receive, and reports whether the buffer is plain.
+FAST bool describe(struct muster_request *r, bool receives, const void *buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
+	r->receives = receives, r->buffer = W(buffer), r->peer = peer, r->tag = tag, r->comm = W(comm);
+	r->size = plain_size(buffer, count, type);
+	return r->size >= 0;
 }
 
 // route checks the communicator, rank and tag, and finds the link, which is null for any source and the null process.

@@ -6,8 +6,6 @@
 
 #include "deferred.h"
 
-FAST bool real(const void *pointer) { return (uintptr_t)pointer >= MUSTER_FIRST_ADDRESS; }
-
 // put_status leaves MPI_ERROR alone. status.go has the layout.
 FAST void put_status(MPI_Status *status, int source, int tag, int32_t bytes) {
 	if (real(status)) {

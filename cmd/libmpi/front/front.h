@@ -55,7 +55,7 @@ int muster_abort(intptr_t *frame);
 void muster_settle(struct fast_link *due);
 
 // contend.c
-bool muster_contend(int32_t *lock);
+bool muster_contend(struct fast_rank *rank);
 
 // engine.c
 void muster_attach_thread(const char *function);

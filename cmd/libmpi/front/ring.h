@@ -9,7 +9,7 @@
 #define LOAD(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
 
 static inline int64_t credit_cost(uint32_t size) {
-	return FAST_UNEXPECTED_COST + (size <= FAST_SMALLEST_BUFFER ? FAST_SMALLEST_BUFFER : (int64_t)1 << (32 - __builtin_clz(size - 1)));
+	return FAST_UNEXPECTED_COST + (size <= FAST_SMALLEST ? FAST_SMALLEST : (int64_t)1 << (32 - __builtin_clz(size - 1)));
 }
 
 static inline void copy_payload(void *to, const void *from, uint32_t size) {

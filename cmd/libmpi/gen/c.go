@@ -77,7 +77,7 @@ func (s section) declare(t *text) {
 // frontEntries defines the PMPI_ names, and each MPI_ name as a weak alias.
 func frontEntries(functions []function) string {
 	var t, names text
-	t.line("// %s\n\n#include \"fast.h\"\n", notice)
+	t.line("// %s\n\n#include \"fast_window.h\"\n", notice)
 	for _, f := range functions {
 		switch f.binding {
 		case inC:

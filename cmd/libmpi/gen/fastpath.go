@@ -1,24 +1,48 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"go/token"
 	"reflect"
 	"regexp"
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/fastpath"
+	"github.com/muster-mpi/muster/internal/window"
 )
 
 var fastConstants = []struct {
 	name  string
 	value any
 }{
-	{"Free", fastpath.Free}, {"Wanted", fastpath.Wanted}, {"HeldByFront", fastpath.HeldByFront}, {"Deferred", fastpath.Deferred},
-	{"Traced", fastpath.Traced}, {"AnyLost", fastpath.AnyLost},
-	{"SlowSend", fastpath.SlowSend}, {"SlowReceive", fastpath.SlowReceive}, {"Lost", fastpath.Lost},
-	{"LineSize", fastpath.LineSize}, {"CellCount", fastpath.CellCount}, {"InlineSize", fastpath.InlineSize},
-	{"Eager", fastpath.Eager}, {"UnexpectedCost", fastpath.UnexpectedCost},
+	{"fastpath.Free", fastpath.Free},
+	{"fastpath.Wanted", fastpath.Wanted},
+	{"fastpath.HeldByFront", fastpath.HeldByFront},
+	{"fastpath.Deferred", fastpath.Deferred},
+	{"fastpath.Traced", fastpath.Traced},
+	{"fastpath.AnyLost", fastpath.AnyLost},
+	{"fastpath.SlowSend", fastpath.SlowSend},
+	{"fastpath.SlowReceive", fastpath.SlowReceive},
+	{"fastpath.Lost", fastpath.Lost},
+	{"fastpath.LineSize", fastpath.LineSize},
+	{"fastpath.CellCount", fastpath.CellCount},
+	{"fastpath.InlineSize", fastpath.InlineSize},
+	{"fastpath.Eager", fastpath.Eager},
+	{"fastpath.UnexpectedCost", fastpath.UnexpectedCost},
+	{"bufpool.Smallest", bufpool.Smallest},
+	{"window.FrontUnfenced", window.FrontUnfenced},
+	{"window.FrontFenced", window.FrontFenced},
+	{"window.FrontFencedAndUsed", window.FrontFencedAndUsed},
+	{"window.FrontClosed", window.FrontClosed},
+	{"window.FrontStarted", window.FrontStarted},
+	{"window.FrontUnchecked", window.FrontUnchecked},
+	{"window.FrontHeldShared", window.FrontHeldShared},
+	{"window.FrontHeldExclusive", window.FrontHeldExclusive},
+	{"window.FrontLocks", window.FrontLocks},
+	{"window.FrontExclusiveBit", window.FrontExclusiveBit},
+	{"window.FrontWaitersBit", window.FrontWaitersBit},
 }
 
 // A mirror is the C declarations of Go structs, with the assertions that hold both languages to one layout.
@@ -28,22 +52,26 @@ type mirror struct {
 	pointedTo                    []reflect.Type
 }
 
-// fastPathLayout returns the front's view of package fastpath, and Go code that does not compile once that is stale.
+// fastPathLayout returns the front's view of the state of the fast calls, and Go code that does not compile once that is stale.
 func fastPathLayout() (header, asserts string) {
 	m := mirror{declared: map[reflect.Type]bool{}}
-	m.pointedTo = []reflect.Type{reflect.TypeFor[fastpath.Rank](), reflect.TypeFor[fastpath.Comm]()}
+	m.pointedTo = []reflect.Type{reflect.TypeFor[fastpath.Rank](), reflect.TypeFor[fastpath.Comm](), reflect.TypeFor[window.SharedWindow]()}
 	for i := 0; i < len(m.pointedTo); i++ {
 		m.declare(m.pointedTo[i])
 	}
 	var h, g text
-	h.line("// %s\n\n// The state of internal/fastpath.\n#pragma once\n\n#include <stddef.h>\n#include <stdint.h>\n\nenum {", notice)
+	h.line("// %s\n\n// The state of the fast calls.\n#pragma once\n\n#include <stddef.h>\n#include <stdint.h>\n", notice)
 	for _, c := range fastConstants {
-		h.line("\tFAST_%s = %d,", strings.ToUpper(snakeCase(c.name)), c.value)
-		m.goAsserts.line("_ = same[fastpath.%s-%d]", c.name, c.value)
+		_, name, _ := strings.Cut(strings.Replace(c.name, "window.Front", ".", 1), ".")
+		h.line("#define FAST_%s %#x", strings.ToUpper(snakeCase(name)), c.value)
+		m.goAsserts.line("_ = same[%s-%#x]", c.name, c.value)
 	}
-	h.line("\tFAST_SMALLEST_BUFFER = %d,\n};\n%s\n%s", bufpool.Smallest, m.structs.String(), strings.TrimSpace(m.cAsserts.String()))
-	g.line("import (\n\"unsafe\"\n\n\"github.com/muster-mpi/muster/internal/fastpath\"\n)\n")
-	g.line("// An error here means that package fastpath has changed: adapt front/ring.h, and run go generate ./cmd/libmpi.")
+	h.line("%s\n%s", m.structs.String(), strings.TrimSpace(m.cAsserts.String()))
+	g.line("import (\n\"unsafe\"\n")
+	for _, pkg := range []string{"bufpool", "fastpath", "window"} {
+		g.line("\"github.com/muster-mpi/muster/internal/%s\"", pkg)
+	}
+	g.line(")\n\n// An error here means that the state of the fast calls has changed: adapt the front, and run go generate ./cmd/libmpi.")
 	g.line("func _() {\nvar same [1]int\n%s}", m.goAsserts.String())
 	return h.String(), g.String()
 }
@@ -54,7 +82,7 @@ func (m *mirror) declare(t reflect.Type) {
 	}
 	m.declared[t] = true
 	var fields text
-	name := "struct fast_" + snakeCase(t.Name())
+	name := structName(t)
 	for i := range t.NumField() {
 		f := t.Field(i)
 		member := snakeCase(f.Name)
@@ -64,12 +92,14 @@ func (m *mirror) declare(t reflect.Type) {
 		fields.line("\t%s;", m.declaration(f.Type, member, true))
 		m.cAsserts.line("_Static_assert(offsetof(%s, %s) == %d, \"%s.%s\");", name, member, f.Offset, t.Name(), f.Name)
 		if f.IsExported() {
-			m.goAsserts.line("_ = same[unsafe.Offsetof(fastpath.%s{}.%s)-%d]", t.Name(), f.Name, f.Offset)
+			m.goAsserts.line("_ = same[unsafe.Offsetof(%s{}.%s)-%d]", t, f.Name, f.Offset)
 		}
 	}
 	m.structs.line("\n%s {\n%s};", name, fields.String())
 	m.cAsserts.line("_Static_assert(sizeof(%s) == %d, %q);", name, t.Size(), t.Name())
-	m.goAsserts.line("_ = same[unsafe.Sizeof(fastpath.%s{})-%d]", t.Name(), t.Size())
+	if token.IsExported(t.Name()) {
+		m.goAsserts.line("_ = same[unsafe.Sizeof(%s{})-%d]", t, t.Size())
+	}
 }
 
 // declaration declares name in C. A struct that is held by value must be complete first.
@@ -93,7 +123,12 @@ func (m *mirror) declaration(t reflect.Type, name string, byValue bool) string {
 	default:
 		return t.Kind().String() + "_t " + name
 	}
-	return "struct fast_" + snakeCase(t.Name()) + " " + name
+	return structName(t) + " " + name
+}
+
+// structName names an anonymous struct after its first field.
+func structName(t reflect.Type) string {
+	return "struct fast_" + snakeCase(cmp.Or(t.Name(), t.Field(0).Name))
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)

@@ -1,3 +1,5 @@
+#include <stddef.h>
+
 #include "case.h"
 
 CASE(every_access_counts_displacements_in_the_targets_unit, 2) {
@@ -57,4 +59,48 @@ SCENARIO(finalize_with_a_lock) {
 		MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
 	}
 	MPI_Finalize();
+}
+
+// A count of 2, or a type of its own, sends an update to the engine, which must exclude those of the front.
+CASE(fast_updates_and_locks_exclude_those_of_the_engine, 3) {
+	enum { TURNS = 3000 };
+	struct cells { long sum[2]; double real[2], most; int guarded; } *mine, seen;
+	MPI_Win window;
+	MPI_Datatype engine_int;
+	MPI_Type_dup(MPI_INT, &engine_int);
+	MPI_Win_allocate(sizeof *mine, 1, MPI_INFO_NULL, WORLD, &mine, &window);
+	MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+	memset(mine, 0, sizeof *mine);
+	MPI_Barrier(WORLD);
+	for (int i = 0; i < TURNS; i++) {
+		int count = 1 + (i + rank) % 2, value;
+		long before;
+		EQUAL(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window), MPI_SUCCESS);
+		MPI_Accumulate((long[]){1, 0}, count, MPI_LONG, 0, offsetof(struct cells, sum), count, MPI_LONG, MPI_SUM, window);
+		MPI_Fetch_and_op(&(long){1}, &before, MPI_LONG, 0, offsetof(struct cells, sum), MPI_SUM, window);
+		MPI_Accumulate((double[]){0.5, 0}, count, MPI_DOUBLE, 0, offsetof(struct cells, real), count, MPI_DOUBLE, MPI_SUM, window);
+		MPI_Accumulate(&(double){i % 100 + rank}, 1, MPI_DOUBLE, 0, offsetof(struct cells, most), 1, MPI_DOUBLE, MPI_MAX, window);
+		EQUAL(MPI_Win_unlock(0, window), MPI_SUCCESS);
+		CHECK(before > 2 * i);
+		if (i % 10 == 0) {
+			MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+			MPI_Get(&value, 1, i % 20 ? MPI_INT : engine_int, 0, offsetof(struct cells, guarded), 1, MPI_INT, window);
+			MPI_Win_flush(0, window);
+			MPI_Put(&(int){value + 1}, 1, MPI_INT, 0, offsetof(struct cells, guarded), 1, MPI_INT, window);
+			MPI_Win_unlock(0, window);
+		}
+	}
+	MPI_Barrier(WORLD);
+	EQUAL(MPI_Get(&seen, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, window), MPI_ERR_RMA_SYNC);
+	EQUAL(MPI_Win_unlock(0, window), MPI_ERR_RMA_SYNC);
+	MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+	EQUAL(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window), MPI_ERR_RMA_SYNC);
+	EQUAL(MPI_Get(&seen, sizeof seen, MPI_BYTE, 0, 1, sizeof seen, MPI_BYTE, window), MPI_ERR_RMA_RANGE);
+	MPI_Get(&seen, sizeof seen, MPI_BYTE, 0, 0, sizeof seen, MPI_BYTE, window);
+	MPI_Win_unlock(0, window);
+	EQUAL(seen.sum[0], 2 * size * TURNS);
+	EQUAL(2 * seen.real[0], size * TURNS);
+	EQUAL(seen.most, 98 + size);
+	EQUAL(seen.guarded, size * TURNS / 10);
+	MPI_Win_free(&window);
 }
