@@ -22,6 +22,10 @@ var (
 	Spin = declare("MUSTER_SPIN", "1ms",
 		"How long a waiting rank polls before it sleeps.",
 		duration)
+	Oversubscribed = declare("MUSTER_OVERSUBSCRIBED", "auto",
+		"Whether ranks share cores, so that a waiting one must yield instead of spinning: on, off, or auto to compare the "+
+			"job's ranks on each host with their cores. Set it to on if other jobs use the same cores.",
+		oneOf("auto", "on", "off"))
 )
 
 // TestRank tells a process that mpitest started which Run call of which test it is a rank of.

@@ -1,8 +1,6 @@
 package progress
 
 import (
-	"time"
-
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
@@ -93,12 +91,9 @@ func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
 // spin polls on behalf of all waiters, and reports whether w should park: because the doorbells are armed, or
 // because a newer waiter has taken over. The newest polls since a goroutine that calls often is likely to be next.
 func (e *Engine) spin(w *Waiter) bool {
-	// About 30 µs of polls before the first system call: longer than a peer takes to copy a chunk.
-	const spinsBeforeYield, spinsBetweenYields = 4096, 256
 	e.poller = w
 	e.fast.Polls++
-	var idleSince time.Time
-	for idle := 0; w.awaited > 0 && e.failure == nil; e.yieldLock() {
+	for idle := (idling{}); w.awaited > 0 && e.failure == nil; e.yieldLock() {
 		if e.poller != w && e.poller != nil {
 			return true
 		}
@@ -108,16 +103,13 @@ func (e *Engine) spin(w *Waiter) bool {
 		}
 		worked := e.pollInCall()
 		if worked {
-			idle, idleSince = 0, time.Time{}
+			idle = idling{}
 			continue
 		}
-		idle++
-		if e.policy == OwnCore && (idle < spinsBeforeYield || idle%spinsBetweenYields != 0) {
+		if idle.spins(e) {
 			continue
 		}
-		if idleSince.IsZero() {
-			idleSince = time.Now()
-		} else if time.Since(idleSince) >= e.spinTime {
+		if idle.maySleep(e) {
 			idleSources := e.arm()
 			if idleSources && w.awaited > 0 {
 				e.poller = nil

@@ -94,7 +94,7 @@ func configure(config *rank.Config, self int, cards []card, getenv func(string) 
 
 	quota, limited := host.CPUQuota()
 	s := shareOf(cards[self], cards, quota, limited)
-	config.WaitPolicy = s.policy()
+	config.WaitPolicy = s.policy(param.Oversubscribed.In(config.Settings))
 	if getenv("GOMAXPROCS") == "" {
 		// The second P lets doorbells and timers through while a goroutine spins.
 		runtime.GOMAXPROCS(max(2, min(s.cores, runtime.GOMAXPROCS(0))))
@@ -133,8 +133,8 @@ func shareOf(own card, cards []card, quota float64, limited bool) share {
 	return s
 }
 
-func (s share) policy() progress.WaitPolicy {
-	if s.cores == 0 {
+func (s share) policy(oversubscribed string) progress.WaitPolicy {
+	if oversubscribed == "on" || oversubscribed == "auto" && s.cores == 0 {
 		return progress.SharedCore
 	}
 	return progress.OwnCore

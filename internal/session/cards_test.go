@@ -25,8 +25,11 @@ func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 		"many cores, small quota": {on("a", "0-63", "0-63"), 1.5, progress.SharedCore},
 		"the rest elsewhere":      {append(on("a", "0"), on("b", "0", "0")...), 0, progress.OwnCore},
 	} {
-		if got := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0).policy(); got != c.want {
-			t.Errorf("%s: got policy %d, want %d", name, got, c.want)
+		s := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0)
+		for setting, want := range map[string]progress.WaitPolicy{"auto": c.want, "on": progress.SharedCore, "off": progress.OwnCore} {
+			if got := s.policy(setting); got != want {
+				t.Errorf("%s, %s: got policy %d, want %d", name, setting, got, want)
+			}
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package tcp
 
-import "time"
+import (
+	"time"
+
+	"github.com/muster-mpi/muster/internal/progress"
+)
 
 // A write costs some fifty times as much as a small send, so frames are gathered while the program makes them
 // faster than they could be written one by one. The first frames of a burst are written at once, as is any frame
@@ -16,9 +20,8 @@ const (
 type gathering struct {
 	gathered   []*link
 	alarmSet   bool
-	delivering bool // within Poll, which ends with a flush
-	epoch      time.Time
-	lastWrite  time.Duration // since the epoch
+	delivering bool          // within Poll, which ends with a flush
+	lastWrite  time.Duration // by progress.Now
 }
 
 // A burst is the frames of one link between two polls.
@@ -42,7 +45,7 @@ func (l *link) gather() bool {
 		return false
 	}
 	if !t.alarmSet && !t.delivering {
-		if time.Since(t.epoch)-t.lastWrite > longestPause {
+		if progress.Now()-t.lastWrite > longestPause {
 			l.frames = 1
 			return false
 		}

@@ -5,11 +5,11 @@ import (
 	"context"
 	"io"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -68,7 +68,7 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	start := len(l.outbox)
 	l.outbox = l.outbox[:start+headerSize+padded(l.reserved)]
 	frameHeader{l.reserved, formPlain, kind, header}.put(l.outbox[start:])
-	l.unacknowledged = true
+	l.unacknowledged, l.t.isActive = true, true
 	if l.state == writable && (l.full() || !l.gather()) {
 		l.write()
 	}
@@ -135,7 +135,7 @@ func (l *link) write() bool {
 	} else {
 		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.zeroCopyAt], l.zeroCopy, l.outbox[l.zeroCopyAt:]})
 	}
-	l.t.lastWrite = time.Since(l.t.epoch)
+	l.t.lastWrite, l.t.isActive = progress.Now(), true
 	if errno != 0 && !isTransient(errno) {
 		l.writeErr = errno
 		l.become(writeFailed)

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
@@ -21,15 +22,35 @@ const (
 // each time it is armed. While the program polls for itself that would only cost time, so it stays unarmed.
 type doorbell struct {
 	armed       bool
+	rang        bool // and no poll has followed
 	armedAtPoll uint64
 	armWhenIdle bool
 	rearmTimer  *time.Timer
 	polled      atomic.Bool // since rearmTimer was set
 }
 
+// pacing spares a rank that waits for a neighbour in shared memory, or probes, a system call in each poll. The longer the
+// sockets have been silent, the longer the gaps between looks at them, so a frame is delayed by a small part of that silence.
+type pacing struct {
+	isActive             bool // a frame was sent or a socket was ready since the last poll
+	lastActive, nextLook time.Duration
+}
+
+func (p *pacing) skipsPoll(now time.Duration) bool {
+	const silencePerGap, longestGap = 32, 10 * time.Microsecond
+	if p.isActive {
+		p.isActive, p.lastActive = false, now
+	} else if now < p.nextLook {
+		return true
+	}
+	p.nextLook = now + min((now-p.lastActive)/silencePerGap, longestGap)
+	return false
+}
+
 // Poll writes what waits and delivers the frames that have come.
 func (t *Transport) Poll() bool {
-	if len(t.connected) == 0 {
+	t.rang = false
+	if len(t.connected) == 0 || t.skipsPoll(progress.Now()) {
 		return false
 	}
 	t.polls++
@@ -54,6 +75,7 @@ func (t *Transport) Poll() bool {
 	}
 	t.delivering = false
 	t.flushGathered()
+	t.isActive = t.isActive || worked
 	if worked && t.armed {
 		t.poller.disarm()
 		t.rearmLater()
@@ -63,11 +85,14 @@ func (t *Transport) Poll() bool {
 	return worked
 }
 
-// Arm never has to report work, since the doorbell rings at once for a socket that is ready.
+// Arm need not look for work, since the doorbell rings at once for a socket that is ready. But it must not ring again
+// before the poll that it has asked for, or answerDoorbell would keep the lock and the core from that poll.
 func (t *Transport) Arm() bool {
 	t.flushGathered()
-	t.arm()
-	return true
+	if !t.rang {
+		t.arm()
+	}
+	return !t.rang
 }
 
 // Disarm leaves the doorbell to the next Poll that finds work.
@@ -132,6 +157,7 @@ func (t *Transport) answerDoorbell() {
 		t.locked(func() {
 			t.flushGathered()
 			if rang {
+				t.rang, t.isActive = true, true
 				t.armWhenIdle = t.polls == t.armedAtPoll
 				t.rearmLater()
 				t.Engine.Wake()

@@ -64,6 +64,7 @@ type Transport struct {
 	spares    spares
 	polls     uint64
 	gathering
+	pacing
 	doorbell
 }
 
@@ -73,7 +74,6 @@ func (t *Transport) Start(config Config) {
 	t.identity = newIdentity(config.Table, config.Secret)
 	t.identity.remoteSecret = config.RemoteSecret
 	t.inbox = make([]byte, inboxSize)
-	t.epoch = time.Now()
 	t.rearmTimer = time.AfterFunc(rearmDelay, t.rearmIfIdle)
 	t.Engine.Add(t)
 	t.open(len(config.Table.World), t.Timeout, t.serve, t.failToAccept)
