@@ -24,14 +24,14 @@ func TestProducerCopiesExactlyWithEitherKindOfStore(t *testing.T) {
 }
 
 func TestProducerFollowsItsTrialsButNotASingleOne(t *testing.T) {
-	p := Producer{ordinary: 10}
+	p := Producer{nonTemporal: 1}
 	for i, trial := range []struct {
-		took float32
-		want bool
-	}{{9, false}, {9, false}, {5, false}, {5, true}, {5, true}, {5, true}, {50, true}, {11, false}} {
-		p.vote(trial.took)
-		if p.nonTemporal() != trial.want {
-			t.Errorf("after trial %d: non-temporal is %v", i, p.nonTemporal())
+		ordinary float32
+		want     bool
+	}{{1.5, false}, {1.5, false}, {3, false}, {3, true}, {3, true}, {3, true}, {0.1, true}, {1.5, false}} {
+		p.vote(trial.ordinary)
+		if p.prefersNonTemporal() != trial.want {
+			t.Errorf("after trial %d: non-temporal is %v", i, p.prefersNonTemporal())
 		}
 	}
 }

@@ -4,6 +4,8 @@
 package match
 
 import (
+	"time"
+
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/fastpath"
@@ -31,6 +33,7 @@ type Messenger struct {
 	engine *progress.Engine
 	table  *proc.Table
 	fast   *fastpath.State
+	now    func() time.Duration // never zero
 
 	peers   []*peer // by proc.Peer.Index; nil until first used
 	anyLost bool    // spares most jobs the look at a peer
@@ -56,7 +59,7 @@ type Messenger struct {
 
 // New returns the messenger of a rank and adds it to the rank's engine.
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
-	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath()}
+	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath(), now: sinceEpoch}
 	m.fast.EagerLimit, m.fast.CreditBatch = config.EagerLimit, max(config.Budget/4, 1)
 	m.posted.count, m.unexpected.count = &m.fast.Posted, &m.fast.Unexpected
 	m.payloads.Limit = mostPooled
@@ -118,15 +121,17 @@ func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transp
 	case kindRTS:
 		m.matchIncoming(p, p2p.Envelope(header), decode[rts](payload), nil, false)
 	case kindCTS:
-		m.sendIDs.operation(header.Context).startStream(header.Label, int(decode[uint64](payload)))
+		m.sendIDs.operation(header.Context).startStream(header.Label, int(decode[uint64](payload)), header.Tag != 0)
 	case kindData:
-		m.receiveIDs.operation(header.Context).takePiece(payload)
+		p.takePiece(header.Context, payload)
 	case kindHelp:
-		m.sendIDs.operation(header.Context).startHelping(header.Label, decode[helpRequest](payload))
+		m.sendIDs.operation(header.Context).startHelping(header.Label, int(header.Tag)*pieceSize, decode[helpRequest](payload))
 	case kindHelped:
 		m.receiveIDs.operation(header.Context).helped(int(header.Label), header.Tag != 0)
 	case kindFinish:
-		m.sendIDs.operation(header.Context).delivered()
+		s := m.sendIDs.operation(header.Context)
+		s.leaveStream()
+		s.delivered()
 	case kindCancel:
 		m.answerCancel(p, decode[cancelRequest](payload))
 	case kindCancelAck:

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -64,6 +65,9 @@ func (m *model) step(from, to int) (frame, bool) {
 	f, ok := m.network.step(from, to)
 	if f.kind == kindData && to != from {
 		m.pathsTaken["stream"]++
+	}
+	if f.kind == kindHelp && f.header.Tag != 0 {
+		m.pathsTaken["take-over of a begun stream"]++
 	}
 	switch {
 	case !ok || to != 0:
@@ -271,7 +275,7 @@ func TestInlineAndSingleCopyPathsAgreeWithNaiveModel(t *testing.T) {
 	const twoChunks = 2 * smallestChunk
 	taken := checkModel(t, true, 0, 8, 8, testEagerLimit+1, smallestSingleCopy, twoChunks+5, 2*smallestUnlocked+5)
 	t.Logf("paths taken: %v", taken)
-	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write", "stream",
+	for _, path := range []string{"inline send", "inline receive", "read", "write", "denied read", "denied write", "stream", "take-over of a begun stream",
 		"inline receive of an unexpected message", "inline receive beside others"} {
 		if taken[path] == 0 {
 			t.Errorf("no run took the path %q", path)
@@ -308,6 +312,17 @@ func checkModel(t *testing.T, sharesAHost bool, sizes ...int) map[string]int {
 			}
 			actions["try to receive"], actions["empty the queues"] = m.tryReceive, m.emptyQueues
 			actions["deny"] = func(t *rapid.T) { m.denyNext = rapid.SampledFrom([]string{"", "read", "write"}).Draw(t, "deny") }
+			actions["stall"] = func(t *rapid.T) { // Some pieces may have come, and others may come too late.
+				sender := rank.Draw(t, "sender")
+				m.step(0, sender)
+				m.poll(sender)
+				for range wireRoom {
+					m.step(sender, 0)
+				}
+				m.poll(0)
+				m.clock += time.Second
+				m.poll(0)
+			}
 			actions["answer"] = func(t *rapid.T) { // Without it a sender would seldom hear in time to help.
 				sender := rank.Draw(t, "sender")
 				m.poll(0)

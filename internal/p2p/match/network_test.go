@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -16,6 +17,7 @@ type network struct {
 	peers []*proc.Peer
 	ranks []*Messenger
 	wires [][]*wire // by sender and receiver
+	clock time.Duration
 
 	// These serve hostLinks.
 	exposed     [][]byte // by address, less one
@@ -139,9 +141,16 @@ func newNetwork(t interface{ Cleanup(func()) }, size int) *network {
 				return wires[p.Rank], nil
 			},
 		}))
+		n.ranks[rank].now = n.now
 		engine.Halt(nil) // Only the test polls, and the engine is left to run tasks.
 	}
 	return n
+}
+
+// now makes every timed copy take the same time.
+func (n *network) now() time.Duration {
+	n.clock += 100 * time.Nanosecond
+	return n.clock
 }
 
 // poll advances a rank's work once, with the tasks that this starts.

@@ -1,6 +1,8 @@
 package match
 
 import (
+	"time"
+
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -32,6 +34,11 @@ type peer struct {
 	round    uint32 // of the inbound chunk counter
 	helping  *send
 	producer vector.Producer // fills the pieces of streams
+
+	sendIDs         int // held by sends to this peer
+	optionalStreams list.List[receive]
+	silentSince     time.Duration // when they were first found waiting for a piece, or zero
+	costs           [sizeClasses]costs
 }
 
 type control struct {
@@ -132,7 +139,8 @@ func (p *peer) markBusy() {
 }
 
 func (p *peer) hasWork() bool {
-	return len(p.controls) > 0 || !p.backlog.Empty() || !p.streams.Empty() || !p.copies.Empty() || p.helping != nil
+	return len(p.controls) > 0 || !p.backlog.Empty() || !p.streams.Empty() || !p.copies.Empty() || p.helping != nil ||
+		!p.optionalStreams.Empty()
 }
 
 // advance does a bounded part of the queued work, and reports whether any could be done.
@@ -150,6 +158,7 @@ func (p *peer) advance() bool {
 		}
 		worked = true
 	}
+	worked = p.watchStreams() || worked
 	return p.advanceCopies() || worked
 }
 

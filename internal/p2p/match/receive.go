@@ -27,6 +27,8 @@ type receive struct {
 	id       requestID
 	rts      rts
 	received int
+	optional bool // see stream.go
+	timing   timing
 	cursor   datatype.Cursor
 	split    split
 }
@@ -184,30 +186,13 @@ func (r *receive) fetch() {
 	switch {
 	case p.process == r.m.table.Self && r.sink == nil:
 		r.m.runCopy((*selfCopy)(r), r.Status.Bytes())
-	case r.canSingleCopy():
-		r.queueCopy()
+	case !r.canSingleCopy():
+		r.sendCTS(false)
+	case r.mayStream() && p.costsOf(r.Status.Bytes()).chooseStream():
+		r.sendCTS(true)
 	default:
-		r.sendCTS()
-	}
-}
-
-// sendCTS asks the sender to stream the data through the link.
-func (r *receive) sendCTS() {
-	r.received = 0
-	r.cursor.Reset(r.buf)
-	size := uint64(r.Status.Bytes())
-	r.peer.sendControl(kindCTS, transport.Header{Context: r.rts.id, Label: r.id}, encode(&size))
-}
-
-func (r *receive) takePiece(piece []byte) {
-	if r.sink != nil {
-		r.sink.Take(r.received, piece)
-	} else {
-		r.cursor.Unpack(piece)
-	}
-	r.received += len(piece)
-	if r.received == r.Status.Bytes() {
-		r.finishTransfer()
+		r.received = 0
+		r.queueCopy()
 	}
 }
 

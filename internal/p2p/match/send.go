@@ -13,10 +13,6 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// pieceSize is the payload of a stream's frames: small enough that the receiver unpacks one while the sender
-// packs the next, and a multiple of p2p.SinkAlignment.
-const pieceSize = 16 << 10
-
 type sendState uint8
 
 const (
@@ -44,6 +40,7 @@ type send struct {
 
 	receiver  requestID
 	remaining int
+	optional  bool // see stream.go
 	cursor    datatype.Cursor
 	split     split
 }
@@ -148,6 +145,7 @@ func (s *send) announce() bool {
 			return false
 		}
 		o := rts{id: s.assignID(), size: uint64(size), region: s.region()}
+		o.fansOut = p.fansOut()
 		copy(space, encode(&o))
 		p.commitMessage(kindRTS, s.envelope, 0)
 	case s.mode == p2p.Synchronous:
@@ -174,50 +172,16 @@ func (s *send) announce() bool {
 func (s *send) assignID() requestID {
 	if s.id == 0 {
 		s.id = s.m.sendIDs.assign(s)
+		s.peer.sendIDs++
 	}
 	return s.id
 }
 
-func (s *send) startStream(receiver requestID, size int) {
-	s.stopHelping()
-	s.state, s.receiver, s.remaining = streaming, receiver, size
-	s.cursor.Reset(s.buf)
-	s.peer.streams.Push(&s.inQueue, s)
-	s.peer.markBusy()
-}
-
-// streamPiece reports false if the link is full.
-func (s *send) streamPiece() bool {
-	p, size := s.peer, pieceSize
-	data, contiguous := s.buf.Bytes()
-	if p.network != nil {
-		if contiguous {
-			return s.streamZeroCopy(data)
-		}
-		size = networkPieceSize
+func (s *send) releaseID() {
+	if s.id != 0 {
+		s.m.sendIDs.release(&s.id)
+		s.peer.sendIDs--
 	}
-	space, ok := p.link.Reserve(min(s.remaining, size))
-	if !ok {
-		return false
-	}
-	if offset := s.cursor.Offset(); contiguous && p.singleCopy != nil {
-		p.producer.Copy(space, data[offset:][:len(space)])
-		s.cursor.Seek(offset + len(space))
-	} else {
-		s.cursor.Pack(space)
-	}
-	s.remaining -= len(space)
-	p.link.Commit(kindData, transport.Header{Context: s.receiver})
-	if s.remaining == 0 {
-		s.endStream()
-	}
-	return true
-}
-
-func (s *send) endStream() {
-	s.peer.streams.Remove(&s.inQueue)
-	s.cursor.Reset(datatype.Buffer{})
-	s.delivered()
 }
 
 // delivered notes that the buffer will not be read again. The request id must outlive any answer still on its way.
@@ -225,7 +189,7 @@ func (s *send) delivered() {
 	s.stopHelping()
 	s.state = sent
 	if !s.cancelling {
-		s.m.sendIDs.release(&s.id)
+		s.releaseID()
 		s.Finish()
 	}
 }

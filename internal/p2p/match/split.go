@@ -21,10 +21,7 @@ const (
 	smallestSingleCopy = 16 << 10 // below this the system call costs more than the second copy
 	smallestChunk      = 16 << 10
 	largestChunk       = 512 << 10
-	// largestExchanged is the longest message that is streamed when its receiver has sends of its own under way. The
-	// sender is then likely to be busy too, and two system calls on each side cost more than the second copies.
-	largestExchanged = 64 << 10
-	smallestUnlocked = 64 << 10 // a shorter copy is over before another goroutine could wake up
+	smallestUnlocked   = 64 << 10 // a shorter copy is over before another goroutine could wake up
 )
 
 // A split is one side's view of a split copy.
@@ -33,6 +30,7 @@ type split struct {
 	round   uint32
 	remote  transport.Region
 	memory  []byte
+	skipped int // bytes before memory, which a stream has moved
 	chunk   int
 	chunks  int
 	// The lower rank works from the front and the higher from the back, whoever sends. Data that goes to and fro
@@ -50,9 +48,10 @@ type split struct {
 	theirs   int  // chunks that the sender has taken and not reported; negative if the report came first
 }
 
-func (p *peer) newSplit(counter *atomic.Uint64, round uint32, remote transport.Region, memory []byte, chunk int) split {
+func (p *peer) newSplit(counter *atomic.Uint64, round uint32, remote transport.Region, memory []byte, skipped, chunk int) split {
+	memory = memory[skipped:]
 	return split{
-		counter: counter, round: round, remote: remote, memory: memory,
+		counter: counter, round: round, remote: remote, memory: memory, skipped: skipped,
 		chunk: chunk, chunks: (len(memory) + chunk - 1) / chunk,
 		fromFront: p.m.table.Self.Rank < p.process.Rank ||
 			p.m.table.Self.Rank == p.process.Rank && p.m.table.Self.Job < p.process.Job,
@@ -125,9 +124,6 @@ func (p *peer) advanceCopies() bool {
 		return false // Another goroutine is copying, and will poll again.
 	}
 	switch {
-	case r != nil && r.split.counter == nil && r.prefersStream():
-		p.copies.Remove(&r.split.inCopies)
-		r.sendCTS()
 	case r != nil && (r.split.counter == nil || 2*r.split.mine < r.split.chunks):
 		r.copyChunk()
 	case s != nil:
@@ -151,12 +147,6 @@ func (s *send) region() transport.Region {
 	return s.peer.singleCopy.Expose(data)
 }
 
-// prefersStream is asked in a poll and not at the match, so that the program has started both halves of an exchange.
-// A stream needs the sender to be running, and a copy from its shared heap needs no system call.
-func (r *receive) prefersStream() bool {
-	return r.Status.Bytes() <= largestExchanged && r.m.sendIDs.inUse() > 0 && r.rts.region.Heap == 0 && !r.m.engine.Oversubscribed()
-}
-
 func (r *receive) canSingleCopy() bool {
 	_, contiguous := r.buf.Bytes()
 	return contiguous && r.sink == nil && r.Status.Bytes() >= smallestSingleCopy &&
@@ -165,7 +155,7 @@ func (r *receive) canSingleCopy() bool {
 
 // queueCopy lines the receive up for the link's chunk counter, which serves one copy at a time.
 func (r *receive) queueCopy() {
-	r.split = split{}
+	r.split, r.timing = split{}, timing{}
 	r.peer.copies.Push(&r.split.inCopies, r)
 	r.peer.markBusy()
 }
@@ -175,19 +165,19 @@ func (r *receive) openCopy() {
 	memory, _ := r.buf.Bytes()
 	memory = memory[:r.Status.Bytes()]
 	const pageSize = 4096
-	chunk := min(max((len(memory)/2+pageSize-1)&^(pageSize-1), smallestChunk), largestChunk)
+	chunk := min(max(((len(memory)-r.received)/2+pageSize-1)&^(pageSize-1), smallestChunk), largestChunk)
 	if r.m.engine.Oversubscribed() {
 		chunk = largestChunk // The sender is probably not running.
 	}
 	p.round++
 	counter, _ := p.singleCopy.ChunkCounters()
 	place := r.split.inCopies
-	r.split = p.newSplit(counter, p.round, r.rts.region, memory, chunk)
+	r.split = p.newSplit(counter, p.round, r.rts.region, memory, r.received, chunk)
 	r.split.inCopies = place
 	counter.Store(uint64(p.round) << 32)
 	if r.split.chunks > 1 {
 		help := helpRequest{uint64(len(memory)), p.round, uint32(chunk), p.singleCopy.Expose(memory)}
-		p.sendControl(kindHelp, transport.Header{Context: r.rts.id, Label: r.id}, encode(&help))
+		p.sendControl(kindHelp, transport.Header{Context: r.rts.id, Label: r.id, Tag: int32(r.received / pieceSize)}, encode(&help))
 	}
 }
 
@@ -211,7 +201,11 @@ func (task *chunkRead) Run() {
 	s, link := &r.split, r.peer.singleCopy
 	// After a failure the remaining chunks are taken and not copied, which keeps the sender off them.
 	if chunk := s.taken(); !s.failed && r.peer.lost == nil {
-		err := r.m.unlockedIfLong(len(chunk), func() error { return link.Read(chunk, s.remote, s.offset) })
+		err := r.m.unlockedIfLong(len(chunk), func() error {
+			start := r.m.now()
+			defer func() { r.timing.add(r.m.now()-start, len(chunk)) }()
+			return link.Read(chunk, s.remote, s.skipped+s.offset)
+		})
 		s.failed = s.failed || err != nil
 	}
 	s.pinned = false
@@ -242,15 +236,19 @@ func (r *receive) endCopyIfDone() {
 	if s := &r.split; s.closed && s.theirs == 0 {
 		s.memory = nil
 		if s.failed {
-			r.sendCTS()
-		} else {
-			r.finishCopy()
+			r.sendCTS(false)
+			return
 		}
+		if r.rts.region.Heap == 0 && s.skipped == 0 {
+			r.peer.costsOf(r.Status.Bytes()).singleCopy.update(r.timing)
+		}
+		r.finishCopy()
 	}
 }
 
-func (s *send) startHelping(receiver requestID, help helpRequest) {
+func (s *send) startHelping(receiver requestID, skipped int, help helpRequest) {
 	p := s.peer
+	s.leaveStream()
 	if p.helping != nil {
 		p.helping.stopHelping()
 	}
@@ -260,7 +258,7 @@ func (s *send) startHelping(receiver requestID, help helpRequest) {
 	memory, _ := s.buf.Bytes()
 	_, counter := p.singleCopy.ChunkCounters()
 	s.receiver = receiver
-	s.split = p.newSplit(counter, help.round, help.region, memory[:help.size], int(help.chunk))
+	s.split = p.newSplit(counter, help.round, help.region, memory[:help.size], skipped, int(help.chunk))
 	p.helping = s
 	p.markBusy()
 }
@@ -280,7 +278,8 @@ func (task *chunkWrite) Run() {
 	s := (*send)(task)
 	p, split, link := s.peer, &s.split, s.peer.singleCopy
 	if chunk := split.taken(); p.lost == nil {
-		split.failed = s.m.unlockedIfLong(len(chunk), func() error { return link.Write(split.remote, split.offset, chunk) }) != nil
+		err := s.m.unlockedIfLong(len(chunk), func() error { return link.Write(split.remote, split.skipped+split.offset, chunk) })
+		split.failed = err != nil
 	}
 	split.pinned = false
 	switch {

@@ -3,6 +3,7 @@ package match
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -25,7 +26,8 @@ type transfer struct {
 }
 
 func (n *network) transfer(from, size int) transfer {
-	x := transfer{sent: bytes.Repeat([]byte{byte(1 + from)}, size), got: make([]byte, size)}
+	x := transfer{sent: make([]byte, size), got: make([]byte, size)}
+	_, _ = rand.NewChaCha8([32]byte{byte(from)}).Read(x.sent) // It never fails.
 	x.recv = n.ranks[1-from].Recv(n.peers[from], p2p.Envelope{}, datatype.FromBytes(x.got))
 	x.send = n.ranks[from].Send(n.peers[1-from], p2p.Envelope{}, datatype.FromBytes(x.sent), p2p.Standard)
 	return x
@@ -43,26 +45,33 @@ func (x transfer) mustHaveArrived(t *testing.T) {
 	}
 }
 
-func TestCopyIsChosenByWhatBothSidesDo(t *testing.T) {
-	for _, c := range []struct{ senders, size, reads, writes int }{
-		{1, largestExchanged, 1, 1},
-		{2, largestExchanged, 0, 0},
-		{2, 2 * largestExchanged, 2, 2},
-	} {
-		n := newHost(t)
-		var transfers []transfer
-		for from := range c.senders {
-			transfers = append(transfers, n.transfer(from, c.size))
+// splitHost is a host on which the next messages have a single copy.
+func splitHost(t *testing.T) *network {
+	n := newHost(t)
+	for rank, m := range n.ranks {
+		for class := range sizeClasses {
+			m.peer(n.peers[1-rank]).costs[class] = costs{messages: longPeriod, stalls: mostStalls}
 		}
-		for from := range c.senders {
+	}
+	return n
+}
+
+func TestBothSidesOfASingleCopyDoHalf(t *testing.T) {
+	for senders := 1; senders <= 2; senders++ {
+		n := splitHost(t)
+		var transfers []transfer
+		for from := range senders {
+			transfers = append(transfers, n.transfer(from, 2*smallestUnlocked))
+		}
+		for from := range senders {
 			n.step(from, 1-from)
 		}
 		n.settle(n.step)
 		for _, x := range transfers {
 			x.mustHaveArrived(t)
 		}
-		if n.pathsTaken["read"] != c.reads || n.pathsTaken["write"] != c.writes {
-			t.Errorf("%+v: took %v", c, n.pathsTaken)
+		if n.pathsTaken["read"] != senders || n.pathsTaken["write"] != senders {
+			t.Errorf("%d senders: took %v", senders, n.pathsTaken)
 		}
 	}
 }
@@ -96,7 +105,7 @@ var copyPaths = [...]string{"write", "read"} // by rank, when rank 0 sends
 
 func TestLossEndsARequestOnlyAfterItsCopy(t *testing.T) {
 	for rank, path := range copyPaths {
-		n := newHost(t)
+		n := splitHost(t)
 		x := n.transfer(0, 2*smallestUnlocked)
 		r := [...]*request.Request{x.send, x.recv}[rank]
 		n.inCopy(t, rank, path, func(m *Messenger) {
@@ -115,7 +124,7 @@ func TestLossEndsARequestOnlyAfterItsCopy(t *testing.T) {
 
 func TestCopyOutlastsCancelRevokeAndTheNextMessage(t *testing.T) {
 	for rank, path := range copyPaths {
-		n := newHost(t)
+		n := splitHost(t)
 		x, next := n.transfer(0, 2*smallestUnlocked), n.transfer(0, 2*smallestUnlocked)
 		r, ran := [...]*request.Request{x.send, x.recv}[rank], false
 		n.inCopy(t, rank, path, func(m *Messenger) {

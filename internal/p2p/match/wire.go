@@ -14,9 +14,9 @@ const (
 	kindEager         = fastpath.Eager + iota // payload: the data
 	kindSynchronous                           // payload: the send's request id, then the data; answered by kindFinish
 	kindRTS                                   // payload: an RTS; answered by kindCTS, kindHelp or kindFinish
-	kindCTS                                   // Label: the receive's request id; payload: how many bytes to stream
+	kindCTS                                   // Label: the receive's request id; Tag: 1 if optional; payload: how many bytes to stream
 	kindData                                  // payload: the next piece of a stream
-	kindHelp                                  // Label: the receive's request id; payload: a helpRequest
+	kindHelp                                  // Label: the receive's request id; Tag: the pieces to skip; payload: a helpRequest
 	kindHelped                                // Label: the chunks that the sender has taken; Tag: 1 if one of them failed
 	kindFinish                                // the receiver needs nothing more
 	kindCancel                                // payload: a cancelRequest
@@ -31,9 +31,10 @@ type requestID = uint64
 const requestIDSize = 8
 
 type rts struct {
-	id     requestID
-	size   uint64
-	region transport.Region // zero if the data is to be streamed
+	id      requestID
+	size    uint64
+	region  transport.Region // zero if the data is to be streamed
+	fansOut bool
 }
 
 type helpRequest struct {
