@@ -29,20 +29,15 @@ func (c *Comm) BarrierInit() (*Persistent, error) {
 // Ranks that disagree get ErrNotSame. On an intercommunicator the root passes [Root], the rest of its side [ProcNull],
 // and the other side the root's rank.
 func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
-	return bcast(blocking, c, buf, root, opts).err
+	return even(blocking, coll.Bcast, c, buf, buf, noOp, root, opts).err
 }
 
 // Ibcast starts a [Bcast].
 func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) Request {
-	return bcast(nonblocking, c, buf, root, opts).request
+	return even(nonblocking, coll.Bcast, c, buf, buf, noOp, root, opts).request
 }
 
 // BcastInit prepares a [Bcast] that can be started many times.
 func BcastInit[T any](c *Comm, buf []T, root int, opts ...Option) (*Persistent, error) {
-	return bcast(persistent, c, buf, root, opts).persistent()
-}
-
-func bcast[T any](f form, c *Comm, buf []T, root int, opts []Option) outcome {
-	b, err := onlyBuffer(buf, bothSides, opts)
-	return c.issue(f, &coll.Call{Kind: coll.Bcast, Root: root, Send: coll.One(b), Recv: coll.One(b)}, err)
+	return even(persistent, coll.Bcast, c, buf, buf, noOp, root, opts).persistent()
 }

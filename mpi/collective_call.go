@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"strings"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -59,8 +60,42 @@ func (c *Comm) issue(f form, call *coll.Call, err error) outcome {
 	return outcome{prepared: (*Persistent)(p), err: err}
 }
 
+// denseType returns the type of T if a call on slices of it may take the shortest way, and otherwise nil.
+func denseType[T any](f form, opts []Option) *datatype.Type {
+	t := datatype.Known((*T)(nil))
+	if t == nil || f == persistent || len(opts) > 0 || trace.On() || !coll.IsDense(t) {
+		return nil
+	}
+	return t
+}
+
+// issueDense reports false if the call must be made the general way, which also says what is wrong with it.
+func (c *Comm) issueDense(f form, call *coll.Dense, o *outcome) (done bool) {
+	name := collectiveNames[call.Kind][f]
+	if f == blocking {
+		done, o.err = c.inner().DenseCollective(name, call)
+		return done
+	}
+	handle, done := c.inner().IdenseCollective(name, call)
+	o.request = Request(handle)
+	return done
+}
+
 // even makes a call whose blocks all have one size.
-func even[T any](f form, kind coll.Kind, c *Comm, send, recv []T, op reduce.Op, root int, opts []Option) outcome {
+func even[T any](f form, kind coll.Kind, c *Comm, send, recv []T, op reduce.Op, root int, opts []Option) (o outcome) {
+	if t := denseType[T](f, opts); t != nil {
+		var call coll.Dense
+		call.Kind, call.Root, call.Op = kind, root, op
+		call.Send.Base, call.Send.Len, call.Send.Type = unsafe.Pointer(unsafe.SliceData(send)), len(send), t
+		call.Recv.Base, call.Recv.Len, call.Recv.Type = unsafe.Pointer(unsafe.SliceData(recv)), len(recv), t
+		if c.issueDense(f, &call, &o) {
+			return o
+		}
+	}
+	if kind == coll.Bcast {
+		b, err := onlyBuffer(send, bothSides, opts)
+		return c.issue(f, &coll.Call{Kind: coll.Bcast, Root: root, Send: coll.One(b), Recv: coll.One(b)}, err)
+	}
 	call := coll.Call{Kind: kind, Root: root, Op: op}
 	shape, err := c.inner().Shape(&call)
 	if err == nil {

@@ -1,6 +1,8 @@
 package mpi_test
 
 import (
+	"bytes"
+	"os"
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/testenv"
@@ -11,6 +13,11 @@ import (
 
 func TestWarmSmallCollectivesAllocateNothing(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		// A communicator is warm once it has the segment for its shared flags.
+		for mapped := false; !mapped; {
+			mapped = bytes.Contains(must.Get(os.ReadFile("/proc/self/maps"))(t), []byte("muster-segment"))
+			mapped = must.Get(mpi.AllreduceValue(c, mapped, mpi.LogicalAnd))(t)
+		}
 		for _, n := range []int{1, 200} {
 			block, result, all, more := make([]int, n), make([]int, n), make([]int, 3*n), make([]int, 3*n)
 			counts, displs := []int{n, n, n}, []int{2 * n, n, 0}

@@ -32,7 +32,16 @@ type TypedParts[T any] struct {
 }
 
 // uneven makes a call of a v form. A buffer that the call has without counts is passed in Data alone.
-func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op reduce.Op, root int, opts []Option) outcome {
+func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op reduce.Op, root int, opts []Option) (o outcome) {
+	if t := denseType[T](f, opts); t != nil {
+		var call coll.Dense
+		call.Kind, call.Root, call.Op = kind, root, op
+		send.setDense(&call.Send, t)
+		recv.setDense(&call.Recv, t)
+		if c.issueDense(f, &call, &o) {
+			return o
+		}
+	}
 	call := coll.Call{Kind: kind, Root: root, Op: op}
 	shape, err := c.inner().Shape(&call)
 	sendVaries, recvVaries := kind.Varying()
@@ -55,6 +64,10 @@ func uneven[T any](f form, kind coll.Kind, c *Comm, send, recv Parts[T], op redu
 		c.findInPlace(&call, shape, len(send.Data) == len(recv.Data), opts)
 	}
 	return c.issue(f, &call, err)
+}
+
+func (p *Parts[T]) setDense(b *coll.DenseBuffer, t *datatype.Type) {
+	b.Base, b.Len, b.Type, b.Counts, b.Displs = unsafe.Pointer(unsafe.SliceData(p.Data)), len(p.Data), t, p.Counts, p.Displs
 }
 
 // isInPlace reports whether the send parts of an all-to-all are the recv parts, or only name their data. Other parts

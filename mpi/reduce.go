@@ -1,12 +1,6 @@
 package mpi
 
-import (
-	"unsafe"
-
-	"github.com/muster-mpi/muster/internal/coll"
-	"github.com/muster-mpi/muster/internal/datatype"
-	"github.com/muster-mpi/muster/internal/trace"
-)
+import "github.com/muster-mpi/muster/internal/coll"
 
 // Reduce sets each recv[i] of the root to the send[i] of all ranks, combined with op. Only the root needs a recv. It
 // works in place if the root's send and recv are the same slice.
@@ -27,16 +21,6 @@ func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Opti
 // Allreduce is [Reduce] with the result at every rank. All get identical bits, and the same ones again on the same
 // ranks and hosts. On an intercommunicator each side gets the result for the other.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
-	if len(opts) == 0 && !trace.On() {
-		from, to, t := unsafe.Pointer(unsafe.SliceData(send)), unsafe.Pointer(unsafe.SliceData(recv)), datatype.Of[T]()
-		signature := coll.Signature{
-			Kind: coll.Allreduce, InPlace: from == to, Op: op.inner(),
-			SendCount: len(send), RecvCount: len(recv), SendType: t, RecvType: t,
-		}
-		if done, err := c.inner().Repeat("Allreduce", &signature, from, to); done {
-			return err
-		}
-	}
 	return even(blocking, coll.Allreduce, c, send, recv, op.inner(), 0, opts).err
 }
 

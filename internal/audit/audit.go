@@ -72,7 +72,7 @@ func probe(r *rank.Rank, context uint64) (request.Status, bool) {
 }
 
 func hasMessages(r *rank.Rank, e Entry) bool {
-	return slices.ContainsFunc([]uint64{cid.PointToPoint, cid.Collective, cid.LocalCollective}, func(kind uint64) bool {
+	return r.Collectives.HasUnread(e.Context+cid.Collective) || slices.ContainsFunc([]uint64{cid.PointToPoint, cid.Collective, cid.LocalCollective}, func(kind uint64) bool {
 		_, found := probe(r, e.Context+kind)
 		return found
 	})

@@ -4,14 +4,15 @@ import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) allgather(call *Call) {
 	s.copyIfAliased(call, 1)
+	if s.postsFlat(allgathers) && call.Recv.largest(len(s.comm.Local)) <= s.comm.largestPost {
+		s.allgatherFlat(call)
+		return
+	}
 	t := s.comm.byHost()
 	c := s.offsetsOf(t, &call.Recv)
 	total := c.at(t.size)
 	if s.choose(allgathers, t.size, total) == ring {
-		if !call.InPlace {
-			s.copy(call.Recv.Block(s.comm.Rank), call.Send.Buffer)
-		}
-		s.allgatherRing(t, func(i int) datatype.Buffer { return call.Recv.Block(t.rank(i)) })
+		s.allgatherRingFrom(t, call)
 		return
 	}
 	if call.Kind == Allgather && s.comm.hosts == nil {
@@ -38,6 +39,27 @@ func (s *schedule) unpackBlocks(t team, b *Blocks, data []byte, c offsets) {
 	}
 }
 
+// allgatherRingFrom sends this member's block from where the program has it, and copies it meanwhile. So no peer waits
+// for the copy, or has to fetch what that has just written from another core's cache.
+func (s *schedule) allgatherRingFrom(t team, call *Call) {
+	own := call.Recv.Block(s.comm.Rank)
+	for round := range t.size - 1 {
+		out := call.Recv.Block(t.rank(t.wrap(t.me - round)))
+		if round == 0 {
+			out = call.Send.Buffer
+		}
+		s.sendBlock(t, t.wrap(t.me+1), out)
+		s.recvBlock(t, t.wrap(t.me-1), call.Recv.Block(t.rank(t.wrap(t.me-round-1))))
+		if round == 0 {
+			s.copy(own, out)
+		}
+		s.wait()
+	}
+	if t.size == 1 {
+		s.copy(own, call.Send.Buffer)
+	}
+}
+
 // allgatherRing is the ring algorithm, which suits long messages. It passes each block on to the next member until all
 // have seen it.
 func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer) {
@@ -54,13 +76,13 @@ func (s *schedule) allgatherRing(t team, block func(member int) datatype.Buffer)
 func (s *schedule) allgatherBruck(t team, data []byte, c offsets) {
 	for have := 1; have < t.size; have *= 2 {
 		n, to, from := min(have, t.size-have), t.wrap(t.me-have), t.wrap(t.me+have)
-		s.send(t, to, bytesBuffer(c.pieces(data, t.me, min(t.me+n, t.size))))
+		s.sendBlock(t, to, bytesBuffer(c.pieces(data, t.me, min(t.me+n, t.size))))
 		if t.me+n > t.size {
-			s.send(t, to, bytesBuffer(c.pieces(data, 0, t.me+n-t.size)))
+			s.sendBlock(t, to, bytesBuffer(c.pieces(data, 0, t.me+n-t.size)))
 		}
-		s.recv(t, from, bytesBuffer(c.pieces(data, from, min(from+n, t.size))))
+		s.recvBlock(t, from, bytesBuffer(c.pieces(data, from, min(from+n, t.size))))
 		if from+n > t.size {
-			s.recv(t, from, bytesBuffer(c.pieces(data, 0, from+n-t.size)))
+			s.recvBlock(t, from, bytesBuffer(c.pieces(data, 0, from+n-t.size)))
 		}
 		s.wait()
 	}
@@ -82,5 +104,5 @@ func (s *schedule) allgatherByHost(data []byte, c offsets) {
 	if intraHost.me == 0 {
 		s.allgatherBruck(interHost, data, offsets{uneven: wholeHosts})
 	}
-	s.bcastAmong(intraHost, bytesBuffer(data))
+	s.bcastWithinHost(0, bytesBuffer(data), posted)
 }

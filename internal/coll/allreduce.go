@@ -10,16 +10,20 @@ import (
 // the same operands in the same order.
 
 func (s *schedule) allreduce(dst, src []byte) {
-	if !s.byHosts() {
-		s.allreduceAmong(s.comm.everyone(), dst, src)
-		return
+	g := s.comm
+	switch {
+	case s.reducesFlat(allreductions, len(src)):
+		s.allreduceFlat(dst, src)
+	case s.byHosts() || s.reducesByTree(allreductions, len(src)):
+		s.reduceWithinHost(allreductions, 0, dst, src)
+		if g.hosts != nil && g.near.me == 0 {
+			_, interHost := s.levels(0)
+			s.allreduceAmong(interHost, dst, dst)
+		}
+		s.bcastWithinHost(0, bytesBuffer(dst), posted|second)
+	default:
+		s.allreduceAmong(g.everyone(), dst, src)
 	}
-	intraHost, interHost := s.levels(0)
-	s.reduceAmong(intraHost, dst, src)
-	if intraHost.me == 0 {
-		s.allreduceAmong(interHost, dst, dst)
-	}
-	s.bcastAmong(intraHost, bytesBuffer(dst))
 }
 
 func (s *schedule) allreduceAmong(t team, dst, src []byte) {
@@ -120,6 +124,12 @@ func (s *schedule) reduceScatter(call *Call) {
 	result := src
 	switch {
 	case t.size == 1:
+	case len(src) > 0 && s.reducesFlat(reduceScatters, s.largestSliced(&c)):
+		result = s.staging(call.Recv.Buffer)
+		if call.Aliased {
+			result = s.scratch.bytes(len(result))
+		}
+		s.reduceScatterFlat(result, src, &c)
 	case s.choose(reduceScatters, t.size, len(src)) == ring && s.kernel.Commutes():
 		result = s.reduceScatterRing(t, call, src, c)
 	default:

@@ -11,6 +11,10 @@ func (s *schedule) alltoall(call *Call) {
 		choice = s.choose(alltoalls, t.size, call.Recv.Size())
 	}
 	switch {
+	case s.postsFlat(alltoalls) && (call.Kind != Alltoall || call.Recv.Size() <= s.largestSlice()):
+		s.alltoallFlat(call)
+	case call.Kind == Alltoall && s.swapsByHost(call.Recv.Size()):
+		s.alltoallByHost(call)
 	case choice == bruck && call.Kind == Alltoall:
 		s.alltoallBruck(t, call)
 	case call.Aliased:
@@ -39,12 +43,13 @@ func (s *schedule) alltoallPairwise(t team, turns int, call *Call, width int) {
 		if other >= t.size || other == t.me && !t.remote {
 			continue
 		}
+		out, in := call.Send.Block(other), call.Recv.Block(other)
 		if open == width {
 			s.wait()
 			open, bounced = 0, 0
 		}
-		s.send(t, other, s.viaBounceBuffer(t, other, call.Send.Block(other), &bounced))
-		s.recv(t, other, call.Recv.Block(other))
+		s.sendBlock(t, other, s.viaBounceBuffer(t, other, out, &bounced))
+		s.recvBlock(t, other, in)
 		open++
 	}
 	if !t.remote {
@@ -65,8 +70,8 @@ func (s *schedule) alltoallInPlace(t team, b *Blocks) {
 		if other := partner(t.me, turn, t.size); other != t.me {
 			block, outgoing := b.Block(other), bytesBuffer(spare[:b.size(other)])
 			s.copy(outgoing, block)
-			s.send(t, other, outgoing)
-			s.recv(t, other, block)
+			s.sendBlock(t, other, outgoing)
+			s.recvBlock(t, other, block)
 			s.wait()
 		}
 	}
@@ -109,9 +114,9 @@ func (s *schedule) neighbours(call *Call) {
 		switch {
 		case to == request.ProcNull:
 		case kinds[call.Kind].send == one:
-			s.send(t, to, call.Send.Buffer)
+			s.sendBlock(t, to, call.Send.Buffer)
 		default:
-			s.send(t, to, call.Send.Block(i))
+			s.sendBlock(t, to, call.Send.Block(i))
 		}
 	}
 	for i := range edges.Sources {
@@ -119,7 +124,7 @@ func (s *schedule) neighbours(call *Call) {
 			i ^= 1
 		}
 		if from := edges.Sources[i]; from != request.ProcNull {
-			s.recv(t, from, call.Recv.Block(i))
+			s.recvBlock(t, from, call.Recv.Block(i))
 		}
 	}
 }

@@ -3,16 +3,29 @@ package coll
 import "github.com/muster-mpi/muster/internal/datatype"
 
 func (s *schedule) barrier() {
-	if s.comm.hosts == nil {
-		s.barrierDissemination(s.comm.everyone())
-		return
+	g := s.comm
+	switch {
+	case s.segment != nil && g.flat:
+		s.barrierFlat()
+	case s.segment != nil:
+		t := g.treeFrom(0)
+		s.reduceUp(t, nil, nil)
+		s.barrierAmongHosts()
+		s.bcastDown(t, datatype.Buffer{}, posted|second)
+	case g.hosts == nil:
+		s.barrierDissemination(g.everyone())
+	default:
+		s.gatherBinomial(g.near, nil, offsets{})
+		s.barrierAmongHosts()
+		s.bcastBinomial(g.near, datatype.Buffer{})
 	}
-	intraHost, interHost := s.levels(0)
-	s.gatherBinomial(intraHost, nil, offsets{})
-	if intraHost.me == 0 {
+}
+
+func (s *schedule) barrierAmongHosts() {
+	if s.comm.hosts != nil && s.comm.near.me == 0 {
+		_, interHost := s.levels(0)
 		s.barrierDissemination(interHost)
 	}
-	s.bcastBinomial(intraHost, datatype.Buffer{})
 }
 
 // barrierDissemination is the dissemination barrier: after round k, a member knows that the 2^k before it have entered.
@@ -25,15 +38,23 @@ func (s *schedule) barrierDissemination(t team) {
 }
 
 func (s *schedule) bcast(root int, buf datatype.Buffer) {
-	if s.comm.hosts == nil {
-		s.bcastAmong(s.comm.everyone().from(root), buf)
-		return
+	if s.comm.hosts != nil {
+		intraHost, interHost := s.levels(root)
+		if intraHost.me == 0 {
+			s.bcastAmong(interHost, buf)
+		}
 	}
-	intraHost, interHost := s.levels(root)
-	if intraHost.me == 0 {
-		s.bcastAmong(interHost, buf)
+	s.bcastWithinHost(root, buf, posted)
+}
+
+// bcastWithinHost broadcasts from the root, or from the leader of a host that does not have it.
+func (s *schedule) bcastWithinHost(root int, buf datatype.Buffer, how carrier) {
+	root = s.comm.nearRoot(root)
+	if s.segment != nil && s.mayPost(bcasts, buf.Size()) {
+		s.bcastDown(s.comm.treeFrom(root), buf, how)
+	} else {
+		s.bcastAmong(s.comm.near.from(root), buf)
 	}
-	s.bcastAmong(intraHost, buf)
 }
 
 // bcastAmong broadcasts from member 0.

@@ -43,6 +43,9 @@ type CachedSchedule struct {
 
 // Cached returns the cache entry of a call, or nil if there is none or it cannot be used now.
 func (g *Comm) Cached(s *Signature) *CachedSchedule {
+	if g.made >= g.nextLook {
+		return nil
+	}
 	for i := range g.runner.cache {
 		m := &g.runner.cache[i]
 		if has := &m.signature; m.comm == g && has.Kind == s.Kind && has.SendCount == s.SendCount &&
@@ -64,21 +67,23 @@ func (m *CachedSchedule) Run(op string, send, recv unsafe.Pointer) error {
 	if m.signature.InPlace {
 		send = unsafe.Add(recv, m.offset)
 	}
-	move(unsafe.Pointer(unsafe.SliceData(m.in)), send, len(m.in))
+	move(m.in, unsafe.Slice((*byte)(send), len(m.in)))
 	s := m.schedule
-	s.tag, s.Site.Op = m.comm.nextTag(), op
+	s.takeNumber()
+	s.Site.Op = op
 	err := s.block()
 	if err == nil {
-		move(recv, unsafe.Pointer(unsafe.SliceData(m.out)), len(m.out))
+		move(unsafe.Slice((*byte)(recv), len(m.out)), m.out)
 	}
 	return err
 }
 
-func move(dst, src unsafe.Pointer, size int) {
-	if size == 8 {
-		*(*[8]byte)(dst) = *(*[8]byte)(src) // The commonest size is not worth a call.
-	} else if size > 0 {
-		copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
+// forgetCached empties the entries of a communicator whose segment has come or gone.
+func (r *Runner) forgetCached(g *Comm) {
+	for i := range r.cache {
+		if m := &r.cache[i]; m.comm == g {
+			m.signature.Kind = NumKinds
+		}
 	}
 }
 

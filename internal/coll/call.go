@@ -95,6 +95,15 @@ func (b *Blocks) size(i int) int {
 	return b.Counts[i] * b.Type.Size()
 }
 
+// largest returns the size of the largest of n blocks.
+func (b *Blocks) largest(n int) int {
+	size := b.size(0)
+	for i := 1; i < n && b.Counts != nil; i++ {
+		size = max(size, b.size(i))
+	}
+	return size
+}
+
 // displaced returns count instances of t at disp bytes from base. A type whose data lies away from its displacement
 // zero takes the displacement itself, because the collector cannot be shown a pointer outside the memory.
 func displaced(base unsafe.Pointer, disp, count int, t *datatype.Type) datatype.Buffer {

@@ -182,7 +182,7 @@ func (g *Comm) checkSizes(call *Call, shape Shape) error {
 	return nil
 }
 
-func (s *schedule) validateOp(call *Call, shape Shape) (err error) {
+func (s *schedule) validateOp(call *Call, shape Shape) error {
 	t := call.Send.Type
 	if shape.Send == Absent {
 		t = call.Recv.Type
@@ -190,11 +190,22 @@ func (s *schedule) validateOp(call *Call, shape Shape) (err error) {
 			return nil
 		}
 	}
-	// Most programs repeat a few reductions, so a recycled schedule often has the kernel already.
-	if t != s.operand || call.Op != s.kernel.Op() || t == nil {
-		s.operand = nil
-		if s.kernel, err = reduce.Lookup(call.Op, t); err == nil {
-			s.operand, s.fused = t, fuses(&s.kernel)
+	return s.lookUp(call.Op, t)
+}
+
+// An operation is a kernel, and what it was looked up for.
+type operation struct {
+	kernel  reduce.Kernel
+	operand *datatype.Type
+	fused   bool // messages are combined where the transport holds them
+}
+
+// lookUp often has the kernel already, since most programs use a few reductions.
+func (o *operation) lookUp(op reduce.Op, t *datatype.Type) (err error) {
+	if t != o.operand || op != o.kernel.Op() || t == nil {
+		o.operand = nil
+		if o.kernel, err = reduce.Lookup(op, t); err == nil {
+			o.operand, o.fused = t, fuses(&o.kernel)
 		}
 	}
 	return err

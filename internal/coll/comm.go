@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/bufpool"
@@ -11,6 +12,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
@@ -30,14 +32,44 @@ type Runner struct {
 	bounceBuffer bounceBuffer
 	ranges       []addressRange
 
+	children []int
+
+	inlineRun    inlineRun
+	inlineKernel operation
+
+	records    [sendRecords]sendRecord
+	nextRecord uint
+	queries    []openQuery
+
 	cache        [cacheEntries]CachedSchedule
 	oldestCached int
+
+	segments   transport.Segments // nil if collectives use only messages
+	mapped     []*segment
+	candidates map[uint64]*Comm // that wait for their segment's name, by context
+	offers     []offer
+	created    int // segments that this rank has made
+	posting    int // running schedules that use a segment
+	recording  bool
+	polled     bool // the engine has the postSource
+	nextPolled int
+	looks      int // at a flag, before the rank polls for other things too
+	polls      uint64
+	posts      uint64
 }
 
-// NewRunner returns the runner of a rank.
-func NewRunner(engine *progress.Engine, messenger *p2p.Ref, buffers *bufpool.Pool, heap Heap, settings param.Values) *Runner {
+// NewRunner returns the runner of a rank. Either all ranks of a job have segments, or none.
+func NewRunner(
+	engine *progress.Engine, messenger *p2p.Ref, buffers *bufpool.Pool, heap Heap, segments transport.Segments, settings param.Values,
+) *Runner {
 	r := &Runner{engine: engine, messenger: messenger, buffers: buffers, bounceBuffer: bounceBuffer{heap: heap}, choices: choicesIn(settings)}
-	r.failed = map[collectiveID]bool{}
+	r.failed, r.candidates = map[collectiveID]bool{}, map[uint64]*Comm{}
+	if param.SharedFlags.In(settings) && param.Transport.In(settings) != "tcp" {
+		r.segments = segments
+	}
+	if !engine.Oversubscribed() {
+		r.looks = 2000 // about a microsecond
+	}
 	return r
 }
 
@@ -58,15 +90,36 @@ type Comm struct {
 	runner                      *Runner
 	localContext, remoteContext uint64
 	hosts                       *hosts // nil unless there is work to do within each host first
-	sequence                    int32
-	blocked                     bool // a goroutine is in a blocking call
+	made                        uint64 // collectives so far, which are numbered from 1
+	blocked, closed             bool   // a goroutine is in a blocking call; no more calls will come
+
+	near          team // the ranks on this host
+	largestPost   int  // negative if they will never share a segment
+	flat          bool // they may, and they are few and all there are
+	inline        bool // it is flat and has its segment, and no algorithm is forced
+	largestInline int  // block
+	levels        []level
+	nextLook      uint64   // the value of made from which advanceSegment has work
+	joined        *segment // from when this rank maps it
+	segment       *segment // from when all use it
 }
 
 // NewComm returns a group whose messages use one context within the local group and another to the remote one.
 func (r *Runner) NewComm(ranks Ranks, localContext, remoteContext uint64) *Comm {
-	g := &Comm{Ranks: ranks, runner: r, localContext: localContext, remoteContext: remoteContext}
+	g := &Comm{Ranks: ranks, runner: r, localContext: localContext, remoteContext: remoteContext, largestPost: -1, nextLook: never}
+	g.near = g.everyone()
 	if r.choices.hostFirst {
 		g.hosts = hostsOf(ranks.Local, ranks.Rank)
+	}
+	if h := g.hosts; h != nil {
+		g.near = h.ofHost(h.mine)
+	}
+	first := ranks.Local[0]
+	// Another job may have other settings.
+	apart := slices.ContainsFunc(ranks.Local, func(p *proc.Peer) bool { return p.Job != first.Job || g.hosts == nil && p.Host != first.Host })
+	if r.segments != nil && ranks.Remote == nil && !apart && g.near.size > 1 {
+		g.largestPost, g.nextLook = largestPost(g.near.size), fewestToEarn
+		g.flat = g.hosts == nil && g.near.size <= mostFlat
 	}
 	return g
 }
@@ -81,15 +134,32 @@ const (
 var errConcurrent = errclass.New(errclass.Other,
 	"another goroutine or thread is in a collective call on this communicator: order the calls, or give each its own Dup")
 
-// nextTag takes a place in the sequence. A call that is refused takes none, so it can be made again.
-func (g *Comm) nextTag() int32 {
-	tag := g.sequence
-	g.sequence = (tag + 1) & sequenceMask
-	return tag
+func tagOf(number uint64) int32 { return int32((number - 1) & sequenceMask) }
+
+// takeNumber takes a place in the sequence. A call that is refused takes none, so it can be made again.
+func (s *schedule) takeNumber() {
+	s.comm.made++
+	s.number = s.comm.made
+	s.tag = tagOf(s.number)
+}
+
+// currentSegment returns the segment that the next collective is to use, if any.
+func (g *Comm) currentSegment() *segment {
+	if g.made >= g.nextLook {
+		g.advanceSegment()
+	}
+	return g.segment
 }
 
 // Run is the blocking form. Like the others, it may change call.
 func (g *Comm) Run(call *Call, site errclass.Site) error {
+	if g.tryCall(call, g.runner.looks) {
+		return nil
+	}
+	return g.runPlanned(call, site)
+}
+
+func (g *Comm) runPlanned(call *Call, site errclass.Site) error {
 	var signature Signature
 	signature.set(call)
 	send, recv := call.Send.Base, call.Recv.Base
@@ -103,11 +173,13 @@ func (g *Comm) Run(call *Call, site errclass.Site) error {
 	if err != nil {
 		return err
 	}
+	s.segment = g.currentSegment()
 	if m := s.planCached(call, &signature, recv, site); m != nil {
 		return m.Run(site.Op, send, recv)
 	}
 	s.plan(call)
-	s.tag, s.Site = g.nextTag(), site
+	s.takeNumber()
+	s.Site = site
 	// If the engine has failed, messages may still refer to the schedule.
 	err = s.block()
 	if g.runner.engine.Failure() == nil {
@@ -123,8 +195,12 @@ func (g *Comm) prepare(call *Call, mark int32) (*schedule, error) {
 	}
 	s, err := g.newSchedule(call)
 	if err == nil {
+		if mark == 0 { // The rounds of a persistent collective have no numbers.
+			s.segment = g.currentSegment()
+		}
 		s.plan(call)
-		s.tag = g.nextTag() | mark
+		s.takeNumber()
+		s.tag |= mark
 	}
 	return s, err
 }
@@ -132,6 +208,16 @@ func (g *Comm) prepare(call *Call, mark int32) (*schedule, error) {
 // RunOnValue is Run for a Bcast or Allreduce of one value, which it replaces with the result. The call's buffers get
 // their memory here, so that the value can stay on its caller's stack.
 func (g *Comm) RunOnValue(call *Call, site errclass.Site, value []byte) error {
+	if r := g.runner; g.inline && len(value) <= len(r.operandBuffer) {
+		room := r.operandBuffer[:len(value)]
+		move(room, value)
+		at := unsafe.Pointer(&r.operandBuffer)
+		buf := DenseBuffer{Base: at, Len: 1, Type: call.Send.Type}
+		if IsDense(buf.Type) && g.tryInline(&Dense{call.Kind, call.Root, call.Op, buf, buf}, r.looks) == finished {
+			move(value, room)
+			return nil
+		}
+	}
 	var signature Signature
 	signature.set(call)
 	if m, at := g.Cached(&signature), unsafe.Pointer(unsafe.SliceData(value)); m != nil {
@@ -142,7 +228,7 @@ func (g *Comm) RunOnValue(call *Call, site errclass.Site, value []byte) error {
 	copy(in, value)
 	copy(out, value)
 	call.Send.Base, call.Recv.Base = unsafe.Pointer(&in[0]), unsafe.Pointer(&out[0])
-	if err := g.Run(call, site); err != nil {
+	if err := g.runPlanned(call, site); err != nil {
 		return err
 	}
 	copy(value, out)
@@ -153,6 +239,13 @@ func (g *Comm) RunOnValue(call *Call, site errclass.Site, value []byte) error {
 
 // Start is the nonblocking form.
 func (g *Comm) Start(call *Call) (*request.Request, error) {
+	if g.tryCall(call, g.runner.looks/startLooksDivisor) {
+		return g.finishedRequest(), nil
+	}
+	return g.startPlanned(call)
+}
+
+func (g *Comm) startPlanned(call *Call) (*request.Request, error) {
 	s, err := g.prepare(call, 0)
 	if err != nil {
 		return nil, err
@@ -169,6 +262,6 @@ func (g *Comm) Entered(tag int32) (entered, known bool) {
 	if g == nil || tag&persistentMark != 0 {
 		return false, tag&persistentMark == 0
 	}
-	since := (g.sequence - tag) & sequenceMask
+	since := (tagOf(g.made+1) - tag) & sequenceMask
 	return since != 0 && since < sequenceMask/2, true
 }

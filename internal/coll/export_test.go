@@ -14,3 +14,22 @@ func (p *Persistent) Plan() (rounds, scratch int) {
 	}
 	return rounds, scratch
 }
+
+// UsesSegment reports whether the communicator has gone over to its segment.
+func (g *Comm) UsesSegment() bool { return g.segment != nil }
+
+// InUse returns the number of the rank's segments that their communicators have gone over to.
+func (r *Runner) InUse() (n int) {
+	for _, m := range r.mapped {
+		if m.comm.segment != nil && !m.comm.closed {
+			n++
+		}
+	}
+	return n
+}
+
+// Mapped returns the number of the rank's segments.
+func (r *Runner) Mapped() int { return len(r.mapped) }
+
+// Parent returns a rank's parent in the tree of a single host, or -1.
+func (g *Comm) Parent(root int) int { return g.treeFrom(root).parent }

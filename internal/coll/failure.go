@@ -46,18 +46,29 @@ func (g *Comm) labelOf(call *Call) label {
 
 // digest mixes the sizes of the blocks, since a message of several shows only their sum.
 func (b *Blocks) digest() int {
-	const goldenRatio = 0x9e3779b97f4a7c15
 	var mixed uint64
 	for i := range b.Counts {
-		mixed = (mixed ^ mixed>>32 + uint64(b.size(i)) + 1) * goldenRatio
+		mixed = mix(mixed, b.size(i))
 	}
-	return int(mixed >> (64 - (kindShift - rootShift)))
+	return digestOf(mixed)
 }
 
+func mix(mixed uint64, size int) uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return (mixed ^ mixed>>32 + uint64(size) + 1) * goldenRatio
+}
+
+func digestOf(mixed uint64) int { return int(mixed >> (64 - (kindShift - rootShift))) }
+
+// varies reports whether each message has its own size in its label.
+func (l label) varies() bool { return l&sizeMask == sizeMask }
+
 // of returns the label of one message.
-func (l label) of(buf datatype.Buffer) uint64 {
-	if l&sizeMask == sizeMask {
-		return uint64(l&^sizeMask) | uint64(buf.Size()&sizeMask)
+func (l label) of(buf datatype.Buffer) uint64 { return l.ofSize(buf.Size()) }
+
+func (l label) ofSize(size int) uint64 {
+	if l.varies() {
+		return uint64(l&^sizeMask) | uint64(size&sizeMask)
 	}
 	return uint64(l)
 }
@@ -109,11 +120,12 @@ type notice struct {
 // cancelMessages calls off the messages of a schedule that has failed.
 func (s *schedule) cancelMessages() {
 	s.cancelled = true
+	s.stopAwaiting()
 	s.runner.noteFailure(s.comm.localContext, s.tag)
 	if !s.remoteFailure && s.comm.Faults.Err() == nil {
 		s.tellOthers()
 	}
-	for _, r := range s.inFlight {
+	for _, r := range slices.Concat(s.inFlight, s.detached) {
 		if !r.Released() {
 			_ = r.Operation().Cancel() // Messages never refuse.
 		}
@@ -122,9 +134,10 @@ func (s *schedule) cancelMessages() {
 
 // refuse excuses what the others may send for an invalid call, or ends their part if it is final.
 func (s *schedule) refuse(call *Call, cause error) {
-	s.runner.noteFailure(s.comm.localContext, s.comm.sequence)
+	s.runner.noteFailure(s.comm.localContext, tagOf(s.comm.made+1))
 	if _, uneven := errors.AsType[unevenBlock](cause); uneven && call.Final {
-		s.tag, s.failure = s.comm.nextTag(), cause
+		s.takeNumber()
+		s.failure = cause
 		s.tellOthers()
 	}
 }

@@ -9,6 +9,10 @@ func (s *schedule) gather(call *Call) {
 	s.copyIfAliased(call, 1)
 	t, block := s.comm.everyone(), call.Send.Size()
 	switch {
+	case s.postsFlat(gathers):
+		s.gatherFlat(call)
+	case call.Kind == Gather && s.gathersByHost(block):
+		s.gatherByHost(call)
 	case call.Kind == Gather && s.choose(gathers, t.size, block) == binomial:
 		t = t.from(call.Root)
 		subtree := s.subtree(t, block)
@@ -19,16 +23,23 @@ func (s *schedule) gather(call *Call) {
 			s.copy(call.Recv.run(0, call.Root), bytesBuffer(subtree[later*block:]))
 		}
 	case t.me == call.Root:
-		s.copy(call.Recv.Block(t.me), call.Send.Buffer)
 		s.linearWithEach(t, receives, &call.Recv)
+		s.copy(call.Recv.Block(t.me), call.Send.Buffer)
 	default:
-		s.send(t, call.Root, call.Send.Buffer)
+		s.sendBlock(t, call.Root, call.Send.Buffer)
 	}
 }
 
 func (s *schedule) scatter(call *Call) {
 	t, block := s.comm.everyone(), call.Recv.Size()
 	switch {
+	case s.postsFlat(gathers):
+		s.scatterFlat(call)
+		if t.me == call.Root {
+			s.keepOwnBlock(call)
+		}
+	case call.Kind == Scatter && s.gathersByHost(block):
+		s.scatterByHost(call)
 	case call.Kind == Scatter && s.choose(gathers, t.size, block) == binomial:
 		t = t.from(call.Root)
 		subtree := s.subtree(t, block)
@@ -42,18 +53,23 @@ func (s *schedule) scatter(call *Call) {
 		}
 	case t.me == call.Root:
 		s.linearWithEach(t, sends, &call.Send)
-		if call.InPlace {
-			return
-		}
-		own := call.Send.Block(t.me)
-		if call.Aliased {
-			own = bytesBuffer(s.packedCopy(own))
-			s.wait()
-		}
-		s.copy(call.Recv.Buffer, own)
+		s.keepOwnBlock(call)
 	default:
-		s.recv(t, call.Root, call.Recv.Buffer)
+		s.recvBlock(t, call.Root, call.Recv.Buffer)
 	}
+}
+
+// keepOwnBlock copies the block of a scatter's root, whose sends have been started.
+func (s *schedule) keepOwnBlock(call *Call) {
+	if call.InPlace {
+		return
+	}
+	own := call.Send.Block(s.comm.Rank)
+	if call.Aliased {
+		own = bytesBuffer(s.packedCopy(own))
+		s.wait()
+	}
+	s.copy(call.Recv.Buffer, own)
 }
 
 // linearWithEach is the linear scatter or gather: it sends each of the other members its block, or receives it. It
@@ -66,9 +82,9 @@ func (s *schedule) linearWithEach(t team, what action, b *Blocks) {
 		switch {
 		case i == t.me && !t.remote:
 		case what == sends:
-			s.send(t, i, b.Block(i))
+			s.sendBlock(t, i, b.Block(i))
 		default:
-			s.recv(t, i, b.Block(i))
+			s.recvBlock(t, i, b.Block(i))
 		}
 	}
 }

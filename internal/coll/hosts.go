@@ -12,6 +12,7 @@ type hosts struct {
 	starts  []int // of each host in order, and then its length
 	leaders []int
 	hostOf  []int
+	largest int // number of ranks
 	mine    int // host
 	index   int // of this rank in order
 }
@@ -36,6 +37,7 @@ func hostsOf(peers []*proc.Peer, rank int) *hosts {
 		return nil
 	}
 	for host := range h.leaders {
+		h.largest = max(h.largest, h.starts[host+1])
 		h.starts[host+1] += h.starts[host]
 	}
 	slices.SortStableFunc(h.order, func(a, b int) int { return h.hostOf[a] - h.hostOf[b] })
@@ -43,19 +45,23 @@ func hostsOf(peers []*proc.Peer, rank int) *hosts {
 	return h
 }
 
+// ofHost returns the ranks of a host. Its member me means something only for this rank's own.
+func (h *hosts) ofHost(host int) team {
+	ranks := h.order[h.starts[host]:h.starts[host+1]]
+	return newTeam(len(ranks), h.index-h.starts[host], ranks)
+}
+
 // levels returns the ranks of this host, and one rank of each host. Member 0 of the first is this host's member of
 // the second, and root is member 0 of the second.
 func (s *schedule) levels(root int) (intraHost, interHost team) {
 	h := s.comm.hosts
-	start, rootHost := h.starts[h.mine], h.hostOf[root]
-	neighbours, leaders := h.order[start:h.starts[h.mine+1]], h.leaders
-	intraHost = newTeam(len(neighbours), h.index-start, neighbours)
+	intraHost, rootHost, leaders := s.comm.near, h.hostOf[root], h.leaders
 	if leaders[rootHost] != root {
 		leaders = s.scratch.ints(len(leaders))
 		copy(leaders, h.leaders)
 		leaders[rootHost] = root
 		if rootHost == h.mine {
-			intraHost = intraHost.from(slices.Index(neighbours, root))
+			intraHost = intraHost.from(slices.Index(intraHost.ranks, root))
 		}
 	}
 	return intraHost, newTeam(len(leaders), h.mine, leaders).from(rootHost)

@@ -59,9 +59,9 @@ func (s *schedule) interAsNonRoot(call *Call) {
 			s.send(remote, call.Root, bytesBuffer(result))
 		}
 	case Gather, Gatherv:
-		s.send(remote, call.Root, call.Send.Buffer)
+		s.sendBlock(remote, call.Root, call.Send.Buffer)
 	default:
-		s.recv(remote, call.Root, call.Recv.Buffer)
+		s.recvBlock(remote, call.Root, call.Recv.Buffer)
 	}
 }
 
@@ -87,10 +87,10 @@ func (s *schedule) allgatherInter(call *Call) {
 	c := s.offsetsOf(remote, &call.Recv)
 	data := s.scratch.bytes(c.at(remote.size))
 	// One round, since the other leader's send may have to wait for any of these receives.
-	s.send(remote, 0, call.Send.Buffer)
+	s.sendBlock(remote, 0, call.Send.Buffer)
 	if s.comm.Rank == 0 {
 		for i := range remote.size {
-			s.recv(remote, i, bytesBuffer(c.pieces(data, i, i+1)))
+			s.recvBlock(remote, i, bytesBuffer(c.pieces(data, i, i+1)))
 		}
 	}
 	s.wait()

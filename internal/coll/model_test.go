@@ -279,8 +279,13 @@ func (p *part) putInPlace() {
 	}
 }
 
-// try fills in the inputs of a round, runs it, and compares every word of both memories with the reference.
 func (p *part) try(round int, run func() error) error {
+	check := p.begin(round)
+	return check(run())
+}
+
+// begin fills in the inputs of a round. Once that has run, check compares every word of both memories with the reference.
+func (p *part) begin(round int) (check func(error) error) {
 	var wantSend, wantRecv []uint64
 	if p.send != nil {
 		for block, to := range p.to {
@@ -296,7 +301,11 @@ func (p *part) try(round int, run func() error) error {
 			}
 		}
 	}
-	switch err := run(); {
+	return func(err error) error { return p.compare(wantSend, wantRecv, err) }
+}
+
+func (p *part) compare(wantSend, wantRecv []uint64, err error) error {
+	switch {
 	case err != nil:
 		return fmt.Errorf("%v %+v: %w", p.kind, p.trial, err)
 	case p.recv != nil && !slices.Equal(p.recv.words, wantRecv):

@@ -8,9 +8,10 @@ import (
 
 // A Persistent is a collective whose schedule is made once and run many times. It is a request.Starter.
 type Persistent struct {
-	comm *Comm
-	call Call
-	tag  int32
+	comm   *Comm
+	call   Call
+	tag    int32
+	number uint64
 
 	idle   *schedule
 	latest *schedule // the last round to be started, until it is over
@@ -29,7 +30,7 @@ func (g *Comm) Init(call *Call) (*Persistent, error) {
 	for _, b := range []*Blocks{&p.call.Send, &p.call.Recv} {
 		b.Counts, b.Displs, b.Types = slices.Clone(b.Counts), slices.Clone(b.Displs), slices.Clone(b.Types)
 	}
-	p.tag, p.idle, s.owner = s.tag, s, p
+	p.number, p.tag, p.idle, s.owner = s.number, s.tag, s, p
 	return p, nil
 }
 
@@ -47,8 +48,8 @@ func (p *Persistent) Start() (*request.Request, error) {
 		if s, err = p.comm.newSchedule(&call); err != nil {
 			return nil, err
 		}
+		s.number, s.tag, s.owner = p.number, p.tag, p
 		s.plan(&call)
-		s.tag, s.owner = p.tag, p
 	}
 	s.Begin()
 	s.mode = s.kernel.ThreadMode()

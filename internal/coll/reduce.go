@@ -13,10 +13,8 @@ func (s *schedule) reduction(call *Call) {
 		s.allreduce(dst, src)
 	case Reduce:
 		s.reduce(call.Root, dst, src)
-	case Scan:
-		s.scan(s.comm.everyone(), dst, src)
 	default:
-		s.exscan(dst, src)
+		s.scan(dst, src, call.Kind == Exscan)
 	}
 	s.unstage(call.Recv.Buffer, dst)
 }
@@ -35,12 +33,14 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 		if intraHost.me == 0 && t.me != root {
 			dst = s.scratch.bytes(len(src))
 		}
-		s.reduceAmong(intraHost, dst, src)
+		s.reduceWithinHost(reductions, root, dst, src)
 		if intraHost.me == 0 {
 			s.reduceAmong(interHost, dst, dst)
 		}
-	case root == 0 || s.kernel.Commutes():
-		s.reduceAmong(t.from(root), dst, src)
+	case s.kernel.Commutes():
+		s.reduceWithinHost(reductions, root, dst, src)
+	case root == 0:
+		s.reduceAmong(t, dst, src)
 	case t.me == 0:
 		dst = s.scratch.bytes(len(src))
 		s.reduceAmong(t, dst, src)
@@ -52,6 +52,22 @@ func (s *schedule) reduce(root int, dst, src []byte) {
 		}
 	}
 	s.wait()
+}
+
+// reducesByTree reports whether a reduction goes up the tree of each host. Like reducesFlat, it does not depend on
+// whether there is a segment yet.
+func (s *schedule) reducesByTree(f family, size int) bool {
+	return s.fused && size > 0 && s.mayPost(f, size)
+}
+
+// reduceWithinHost reduces to the root, or to the leader of a host that does not have it.
+func (s *schedule) reduceWithinHost(f family, root int, dst, src []byte) {
+	g := s.comm
+	if s.reducesByTree(f, len(src)) {
+		s.reduceUp(g.treeFrom(g.nearRoot(root)), dst, src)
+	} else {
+		s.reduceAmong(g.near.from(g.nearRoot(root)), dst, src)
+	}
 }
 
 // reduceAmong reduces to member 0. The others may give a dst to work in.

@@ -86,6 +86,7 @@ func TestWorkingWithinHostsFirstGivesTheSameResults(t *testing.T) {
 		for _, settings := range algorithms {
 			job{ranks: shape[0], hosts: shape[1], settings: settings}.run(t, func(r *member) error { return tryEverything(r, 0, 1, 37) })
 		}
+		job{ranks: shape[0], hosts: shape[1], inRuns: true}.run(t, func(r *member) error { return tryEverything(r, 0, 1, 37) })
 	}
 }
 
@@ -130,7 +131,10 @@ func TestAlltoallInPlaceIgnoresTheSendArgumentsInEveryForm(t *testing.T) {
 }
 
 func TestNoRankLeavesABarrierBeforeAllHaveEntered(t *testing.T) {
-	for _, j := range []job{{ranks: 2}, {ranks: 5}, {ranks: 9}, {ranks: 7, hosts: 3}, {ranks: 5, split: 2}} {
+	for _, j := range []job{
+		{ranks: 2}, {ranks: 5}, {ranks: 9}, {ranks: 7, hosts: 3}, {ranks: 5, split: 2},
+		{ranks: 5, shared: true}, {ranks: 7, hosts: 3, shared: true}, {ranks: 20, cached: 4, shared: true},
+	} {
 		entered := make([]atomic.Int32, j.ranks)
 		j.run(t, func(r *member) error {
 			for late := range j.ranks {

@@ -18,6 +18,14 @@ type execution struct {
 	inFlight  []*request.Request
 	pending   int   // how many of inFlight are not over
 	combining *step // of this round
+	awaited   *step // of this round, if a post may come instead of its message, which is the last of inFlight
+
+	expected []expectedBlock // of this round, in a v or w form
+
+	pollsLeft int // until the receive for awaited is started; zero once it has been
+
+	detached        []*request.Request // see sendInstead
+	detachedPending int
 
 	// A schedule that is asleep is woken through its waiter in a blocking call, and otherwise as a task.
 	asleep bool
@@ -33,6 +41,9 @@ func (s *schedule) register() {
 	r := s.runner
 	s.index, s.asleep, s.failure, s.remoteFailure, s.cancelled = len(r.running), true, nil, false, false
 	r.running = append(r.running, s)
+	if s.segment != nil {
+		s.segment.enter()
+	}
 	if cause := s.comm.Faults.Err(); cause != nil {
 		s.abort(cause)
 	}
@@ -44,6 +55,9 @@ func (s *schedule) unregister() {
 	moved := r.running[last]
 	r.running[s.index], moved.index = moved, s.index
 	r.running[last], r.running, s.next = nil, r.running[:last], 0
+	if s.segment != nil {
+		s.segment.leave()
+	}
 }
 
 // block runs the schedule on the calling goroutine.
@@ -51,6 +65,7 @@ func (s *schedule) block() error {
 	engine := s.runner.engine
 	if len(s.runner.notices) == 0 && s.comm.Faults.Err() == nil {
 		finished := s.runInline()
+		s.announce()
 		if finished {
 			return nil
 		}
@@ -64,6 +79,7 @@ func (s *schedule) block() error {
 		s.waiter = nil
 		if err != nil {
 			s.asleep = false // Nothing must wake it when its messages end.
+			s.stopAwaiting()
 			return err
 		}
 	}
@@ -79,22 +95,37 @@ const largestInline = 1 << 10
 // that was all of them.
 func (s *schedule) runInline() bool {
 	messenger := s.runner.messenger.Messenger
-	for i := range s.steps {
+	for i := 0; i < len(s.steps); i++ {
 		step, done := &s.steps[i], true
-		envelope := step.envelope
-		envelope.Tag = s.tag
 		switch {
+		case step.action == sends && step.carrier != 0:
+			run := s.postAt(i)
+			done = s.tryPost(run)
+			if done {
+				i += len(run) - 1
+			}
 		case step.action == sends:
-			done = messenger.TrySend(step.peer, envelope, step.src)
+			done = messenger.TrySend(step.peer, s.envelopeOf(step), step.src)
 		case step.action == copies:
-			datatype.Copy(step.dst, step.src)
-		case !step.endsRound || step.dst.Size() > largestInline || step.action == compares:
+			step.copy()
+		case step.action == combinesOwn:
+			s.kernel.Combine(step.ownOperands())
+		case step.carrier != 0:
+			data, got, found := s.find(step, s.runner.looks)
+			done = found && uint64(got) == step.envelope.Label
+			if done {
+				s.take(step, data, true)
+			}
+		case step.dst.Size() > largestInline || step.action == compares:
 			done = false
 		case step.action == receives:
-			_, done = messenger.TryRecv(step.peer, envelope, step.dst)
+			done = step.endsRound || s.onlyLocalWorkAfter(i)
+			if done {
+				_, done = messenger.TryRecv(step.peer, s.envelopeOf(step), step.dst)
+			}
 		case s.fused:
 			theirs := s.runner.operandBuffer[:step.dst.Count]
-			_, done = messenger.TryRecv(step.peer, envelope, datatype.FromBytes(theirs))
+			_, done = messenger.TryRecv(step.peer, s.envelopeOf(step), datatype.FromBytes(theirs))
 			if done {
 				s.kernel.Combine(step.operands(0, theirs))
 			}
@@ -107,6 +138,37 @@ func (s *schedule) runInline() bool {
 		}
 	}
 	return true
+}
+
+// onlyLocalWorkAfter reports whether a copy ends the round of a step, so that waiting at the step holds up no peer.
+func (s *schedule) onlyLocalWorkAfter(i int) bool {
+	next := &s.steps[i+1]
+	return next.action == copies && next.endsRound
+}
+
+func (s *schedule) envelopeOf(step *step) p2p.Envelope {
+	envelope := step.envelope
+	envelope.Tag = s.tag
+	return envelope
+}
+
+// postAt returns the sends that make the post that starts at a step.
+func (s *schedule) postAt(i int) []step {
+	steps, n := s.steps[i:], 1
+	for n < len(steps) && !steps[n-1].endsRound && steps[n].action == sends && steps[n].carrier == steps[0].carrier {
+		n++
+	}
+	return steps[:n]
+}
+
+func (step *step) copy() {
+	dst, dstContiguous := step.dst.Bytes()
+	src, srcContiguous := step.src.Bytes()
+	if dstContiguous && srcContiguous && len(dst) == len(src) {
+		move(dst, src)
+	} else {
+		datatype.Copy(step.dst, step.src)
+	}
 }
 
 // launch runs the schedule as far as it goes now, and leaves the rest to whoever polls.
@@ -139,8 +201,7 @@ func (s *schedule) advance() bool {
 			s.cancelMessages()
 		}
 		if s.pending > 0 {
-			s.asleep = true
-			return false
+			return s.sleep()
 		}
 		if s.combining != nil && s.kernel.Op().IsUser() && s.failure == nil && !s.runner.engine.MayCallProgram() {
 			s.runner.engine.DeferCallback(s) // It is nonblocking, since only the program passes a user operation.
@@ -148,20 +209,55 @@ func (s *schedule) advance() bool {
 		}
 		s.endRound()
 		if s.next == len(s.steps) || s.cancelled {
-			return true
+			return s.endDetached()
 		}
 		s.startRound()
 	}
+}
+
+// sleep returns false, for advance.
+func (s *schedule) sleep() bool {
+	s.asleep = true
+	s.announce()
+	return false
+}
+
+// endDetached reports whether the messages that no round waits for are over too.
+func (s *schedule) endDetached() bool {
+	if s.detachedPending > 0 {
+		return s.sleep()
+	}
+	s.announce()
+	if len(s.detached) > 0 {
+		for _, r := range s.detached {
+			r.Drop()
+		}
+		s.detached = s.detached[:0]
+		s.copies.release()
+	}
+	return true
 }
 
 func (s *schedule) startRound() {
 	for s.failure == nil {
 		step := &s.steps[s.next]
 		s.next++
-		if step.action == copies {
-			datatype.Copy(step.dst, step.src)
-		} else {
-			s.post(step)
+		switch {
+		case step.action == copies:
+			step.copy()
+		case step.action == combinesOwn:
+			dst, left, right := step.ownOperands()
+			s.kernel.CombineIn(s.mode, dst, left, right)
+		case step.carrier == 0:
+			s.start(step)
+		case step.action == sends:
+			run := s.postAt(s.next - 1)
+			s.next, step = s.next+len(run)-1, &run[len(run)-1]
+			if !s.tryPost(run) {
+				s.sendInstead(run)
+			}
+		case !s.tryTake(step):
+			s.await(step)
 		}
 		if step.endsRound {
 			return
@@ -169,9 +265,8 @@ func (s *schedule) startRound() {
 	}
 }
 
-func (s *schedule) post(step *step) {
-	messenger, peer, envelope := s.runner.messenger.Messenger, step.peer, step.envelope
-	envelope.Tag = s.tag
+func (s *schedule) start(step *step) {
+	messenger, peer, envelope := s.runner.messenger.Messenger, step.peer, s.envelopeOf(step)
 	switch {
 	case step.action == sends:
 		sent := messenger.TrySend(peer, envelope, step.src)
@@ -179,7 +274,11 @@ func (s *schedule) post(step *step) {
 			s.track(messenger.Send(peer, envelope, step.src, p2p.Standard))
 		}
 	case step.action == receives:
-		s.track(messenger.Recv(peer, envelope, step.dst))
+		receive := messenger.Recv(peer, envelope, step.dst)
+		if s.label.varies() {
+			s.expected = append(s.expected, expectedBlock{receive, step})
+		}
+		s.track(receive)
 	case step.action == compares:
 		s.failure = s.comm.Checker.Report(s.inspection.compare())
 	case s.fused:
@@ -200,10 +299,14 @@ func (s *schedule) track(r *request.Request) {
 // Released notes the end of a message.
 func (s *schedule) Released(r *request.Request) {
 	s.pending--
+	s.noteEnd(r, s.pending)
+}
+
+func (s *schedule) noteEnd(r *request.Request, left int) {
 	if err := r.Status.Err(); err != nil && s.failure == nil {
-		s.failure = explain(err, r.Status.Source)
+		s.failure = explain(err, r.Status.Source&^againMark)
 		s.wake()
-	} else if s.pending == 0 {
+	} else if left == 0 {
 		s.wake()
 	}
 }
@@ -224,7 +327,7 @@ func (s *schedule) endRound() {
 	for _, r := range s.inFlight {
 		r.Drop()
 	}
-	s.inFlight = s.inFlight[:0]
+	s.inFlight, s.expected, s.awaited = s.inFlight[:0], s.expected[:0], nil
 	if s.combining != nil && !s.fused && s.failure == nil {
 		s.combineReceived()
 	}
@@ -252,6 +355,11 @@ func (step *step) operands(offset int, theirs []byte) (dst, left, right []byte) 
 		return dst, theirs, mine
 	}
 	return dst, mine, theirs
+}
+
+func (step *step) ownOperands() (dst, left, right []byte) {
+	dst = unsafe.Slice((*byte)(step.dst.Base), step.dst.Count)
+	return dst, dst, unsafe.Slice((*byte)(step.src.Base), step.src.Count)
 }
 
 // fuses reports whether a kernel may run under the lock, on the pieces that a transport cuts a message into.

@@ -67,6 +67,25 @@ func costOf(t *testing.T, j job, tr trial) (total cost) {
 	return total
 }
 
+func TestShortBlocksCrossBetweenHostsInFewMessages(t *testing.T) {
+	const hosts = 4
+	for kind, want := range map[coll.Kind]int{
+		coll.Gather: hosts - 1, coll.Scatter: hosts - 1, coll.Alltoall: hosts * (hosts - 1), coll.Scan: 6, coll.Exscan: 6,
+	} {
+		if got := costOf(t, job{ranks: 6 * hosts, hosts: hosts, inRuns: true}, trial{kind: kind, count: 2, root: 7}).offHost; got != want {
+			t.Errorf("%v takes %d messages, not %d", kind, got, want)
+		}
+	}
+}
+
+func TestEmptyBlocksAreNotSent(t *testing.T) {
+	for _, kind := range []coll.Kind{coll.Gatherv, coll.Scatterv, coll.Allgatherv, coll.Alltoallv, coll.Alltoallw} {
+		if got := costOf(t, job{ranks: 5, hosts: 5}, trial{kind: kind}).offHost; got != 0 {
+			t.Errorf("%v of nothing takes %d messages", kind, got)
+		}
+	}
+}
+
 func TestCostsFollowTheFormulasOn1024Ranks(t *testing.T) {
 	if testing.Short() || testenv.Race {
 		t.Skip("too slow here")

@@ -18,12 +18,15 @@ const (
 	copies                       // dst = src
 	combinesBefore               // dst = the peer's message op src
 	combinesAfter                // dst = src op the peer's message
+	combinesOwn                  // dst = dst op src
 	compares                     // the peers' declarations with ours
 )
 
 type step struct {
 	action    action
 	endsRound bool // the next step waits for every message so far
+	carrier   carrier
+	member    int32 // the peer's place in the segment, if there is a carrier
 	peer      *proc.Peer
 	envelope  p2p.Envelope // but for the tag
 	dst, src  datatype.Buffer
@@ -32,18 +35,19 @@ type step struct {
 // A schedule is one rank's part in a collective, and the request for it.
 type schedule struct {
 	request.Request
-	runner *Runner
-	comm   *Comm
-	tag    int32
-	label  label
-	steps  []step
+	runner  *Runner
+	comm    *Comm
+	segment *segment // nil if only messages are used
+	number  uint64
+	tag     int32
+	label   label
+	steps   []step
 
-	kernel        reduce.Kernel
-	operand       *datatype.Type // that the kernel was looked up for
-	fused         bool           // messages are combined where the transport holds them
-	mode          reduce.Mode    // of the call that started this execution
-	operandBuffer []byte         // or else here
+	operation
+	mode          reduce.Mode // of the call that started this execution
+	operandBuffer []byte      // for the messages that are not fused
 	scratch       scratch
+	copies        scratch // of what sendInstead sends in this execution
 
 	inspection *inspection // nil without a checker
 
@@ -52,15 +56,20 @@ type schedule struct {
 	execution
 }
 
-// newSchedule returns an empty schedule for a call, if that is valid.
-func (g *Comm) newSchedule(call *Call) (*schedule, error) {
+func (g *Comm) emptySchedule() *schedule {
 	r := g.runner
 	s := r.schedules.Get()
 	if s == nil {
-		s = &schedule{runner: r, scratch: scratch{buffers: r.buffers}}
+		s = &schedule{runner: r, scratch: scratch{buffers: r.buffers}, copies: scratch{buffers: r.buffers}}
 		s.Init(r.engine, s)
 	}
 	s.comm = g
+	return s
+}
+
+// newSchedule returns an empty schedule for a call, if that is valid.
+func (g *Comm) newSchedule(call *Call) (*schedule, error) {
+	s := g.emptySchedule()
 	err := s.validate(call)
 	if err == nil && g.Checker != nil {
 		err = s.inspect(call)
@@ -84,6 +93,9 @@ func (s *schedule) plan(call *Call) {
 		s.planInter(call)
 	}
 	s.wait()
+	if s.label.varies() && s.owner == nil {
+		s.recordSends()
+	}
 }
 
 // Recycle is called when the request is over and its handle is gone.
@@ -97,6 +109,7 @@ func (s *schedule) Recycle() {
 func (s *schedule) dispose() {
 	clear(s.steps)
 	s.steps, s.comm, s.owner, s.operandBuffer, s.inspection = s.steps[:0], nil, nil, nil, nil
+	s.segment = nil
 	s.scratch.release()
 	if bounce := &s.runner.bounceBuffer; bounce.user == s {
 		bounce.user = nil
@@ -128,11 +141,39 @@ func (s *schedule) planIntra(call *Call) {
 	}
 }
 
+// newStep appends a step of zeros, which is what dispose leaves.
+func (s *schedule) newStep() *step {
+	n := len(s.steps)
+	if n == cap(s.steps) {
+		s.steps = append(s.steps, step{})
+	}
+	s.steps = s.steps[:n+1]
+	return &s.steps[n]
+}
+
+// keeps reports whether a block is sent. An empty one of a v or w form is not, so that pairs that have nothing for each
+// other open no link. The checker wants it, to find a rank that expects something.
+func (s *schedule) keeps(buf datatype.Buffer) bool {
+	return buf.Size() > 0 || !s.label.varies() || s.inspection != nil
+}
+
+// sendBlock is send for a block that may be left out.
+func (s *schedule) sendBlock(t team, to int, buf datatype.Buffer) {
+	if s.keeps(buf) {
+		s.send(t, to, buf)
+	}
+}
+
+func (s *schedule) recvBlock(t team, from int, buf datatype.Buffer) {
+	if s.keeps(buf) {
+		s.recv(t, from, buf)
+	}
+}
+
 // message appends a step that has a peer.
 func (s *schedule) message(what action, t *team, member int, dst, src datatype.Buffer) {
 	g, rank := s.comm, t.rank(member)
-	s.steps = append(s.steps, step{})
-	step := &s.steps[len(s.steps)-1]
+	step := s.newStep()
 	step.action, step.dst, step.src = what, dst, src
 	if t.remote {
 		step.peer, step.envelope.Context = g.Remote[rank], g.remoteContext
@@ -157,7 +198,8 @@ func (s *schedule) recv(t team, from int, buf datatype.Buffer) {
 // copy takes effect at once, without waiting for the messages of its round.
 func (s *schedule) copy(dst, src datatype.Buffer) {
 	if dst != src && src.Size() > 0 {
-		s.steps = append(s.steps, step{action: copies, dst: dst, src: src})
+		step := s.newStep()
+		step.action, step.dst, step.src = copies, dst, src
 	}
 }
 
@@ -173,6 +215,12 @@ func (s *schedule) combine(t team, from int, dst, mine []byte) {
 	}
 	s.message(action, &t, from, bytesBuffer(dst), bytesBuffer(mine))
 	s.wait()
+}
+
+// combineOwn sets dst to dst op src, at once. The operation must be fused.
+func (s *schedule) combineOwn(dst, src []byte) {
+	step := s.newStep()
+	step.action, step.dst, step.src = combinesOwn, bytesBuffer(dst), bytesBuffer(src)
 }
 
 // wait ends the round.

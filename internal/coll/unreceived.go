@@ -50,11 +50,24 @@ func (r *Runner) TakeUnreceived(localContext, remoteContext uint64) (strays []Un
 			r.messenger.RecvClaimed(m, datatype.Buffer{})
 			status, err := m.Await()
 			if mismatch, ok := errors.AsType[p2p.LabelMismatch](err); ok {
-				strays = append(strays, Unreceived{collectiveID{localContext, int32(status.Tag)}, status.Source, label(mismatch.Got)})
+				strays = append(strays, Unreceived{collectiveID{localContext, int32(status.Tag)}, status.Source &^ againMark, label(mismatch.Got)})
+			}
+		}
+	}
+	for _, m := range r.mapped {
+		if m.comm.localContext == localContext {
+			for post := range m.unreadPosts {
+				strays = append(strays, Unreceived{collectiveID{localContext, tagOf(post.number)}, m.comm.near.rank(post.writer), post.label})
+				flip(&m.own.read[post.writer], post.index)
 			}
 		}
 	}
 	return strays
+}
+
+// HasUnread reports whether something has been posted in a context, and not read.
+func (r *Runner) HasUnread(localContext uint64) bool {
+	return slices.ContainsFunc(r.mapped, func(m *segment) bool { return m.comm.localContext == localContext && m.hasUnread() })
 }
 
 // KnownToHaveFailed reports whether a call is known to have failed for the collective that a stray belongs to.
@@ -67,7 +80,7 @@ func (g *Comm) Made() int {
 	if g == nil {
 		return 0
 	}
-	return int(g.sequence)
+	return int(tagOf(g.made + 1))
 }
 
 // Explain describes the mismatch, on a communicator of a name on which this rank has made some collectives.

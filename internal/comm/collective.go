@@ -1,8 +1,6 @@
 package comm
 
 import (
-	"unsafe"
-
 	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/request"
@@ -19,24 +17,45 @@ func (c *Comm) Collective(op string, call *coll.Call) error {
 	return c.Wrap(op, c.collectivesLocked().Run(call, c.Site(op)))
 }
 
-// Repeat is Collective by a short cut, for a small call with a signature that the communicator has lately seen.
-// Otherwise it reports false and does nothing.
-func (c *Comm) Repeat(op string, signature *coll.Signature, send, recv unsafe.Pointer) (bool, error) {
-	if c.Lock() != nil {
+// DenseCollective is Collective by the shortest way, for a short call among the ranks of one host. It reports false,
+// and does nothing, if the call must be made the general way.
+func (c *Comm) DenseCollective(op string, call *coll.Dense) (bool, error) {
+	if !c.lockForDense() {
 		return false, nil
+	}
+	done, err := c.collectives.RunDense(call, op)
+	c.engine.Unlock()
+	return done, c.Wrap(op, err)
+}
+
+// IdenseCollective is the same for Icollective.
+func (c *Comm) IdenseCollective(op string, call *coll.Dense) (request.Handle, bool) {
+	if !c.lockForDense() {
+		return request.Handle{}, false
 	}
 	defer c.engine.Unlock()
-	if c.collectives == nil {
-		return false, nil
+	r, err := c.collectives.StartDense(call)
+	switch {
+	case err != nil:
+		return request.Refused(c.Wrap(op, err)), true
+	case r == nil:
+		return request.Handle{}, false
 	}
-	cached := c.collectives.Cached(signature)
-	if cached == nil || !signature.InPlace && !cached.Disjoint(send, recv) {
-		return false, nil
+	r.Site = c.Site(op)
+	return r.Handle(), true
+}
+
+// lockForDense takes the lock if it reports true.
+func (c *Comm) lockForDense() bool {
+	if c.null() {
+		return false
 	}
-	if err := cached.Run(op, send, recv); err != nil {
-		return true, c.Wrap(op, err)
+	c.engine.Lock()
+	if c.collectives != nil && c.fastLocked() {
+		return true
 	}
-	return true, nil
+	c.engine.Unlock()
+	return false
 }
 
 // CollectiveOnValue is Collective for a Bcast or Allreduce of one value, which it replaces with the result. The
@@ -96,7 +115,14 @@ func (p persistentCollective) Start() (*request.Request, error) {
 }
 
 // Barrier returns once every rank has called it.
-func (c *Comm) Barrier(op string) error { return c.Collective(op, &coll.Call{Kind: coll.Barrier}) }
+func (c *Comm) Barrier(op string) error {
+	if done, err := c.DenseCollective(op, &denseBarrier); done {
+		return err
+	}
+	return c.Collective(op, &coll.Call{Kind: coll.Barrier})
+}
+
+var denseBarrier = coll.Dense{Kind: coll.Barrier}
 
 // Shape returns how many blocks the buffers of a call have at this rank, given its Kind and Root. That is also the
 // length of their counts and displacements.
@@ -142,4 +168,12 @@ func (c *Comm) collectivesLocked() *coll.Comm {
 		c.collectives.Faults, c.collectives.Checker = &c.faults, c.checker
 	}
 	return c.collectives
+}
+
+// closeCollectivesLocked gives up the shared memory of a communicator that will make no more collective calls.
+func (c *Comm) closeCollectivesLocked() {
+	c.collectives.Close()
+	if c.both != nil {
+		c.both.collectives.Close()
+	}
 }

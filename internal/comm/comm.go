@@ -241,6 +241,7 @@ func (c *Comm) Free() error {
 	c.freed, c.fast.Epoch = true, 0
 	c.faults.Unregister()
 	c.session.forgetLocked(c)
+	c.closeCollectivesLocked()
 	for kind := range uint64(cid.Span) {
 		c.owner.Messenger.Forget(c.context + kind)
 	}

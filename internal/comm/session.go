@@ -218,8 +218,12 @@ func (s *Session) CloseLocked(cause error, last bool) {
 	for c := range s.held {
 		ours[c.context+cid.PointToPoint] = true
 		c.faults.Unregister()
+		c.closeCollectivesLocked()
 	}
 	s.comms.Clear()
+	if last {
+		s.owner.Collectives.CloseAll()
+	}
 	s.owner.Messenger.Withdraw(cause, func(context uint64, r *request.Request) bool {
 		return last || ours[context] && !r.Dropped()
 	})

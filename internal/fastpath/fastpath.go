@@ -81,6 +81,7 @@ const (
 	WorkCallbacks                    // the program's functions
 	WorkMatcher                      // frames that wait for room, copies and drains
 	WorkLocal                        // frames from the rank to itself
+	WorkPosts                        // collectives that wait for shared flags
 )
 
 // MostRings is the number of peers that can have a ring to one rank.

@@ -38,6 +38,20 @@ var siblingLists = map[Level]string{
 // Where the machine does not say, each CPU is a core of its own and all share the levels above.
 func Group(cpus []int, level Level) [][]int { return thisMachine.group(cpus, level) }
 
+// Enclosing returns a positive number for the one piece of a level that holds all of cpus, or zero if there is none.
+func Enclosing(cpus []int, level Level) int { return thisMachine.enclosing(cpus, level) }
+
+func (m machine) enclosing(cpus []int, level Level) int {
+	if len(cpus) == 0 {
+		return 0
+	}
+	siblings := m.siblings(cpus[0], level)
+	if slices.ContainsFunc(cpus, func(cpu int) bool { return !slices.Contains(siblings, cpu) }) {
+		return 0
+	}
+	return siblings[0] + 1
+}
+
 func (m machine) group(cpus []int, level Level) [][]int {
 	var groups [][]int
 	for rest := slices.Clone(cpus); len(rest) > 0; {

@@ -9,6 +9,8 @@ type Active uint8
 const (
 	Ping              Active = iota // has no handler: it only opens a link
 	CollectiveFailure               // a collective has failed at the sender
+	CollectiveSegment               // names the shared memory of a communicator's collectives
+	CollectiveQuery                 // asks whether a block has been left out
 	Revocation                      // a communicator has been revoked
 	Agreement                       // a step of the fault-tolerant consensus
 	ToObject                        // for the window or file whose context id is the payload's first word

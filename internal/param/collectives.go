@@ -26,4 +26,7 @@ var (
 	HostFirst = declare("MUSTER_HOST_FIRST", "on",
 		"Let a collective that spans hosts work within each host first.",
 		onOrOff)
+	SharedFlags = declare("MUSTER_SHARED_FLAGS", "on",
+		"Let the short collectives of a host's ranks go through flags in shared memory instead of messages.",
+		onOrOff)
 )

@@ -14,7 +14,13 @@ type Peer struct {
 	Index int
 	// Host is equal for peers that can share memory.
 	Host string
+	// Locality is known only of the peers of this job.
+	Locality Locality
 }
+
+// A Locality is equal for the peers of a host that are bound within one NUMA node and one last-level cache. Each field is
+// zero for a peer that is not.
+type Locality struct{ Node, Cache int }
 
 // Machine returns the peer's real host, also where a test pretends that there are several.
 func (p *Peer) Machine() string {

@@ -105,7 +105,11 @@ func (r *Rank) startLocked(messenger p2p.Messenger) {
 	r.Messenger.Messenger, r.Contexts.Table, r.Instants.Engine = messenger, r.Table, r.Engine
 	r.Memory.Heap, r.Buffers.Limit = r.Heap, 64<<20
 	r.SendBuffer, r.objects = bsend.Unlimited(), map[uint64]attached{}
-	r.Collectives = coll.NewRunner(r.Engine, &r.Messenger, &r.Buffers, &r.Memory, r.Settings)
+	segments := r.Segments
+	if r.matcher == nil {
+		segments = nil // A fabric carries all the traffic.
+	}
+	r.Collectives = coll.NewRunner(r.Engine, &r.Messenger, &r.Buffers, &r.Memory, segments, r.Settings)
 	r.Faults = ulfm.New(ulfm.Config{
 		Engine: r.Engine, Messenger: &r.Messenger, Table: r.Table, Contexts: &r.Contexts,
 		Tolerant: param.FaultTolerant.In(r.Settings), Propagate: (*propagation)(r),
@@ -123,6 +127,8 @@ func (r *Rank) startLocked(messenger p2p.Messenger) {
 func (r *Rank) setHandlers(h *p2p.Handlers) {
 	h.PeerFailed = r.peerFailedLocked
 	h.Active[p2p.CollectiveFailure] = r.Collectives.HandleFailure
+	h.Active[p2p.CollectiveSegment] = r.Collectives.HandleSegment
+	h.Active[p2p.CollectiveQuery] = r.Collectives.HandleQuery
 	h.Active[p2p.Revocation] = r.Faults.HandleRevocation
 	h.Active[p2p.Agreement] = r.Faults.HandleAgreement
 	h.Active[p2p.ToObject] = r.deliverToObjectLocked
@@ -137,6 +143,7 @@ func (r *Rank) Record() {
 	defer r.Engine.Unlock()
 	if !r.recording {
 		r.recording, r.Messenger.Messenger = true, trace.Start().Wrap(r.Messenger.Messenger)
+		r.Collectives.Record()
 		r.Engine.FastPath().Slow |= fastpath.Traced
 	}
 }

@@ -40,9 +40,10 @@ func (r *Rank) snapshotLocked(q diagnose.Question) diagnose.Snapshot {
 	if r.FinalizedLocked() && r.matcher != nil && len(r.Engine.Waiters()) == 0 {
 		r.Engine.Progress() // Nobody else will take the frames that are sent to a rank that has finalized.
 	}
+	r.Collectives.TakePosts()
 	view := diagnose.RankView{Table: r.Table, InC: r.Binding.C, Waiters: r.Engine.Waiters()}
 	s := diagnose.Snapshot{
-		State: r.stateLocked(len(view.Waiters)), Stamp: r.Engine.Stamp(), Moving: r.Engine.Working(),
+		State: r.stateLocked(len(view.Waiters)), Stamp: r.Engine.Stamp() + r.Collectives.Posts(), Moving: r.Engine.Working(),
 		Doubt: r.doubtLocked(), Lost: r.Table.LostInWorld(), Job: diagnose.JobOf(r.Table.Self),
 		Policy: diagnose.Policy{
 			Mode: param.Deadlock.In(r.Settings), Grace: param.DeadlockGrace.In(r.Settings), Checking: param.Check.In(r.Settings),

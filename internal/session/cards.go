@@ -19,11 +19,16 @@ import (
 type card struct {
 	Host, CPUs    string
 	MemoryAddress string // empty if it does not use shared memory
+	Locality      proc.Locality
 	// Job is set by rank 0. The launcher's name for the job is the same for two programs that a script runs in turn.
 	Job string
 }
 
-func ownCard() card { return card{Host: host.Identity(), CPUs: host.FormatCPUs(host.AllowedCPUs())} }
+func ownCard() card {
+	cpus := host.AllowedCPUs()
+	locality := proc.Locality{Node: host.Enclosing(cpus, host.NUMA), Cache: host.Enclosing(cpus, host.L3Cache)}
+	return card{Host: host.Identity(), CPUs: host.FormatCPUs(cpus), Locality: locality}
+}
 
 func newJobName() string { return rand.Text()[:proc.JobNameSize] }
 
@@ -90,7 +95,11 @@ func configure(config *rank.Config, self int, cards []card, getenv func(string) 
 			hosts[i] += "/" + strconv.Itoa(i%pretended)
 		}
 	}
-	config.Table = proc.NewTable(proc.NewJob(cards[0].Job, hosts), self)
+	world := proc.NewJob(cards[0].Job, hosts)
+	for i, peer := range world {
+		peer.Locality = cards[i].Locality
+	}
+	config.Table = proc.NewTable(world, self)
 
 	quota, limited := host.CPUQuota()
 	s := shareOf(cards[self], cards, quota, limited)

@@ -49,7 +49,7 @@ static void allreduce_three_ways(const void *mine, void *results, size_t bytes, 
 		} \
 	}
 
-CASE(reductions_round_as_the_caller_does, 2) {
+static void round_every_way(void) {
 	for (int i = 0; i < 4; i++) {
 		fesetround(roundings[i]);
 		AGREES(float, MPI_FLOAT, MPI_SUM, +, 1, 1e-30f)
@@ -61,6 +61,16 @@ CASE(reductions_round_as_the_caller_does, 2) {
 		AGREES(long double, MPI_LONG_DOUBLE, MPI_PROD, *, LDBL_MIN, LDBL_MIN)
 		EQUAL(fegetround(), roundings[i]);
 	}
+}
+
+CASE(reductions_round_as_the_caller_does, 2) { round_every_way(); }
+
+CASE(reductions_through_shared_flags_round_as_the_caller_does, 2) {
+	for (int i = 0; i < 100; i++) {
+		MPI_Barrier(WORLD);
+		usleep(200); // The segment is mapped in the background.
+	}
+	round_every_way();
 }
 
 CASE(reductions_flush_to_zero_as_the_caller_does, 2) {
