@@ -37,7 +37,8 @@ func sharedRequestOf(h Handle) *sharedRequest {
 type requestTable struct{ *table[Request] }
 
 func newRequestTable(t *table[Request]) requestTable {
-	t.chunks[1], t.used = new([chunkSize]slot[Request]), 2*chunkSize
+	t.addChunk()
+	t.used += chunkSize
 	return requestTable{t}
 }
 

@@ -2973,7 +2973,7 @@ func enterRequestGetStatusSome(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := Some(&c, p1, p2, statusesAt(a[4], a[0]), request.Peek)
+	r0, err := Testsome(&c, p1, p2, statusesAt(a[4], a[0]), request.Peek)
 	Ints{Address(a[2]), false, "outcount"}.putOrUndefined(r0)
 	return c.finish(err)
 }
@@ -3052,7 +3052,7 @@ func enterTestsome(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := Some(&c, p1, p2, statusesAt(a[4], a[0]), request.Test)
+	r0, err := Testsome(&c, p1, p2, statusesAt(a[4], a[0]), request.Test)
 	Ints{Address(a[2]), false, "outcount"}.putOrUndefined(r0)
 	return c.finish(err)
 }
@@ -3103,7 +3103,7 @@ func enterWaitsome(a *frame, up *upcall) int {
 	if c.refusal != nil {
 		return c.finish(c.refusal)
 	}
-	r0, err := Some(&c, p1, p2, statusesAt(a[4], a[0]), request.Wait)
+	r0, err := Waitsome(&c, p1, p2, statusesAt(a[4], a[0]))
 	Ints{Address(a[2]), false, "outcount"}.putOrUndefined(r0)
 	return c.finish(err)
 }

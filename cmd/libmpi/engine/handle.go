@@ -4,6 +4,7 @@ package main
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 )
@@ -32,7 +33,7 @@ type table[T any] struct {
 	// repeats makes a slot keep its generation, so that the handle freed last is the next one made.
 	repeats bool
 
-	chunks *[1 << (indexBits - chunkBits)]*[chunkSize]slot[T]
+	chunks atomic.Pointer[[]*[chunkSize]slot[T]] // no longer than need be, since every collection scans it
 	mu     sync.Mutex
 	used   int
 	spare  []Handle // the last handles of free slots
@@ -45,13 +46,18 @@ type slot[T any] struct {
 
 func newTable[T any](noun string, null Handle, nullName string, class errclass.Class) *table[T] {
 	t := &table[T]{noun: noun, null: null, nullName: nullName, class: class, used: chunkSize}
-	t.chunks = &[len(t.chunks)]*[chunkSize]slot[T]{new([chunkSize]slot[T])}
+	t.chunks.Store(&[]*[chunkSize]slot[T]{new([chunkSize]slot[T])})
 	return t
 }
 
+func (t *table[T]) addChunk() {
+	chunks := append(*t.chunks.Load(), new([chunkSize]slot[T]))
+	t.chunks.Store(&chunks)
+}
+
 func (t *table[T]) slot(h Handle) *slot[T] {
-	if chunk := t.chunks[h.index()>>chunkBits]; chunk != nil {
-		return &chunk[h&(chunkSize-1)]
+	if chunks, i := *t.chunks.Load(), h.index()>>chunkBits; i < len(chunks) {
+		return &chunks[i][h&(chunkSize-1)]
 	}
 	return nil
 }
@@ -104,7 +110,7 @@ func (t *table[T]) grow() Handle {
 			": all 16 million handles of this kind are in use: the program does not free them")
 	}
 	if t.used%chunkSize == 0 {
-		t.chunks[t.used>>chunkBits] = new([chunkSize]slot[T])
+		t.addChunk()
 	}
 	t.used++
 	return Handle(t.used - 1)

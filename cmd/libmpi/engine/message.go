@@ -140,6 +140,7 @@ func Mprobe(c *Call, source, tag int, on *comm.Comm) (Handle, request.Status, er
 }
 
 func Improbe(c *Call, source, tag int, on *comm.Comm) (bool, Handle, request.Status, error) {
+	c.allowFastCalls(on)
 	m, status, found, err := on.Probe(c.name, comm.Matched, source, tag)
 	return found, c.messageHandle(m), probed(found, status), err
 }

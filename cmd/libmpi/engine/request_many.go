@@ -134,8 +134,11 @@ func Testany(c *Call, handles []Handle, mode request.Mode) (int, bool, request.S
 	return index, done, status, err
 }
 
-// Some is MPI_Waitsome, MPI_Testsome and MPI_Request_get_status_some.
-func Some(c *Call, handles []Handle, indices []int32, statuses []Status, mode request.Mode) (int, error) {
+func Waitsome(c *Call, handles []Handle, indices []int32, statuses []Status) (int, error) {
+	return Testsome(c, handles, indices, statuses, request.Wait)
+}
+
+func Testsome(c *Call, handles []Handle, indices []int32, statuses []Status, mode request.Mode) (int, error) {
 	b := c.newBatch(handles)
 	if b == nil {
 		return 0, c.refusal

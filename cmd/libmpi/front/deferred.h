@@ -5,6 +5,8 @@
 // The front takes a message only then. All else, such as a message that is unexpected or too long, stays in its ring.
 #pragma once
 
+#include <sched.h>
+
 #include "quick.h"
 #include "ring.h"
 
@@ -15,6 +17,8 @@ struct fast_call {
 	struct muster_front *front;
 	struct fast_rank *rank;
 	struct fast_link *due; // The call can only stop once this is set.
+	bool lost_lock;        // in give_way
+	int yields;
 };
 
 // open_front returns null if this thread's calls must all enter the engine.
@@ -34,12 +38,15 @@ FAST bool fast_lock(struct fast_call *call, struct muster_front *front) {
 	if (front == NULL) {
 		return false;
 	}
-	*call = (struct fast_call){front, front->rank, NULL};
+	*call = (struct fast_call){.front = front, .rank = front->rank};
 	return try_lock(&call->rank->lock) || muster_contend(call->rank);
 }
 
 // fast_unlock returns result, for its caller to return.
 FAST bool fast_unlock(struct fast_call *call, bool result) {
+	if (call->lost_lock) {
+		return result;
+	}
 	int32_t next = call->front->deferred != NULL || call->front->probed != NULL ? FAST_DEFERRED : FAST_FREE;
 	if (__atomic_exchange_n(&call->rank->lock, next, __ATOMIC_SEQ_CST) == FAST_WANTED || call->due != NULL) {
 		muster_settle(call->due);
@@ -167,6 +174,21 @@ FAST const struct fast_cell *next_message(const struct fast_call *call, struct f
 		}
 	}
 	return NULL;
+}
+
+// give_way lets the ranks that share the core run, if a call that waits for a link, or for any if that is null, has
+// nothing else to do. It reports whether to look again. The engine may have posted the deferred receives meanwhile.
+FAST bool give_way(struct fast_call *call, const struct fast_link *link) {
+	enum { MOST_YIELDS = 16 }; // The engine also serves the other rings, and can sleep.
+	const struct fast_rank *rank = call->rank;
+	if (!rank->oversubscribed || ++call->yields > MOST_YIELDS || call->due != NULL || rank->pending != 0 || !matcher_is_empty(call) ||
+		!(link != NULL && !(link->slow & FAST_SLOW_RECEIVE) ? rank_idle_beside_rings(rank) && ring_peek(link) == NULL : rank_idle(rank))) {
+		return false;
+	}
+	fast_unlock(call, true);
+	sched_yield();
+	call->lost_lock = !try_lock(&call->rank->lock);
+	return !call->lost_lock;
 }
 
 // deliver_next gives one message to its deferred receive, and reports whether it could.

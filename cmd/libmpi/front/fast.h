@@ -2,8 +2,6 @@
 // with success. Otherwise the engine makes it, and reports any error. Handles are those of the standard ABI.
 #pragma once
 
-#include <sched.h>
-
 #include "deferred.h"
 
 // put_status leaves MPI_ERROR alone. status.go has the layout.
@@ -23,8 +21,6 @@ FAST bool end_idle(struct fast_call *call) {
 	}
 	return true;
 }
-
-FAST bool rank_idle(const struct fast_rank *rank) { return rank_idle_beside_rings(rank) && rank_arrival(rank, &(uint32_t){0}) == NULL; }
 
 FAST bool fast_send(const void *buffer, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm) {
 	struct fast_call call;
@@ -47,7 +43,10 @@ FAST bool await_routed(struct fast_call *call, struct muster_request *r, MPI_Sta
 				place = &(*place)->next;
 			}
 			unlink_deferred(call->front, place);
-			return false;
+			if (!give_way(call, r->link) || route(call, r) == NULL) {
+				return false;
+			}
+			defer(call->front, r);
 		}
 	}
 	put_status(status, r->status_source, r->status_tag, r->status_bytes);
@@ -110,13 +109,15 @@ FAST int fast_startall(int count, const MPI_Request requests[]) {
 	return n;
 }
 
-// retire reports on a request that is not deferred, and frees it, or makes it inactive if it is persistent.
-FAST void retire(struct muster_request *r, MPI_Request *handle, MPI_Status *status) {
-	if (r == NULL || r->state == MUSTER_INACTIVE) {
+// retire reports on a request that is not deferred, and frees it, or makes it inactive if it is persistent. Only an empty
+// status, or one of a list as in MPI_Waitall, gets its MPI_ERROR.
+FAST void retire(struct muster_request *r, MPI_Request *handle, MPI_Status *status, bool list) {
+	bool empty = r == NULL || r->state == MUSTER_INACTIVE;
+	if ((empty || list) && real(status)) {
+		status->MPI_ERROR = MPI_SUCCESS;
+	}
+	if (empty) {
 		put_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
-		if (real(status)) {
-			status->MPI_ERROR = MPI_SUCCESS;
-		}
 		return;
 	}
 	put_status(status, r->status_source, r->status_tag, r->status_bytes);
@@ -132,8 +133,7 @@ FAST int32_t state_of(struct muster_front *front, MPI_Request handle) {
 	return r != NULL ? request_state(r) : handle == MPI_REQUEST_NULL ? MUSTER_INACTIVE : MUSTER_IN_ENGINE;
 }
 
-// fast_complete_all waits for all requests if done is null, and otherwise tests them. Only with a list, as in
-// MPI_Waitall, do the statuses get their MPI_ERROR.
+// fast_complete_all waits for all requests if done is null, and otherwise tests them.
 FAST bool fast_complete_all(int count, MPI_Request requests[], int *done, MPI_Status statuses[], bool list) {
 	struct muster_front *front = open_front();
 	struct fast_call call;
@@ -159,7 +159,7 @@ FAST bool fast_complete_all(int count, MPI_Request requests[], int *done, MPI_St
 			} else if (r != NULL && done != NULL && rank_idle(call.rank)) {
 				*done = false;
 				return end_idle(&call);
-			} else if (r == NULL || !deliver_next(&call, done == NULL ? r->link : NULL, done == NULL)) {
+			} else if (r == NULL || !(done != NULL ? deliver_next(&call, NULL, false) : deliver_next(&call, r->link, true) || give_way(&call, r->link))) {
 				return fast_unlock(&call, false);
 			}
 		}
@@ -170,10 +170,7 @@ FAST bool fast_complete_all(int count, MPI_Request requests[], int *done, MPI_St
 		if (r == NULL && requests[i] != MPI_REQUEST_NULL) {
 			return false; // It was given twice.
 		}
-		retire(r, &requests[i], real(statuses) ? &statuses[i] : NULL);
-		if (list && real(statuses)) {
-			statuses[i].MPI_ERROR = MPI_SUCCESS;
-		}
+		retire(r, &requests[i], real(statuses) ? &statuses[i] : NULL, list);
 	}
 	if (done != NULL) {
 		*done = true;
@@ -181,57 +178,64 @@ FAST bool fast_complete_all(int count, MPI_Request requests[], int *done, MPI_St
 	return true;
 }
 
-// fast_complete_any waits for one request if done is null, and otherwise tests them.
-FAST bool fast_complete_any(int count, MPI_Request requests[], int *index, int *done, MPI_Status *status) {
-	struct muster_front *front = open_front();
+// fast_complete_some reports on at most some of the requests, and gives their number, which is zero only if it does not wait.
+FAST bool fast_complete_some(int count, MPI_Request requests[], bool waits, int most, int *found, int indices[], MPI_Status statuses[]) {
 	struct fast_call call;
-	while (front != NULL && real(requests) && real(index)) {
-		int found = -1, active = 0;
+	if (!real(requests) || !real(found) || !real(indices) || !fast_lock(&call, open_front())) {
+		return false;
+	}
+	for (int first = -1; first < 0;) {
+		while (call.front->deferred != NULL && deliver_next(&call, NULL, false)) {
+		}
+		bool active = false;
 		for (int i = count - 1; i >= 0; i--) {
-			int32_t state = state_of(front, requests[i]);
+			int32_t state = state_of(call.front, requests[i]);
 			if (state == MUSTER_IN_ENGINE) {
-				return false;
+				return fast_unlock(&call, false);
 			}
-			found = state > MUSTER_DEFERRED ? i : found, active += state != MUSTER_INACTIVE;
+			first = state > MUSTER_DEFERRED ? i : first, active |= state == MUSTER_DEFERRED;
 		}
-		if (found >= 0) {
-			retire(find_request(front, requests[found]), &requests[found], status);
-			*index = found;
-			if (done != NULL) {
-				*done = true;
+		if (first >= 0) {
+			*found = 0;
+			for (int i = first; i < count && *found < most; i++) {
+				if (state_of(call.front, requests[i]) > MUSTER_DEFERRED) {
+					retire(find_request(call.front, requests[i]), &requests[i], real(statuses) ? &statuses[*found] : NULL, most > 1);
+					indices[(*found)++] = i;
+				}
 			}
-			return true;
-		}
-		if (active == 0 || !fast_lock(&call, front)) {
-			return false;
-		}
-		if (done != NULL && rank_idle(call.rank)) {
-			*done = false, *index = MPI_UNDEFINED;
+		} else if (active && !waits && rank_idle(call.rank)) {
+			*found = 0;
 			return end_idle(&call);
-		}
-		if (!fast_unlock(&call, deliver_next(&call, NULL, done == NULL))) {
-			return false;
+		} else if (!active || !waits || !(deliver_next(&call, NULL, true) || give_way(&call, NULL))) {
+			return fast_unlock(&call, false);
 		}
 	}
-	return false;
+	return fast_unlock(&call, true);
 }
 
 // fast_probe waits if found is null. The message stays in its ring, and is the next that anybody takes from any source.
-FAST bool fast_probe(int source, int tag, MPI_Comm comm, int *found, MPI_Status *status) {
+// A matched probe, which has a handle to set, is made here only if it finds nothing.
+FAST bool fast_probe(int source, int tag, MPI_Comm comm, int *found, MPI_Message *matched, MPI_Status *status) {
 	struct fast_call call;
 	struct muster_request r;
 	r.receives = true, r.peer = source, r.tag = tag, r.comm = W(comm);
 	if (source == MPI_PROC_NULL || !fast_lock(&call, open_front())) {
 		return false;
 	}
-	if (route(&call, &r) == NULL || call.rank->unexpected != 0) {
-		return fast_unlock(&call, false);
+	const struct fast_cell *cell = NULL;
+	while (route(&call, &r) != NULL && call.rank->unexpected == 0) {
+		if (found != NULL && rank_idle(call.rank)) {
+			*found = false;
+			if (matched != NULL) {
+				*matched = MPI_MESSAGE_NULL;
+			}
+			return end_idle(&call);
+		}
+		cell = call.front->deferred == NULL && matched == NULL ? next_message(&call, &r.link, found == NULL) : NULL;
+		if (cell != NULL || found != NULL || !give_way(&call, NULL)) {
+			break;
+		}
 	}
-	if (found != NULL && rank_idle(call.rank)) {
-		*found = false;
-		return end_idle(&call);
-	}
-	const struct fast_cell *cell = call.front->deferred == NULL ? next_message(&call, &r.link, found == NULL) : NULL;
 	if (cell == NULL || !accepts(&r, &cell->header) || (call.front->probed != NULL && call.front->probed != r.link)) {
 		return fast_unlock(&call, false);
 	}
@@ -261,7 +265,12 @@ FAST bool fast_probe(int source, int tag, MPI_Comm comm, int *found, MPI_Status 
 #define QUICK_Test(request, done, status) SUCCEED_IF(real(done) && fast_complete_all(1, request, done, status, false))
 #define QUICK_Waitall(count, requests, statuses) SUCCEED_IF(fast_complete_all(count, requests, NULL, statuses, true))
 #define QUICK_Testall(count, requests, done, statuses) SUCCEED_IF(real(done) && fast_complete_all(count, requests, done, statuses, true))
-#define QUICK_Waitany(count, requests, index, status) SUCCEED_IF(fast_complete_any(count, requests, index, NULL, status))
-#define QUICK_Testany(count, requests, index, done, status) SUCCEED_IF(real(done) && fast_complete_any(count, requests, index, done, status))
-#define QUICK_Probe(source, tag, comm, status) SUCCEED_IF(fast_probe(source, tag, comm, NULL, status))
-#define QUICK_Iprobe(source, tag, comm, found, status) SUCCEED_IF(real(found) && fast_probe(source, tag, comm, found, status))
+#define QUICK_Waitany(count, requests, index, status) SUCCEED_IF(fast_complete_some(count, requests, true, 1, &(int){0}, index, status))
+#define QUICK_Testany(count, requests, index, done, status) \
+	if (fast_complete_some(count, requests, false, 1, done, index, status)) return *index = *done ? *index : MPI_UNDEFINED, MPI_SUCCESS
+#define QUICK_Waitsome(count, requests, ...) SUCCEED_IF(fast_complete_some(count, requests, true, INT32_MAX, __VA_ARGS__))
+#define QUICK_Testsome(count, requests, ...) SUCCEED_IF(fast_complete_some(count, requests, false, INT32_MAX, __VA_ARGS__))
+#define QUICK_Probe(source, tag, comm, status) SUCCEED_IF(fast_probe(source, tag, comm, NULL, NULL, status))
+#define QUICK_Iprobe(source, tag, comm, found, status) SUCCEED_IF(real(found) && fast_probe(source, tag, comm, found, NULL, status))
+#define QUICK_Improbe(source, tag, comm, found, message, status) \
+	SUCCEED_IF(real(found) && real(message) && fast_probe(source, tag, comm, found, message, status))

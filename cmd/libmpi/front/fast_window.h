@@ -115,6 +115,12 @@ FAST bool fast_flush(int rank, MPI_Win win) {
 	return true;
 }
 
+// own_rank serves the calls that name no target, and are a flush if MPI_Win_lock_all has locked this one too.
+FAST int own_rank(MPI_Win win) {
+	struct fast_access a;
+	return find_target(&a, win, 0) ? a.window->rank : MPI_PROC_NULL;
+}
+
 // change_lock adds to the word of a target's lock, unless it has one of the bits of obstacles, or changes meanwhile.
 FAST bool change_lock(const struct fast_access *a, uint64_t addend, uint64_t obstacles) {
 	uint64_t *lock = &a->target->control->lock, word = LOAD(lock);
@@ -157,5 +163,8 @@ FAST bool fast_unlock_target(int rank, MPI_Win win) {
 #define QUICK_FetchAndOp(origin, result, ...) SUCCEED_IF(real(result) && fast_update(origin, result, __VA_ARGS__))
 #define QUICK_WinFlush(rank, win) SUCCEED_IF(fast_flush(rank, win))
 #define QUICK_WinFlushLocal QUICK_WinFlush
+#define QUICK_WinFlushAll(win) SUCCEED_IF(fast_flush(own_rank(win), win))
+#define QUICK_WinFlushLocalAll QUICK_WinFlushAll
+#define QUICK_WinSync QUICK_WinFlushAll
 #define QUICK_WinLock(...) SUCCEED_IF(fast_lock_target(__VA_ARGS__))
 #define QUICK_WinUnlock(rank, win) SUCCEED_IF(fast_unlock_target(rank, win))

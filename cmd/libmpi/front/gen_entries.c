@@ -118,7 +118,7 @@ int PMPI_Ibsend(const void *buf, int count, MPI_Datatype datatype, int dest, int
 PROFILED(MPI_Ibsend);
 int PMPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_IbsendC, W(buf), W(count), W(datatype), W(dest), W(tag), W(comm), W(request)); }
 PROFILED(MPI_Ibsend_c);
-int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) { ENTER(MUSTER_ENTRY_Improbe, W(source), W(tag), W(comm), W(flag), W(message), W(status)); }
+int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) { QUICK_Improbe(source, tag, comm, flag, message, status); ENTER(MUSTER_ENTRY_Improbe, W(source), W(tag), W(comm), W(flag), W(message), W(status)); }
 PROFILED(MPI_Improbe);
 int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request) { ENTER(MUSTER_ENTRY_Imrecv, W(buf), W(count), W(datatype), W(message), W(request)); }
 PROFILED(MPI_Imrecv);
@@ -276,7 +276,7 @@ int PMPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status status
 PROFILED(MPI_Testall);
 int PMPI_Testany(int count, MPI_Request requests[], int *indx, int *flag, MPI_Status *status) { QUICK_Testany(count, requests, indx, flag, status); ENTER(MUSTER_ENTRY_Testany, W(count), W(requests), W(indx), W(flag), W(status)); }
 PROFILED(MPI_Testany);
-int PMPI_Testsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status statuses[]) { ENTER(MUSTER_ENTRY_Testsome, W(incount), W(requests), W(outcount), W(indices), W(statuses)); }
+int PMPI_Testsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status statuses[]) { QUICK_Testsome(incount, requests, outcount, indices, statuses); ENTER(MUSTER_ENTRY_Testsome, W(incount), W(requests), W(outcount), W(indices), W(statuses)); }
 PROFILED(MPI_Testsome);
 int PMPI_Wait(MPI_Request *request, MPI_Status *status) { QUICK_Wait(request, status); ENTER(MUSTER_ENTRY_Wait, W(request), W(status)); }
 PROFILED(MPI_Wait);
@@ -284,7 +284,7 @@ int PMPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) { QUI
 PROFILED(MPI_Waitall);
 int PMPI_Waitany(int count, MPI_Request requests[], int *indx, MPI_Status *status) { QUICK_Waitany(count, requests, indx, status); ENTER(MUSTER_ENTRY_Waitany, W(count), W(requests), W(indx), W(status)); }
 PROFILED(MPI_Waitany);
-int PMPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status statuses[]) { ENTER(MUSTER_ENTRY_Waitsome, W(incount), W(requests), W(outcount), W(indices), W(statuses)); }
+int PMPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status statuses[]) { QUICK_Waitsome(incount, requests, outcount, indices, statuses); ENTER(MUSTER_ENTRY_Waitsome, W(incount), W(requests), W(outcount), W(indices), W(statuses)); }
 PROFILED(MPI_Waitsome);
 int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count) { QUICK_GetCount(status, datatype, count); ENTER(MUSTER_ENTRY_GetCount, W(status), W(datatype), W(count)); }
 PROFILED(MPI_Get_count);
@@ -942,11 +942,11 @@ int PMPI_Win_fence(int assert, MPI_Win win) { ENTER(MUSTER_ENTRY_WinFence, W(ass
 PROFILED(MPI_Win_fence);
 int PMPI_Win_flush(int rank, MPI_Win win) { QUICK_WinFlush(rank, win); ENTER(MUSTER_ENTRY_WinFlush, W(rank), W(win)); }
 PROFILED(MPI_Win_flush);
-int PMPI_Win_flush_all(MPI_Win win) { ENTER(MUSTER_ENTRY_WinFlushAll, W(win)); }
+int PMPI_Win_flush_all(MPI_Win win) { QUICK_WinFlushAll(win); ENTER(MUSTER_ENTRY_WinFlushAll, W(win)); }
 PROFILED(MPI_Win_flush_all);
 int PMPI_Win_flush_local(int rank, MPI_Win win) { QUICK_WinFlushLocal(rank, win); ENTER(MUSTER_ENTRY_WinFlushLocal, W(rank), W(win)); }
 PROFILED(MPI_Win_flush_local);
-int PMPI_Win_flush_local_all(MPI_Win win) { ENTER(MUSTER_ENTRY_WinFlushLocalAll, W(win)); }
+int PMPI_Win_flush_local_all(MPI_Win win) { QUICK_WinFlushLocalAll(win); ENTER(MUSTER_ENTRY_WinFlushLocalAll, W(win)); }
 PROFILED(MPI_Win_flush_local_all);
 int PMPI_Win_free(MPI_Win *win) { ENTER(MUSTER_ENTRY_WinFree, W(win)); }
 PROFILED(MPI_Win_free);
@@ -968,7 +968,7 @@ int PMPI_Win_shared_query_c(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *dis
 PROFILED(MPI_Win_shared_query_c);
 int PMPI_Win_start(MPI_Group group, int assert, MPI_Win win) { ENTER(MUSTER_ENTRY_WinStart, W(group), W(assert), W(win)); }
 PROFILED(MPI_Win_start);
-int PMPI_Win_sync(MPI_Win win) { ENTER(MUSTER_ENTRY_WinSync, W(win)); }
+int PMPI_Win_sync(MPI_Win win) { QUICK_WinSync(win); ENTER(MUSTER_ENTRY_WinSync, W(win)); }
 PROFILED(MPI_Win_sync);
 int PMPI_Win_test(MPI_Win win, int *flag) { ENTER(MUSTER_ENTRY_WinTest, W(win), W(flag)); }
 PROFILED(MPI_Win_test);

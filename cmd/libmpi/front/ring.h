@@ -119,3 +119,5 @@ static inline struct fast_link *rank_arrival(const struct fast_rank *rank, uint3
 static inline bool rank_idle_beside_rings(const struct fast_rank *rank) {
 	return rank->work == 0 && (rank->queue_flag == NULL || LOAD(rank->queue_flag) != rank->queue_seq);
 }
+
+static inline bool rank_idle(const struct fast_rank *rank) { return rank_idle_beside_rings(rank) && rank_arrival(rank, &(uint32_t){0}) == NULL; }

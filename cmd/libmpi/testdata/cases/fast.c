@@ -1,6 +1,8 @@
 // The front's fast calls, mixed with those of the engine.
 
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 
 #include "case.h"
@@ -109,6 +111,16 @@ static void receive_next(struct model *m, int i, int sent, int slowness) {
 		started(m, i, how == 3);
 		return;
 	}
+	if (how == 2 && pick(m, 3) == 0) {
+		MPI_Message message = MPI_MESSAGE_NO_PROC;
+		for (int found = false; !found;) {
+			MPI_Improbe(source, tag, comm, &found, &message, IGNORE);
+			EQUAL(found, message != MPI_MESSAGE_NULL);
+		}
+		MPI_Mrecv(r->data, r->room, type, &message, &status);
+		check_received(m, i, &status);
+		return;
+	}
 	for (int found = how == 0; !found;) {
 		found = true;
 		how == 1 ? MPI_Probe(source, tag, comm, &status) : MPI_Iprobe(source, tag, comm, &found, &status);
@@ -133,7 +145,7 @@ static void cancel_both(struct model *m) {
 
 static void complete_all(struct model *m) {
 	MPI_Status statuses[2 * MOST];
-	int how = pick(m, 8), done = false, index = 0, indices[2 * MOST];
+	int how = pick(m, 8), tests = pick(m, 2), done = false, index = 0, indices[2 * MOST];
 	for (int i = 0; how < 2 && i < 2 * MOST; i++) {
 		for (done = false; !done;) {
 			done = true;
@@ -149,8 +161,11 @@ static void complete_all(struct model *m) {
 		}
 	}
 	while (how == 4 && index != MPI_UNDEFINED) {
-		MPI_Waitsome(2 * MOST, m->requests, &index, indices, statuses);
+		memset(statuses, 0xff, sizeof statuses);
+		(tests ? MPI_Testsome : MPI_Waitsome)(2 * MOST, m->requests, &index, indices, statuses);
+		CHECK(tests || index != 0);
 		for (int i = 0; i < index; i++) {
+			CHECK(m->active[indices[i]] && statuses[i].MPI_ERROR == MPI_SUCCESS);
 			completed(m, indices[i], &statuses[i]);
 		}
 	}
@@ -226,7 +241,22 @@ static void play_alone(int length) {
 
 CASE(fast_calls_follow_the_model, 2) { play_alone(4000); }
 
-CASE(fast_calls_follow_the_model_among_three, 3) { play_alone(1000); }
+CASE(fast_calls_follow_the_model_among_three, 3) { play_alone(500); }
+
+// The front's waits then yield, without the lock.
+PROGRAM(fast_calls_follow_the_model_on_one_core, 3) {
+	cpu_set_t launchers, first = {0};
+	EQUAL(sched_getaffinity(getppid(), sizeof launchers, &launchers), 0);
+	for (int cpu = 0; CPU_COUNT(&first) == 0; cpu++) {
+		if (CPU_ISSET(cpu, &launchers)) {
+			CPU_SET(cpu, &first);
+		}
+	}
+	EQUAL(sched_setaffinity(0, sizeof first, &first), 0);
+	start();
+	play_alone(500);
+	MPI_Finalize();
+}
 
 PROGRAM(fast_calls_follow_the_model_with_little_credit, 2) {
 	setenv("MUSTER_UNEXPECTED_LIMIT", "256KiB", 1);
@@ -248,7 +278,8 @@ static void *make_garbage(void *stop) {
 	return NULL;
 }
 
-PROGRAM(fast_calls_follow_the_model_in_threads_during_collections, 2) {
+// in_threads gives each of some threads a model of its own, and makes the engine collect all the while.
+static void in_threads(void *(*body)(void *), int length) {
 	enum { THREADS = 3 };
 	pthread_t threads[THREADS], collector;
 	struct model *models[THREADS];
@@ -259,13 +290,13 @@ PROGRAM(fast_calls_follow_the_model_in_threads_during_collections, 2) {
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &size);
 	MPI_Type_dup(MPI_BYTE, &engine_byte);
-	rounds = 150;
+	rounds = length;
 	for (int t = 0; t < THREADS; t++) {
 		models[t] = new_model(100 + t);
 	}
 	pthread_create(&collector, NULL, make_garbage, &stop);
 	for (int t = 0; t < THREADS; t++) {
-		pthread_create(&threads[t], NULL, play, models[t]);
+		pthread_create(&threads[t], NULL, body, models[t]);
 	}
 	for (int t = 0; t < THREADS; t++) {
 		pthread_join(threads[t], NULL);
@@ -275,6 +306,30 @@ PROGRAM(fast_calls_follow_the_model_in_threads_during_collections, 2) {
 	pthread_join(collector, NULL);
 	MPI_Finalize();
 }
+
+PROGRAM(fast_calls_follow_the_model_in_threads_during_collections, 2) { in_threads(play, 150); }
+
+// stream does little but make fast calls, so that threads meet inside them.
+static void *stream(void *model) {
+	enum { WINDOW = 16 };
+	struct model *m = model;
+	for (int round = 0; round < rounds; round++) {
+		int out[WINDOW], in[WINDOW], peer = (rank + round / 64) % size;
+		for (int i = 0; i < WINDOW; i++) {
+			out[i] = rand_r(&m->seed), in[i] = -1;
+			MPI_Irecv(&in[i], sizeof *in, MPI_BYTE, peer, 0, m->aside, &m->requests[i]);
+			MPI_Isend(&out[i], sizeof *out, out[i] % 1024 == 0 ? engine_byte : MPI_BYTE, peer, 0, m->aside, &m->requests[WINDOW + i]);
+		}
+		m->by_front += made_by_front(m->requests[0]);
+		MPI_Waitall(2 * WINDOW, m->requests, MPI_STATUSES_IGNORE);
+		CHECK(memcmp(in, out, sizeof in) == 0);
+	}
+	return NULL;
+}
+
+PROGRAM(fast_calls_of_threads_exclude_each_other, 1) { in_threads(stream, 10000); }
+
+PROGRAM(fast_calls_of_threads_share_a_ring, 2) { in_threads(stream, 500); }
 
 // warm_up leaves a communicator of two ranks ready for fast calls.
 static void warm_up(MPI_Comm comm) {

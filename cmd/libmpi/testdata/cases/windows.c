@@ -63,7 +63,7 @@ SCENARIO(finalize_with_a_lock) {
 
 // A count of 2, or a type of its own, sends an update to the engine, which must exclude those of the front.
 CASE(fast_updates_and_locks_exclude_those_of_the_engine, 3) {
-	enum { TURNS = 3000 };
+	const int turns = getenv("MUSTER_TRANSPORT") == NULL ? 20000 : 100; // Over TCP the engine makes them all.
 	struct cells { long sum[2]; double real[2], most; int guarded; } *mine, seen;
 	MPI_Win window;
 	MPI_Datatype engine_int;
@@ -72,7 +72,7 @@ CASE(fast_updates_and_locks_exclude_those_of_the_engine, 3) {
 	MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
 	memset(mine, 0, sizeof *mine);
 	MPI_Barrier(WORLD);
-	for (int i = 0; i < TURNS; i++) {
+	for (int i = 0; i < turns; i++) {
 		int count = 1 + (i + rank) % 2, value;
 		long before;
 		EQUAL(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window), MPI_SUCCESS);
@@ -93,14 +93,16 @@ CASE(fast_updates_and_locks_exclude_those_of_the_engine, 3) {
 	MPI_Barrier(WORLD);
 	EQUAL(MPI_Get(&seen, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, window), MPI_ERR_RMA_SYNC);
 	EQUAL(MPI_Win_unlock(0, window), MPI_ERR_RMA_SYNC);
+	EQUAL(MPI_Win_flush_all(window), MPI_ERR_RMA_SYNC);
 	MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+	EQUAL(MPI_Win_flush_all(window), MPI_SUCCESS);
 	EQUAL(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window), MPI_ERR_RMA_SYNC);
 	EQUAL(MPI_Get(&seen, sizeof seen, MPI_BYTE, 0, 1, sizeof seen, MPI_BYTE, window), MPI_ERR_RMA_RANGE);
 	MPI_Get(&seen, sizeof seen, MPI_BYTE, 0, 0, sizeof seen, MPI_BYTE, window);
 	MPI_Win_unlock(0, window);
-	EQUAL(seen.sum[0], 2 * size * TURNS);
-	EQUAL(2 * seen.real[0], size * TURNS);
+	EQUAL(seen.sum[0], 2 * size * turns);
+	EQUAL(2 * seen.real[0], size * turns);
 	EQUAL(seen.most, 98 + size);
-	EQUAL(seen.guarded, size * TURNS / 10);
+	EQUAL(seen.guarded, size * turns / 10);
 	MPI_Win_free(&window);
 }
