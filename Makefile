@@ -8,7 +8,7 @@ DIST_ROOT = $(BUILD)/dist/$(DIST)
 
 .PHONY: all mpirun commands install install-commands dist test bench results figures clean
 
-all: commands build-c
+all: commands build-c build-fortran-if-possible
 
 include cmd/libmpi/install.mk
 
@@ -23,7 +23,7 @@ commands: mpirun
 	CGO_ENABLED=$(if $(FABRIC_TAGS),1,0) $(GO) build $(FABRIC_TAGS) -o "$(BUILD)/" ./cmd/mpibench
 
 # The C library needs a C compiler; install-commands needs only Go.
-install: install-commands install-c
+install: install-commands install-c install-fortran-if-possible
 
 install-commands: commands
 	install -d "$(DESTDIR)$(PREFIX)/bin"

@@ -14,4 +14,7 @@ var (
 	CXXCompiler = declare("MUSTER_CXX", "c++",
 		"The compiler that mpicxx runs, with any arguments of its own.",
 		text)
+	FortranCompiler = declare("MUSTER_FC", "",
+		"The compiler that mpifort runs, with any arguments of its own, in place of the one that built the modules.",
+		text)
 )

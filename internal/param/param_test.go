@@ -34,7 +34,7 @@ func TestUnknownNamesAndBadValuesAreNamed(t *testing.T) {
 
 func TestVariablesOfModuleFilesAreLeftAlone(t *testing.T) {
 	for name := range strings.FieldsSeq(`ROOT HOME VERSION DIR PREFIX PATH BIN BINDIR LIB LIBDIR LIB_DIR LIBS INC INCLUDE INCDIR SRC
-		BASE BASE_DIR HOME_DIR ROOT_DIR MAN MAN_DIR DOC NAME HOST FC F77 F90 CFLAGS LDFLAGS COMPILER INSTALL_DIR MODULE PATH_modshare`) {
+		BASE BASE_DIR HOME_DIR ROOT_DIR MAN MAN_DIR DOC NAME HOST F77 F90 CFLAGS LDFLAGS COMPILER INSTALL_DIR MODULE PATH_modshare`) {
 		if _, err := Load([]string{prefix + name + "=/opt/muster"}); err != nil {
 			t.Error(err)
 		}

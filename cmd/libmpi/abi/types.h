@@ -12,10 +12,13 @@ typedef struct {
 /* From before the ABI: Fortran's integer and its statuses. */
 typedef int MPI_Fint;
 typedef MPI_Status MPI_F08_status;
-#define MPI_F_STATUS_IGNORE ((MPI_Fint *)0)
-#define MPI_F_STATUSES_IGNORE ((MPI_Fint *)0)
-#define MPI_F08_STATUS_IGNORE ((MPI_F08_status *)0)
-#define MPI_F08_STATUSES_IGNORE ((MPI_F08_status *)0)
+/* These are null in a program without the Fortran library. */
+extern char muster_status_ignore_[] __attribute__((weak)), muster_statuses_ignore_[] __attribute__((weak));
+extern char muster_f08_status_ignore[] __attribute__((weak)), muster_f08_statuses_ignore[] __attribute__((weak));
+#define MPI_F_STATUS_IGNORE ((MPI_Fint *)(void *)muster_status_ignore_)
+#define MPI_F_STATUSES_IGNORE ((MPI_Fint *)(void *)muster_statuses_ignore_)
+#define MPI_F08_STATUS_IGNORE ((MPI_F08_status *)(void *)muster_f08_status_ignore)
+#define MPI_F08_STATUSES_IGNORE ((MPI_F08_status *)(void *)muster_f08_statuses_ignore)
 
 typedef struct MPI_ABI_Op *MPI_Op;
 typedef struct MPI_ABI_Comm *MPI_Comm;

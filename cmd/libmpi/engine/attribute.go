@@ -3,6 +3,7 @@
 package main
 
 import (
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -17,6 +18,7 @@ type keyval struct {
 	handle                  Handle
 	kind                    kind
 	onCopy, onDelete, state Address
+	fortran, narrow         bool // as FortranCreateKeyval explains
 	holders                 atomic.Int64
 	freed                   atomic.Bool
 }
@@ -32,12 +34,17 @@ func CreateKeyval(onCopy, onDelete, state Address, k kind) int {
 }
 
 func (k *keyval) copy(owner *object, value any) (copied any, keep bool, err error) {
-	switch k.onCopy {
-	case MPI_COMM_NULL_COPY_FN:
-	case MPI_COMM_DUP_FN:
+	switch {
+	case k.onCopy == MPI_COMM_NULL_COPY_FN:
+	case k.onCopy == MPI_COMM_DUP_FN:
 		copied, keep = value, true
+	case k.fortran:
+		copied, keep, err = k.copyInFortran(owner, value)
 	default:
-		copied, keep, err = callCopy(k.onCopy, owner.handle, k.handle, k.state, value.(Address))
+		copied, keep, err = callCopy(k.onCopy, owner.handle, k.handle, k.state, attributeInC(value))
+		if copied == attributeInC(value) { // The address of Fortran's integer must keep that alive.
+			copied = value
+		}
 	}
 	if keep && err == nil {
 		k.holders.Add(1)
@@ -45,14 +52,19 @@ func (k *keyval) copy(owner *object, value any) (copied any, keep bool, err erro
 	return copied, keep, err
 }
 
-func (k *keyval) delete(owner *object, value any) error {
-	if k.onDelete != MPI_COMM_NULL_DELETE_FN {
-		if err := callDelete(k.onDelete, owner.handle, k.handle, value.(Address), k.state); err != nil {
-			return err
-		}
+func (k *keyval) delete(owner *object, value any) (err error) {
+	switch {
+	case k.onDelete == MPI_COMM_NULL_DELETE_FN:
+	case k.fortran:
+		err = k.deleteInFortran(owner, value)
+	default:
+		err = callDelete(k.onDelete, owner.handle, k.handle, attributeInC(value), k.state)
+		runtime.KeepAlive(value)
 	}
-	k.release()
-	return nil
+	if err == nil {
+		k.release()
+	}
+	return err
 }
 
 func (k *keyval) release() {
@@ -97,7 +109,9 @@ func FreeKeyval(key *int32, k kind) error {
 	return nil
 }
 
-func SetAttr(o *object, key int, value Address) error {
+func SetAttr(o *object, key int, value Address) error { return o.setAttr(key, value) }
+
+func (o *object) setAttr(key int, value any) error {
 	k, err := keyFor(o.kind, key)
 	if err != nil {
 		return err
@@ -110,22 +124,23 @@ func SetAttr(o *object, key int, value Address) error {
 }
 
 func GetAttr(o *object, key int, value *Address) (bool, error) {
+	stored, found, err := o.getAttr(key)
+	if found {
+		*value = attributeInC(stored)
+	}
+	return found, err
+}
+
+func (o *object) getAttr(key int) (value any, found bool, err error) {
 	if builtinKind(key) == o.kind {
-		stored, found := o.builtin(key)
-		if found {
-			*value = stored
-		}
-		return found, nil
+		value, found = o.builtin(key)
+		return value, found, nil
 	}
 	k, err := keyFor(o.kind, key)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
-	stored, found, err := o.attrs.Get(&k.Key)
-	if found {
-		*value = stored.(Address)
-	}
-	return found, err
+	return o.attrs.Get(&k.Key)
 }
 
 func DeleteAttr(o *object, key int) error {

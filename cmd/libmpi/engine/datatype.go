@@ -12,6 +12,7 @@ type Datatype struct {
 	*datatype.Type
 	committed bool
 	permanent bool // predefined, or one of the Fortran 90 types, which count as such
+	absent    bool // an optional type that the Fortran compiler lacks
 	recipe    *recipe
 	object
 }
@@ -146,10 +147,16 @@ func TypeDup(old *Datatype) (Handle, error) {
 	return h, nil
 }
 
-func TypeSize(t *Datatype) int                       { return t.Size() }
 func TypeGetExtent(t *Datatype) (lb, extent int)     { return t.Bounds() }
 func TypeGetTrueExtent(t *Datatype) (lb, extent int) { return t.TrueBounds() }
 func TypeExtent(t *Datatype) int                     { return t.Extent() }
+
+func TypeSize(t *Datatype) int {
+	if t.absent {
+		return MPI_UNDEFINED
+	}
+	return t.Size()
+}
 
 func TypeLb(t *Datatype) int {
 	lb, _ := t.Bounds()

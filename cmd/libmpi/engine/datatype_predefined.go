@@ -27,7 +27,7 @@ var pairs = []struct {
 }
 
 // MPI_CHAR is an integer, since programs reduce it although the standard does not let them.
-// Fortran's types have the sizes that gfortran gives them by default.
+// Fortran's types have the sizes that gfortran gives them by default, until MPI_Abi_set_fortran_info.
 func init() {
 	char, longDouble, longComplex := datatype.Uint8, datatype.Float128, datatype.ComplexFloat128
 	if runtime.GOARCH == "amd64" {
@@ -102,6 +102,10 @@ func init() {
 	} {
 		predefine(t.handle, datatype.Named(t.name, t.kind))
 	}
+	predefinePairs()
+}
+
+func predefinePairs() {
 	for _, p := range pairs {
 		predefine(p.pair, datatype.Pair(p.name, predefined(p.value).Kind(), predefined(p.index).Kind()))
 	}
@@ -147,7 +151,7 @@ var sized = map[int][]Handle{
 
 func TypeMatchSize(class, size int) (Handle, error) {
 	for _, h := range sized[class] {
-		if predefined(h).Size() == size {
+		if TypeSize(predefined(h)) == size {
 			return h, nil
 		}
 	}

@@ -664,6 +664,13 @@ var entries = [...]func(*frame, *upcall) int{
 	enterCommIshrink,
 	enterCommRevoke,
 	enterCommShrink,
+	enterFortranCreateKeyval,
+	enterFortranGetAttr,
+	enterFortranSetAttr,
+	enterFortranRaise,
+	enterFortranSpan,
+	enterFortranSectionType,
+	enterFortranWatchRequest,
 }
 
 var recordedCalls = [...]recordedCall{
@@ -1322,6 +1329,13 @@ var recordedCalls = [...]recordedCall{
 	{"MPIX_Comm_ishrink", 0},
 	{"MPIX_Comm_revoke", 0},
 	{"MPIX_Comm_shrink", 0},
+	{"MPIX_Fortran_create_keyval", -1},
+	{"MPIX_Fortran_get_attr", -1},
+	{"MPIX_Fortran_set_attr", -1},
+	{"MPIX_Fortran_raise", -1},
+	{"MPIX_Fortran_span", -1},
+	{"MPIX_Fortran_section_type", -1},
+	{"MPIX_Fortran_watch_request", -1},
 }
 
 func enterAbort(a *frame, up *upcall) int {
@@ -9319,7 +9333,7 @@ func enterAbiGetInfo(a *frame, up *upcall) int {
 
 func enterAbiSetFortranBooleans(a *frame, up *upcall) int {
 	c := Call{name: "MPI_Abi_set_fortran_booleans", upcall: up}
-	err := AbiSetFortranBooleans(a[0], Address(a[1]), Address(a[2]))
+	err := AbiSetFortranBooleans(&c, a[0], Address(a[1]), Address(a[2]))
 	return c.finish(err)
 }
 
@@ -9583,5 +9597,101 @@ func enterCommShrink(a *frame, up *upcall) int {
 	}
 	r0, err := CommShrink(&c, p1)
 	*at[Handle](a[1]) = c.adopt(r0)
+	return c.finish(err)
+}
+
+func enterFortranCreateKeyval(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_create_keyval", upcall: up}
+	c.requireStarted()
+	p1 := c.text(a[0], "call")
+	c.require(a[6], "keyval")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0 := FortranCreateKeyval(&c, p1, a[1], Address(a[2]), Address(a[3]), a[4], a[5] != 0)
+	Ints{Address(a[6]), false, "keyval"}.putOrUndefined(r0)
+	return c.finish(err)
+}
+
+func enterFortranGetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_get_attr", upcall: up}
+	c.requireStarted()
+	p1 := c.text(a[0], "call")
+	c.require(a[4], "value")
+	c.require(a[5], "flag")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, r1, err := FortranGetAttr(&c, p1, a[1], a[2], a[3])
+	Ints{Address(a[4]), true, "value"}.putOrUndefined(r0)
+	Ints{Address(a[5]), false, "flag"}.putBool(r1)
+	return c.finish(err)
+}
+
+func enterFortranSetAttr(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_set_attr", upcall: up}
+	c.requireStarted()
+	p1 := c.text(a[0], "call")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FortranSetAttr(&c, p1, a[1], a[2], a[3], a[4])
+	return c.finish(err)
+}
+
+func enterFortranRaise(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_raise", upcall: up}
+	p1 := c.text(a[0], "call")
+	p5 := c.text(a[4], "cause")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	err := FortranRaise(&c, p1, a[1], a[2], a[3], p5)
+	return c.finish(err)
+}
+
+func enterFortranSpan(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_span", upcall: up}
+	c.require(a[2], "low")
+	c.require(a[3], "high")
+	c.require(a[4], "extent")
+	c.require(a[5], "dense")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	r0, r1, r2, r3 := FortranSpan(a[0], Handle(a[1]))
+	Ints{Address(a[2]), true, "low"}.putOrUndefined(r0)
+	Ints{Address(a[3]), true, "high"}.putOrUndefined(r1)
+	Ints{Address(a[4]), true, "extent"}.putOrUndefined(r2)
+	Ints{Address(a[5]), false, "dense"}.putBool(r3)
+	return c.finish(err)
+}
+
+func enterFortranSectionType(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_section_type", upcall: up}
+	c.requireStarted()
+	p1 := c.Datatype(Handle(a[1]))
+	p3 := c.ints(Ints{Address(a[4]), true, "extents"}, a[3])
+	p4 := c.ints(Ints{Address(a[5]), true, "strides"}, a[3])
+	c.require(a[7], "newtype")
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	r0, err := FortranSectionType(a[0], p1, a[2], p3, p4, a[6])
+	*at[Handle](a[7]) = r0
+	return c.finish(err)
+}
+
+func enterFortranWatchRequest(a *frame, up *upcall) int {
+	c := Call{name: "MPIX_Fortran_watch_request", upcall: up}
+	c.requireStarted()
+	p0 := c.Request(Handle(a[0]))
+	if c.refusal != nil {
+		return c.finish(c.refusal)
+	}
+	var err error
+	FortranWatchRequest(p0, Address(a[1]), Address(a[2]), Address(a[3]), Address(a[4]))
 	return c.finish(err)
 }

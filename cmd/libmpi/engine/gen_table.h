@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x6b75aedau
+#define MUSTER_TABLE 0xe4f5a59du
 
 enum {
 	MUSTER_ENTRY_Abort,
@@ -660,4 +660,11 @@ enum {
 	MUSTER_ENTRY_CommIshrink,
 	MUSTER_ENTRY_CommRevoke,
 	MUSTER_ENTRY_CommShrink,
+	MUSTER_ENTRY_FortranCreateKeyval,
+	MUSTER_ENTRY_FortranGetAttr,
+	MUSTER_ENTRY_FortranSetAttr,
+	MUSTER_ENTRY_FortranRaise,
+	MUSTER_ENTRY_FortranSpan,
+	MUSTER_ENTRY_FortranSectionType,
+	MUSTER_ENTRY_FortranWatchRequest,
 };

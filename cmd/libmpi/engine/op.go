@@ -48,7 +48,7 @@ func (c *Call) operation(op, datatype Handle) reduce.Op {
 		return reduce.Op{}
 	}
 	if o.function == 0 {
-		return o.predefined
+		return withFortranBooleans(o.predefined, op, datatype)
 	}
 	t := c.Datatype(datatype)
 	latest := o.latest.Load()

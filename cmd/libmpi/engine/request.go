@@ -18,6 +18,7 @@ type Request struct {
 	persistent  *request.Persistent
 	partitioned *partitioned.Request
 	generalized *generalized
+	watcher     *watcher
 }
 
 // A generalized request keeps its handle for MPI_Grequest_complete, even after MPI_Request_free.
@@ -57,6 +58,7 @@ func (c *Call) putPersistent(to *Handle, p *request.Persistent, partitioned *par
 
 // retire follows the completion of an operation: a persistent request becomes inactive, and any other null.
 func (r *Request) retire(h *Handle) {
+	r.watcher.completed()
 	if r.persistent != nil {
 		r.active = request.Handle{}
 		shareActive(*h, false)
@@ -70,6 +72,7 @@ func (r *Request) retire(h *Handle) {
 func isPending(err error) bool { return err != nil && errclass.Of(err) == errclass.ProcFailedPending }
 
 func (r *Request) letGo(h Handle) {
+	r.watcher.freed()
 	if r.generalized == nil || r.generalized.holders.Add(-1) == 0 {
 		requests.remove(h)
 	}
@@ -114,6 +117,9 @@ func RequestGetStatus(c *Call, h Handle) (bool, request.Status, error) {
 		return false, request.Empty(), c.refusal
 	}
 	status, done, err := r.active.Peek()
+	if done {
+		r.watcher.completed()
+	}
 	return done, status, err
 }
 
@@ -155,6 +161,7 @@ func Start(c *Call, h *Handle) error {
 	if !r.active.Null() { // The front may have started the round.
 		return errclass.New(errclass.Request, "the persistent request is still active: complete it before the next Start")
 	}
+	r.watcher.starting()
 	round := r.persistent.Start()
 	if err := round.Refusal(); err != nil {
 		return err

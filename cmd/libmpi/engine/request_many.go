@@ -67,7 +67,11 @@ func (c *Call) take(mode request.Mode, h *Handle, status *request.Status) {
 	if status.Err() != nil && c.inStatus == MPI_SUCCESS {
 		c.target, c.inStatus = r.owner, codeOf(status.Err())
 	}
-	if mode != request.Peek && !isPending(status.Err()) {
+	switch {
+	case isPending(status.Err()):
+	case mode == request.Peek:
+		r.watcher.completed()
+	default:
 		r.retire(h)
 	}
 }

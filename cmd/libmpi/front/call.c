@@ -18,8 +18,10 @@ static int finish(int result, const struct muster_upcall *upcall) {
 	if (upcall->function != 0) {
 		// Handles of all kinds are passed alike.
 		MPI_Comm object = (MPI_Comm)upcall->handle;
-		int code = (int)upcall->code;
-		((MPI_Comm_errhandler_function *)upcall->function)(&object, &code);
+		// A Fortran handler may read an INTEGER of eight bytes.
+		union { intptr_t wide; int narrow; } slot = {upcall->code};
+		((MPI_Comm_errhandler_function *)upcall->function)(&object, &slot.narrow);
+		int code = slot.narrow;
 		// The handler may change the result, unless the call only served to call it.
 		if (code != upcall->code && result != MPI_SUCCESS) {
 			return code;

@@ -1356,6 +1356,20 @@ int PMPIX_Comm_revoke(MPI_Comm comm) { ENTER(MUSTER_ENTRY_CommRevoke, W(comm)); 
 PROFILED(MPIX_Comm_revoke);
 int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) { ENTER(MUSTER_ENTRY_CommShrink, W(comm), W(newcomm)); }
 PROFILED(MPIX_Comm_shrink);
+int PMPIX_Fortran_create_keyval(const char *call, int kind, void *copy_fn, void *delete_fn, MPI_Aint extra_state, int narrow, int *keyval) { ENTER(MUSTER_ENTRY_FortranCreateKeyval, W(call), W(kind), W(copy_fn), W(delete_fn), W(extra_state), W(narrow), W(keyval)); }
+PROFILED(MPIX_Fortran_create_keyval);
+int PMPIX_Fortran_get_attr(const char *call, int kind, int object, int keyval, MPI_Aint *value, int *flag) { ENTER(MUSTER_ENTRY_FortranGetAttr, W(call), W(kind), W(object), W(keyval), W(value), W(flag)); }
+PROFILED(MPIX_Fortran_get_attr);
+int PMPIX_Fortran_set_attr(const char *call, int kind, int object, int keyval, MPI_Aint value) { ENTER(MUSTER_ENTRY_FortranSetAttr, W(call), W(kind), W(object), W(keyval), W(value)); }
+PROFILED(MPIX_Fortran_set_attr);
+int PMPIX_Fortran_raise(const char *call, int kind, int object, int errorclass, const char *cause) { ENTER(MUSTER_ENTRY_FortranRaise, W(call), W(kind), W(object), W(errorclass), W(cause)); }
+PROFILED(MPIX_Fortran_raise);
+int PMPIX_Fortran_span(MPI_Count count, MPI_Datatype datatype, MPI_Count *low, MPI_Count *high, MPI_Count *extent, int *dense) { ENTER(MUSTER_ENTRY_FortranSpan, W(count), W(datatype), W(low), W(high), W(extent), W(dense)); }
+PROFILED(MPIX_Fortran_span);
+int PMPIX_Fortran_section_type(MPI_Count count, MPI_Datatype datatype, MPI_Count run, int ndims, const MPI_Count extents[], const MPI_Count strides[], MPI_Count extent, MPI_Datatype *newtype) { ENTER(MUSTER_ENTRY_FortranSectionType, W(count), W(datatype), W(run), W(ndims), W(extents), W(strides), W(extent), W(newtype)); }
+PROFILED(MPIX_Fortran_section_type);
+int PMPIX_Fortran_watch_request(MPI_Request request, void *on_start, void *on_completion, void *on_free, void *state) { ENTER(MUSTER_ENTRY_FortranWatchRequest, W(request), W(on_start), W(on_completion), W(on_free), W(state)); }
+PROFILED(MPIX_Fortran_watch_request);
 
 const char *const muster_entry_names[] = {
 	"MPI_Abort",
@@ -2013,4 +2027,11 @@ const char *const muster_entry_names[] = {
 	"MPIX_Comm_ishrink",
 	"MPIX_Comm_revoke",
 	"MPIX_Comm_shrink",
+	"MPIX_Fortran_create_keyval",
+	"MPIX_Fortran_get_attr",
+	"MPIX_Fortran_set_attr",
+	"MPIX_Fortran_raise",
+	"MPIX_Fortran_span",
+	"MPIX_Fortran_section_type",
+	"MPIX_Fortran_watch_request",
 };

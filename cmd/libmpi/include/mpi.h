@@ -445,10 +445,13 @@ typedef struct {
 /* From before the ABI: Fortran's integer and its statuses. */
 typedef int MPI_Fint;
 typedef MPI_Status MPI_F08_status;
-#define MPI_F_STATUS_IGNORE ((MPI_Fint *)0)
-#define MPI_F_STATUSES_IGNORE ((MPI_Fint *)0)
-#define MPI_F08_STATUS_IGNORE ((MPI_F08_status *)0)
-#define MPI_F08_STATUSES_IGNORE ((MPI_F08_status *)0)
+/* These are null in a program without the Fortran library. */
+extern char muster_status_ignore_[] __attribute__((weak)), muster_statuses_ignore_[] __attribute__((weak));
+extern char muster_f08_status_ignore[] __attribute__((weak)), muster_f08_statuses_ignore[] __attribute__((weak));
+#define MPI_F_STATUS_IGNORE ((MPI_Fint *)(void *)muster_status_ignore_)
+#define MPI_F_STATUSES_IGNORE ((MPI_Fint *)(void *)muster_statuses_ignore_)
+#define MPI_F08_STATUS_IGNORE ((MPI_F08_status *)(void *)muster_f08_status_ignore)
+#define MPI_F08_STATUSES_IGNORE ((MPI_F08_status *)(void *)muster_f08_statuses_ignore)
 
 typedef struct MPI_ABI_Op *MPI_Op;
 typedef struct MPI_ABI_Comm *MPI_Comm;
@@ -1983,6 +1986,22 @@ int MPIX_Comm_revoke(MPI_Comm comm);
 int PMPIX_Comm_revoke(MPI_Comm comm);
 int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
+
+/* For the Fortran library, and not for programs. */
+int MPIX_Fortran_create_keyval(const char *call, int kind, void *copy_fn, void *delete_fn, MPI_Aint extra_state, int narrow, int *keyval);
+int PMPIX_Fortran_create_keyval(const char *call, int kind, void *copy_fn, void *delete_fn, MPI_Aint extra_state, int narrow, int *keyval);
+int MPIX_Fortran_get_attr(const char *call, int kind, int object, int keyval, MPI_Aint *value, int *flag);
+int PMPIX_Fortran_get_attr(const char *call, int kind, int object, int keyval, MPI_Aint *value, int *flag);
+int MPIX_Fortran_set_attr(const char *call, int kind, int object, int keyval, MPI_Aint value);
+int PMPIX_Fortran_set_attr(const char *call, int kind, int object, int keyval, MPI_Aint value);
+int MPIX_Fortran_raise(const char *call, int kind, int object, int errorclass, const char *cause);
+int PMPIX_Fortran_raise(const char *call, int kind, int object, int errorclass, const char *cause);
+int MPIX_Fortran_span(MPI_Count count, MPI_Datatype datatype, MPI_Count *low, MPI_Count *high, MPI_Count *extent, int *dense);
+int PMPIX_Fortran_span(MPI_Count count, MPI_Datatype datatype, MPI_Count *low, MPI_Count *high, MPI_Count *extent, int *dense);
+int MPIX_Fortran_section_type(MPI_Count count, MPI_Datatype datatype, MPI_Count run, int ndims, const MPI_Count extents[], const MPI_Count strides[], MPI_Count extent, MPI_Datatype *newtype);
+int PMPIX_Fortran_section_type(MPI_Count count, MPI_Datatype datatype, MPI_Count run, int ndims, const MPI_Count extents[], const MPI_Count strides[], MPI_Count extent, MPI_Datatype *newtype);
+int MPIX_Fortran_watch_request(MPI_Request request, void *on_start, void *on_completion, void *on_free, void *state);
+int PMPIX_Fortran_watch_request(MPI_Request request, void *on_start, void *on_completion, void *on_free, void *state);
 
 #ifdef __cplusplus
 }

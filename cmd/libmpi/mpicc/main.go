@@ -1,5 +1,6 @@
 // Command mpicc runs the C compiler with the flags that Muster's C library needs. Installed as mpicxx, mpic++ or mpiCC,
-// it runs the C++ compiler. It finds the header and the library beside its own folder.
+// it runs the C++ compiler, and as mpifort, mpif90 or mpif77 the Fortran compiler. It finds the headers and the libraries
+// beside its own folder.
 //
 // It answers the queries, and honours the variables, of Open MPI's and MPICH's wrappers, since build tools know those.
 package main
@@ -31,7 +32,10 @@ func run(name string, args []string) error {
 	if err != nil {
 		return err
 	}
-	w := newWrapper(name, filepath.Dir(filepath.Dir(self)), os.Getenv)
+	w, err := newWrapper(name, filepath.Dir(filepath.Dir(self)), os.Getenv)
+	if err != nil {
+		return err
+	}
 	if len(args) == 0 {
 		fmt.Println(w.usage())
 		return errors.New("no input files")

@@ -20,9 +20,14 @@ type language struct {
 }
 
 var (
-	languageC   = language{"C", "-cc", param.CCompiler, []string{"OMPI_CC", "OMPI_MPICC", "MPICH_CC"}, "OMPI_CFLAGS"}
+	languageC       = language{"C", "-cc", param.CCompiler, []string{"OMPI_CC", "OMPI_MPICC", "MPICH_CC"}, "OMPI_CFLAGS"}
+	languageFortran = language{"Fortran", "-fc", param.FortranCompiler,
+		[]string{"OMPI_FC", "OMPI_MPIFC", "MPICH_FC", "OMPI_F77", "MPICH_F77", "MPICH_F90"}, "OMPI_FCFLAGS"}
 	languageCXX = language{"C++", "-cxx", param.CXXCompiler, []string{"OMPI_CXX", "OMPI_MPICXX", "MPICH_CXX"}, "OMPI_CXXFLAGS"}
 )
+
+// olderOptions has the language of each of MPICH's other names for its option.
+var olderOptions = map[string]string{"-CC": "C++", "-f77": "Fortran", "-f90": "Fortran"}
 
 const library = "mpi_abi"
 
@@ -35,14 +40,26 @@ type wrapper struct {
 	languageFlags           []string // for both compiling and linking, such as -fopenmp
 }
 
-func newWrapper(name, prefix string, getenv func(string) string) *wrapper {
+func newWrapper(name, prefix string, getenv func(string) string) (*wrapper, error) {
 	w, libDir := &wrapper{name: name, language: languageC}, filepath.Join(prefix, "lib")
 	if strings.Contains(name, "cxx") || strings.Contains(name, "++") || strings.Contains(name, "CC") {
 		w.language = languageCXX
 	}
+	if strings.Contains(name, "mpif") {
+		w.language = languageFortran
+	}
 	words := func(variable string) []string { return strings.Fields(getenv(variable)) }
 	setting := w.language.setting
 	w.compiler, w.compilerFrom = []string{setting.In(param.Values{})}, setting.Name
+	libraries := []string{"-l" + library}
+	var ownFlags []string
+	if w.language.name == languageFortran.name {
+		build, err := readFortranBuild(libDir)
+		if err != nil {
+			return nil, err
+		}
+		w.compiler, ownFlags, libraries = build.compiler, build.flags, []string{"-l" + fortranLibrary, "-l" + library}
+	}
 	for _, variable := range slices.Concat([]string{setting.Name}, w.language.variables) {
 		if compiler := words(variable); len(compiler) > 0 {
 			w.compiler, w.compilerFrom = compiler, variable
@@ -51,11 +68,11 @@ func newWrapper(name, prefix string, getenv func(string) string) *wrapper {
 	}
 	// Open MPI's variables replace its own flags. Here they follow ours, so that they cannot bring in another MPI.
 	w.languageFlags = words(w.language.flagsVariable)
-	w.compileFlags = slices.Concat([]string{"-I" + filepath.Join(prefix, "include")}, words("OMPI_CPPFLAGS"))
+	w.compileFlags = slices.Concat([]string{"-I" + filepath.Join(prefix, "include")}, ownFlags, words("OMPI_CPPFLAGS"))
 	// The new tags give a run path that LD_LIBRARY_PATH overrides, so the program can run on another MPI library.
 	w.linkFlags = slices.Concat([]string{"-L" + libDir, "-Wl,-rpath," + libDir, "-Wl,--enable-new-dtags"},
-		words("OMPI_LDFLAGS"), []string{"-l" + library}, words("OMPI_LIBS"))
-	return w
+		words("OMPI_LDFLAGS"), libraries, words("OMPI_LIBS"))
+	return w, nil
 }
 
 // interpret returns what to print, and then the command to run, if any.
@@ -69,7 +86,7 @@ func (w *wrapper) interpret(args []string) (output string, command []string, err
 			arg = arg[1:]
 		}
 		switch option, value, hasValue := strings.Cut(arg, "="); {
-		case hasValue && (option == w.language.option || option == "-CC" && w.language.name == "C++"):
+		case hasValue && (option == w.language.option || olderOptions[option] == w.language.name):
 			w.compiler, w.compilerFrom = strings.Fields(value), option
 			if len(w.compiler) == 0 {
 				return "", nil, fmt.Errorf("%s names no compiler", arg)
@@ -157,7 +174,7 @@ func (w *wrapper) version() string {
 
 const usage = `Usage: %[1]s [ARGUMENTS OF THE COMPILER]
 
-Runs %[2]s with the flags for Muster's mpi.h and libmpi_abi.
+Runs %[2]s with the flags for Muster's headers and libraries.
 The first of these that is set names another compiler: %[3]s.
 OMPI_CPPFLAGS, %[4]s, OMPI_LDFLAGS and OMPI_LIBS add flags.
 

@@ -27,7 +27,11 @@ func ask(line string) (output string, command []string, err error) {
 		name, value, _ := strings.Cut(words[0], "=")
 		variables[name] = strings.ReplaceAll(value, ",", " ")
 	}
-	return newWrapper(words[0], "/p", func(name string) string { return variables[name] }).interpret(words[1:])
+	w, err := newWrapper(words[0], "/p", func(name string) string { return variables[name] })
+	if err != nil {
+		return "", nil, err
+	}
+	return w.interpret(words[1:])
 }
 
 const link = "-L/p/lib -Wl,-rpath,/p/lib -Wl,--enable-new-dtags -lmpi_abi"
