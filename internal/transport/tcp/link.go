@@ -135,7 +135,7 @@ func (l *link) write() bool {
 	} else {
 		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.zeroCopyAt], l.zeroCopy, l.outbox[l.zeroCopyAt:]})
 	}
-	l.t.lastWrite, l.t.isActive = progress.Now(), true
+	l.t.lastWrite, l.t.hasWritten, l.t.isActive = progress.Now(), true, true
 	if errno != 0 && !isTransient(errno) {
 		l.writeErr = errno
 		l.become(writeFailed)

@@ -50,9 +50,14 @@ func (p *pacing) skipsPoll(now time.Duration) bool {
 // Poll writes what waits and delivers the frames that have come.
 func (t *Transport) Poll() bool {
 	t.rang = false
-	if len(t.connected) == 0 || t.skipsPoll(progress.Now()) {
+	if len(t.connected) == 0 {
 		return false
 	}
+	now := progress.Now()
+	if t.skipsPoll(now) {
+		return false
+	}
+	t.notePoll(now)
 	t.polls++
 	if !t.polled.Load() {
 		t.polled.Store(true)
@@ -155,7 +160,7 @@ func (t *Transport) answerDoorbell() {
 			return
 		}
 		t.locked(func() {
-			t.flushGathered()
+			t.answerAlarm()
 			if rang {
 				t.rang, t.isActive = true, true
 				t.armWhenIdle = t.polls == t.armedAtPoll
