@@ -10,7 +10,8 @@ var (
 			"or a fabric that is built into the program: ofi or portals4.",
 		oneOf(append([]string{"auto", "shm", "tcp"}, Fabrics...)...))
 	EagerLimit = declare("MUSTER_EAGER_LIMIT", "16K",
-		"The largest message that is sent before its receive is known to be posted. If this is not set, TCP uses 64K.",
+		"The largest message that is sent before its receive is known to be posted. If this is not set, TCP uses 64K, "+
+			"and up to 16 oversubscribed ranks of a host use 48K among themselves.",
 		bytesBetween(0, 16<<10))
 	UnexpectedLimit = declare("MUSTER_UNEXPECTED_LIMIT", "48M",
 		"The memory a rank spends on messages that nobody has asked for yet, shared evenly among its peers "+

@@ -59,6 +59,7 @@ type Engine struct {
 	activity    uint64 // polls that found work
 	failure     error
 
+	sharing
 	background
 	callbacks
 	deadlockCounters
@@ -67,7 +68,7 @@ type Engine struct {
 // New starts an engine whose waiters poll for spinTime before they sleep. Stop ends it.
 func New(policy WaitPolicy, spinTime time.Duration) *Engine {
 	e := &Engine{policy: policy, spinTime: spinTime, lock: lock{retry: make(chan struct{}, 1)}}
-	e.fast.Epoch = 1
+	e.fast.Epoch, e.home = 1, -1
 	if policy != OwnCore {
 		e.fast.Oversubscribed = 1
 	}

@@ -20,6 +20,9 @@ func Now() time.Duration { return time.Since(epoch) }
 type idling struct {
 	polls, yields         int
 	since, now, nextYield time.Duration // since is zero until the clock has been read
+
+	hasPartner bool
+	spin       partnerSpin
 }
 
 // spins counts a poll, and reports whether the next should follow without a yield.
@@ -32,13 +35,31 @@ func (i *idling) spins(e *Engine) bool {
 	i.now = Now()
 	if i.since == 0 {
 		i.since, i.nextYield = i.now, i.now+spinBeforeYield
+		i.hasPartner = e.neighbours != nil && e.neighbours.FindPartner()
 	}
-	if e.policy == OwnCore && i.now < i.nextYield {
+	if e.policy == OwnCore && i.now < i.nextYield || i.hasPartner && i.spinsForPartner(e) {
+		Pause()
 		return true
 	}
-	i.nextYield = i.now + spinBetweenYields
+	i.nextYield, i.spin = i.now+spinBetweenYields, partnerSpin{}
 	i.yields++
 	return false
+}
+
+func (i *idling) spinsForPartner(e *Engine) bool {
+	if e.neighbours == nil {
+		return false
+	}
+	partner := e.neighbours.Partner()
+	return partner != nil && i.spin.continues(&e.sharing, partner, i.now)
+}
+
+// end follows a poll that has found work.
+func (i *idling) end(e *Engine) {
+	if i.spin.began != 0 {
+		e.earn(turnCost)
+	}
+	*i = idling{}
 }
 
 // maySleep follows spins.

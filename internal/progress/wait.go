@@ -103,7 +103,7 @@ func (e *Engine) spin(w *Waiter) bool {
 		}
 		worked := e.pollInCall()
 		if worked {
-			idle = idling{}
+			idle.end(e)
 			continue
 		}
 		if idle.spins(e) {
@@ -117,9 +117,7 @@ func (e *Engine) spin(w *Waiter) bool {
 			}
 		}
 		w.noteStackIfAsked()
-		e.lock.Unlock()
-		e.yield()
-		e.Lock()
+		e.yieldInWait(idle.now)
 	}
 	if e.poller == w {
 		e.poller = nil
@@ -137,9 +135,12 @@ func (e *Engine) park(w *Waiter) {
 	e.parked = append(e.parked, w)
 	for w.index >= 0 {
 		w.noteStackIfAsked()
+		e.showRunning(false)
 		e.lock.Unlock()
 		<-w.wake
 		e.Lock()
+		e.yields = 0 // It may have woken on any CPU.
+		e.showRunning(true)
 	}
 }
 

@@ -56,6 +56,7 @@ type Config struct {
 	Table      *proc.Table
 	Settings   param.Values
 	WaitPolicy progress.WaitPolicy
+	Home       *int // the CPU that an oversubscribed rank belongs on, if any
 	Job        Job
 	Heap       memory.Heap        // nil if there is no process to share memory with
 	Segments   transport.Segments // the host's, if nil; and nil where ranks cannot share memory
@@ -96,7 +97,11 @@ func newRank(config Config) *Rank {
 	if config.Segments == nil {
 		config.Segments = shm.Segments()
 	}
-	return &Rank{Config: config, Engine: progress.New(config.WaitPolicy, param.Spin.In(config.Settings))}
+	engine := progress.New(config.WaitPolicy, param.Spin.In(config.Settings))
+	if config.Home != nil {
+		engine.SetHome(*config.Home)
+	}
+	return &Rank{Config: config, Engine: engine}
 }
 
 // startLocked adds the layers above the messenger.

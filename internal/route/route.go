@@ -80,9 +80,16 @@ func (m *Manager) startMemory(memory *shm.Transport, neighbours int) {
 	m.memory = memory
 	memory.Start(shm.Config{
 		Engine: m.engine, Table: m.table, Receiver: m.matcher, Neighbours: neighbours,
+		// Where ranks take turns on a core, each step of a rendezvous waits for a turn.
+		EagerLimit: param.EagerLimit.In(m.settings), RaiseEagerLimit: m.engine.Oversubscribed() && !m.hasEagerLimit(),
 		CrossProcessCopy: param.CrossProcessCopy.In(m.settings), DeathGrace: m.deathGrace(),
 		Timeout: param.TCPTimeout.In(m.settings), RemoteGrace: DeathGrace, OnRemoteDeath: m.table.ReportDeath,
 	})
+}
+
+func (m *Manager) hasEagerLimit() bool {
+	_, given := m.settings[param.EagerLimit.Name]
+	return given
 }
 
 // deathGrace is longer in a fault-tolerant job, whose launcher tells the survivors itself.
@@ -96,7 +103,7 @@ func (m *Manager) deathGrace() time.Duration {
 // tcpConfig returns what does not depend on whom a transport leads to.
 func (m *Manager) tcpConfig() tcp.Config {
 	eagerLimit := transport.MaxNetworkEager
-	if _, given := m.settings[param.EagerLimit.Name]; given {
+	if m.hasEagerLimit() {
 		eagerLimit = param.EagerLimit.In(m.settings)
 	}
 	return tcp.Config{

@@ -104,6 +104,7 @@ func configure(config *rank.Config, self int, cards []card, getenv func(string) 
 	quota, limited := host.CPUQuota()
 	s := shareOf(cards[self], cards, quota, limited)
 	config.WaitPolicy = s.policy(param.Oversubscribed.In(config.Settings))
+	config.Home = homeOf(self, cards)
 	if getenv("GOMAXPROCS") == "" {
 		// The second P lets doorbells and timers through while a goroutine spins.
 		runtime.GOMAXPROCS(max(2, min(s.cores, runtime.GOMAXPROCS(0))))
@@ -147,4 +148,22 @@ func (s share) policy(oversubscribed string) progress.WaitPolicy {
 		return progress.SharedCore
 	}
 	return progress.OwnCore
+}
+
+// homeOf deals out the CPUs of a mask to the ranks that have it, if those outnumber them. Otherwise it returns nil.
+func homeOf(self int, cards []card) *int {
+	own, place, ranks := cards[self], 0, 0
+	for i, c := range cards {
+		if i == self {
+			place = ranks
+		}
+		if c.Host == own.Host && c.CPUs == own.CPUs {
+			ranks++
+		}
+	}
+	cpus, _ := host.ParseCPUs(own.CPUs)
+	if len(cpus) < 2 || ranks <= len(cpus) {
+		return nil
+	}
+	return &cpus[place%len(cpus)]
 }

@@ -33,3 +33,19 @@ func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 		}
 	}
 }
+
+func TestRanksThatOutnumberTheCPUsOfTheirMaskAreDealtThemInTurn(t *testing.T) {
+	cards := []card{
+		{Host: "a", CPUs: "2,6"}, {Host: "b", CPUs: "2,6"}, {Host: "a", CPUs: "2,6"}, {Host: "a", CPUs: "3"},
+		{Host: "a", CPUs: "3"}, {Host: "a", CPUs: "2,6"},
+	}
+	for rank, want := range []int{2, -1, 6, -1, -1, 2} {
+		got := -1
+		if home := homeOf(rank, cards); home != nil {
+			got = *home
+		}
+		if got != want {
+			t.Errorf("rank %d has home %d, not %d", rank, got, want)
+		}
+	}
+}

@@ -11,8 +11,7 @@ const (
 
 // A Network is a link over which frames take time to arrive, and which can send from the caller's memory.
 type Network interface {
-	// EagerLimit is the size of the largest message to send unasked, given what a round trip costs here.
-	EagerLimit() int
+	EagerLimiter
 	// SendZeroCopy sends a bulk frame, whose payload stays where it is. It reports false when the link is full, like
 	// Reserve. The data must not be empty, nor change while HoldsBuffer is true.
 	SendZeroCopy(kind Kind, header Header, data []byte) bool

@@ -40,6 +40,12 @@ type Link interface {
 	Alert()
 }
 
+// An EagerLimiter is a link that knows what a round trip costs on it.
+type EagerLimiter interface {
+	// EagerLimit is the size of the largest message to send unasked. Reserve takes 64 bytes more, even past MaxPayload.
+	EagerLimit() int
+}
+
 // A Dialer opens the link to a peer. It is called at most once for each, and does not wait for the peer.
 type Dialer func(peer *proc.Peer) (Link, error)
 

@@ -83,8 +83,8 @@ func (p *peer) dial() bool {
 	p.link = link
 	p.singleCopy, _ = link.(transport.SingleCopy)
 	p.network, _ = link.(transport.Network)
-	if p.network != nil {
-		p.eagerLimit = p.network.EagerLimit()
+	if limiter, ok := link.(transport.EagerLimiter); ok {
+		p.eagerLimit = limiter.EagerLimit()
 	}
 	return true
 }

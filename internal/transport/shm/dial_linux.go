@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
@@ -48,7 +49,7 @@ func (t *Transport) Dial(peer *proc.Peer, address string) (transport.Link, error
 	case err == nil:
 		l.out, l.heap, l.pid = c.out, c.heap, c.pid
 	case !t.isAlive(l.token):
-		l.discard = make([]byte, transport.MaxPayload)
+		l.discard = make([]byte, raisedEagerLimit+fastpath.LineSize)
 	default:
 		t.goroutines.Go(l.connectThroughSocket)
 	}
@@ -131,7 +132,7 @@ func (l *link) connectThroughSocket() {
 	l.out, l.heap, l.pid = c.out, c.heap, c.pid
 	if err != nil || l.isForgotten {
 		l.unmap()
-		l.discard = make([]byte, transport.MaxPayload)
+		l.discard = make([]byte, raisedEagerLimit+fastpath.LineSize)
 	}
 	t.Engine.Wake()
 }

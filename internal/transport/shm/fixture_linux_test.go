@@ -113,6 +113,20 @@ func (r *rank) await(what string, holds func() bool) {
 	r.Fatalf("waited in vain for %s", what)
 }
 
+// awaitAsleep is await without polling.
+func (r *rank) awaitAsleep(what string, holds func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		r.Engine.Lock()
+		ok := holds()
+		r.Engine.Unlock()
+		if ok {
+			return
+		}
+	}
+	r.Fatalf("was never woken for %s", what)
+}
+
 func openDescriptors(t testing.TB) int {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // An inbox is the shared memory into which the others write to one rank: the queue, a port for each writer, and the
@@ -14,12 +15,14 @@ import (
 // beyond the first page. A writer maps only the queue, the ports up to its own, and its ring.
 type inbox struct {
 	// Words that different sides write are 128 bytes apart.
-	version uint32
-	_       [124]byte
-	asleep  atomic.Uint32 // the owner wants a doorbell for the next frame, in the queue or in a ring
-	_       [124]byte
-	alerted atomic.Uint32 // a doorbell is on its way
-	_       [124]byte
+	version  uint32
+	_        [124]byte
+	asleep   atomic.Uint32 // the owner wants a doorbell for the next frame, in the queue or in a ring
+	_        [124]byte
+	alerted  atomic.Uint32 // a doorbell is on its way
+	_        [124]byte
+	presence progress.Presence
+	_        [124]byte
 	queue
 	ports [mostPorts]port
 }
@@ -48,7 +51,7 @@ const (
 )
 
 const (
-	inboxVersion = 3
+	inboxVersion = 4
 	mostPorts    = 1 << 14
 	portsOffset  = int(unsafe.Offsetof(inbox{}.ports))
 

@@ -9,6 +9,10 @@ import (
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
+// raisedEagerLimit leaves room in the queue for such a frame, for the gap before it where it would wrap, and for the
+// eighth that has been read and not freed.
+const raisedEagerLimit = 48 << 10
+
 // A link is both directions between this rank and one peer. Either may not be in use yet.
 type link struct {
 	t     *Transport
@@ -18,6 +22,7 @@ type link struct {
 
 	inPort           *port // in our inbox
 	lap, framesInLap uint32
+	framesAtWait     uint32 // see FindPartner
 
 	out outbox
 	queueWriter
@@ -85,6 +90,13 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	if fastpath.Lower(&l.out.asleep) {
 		l.t.ring(l.token)
 	}
+}
+
+func (l *link) EagerLimit() int {
+	if l.t.RaiseEagerLimit && l.isAmongFew() {
+		return raisedEagerLimit
+	}
+	return l.t.EagerLimit
 }
 
 func (l *link) Alert() {

@@ -34,18 +34,26 @@ func (d *detector) startWatching(links ...*link) {
 	d.watched = append(d.watched, links...)
 }
 
-func (d *detector) takeWatched() []*link {
+// takeWatched fills a buffer with the links whose turn it is.
+func (d *detector) takeWatched(buffer []*link) []*link {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	n := min(len(d.watched), peersPerTick)
-	taken := slices.Clone(d.watched[:n])
+	n := copy(buffer, d.watched)
 	d.watched = slices.Delete(d.watched, 0, n)
-	return taken
+	return buffer[:n]
 }
 
+// watch allocates nothing in a tick: on a large host the garbage would soon be half of a rank's memory.
 func (t *Transport) watch() {
-	for sockets.Sleep(t.life, tick) {
-		links, deaths := t.takeWatched(), 0
+	ticker, buffer := time.NewTicker(tick), make([]*link, peersPerTick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-t.life.Done():
+			return
+		}
+		links, deaths := t.takeWatched(buffer), 0
 		for _, l := range links {
 			if !t.isAlive(l.token) {
 				deaths++
@@ -55,8 +63,10 @@ func (t *Transport) watch() {
 		}
 		t.startWatching(slices.DeleteFunc(links, func(l *link) bool { return l.dead.Load() })...)
 		t.checkPorts()
-		// A writer may have died after it had lowered a flag or raised alerted, and before it rang.
-		if deaths > 0 || len(t.notes) > 0 || t.inbox.alerted.Load() != 0 {
+		// A writer may have died or been stopped after it had lowered a flag or raised alerted, and before it rang.
+		// The other writers take that to mean that they need not ring.
+		unanswered := t.inbox.asleep.Load() == 0 && fastpath.Lower(&t.armed) || t.inbox.alerted.Load() != 0
+		if deaths > 0 || len(t.notes) > 0 || unanswered {
 			t.notes = slices.DeleteFunc(t.notes, t.inbox.abandon)
 			t.ring(t.token)
 		}

@@ -3,12 +3,14 @@ package shm
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"testing"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/fastpath"
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -69,14 +71,7 @@ func TestAlertReachesAnIdleReaderFromBehindAnUnfinishedCell(t *testing.T) {
 	quick.Alert()
 	time.Sleep(20 * time.Millisecond)
 	slow.Commit(0, transport.Header{})
-	for deadline, received := time.Now().Add(20*time.Second), 0; received == 0; time.Sleep(time.Millisecond) {
-		reader.Engine.Lock()
-		received = reader.received[2]
-		reader.Engine.Unlock()
-		if time.Now().After(deadline) {
-			t.Fatal("the frame was not delivered")
-		}
-	}
+	reader.awaitAsleep("the frame", func() bool { return reader.received[2] == 1 })
 }
 
 func TestBulkBytesOfDeadWritersAreFreed(t *testing.T) {
@@ -161,3 +156,41 @@ func TestFramesOfManyProcessesSurviveWritersThatAreKilled(t *testing.T) {
 		}
 	}
 }
+
+func TestSleeperIsWokenThoughAWriterStoppedBeforeItRang(t *testing.T) {
+	world := newWorld(crowded)
+	reader, writer := startRank(t, world, 0), startRank(t, world, 1)
+	l := writer.dialRank(reader)
+	writer.send(l, reader, 0, 1)
+	reader.await("sleep", reader.Arm)
+	reader.inbox.asleep.Store(0) // As another writer does before it rings.
+	l.trySend(1)
+	reader.awaitAsleep("the frame", func() bool { return reader.received[1] == 2 })
+}
+
+func TestFramesOfTheRaisedEagerLimitAlwaysFindRoom(t *testing.T) {
+	for _, rings := range []bool{false, true} {
+		world := newWorld(2)
+		reader, writer := startRank(t, world, 0), startRank(t, world, 1)
+		if !rings {
+			reader.withoutRings()
+		}
+		reader.await("the start", func() bool {
+			reader.Receiver = discarder{reader}
+			return true
+		})
+		l, random := writer.dialRank(reader), rand.New(rand.NewPCG(1, 2))
+		for n := range 2000 {
+			size := []int{random.IntN(raisedEagerLimit), raisedEagerLimit + fastpath.LineSize}[n%2]
+			if _, ok := l.Reserve(size); !ok {
+				t.Fatalf("rings %v: no room for frame %d, of %d bytes, though all have been read", rings, n, size)
+			}
+			l.Commit(0, transport.Header{})
+			reader.await("the frame", func() bool { return true })
+		}
+	}
+}
+
+type discarder struct{ *rank }
+
+func (discarder) Deliver(*proc.Peer, transport.Kind, transport.Header, []byte) {}

@@ -109,6 +109,11 @@ func (l *link) take(c *queueCell) {
 	}
 }
 
+// isAmongFew reports whether each direction of the link gets a large ring at once.
+func (l *link) isAmongFew() bool {
+	return l.t.Neighbours <= fewNeighbours && !l.t.Table.IsRemote(l.peer)
+}
+
 // earnsRing counts a frame.
 func (l *link) earnsRing() bool {
 	t := l.t
@@ -116,7 +121,7 @@ func (l *link) earnsRing() bool {
 		l.lap, l.framesInLap = lap, 0
 	}
 	l.framesInLap++
-	if t.Neighbours <= fewNeighbours && !t.Table.IsRemote(l.peer) {
+	if l.isAmongFew() {
 		return l.framesInLap == 1
 	}
 	return l.framesInLap == framesForRing

@@ -24,6 +24,9 @@ type Config struct {
 	Receiver transport.Receiver
 	// Neighbours is the number of ranks on this host. With many, rings are smaller and must be earned.
 	Neighbours int
+	// EagerLimit is that of every link, unless RaiseEagerLimit allows those with large rings to have more.
+	EagerLimit      int
+	RaiseEagerLimit bool
 	// CrossProcessCopy allows CMA: process_vm_readv and process_vm_writev.
 	CrossProcessCopy bool
 	// Timeout is how long a shortage of descriptors or memory may last before the rank fails.

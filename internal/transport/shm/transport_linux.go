@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +31,7 @@ type Transport struct {
 	end        context.CancelFunc
 	goroutines sync.WaitGroup
 	turns      chan struct{} // see takeTurn
+	armed      atomic.Uint32 // inbox.asleep was raised, and watch has not rung for that since
 
 	// The engine's lock guards these.
 	fast       *fastpath.State
@@ -39,6 +41,7 @@ type Transport struct {
 	rings      []*link // as fast.Inbound
 	ringOwners [fastpath.MostRings]*link
 	blocked    []*link
+	dialogue   dialogue
 }
 
 // Listen makes a transport that peers can dial from now on. It serves them after Start.
@@ -70,6 +73,7 @@ func (t *Transport) Start(config Config) {
 	t.Config, t.fast = config, config.Engine.FastPath()
 	t.showQueue()
 	t.Engine.AddReporting(t)
+	t.Engine.SetNeighbours(t)
 	t.goroutines.Go(t.answerDoorbell)
 	t.goroutines.Go(t.watch)
 	t.goroutines.Go(func() {
@@ -104,6 +108,7 @@ func (t *Transport) Arm() bool {
 		l.Alert()
 	}
 	set(&t.inbox.asleep, 1)
+	set(&t.armed, 1)
 	for _, l := range t.rings {
 		if l.fast.In.Peek() != nil {
 			return false
@@ -113,7 +118,10 @@ func (t *Transport) Arm() bool {
 }
 
 // Disarm undoes Arm.
-func (t *Transport) Disarm() { set(&t.inbox.asleep, 0) }
+func (t *Transport) Disarm() {
+	set(&t.armed, 0)
+	set(&t.inbox.asleep, 0)
+}
 
 // Close ends the transport, once its engine has stopped. It must be called without the lock.
 func (t *Transport) Close() {
@@ -128,6 +136,7 @@ func (t *Transport) Close() {
 			l.forgetLocked()
 		}
 		t.fast.QueueFlag = 0
+		t.Engine.SetNeighbours(nil)
 	}
 	t.bell.Close()
 	unix.Close(t.livingFD)
