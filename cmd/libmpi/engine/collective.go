@@ -4,6 +4,7 @@ package main
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
@@ -47,32 +48,58 @@ type Blocks struct {
 	types          Address // of the w forms
 }
 
-// blocks reads the arguments for n peers, and none for a buffer that is insignificant at this rank.
-func (c *Call) blocks(b *Blocks, n int) coll.Blocks {
-	if n == coll.Absent || n == 0 {
-		return coll.Blocks{}
+func (b *Blocks) varying() bool { return b.counts.name != "" }
+
+// An intRoom holds the counts and displacements of one call, none of which keeps them.
+type intRoom []int
+
+var intRooms = sync.Pool{New: func() any { return new(intRoom) }}
+
+func (r *intRoom) release() {
+	*r = (*r)[:0]
+	intRooms.Put(r)
+}
+
+func (r *intRoom) copy(s Ints, n int) []int {
+	used := len(*r)
+	*r = slices.Grow(*r, n)[:used+n]
+	values := (*r)[used : used+n : used+n]
+	for i := range values {
+		values[i] = s.get(i)
 	}
-	if b.counts == (Ints{}) {
-		return coll.One(c.buffer(b.Data))
+	return values
+}
+
+// setBlocks reads the arguments for n peers, and none for a buffer that is insignificant at this rank.
+func (c *Call) setBlocks(to *coll.Blocks, b *Blocks, n int, room *intRoom) {
+	switch {
+	case n == coll.Absent || n == 0:
+		return
+	case !b.varying():
+		to.Buffer = c.buffer(b.Data)
+		return
+	case !c.requireArray(int(b.counts.base), n, b.counts.name) || !c.requireArray(int(b.displs.base), n, b.displs.name):
+		return
 	}
-	blocks := coll.Blocks{Counts: c.ints(b.counts, n), Displs: c.ints(b.displs, n)}
-	var types []Handle
-	if b.datatype == 0 {
-		types, blocks.Types = array[Handle](c, int(b.types), n, "the array of datatypes"), make([]*datatype.Type, n)
+	to.Counts, to.Displs, to.Base = room.copy(b.counts, n), room.copy(b.displs, n), b.base.pointer()
+	if b.datatype != 0 {
+		worst := 0 // A negative count is larger than all others here.
+		for _, count := range to.Counts {
+			worst = int(max(uint(worst), uint(count)))
+		}
+		to.Type = c.buffer(Data{b.base, worst, b.datatype}).Type
+		return
 	}
-	for i := 0; i < n && c.refusal == nil; i++ {
-		block := Data{b.base, blocks.Counts[i], b.datatype}
-		if types == nil {
-			blocks.Buffer = c.buffer(block)
-		} else if block.datatype = types[i]; block.count != 0 {
-			if b.base == MPI_BOTTOM { // The displacement is then an address.
-				block.base = Address(blocks.Displs[i])
-			}
-			blocks.Types[i] = c.buffer(block).Type
+	to.Types = make([]*datatype.Type, n)
+	for i, t := range array[Handle](c, int(b.types), n, "the array of datatypes") {
+		block := Data{b.base, to.Counts[i], t}
+		if b.base == MPI_BOTTOM { // The displacement is then an address.
+			block.base = Address(to.Displs[i])
+		}
+		if block.count != 0 {
+			to.Types[i] = c.buffer(block).Type
 		}
 	}
-	blocks.Base, blocks.Count = b.base.pointer(), 0
-	return blocks
 }
 
 func (c *Call) shape(call *coll.Call, on *comm.Comm) coll.Shape {
@@ -82,10 +109,17 @@ func (c *Call) shape(call *coll.Call, on *comm.Comm) coll.Shape {
 }
 
 func Barrier(c *Call, on *comm.Comm, form Form) error {
+	if form.request == nil && c.upcall.dryRun == nil {
+		return on.Barrier(c.name)
+	}
 	return c.run(&coll.Call{Kind: coll.Barrier}, on, form)
 }
 
 func Bcast(c *Call, data Data, root int, on *comm.Comm, form Form) error {
+	done, err := c.tryDense(coll.Bcast, &data, &data, 0, root, on, form)
+	if done {
+		return err
+	}
 	call := coll.Call{Kind: coll.Bcast, Root: root}
 	if root != MPI_PROC_NULL {
 		call.Send.Buffer = c.buffer(data)
@@ -96,14 +130,26 @@ func Bcast(c *Call, data Data, root int, on *comm.Comm, form Form) error {
 
 // Rooted is the gathers and scatters.
 func Rooted(c *Call, send, recv *Blocks, root int, on *comm.Comm, form Form, kind coll.Kind) error {
-	call := coll.Call{Kind: kind, Root: root}
+	var room *intRoom
+	if send.varying() || recv.varying() {
+		room = intRooms.Get().(*intRoom)
+		defer room.release()
+	} else {
+		done, err := c.tryDense(kind, &send.Data, &recv.Data, 0, root, on, form)
+		if done {
+			return err
+		}
+	}
+	var call coll.Call
+	call.Kind, call.Root = kind, root
 	shape := c.shape(&call, on)
 	if kind == coll.Scatter || kind == coll.Scatterv {
 		call.InPlace = inPlace(recv.base, &shape.Recv)
 	} else {
 		call.InPlace = inPlace(send.base, &shape.Send)
 	}
-	call.Send, call.Recv = c.blocks(send, shape.Send), c.blocks(recv, shape.Recv)
+	c.setBlocks(&call.Send, send, shape.Send, room)
+	c.setBlocks(&call.Recv, recv, shape.Recv, room)
 	return c.run(&call, on, form)
 }
 
@@ -123,18 +169,25 @@ func Exchange(c *Call, send, recv *Blocks, on *comm.Comm, form Form, kind coll.K
 
 // Reduction is MPI_Allreduce and the scans.
 func Reduction(c *Call, send, recv Address, count int, t, op Handle, on *comm.Comm, form Form, kind coll.Kind) error {
-	return c.reduction(&coll.Call{Kind: kind}, Data{send, count, t}, recv, op, on, form)
+	return c.reduction(kind, Data{send, count, t}, recv, op, 0, on, form)
 }
 
 func Reduce(c *Call, send, recv Address, count int, t, op Handle, root int, on *comm.Comm, form Form) error {
-	return c.reduction(&coll.Call{Kind: coll.Reduce, Root: root}, Data{send, count, t}, recv, op, on, form)
+	return c.reduction(coll.Reduce, Data{send, count, t}, recv, op, root, on, form)
 }
 
 func ReduceScatterBlock(c *Call, send, recv Address, count int, t, op Handle, on *comm.Comm, form Form) error {
-	return c.reduction(&coll.Call{Kind: coll.ReduceScatterBlock}, Data{send, count, t}, recv, op, on, form)
+	return c.reduction(coll.ReduceScatterBlock, Data{send, count, t}, recv, op, 0, on, form)
 }
 
-func (c *Call) reduction(call *coll.Call, send Data, recv Address, op Handle, on *comm.Comm, form Form) error {
+func (c *Call) reduction(kind coll.Kind, send Data, recv Address, op Handle, root int, on *comm.Comm, form Form) error {
+	if op != 0 {
+		done, err := c.tryDense(kind, &send, &Data{recv, send.count, send.datatype}, op, root, on, form)
+		if done {
+			return err
+		}
+	}
+	call := &coll.Call{Kind: kind, Root: root}
 	shape := c.shape(call, on)
 	if call.InPlace = send.base == MPI_IN_PLACE && shape.Send != coll.Absent; call.InPlace {
 		send.base = recv

@@ -130,8 +130,10 @@ func (s socket) Read(p []byte) (int, error) {
 }
 
 func (s socket) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		n, err = s.whenReady(unix.POLLOUT, func() (int, error) { return unix.SendmsgN(int(s), p[written:], nil, nil, unix.MSG_NOSIGNAL) })
+		written += n
 	}
 	return written, err
 }

@@ -155,3 +155,41 @@ CASE(received_blocks_may_overlap_each_other_but_not_the_sent_one, 2) {
 	CHECK(got[0] == 1 && got[2] == 2);
 	EQUAL(MPI_Allgatherv(got, 2, MPI_INT, got, counts, displs, MPI_INT, SELF), MPI_ERR_BUFFER);
 }
+
+// After some calls the ranks share flags, and a short call takes a way of its own from C.
+CASE(short_calls_agree_with_the_general_way_in_results_and_errors, 2) {
+	MPI_Datatype pair;
+	MPI_Type_contiguous(2, MPI_INT, &pair);
+	MPI_Datatype uncommitted = pair;
+	MPI_Type_contiguous(2, MPI_INT, &pair);
+	MPI_Type_commit(&pair);
+	return_errors();
+	for (int i = 0; i < 200; i++) {
+		int root = i % 2, mine[4] = {i + rank, 10 * rank, 7, 8 + rank}, got[4] = {-1, -1, -1, -1};
+		MPI_Request request;
+		MPI_Gather(mine, 1, pair, rank == root ? got : NULL, 2, rank == root ? MPI_INT : MPI_DATATYPE_NULL, root, WORLD);
+		CHECK(rank != root || (got[0] == i && got[2] == i + 1 && got[3] == 10));
+		MPI_Scatter(rank == root ? mine : NULL, rank == root ? 2 : -1, MPI_INT, got, 1, pair, root, WORLD);
+		EQUAL(got[1], rank == 0 ? 10 * root : 8 + root);
+		MPI_Ialltoall(mine, 2, MPI_INT, got, 1, pair, WORLD, &request);
+		MPI_Wait(&request, IGNORE);
+		SAME_INTS(got, rank == 0 ? i : 7, 8 * rank, rank == 0 ? i + 1 : 7, 10 - rank);
+		MPI_Reduce_scatter_block(mine, got, 2, MPI_INT, MPI_SUM, WORLD);
+		EQUAL(got[1], rank == 0 ? 10 : 17);
+		MPI_Allgather(mine, 1, MPI_INT, got, 1, MPI_INT, WORLD);
+		SAME_INTS(got, i, i + 1);
+		MPI_Reduce(rank == root ? MPI_IN_PLACE : mine, rank == root ? mine : NULL, 1, MPI_INT, MPI_SUM, root, WORLD);
+		MPI_Bcast(mine, 1, MPI_INT, root, WORLD);
+		MPI_Allreduce(MPI_IN_PLACE, mine, 2, MPI_INT, MPI_SUM, WORLD);
+		SAME_INTS(mine, 4 * i + 2, 10);
+	}
+	int values[2] = {0}, one = 1;
+	EQUAL(MPI_Allreduce(values, values, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+	EQUAL(MPI_Allgather(&values[rank], 1, MPI_INT, values, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
+	EQUAL(MPI_Allreduce(&one, NULL, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+	EQUAL(MPI_Allreduce(&one, values, 1, MPI_INT, MPI_OP_NULL, WORLD), MPI_ERR_OP);
+	EQUAL(MPI_Allreduce(&one, values, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP);
+	EQUAL(MPI_Bcast(values, 1, uncommitted, 0, WORLD), MPI_ERR_TYPE);
+	EQUAL(MPI_Bcast(values, 1, MPI_INT, 2, WORLD), MPI_ERR_ROOT);
+	EQUAL(MPI_Allgatherv(&one, 1, MPI_INT, values, (int[]){1, -1}, (int[]){0, 1}, MPI_INT, WORLD), MPI_ERR_COUNT);
+}

@@ -1,0 +1,64 @@
+//go:build cgo && linux
+
+package main
+
+import (
+	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
+)
+
+// tryDense makes a short call whose blocks have one size and no gaps, by the shortest way. Otherwise it reports false
+// and does nothing, and the general way says what is wrong, if anything. The op is zero unless the call reduces.
+func (c *Call) tryDense(kind coll.Kind, send, recv *Data, op Handle, root int, on *comm.Comm, form Form) (bool, error) {
+	if form.persistent || c.upcall.dryRun != nil {
+		return false, nil
+	}
+	var call coll.Dense
+	call.Kind, call.Root = kind, root
+	if op != 0 {
+		found := ops.find(op)
+		if found == nil || (*found).function != 0 {
+			return false, nil
+		}
+		call.Op = (*found).predefined
+	}
+	recv.setDense(&call.Recv)
+	switch {
+	case kind == coll.Bcast, send.base == MPI_IN_PLACE && (kind == coll.Allreduce || kind == coll.Reduce && root == on.Rank()):
+		recv.setDense(&call.Send)
+	case send.base == recv.base, kind == coll.Allgather && send.base == recv.ownBlock(call.Recv.Type, on.Rank()):
+		return false, nil // Package coll would take it for a call in place.
+	default:
+		send.setDense(&call.Send)
+	}
+	if kind == coll.Scatter || kind == coll.Alltoall || kind == coll.ReduceScatterBlock {
+		call.Send.Len *= on.Size()
+	}
+	if kind == coll.Gather || kind == coll.Alltoall || kind == coll.Allgather {
+		call.Recv.Len *= on.Size()
+	}
+	if form.request == nil {
+		return on.DenseCollective(c.name, &call)
+	}
+	active, started := on.IdenseCollective(c.name, &call)
+	if !started {
+		return false, nil
+	}
+	return true, c.putRequest(form.request, active, nil)
+}
+
+// setDense makes b empty unless the buffer is valid and dense. A call with an empty one is declined if it is significant.
+func (d *Data) setDense(b *coll.DenseBuffer) {
+	const most = 1 << 16 // elements, and bytes in one, so that no product overflows
+	b.Type = datatype.Byte
+	if found := datatypes.find(d.datatype); found != nil && d.base.real() && uint(d.count) <= most {
+		if t := *found; t.committed && t.Size() <= most && coll.IsDense(t.Type) {
+			b.Base, b.Len, b.Type = d.base.pointer(), d.count, t.Type
+		}
+	}
+}
+
+func (d *Data) ownBlock(t *datatype.Type, rank int) Address {
+	return d.base + Address(rank*d.count*t.Size())
+}
