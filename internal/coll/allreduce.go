@@ -14,6 +14,8 @@ func (s *schedule) allreduce(dst, src []byte) {
 	switch {
 	case s.reducesFlat(allreductions, len(src)):
 		s.allreduceFlat(dst, src)
+	case g.flat && len(g.Local) == 2 && len(src) > g.largestPost && s.runner.choices.forced[allreductions] == "":
+		s.allreducePair(dst, src)
 	case s.byHosts() || s.reducesByTree(allreductions, len(src)):
 		s.reduceWithinHost(allreductions, 0, dst, src)
 		if g.hosts != nil && g.near.me == 0 {
@@ -23,6 +25,16 @@ func (s *schedule) allreduce(dst, src []byte) {
 		s.bcastWithinHost(0, bytesBuffer(dst), posted|second)
 	default:
 		s.allreduceAmong(g.everyone(), dst, src)
+	}
+}
+
+// allreducePair is for two ranks that share memory, where a round costs little. It takes the data in runs, so that the
+// half that a rank has reduced is still in its cache when it is sent.
+func (s *schedule) allreducePair(dst, src []byte) {
+	const run, mostRuns = 512 << 10, 1 << 10
+	c := evenOffsets(len(src), s.kernel.Unit(), min((len(src)+run-1)/run, mostRuns))
+	for i := 0; c.at(i) < len(src); i++ {
+		s.reduceRabenseifner(s.comm.everyone(), c.pieces(dst, i, i+1), c.pieces(src, i, i+1), 1, true)
 	}
 }
 

@@ -50,11 +50,31 @@ func (s *schedule) bcast(root int, buf datatype.Buffer) {
 // bcastWithinHost broadcasts from the root, or from the leader of a host that does not have it.
 func (s *schedule) bcastWithinHost(root int, buf datatype.Buffer, how carrier) {
 	root = s.comm.nearRoot(root)
-	if s.segment != nil && s.mayPost(bcasts, buf.Size()) {
-		s.bcastDown(s.comm.treeFrom(root), buf, how)
-	} else {
-		s.bcastAmong(s.comm.near.from(root), buf)
+	g := s.comm
+	switch {
+	case s.segment != nil && s.mayPost(bcasts, buf.Size()):
+		s.bcastDown(g.treeFrom(root), buf, how)
+	case g.largestPost >= 0 && buf.Size() > g.largestPost && g.near.size <= radix && s.runner.choices.forced[bcasts] == "":
+		s.bcastLinear(g.near.from(root), buf)
+	default:
+		s.bcastAmong(g.near.from(root), buf)
 	}
+}
+
+// bcastLinear suits a long message to a few ranks of one host, which copy it side by side out of the root's memory.
+func (s *schedule) bcastLinear(t team, buf datatype.Buffer) {
+	switch {
+	case t.me != 0:
+		s.recv(t, 0, buf)
+	case t.size > 2:
+		buf = bytesBuffer(s.packed(buf))
+		fallthrough
+	default:
+		for member := 1; member < t.size; member++ {
+			s.send(t, member, buf)
+		}
+	}
+	s.wait()
 }
 
 // bcastAmong broadcasts from member 0.

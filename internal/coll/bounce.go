@@ -4,6 +4,7 @@ import "github.com/muster-mpi/muster/internal/datatype"
 
 // A peer reads a large message out of our memory through the kernel, which spends longer on pinning the pages than
 // on copying them. While the data fits the cache, it is quicker to copy it into memory that the peer has mapped.
+// Ranks that have their own cores do better still with the transport's streams.
 
 const (
 	bounceBufferSize = 1 << 20
@@ -28,7 +29,7 @@ type bounceBuffer struct {
 func (s *schedule) viaBounceBuffer(t team, to int, buf datatype.Buffer, used *int) datatype.Buffer {
 	g, bounce, size := s.comm, &s.runner.bounceBuffer, buf.Size()
 	if size < smallestBounced || size > largestBounced || bounce.user != nil && bounce.user != s ||
-		t.remote || g.Local[t.rank(to)].Host != g.Local[g.Rank].Host {
+		!s.runner.engine.Oversubscribed() || t.remote || g.Local[t.rank(to)].Host != g.Local[g.Rank].Host {
 		return buf
 	}
 	if bounce.heap != nil {

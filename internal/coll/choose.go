@@ -58,7 +58,7 @@ var table = [numFamilies]struct {
 	}},
 	reductions: {param.Reduce, []rule{{2, all, binomial}, {all, 64 << 10, binomial}, {all, all, rabenseifner}}},
 	allreductions: {param.Allreduce, []rule{
-		{2, 1 << 20, recursiveDoubling}, {8, 32, linear}, {all, 16 << 10, recursiveDoubling},
+		{2, 512 << 10, recursiveDoubling}, {8, 32, linear}, {all, 16 << 10, recursiveDoubling},
 		{all, 1 << 20, rabenseifner}, {32, all, ring}, {all, all, rabenseifner},
 	}},
 	reduceScatters: {param.ReduceScatter, []rule{{3, all, ring}, {all, 64 << 10, viaAllreduce}, {all, all, ring}}},

@@ -68,7 +68,7 @@ func NewRunner(
 		r.segments = segments
 	}
 	if !engine.Oversubscribed() {
-		r.looks = 2000 // about a microsecond
+		r.looks = 64 // a microsecond or two
 	}
 	return r
 }

@@ -26,6 +26,11 @@ func TestSharedFlagsAgreeWithTheReference(t *testing.T) {
 		j.shared = true
 		j.run(t, func(r *member) error { return tryEverything(r, counts...) })
 	}
+	job{ranks: 2}.run(t, func(r *member) error {
+		const several = 3<<16 + 1 // runs of a long Allreduce
+		tr := trial{kind: coll.Allreduce, count: several, inPlace: r.me == 0}
+		return forms[0](tr.at(r))
+	})
 	for _, settings := range algorithms[1:] {
 		job{ranks: 4, shared: true, settings: settings}.run(t, func(r *member) error { return tryEverything(r, 3) })
 	}

@@ -47,13 +47,13 @@ func (s *schedule) postsFlat(f family) bool {
 	return s.segment != nil && s.comm.flat && s.runner.choices.forced[f] == "" && s.label&sizeMask != 0
 }
 
-// largestSliced returns the size of the largest post that has the pieces of all members but one.
+// largestSliced bounds the pieces of all members but one.
 func (s *schedule) largestSliced(c *offsets) int {
 	n := len(s.comm.Local)
 	if c.uneven != nil {
-		return c.at(n) + n*endSize
+		return c.at(n)
 	}
-	return c.at(n-1) + n*endSize
+	return c.at(n - 1)
 }
 
 // offerAll posts one buffer for the members from first on.
@@ -94,8 +94,7 @@ func (s *schedule) allgatherFlat(call *Call) {
 
 // largestSlice returns the size up to which a block is part of a sliced post.
 func (s *schedule) largestSlice() int {
-	n := len(s.comm.Local)
-	return (s.comm.largestPost - n*endSize) / (n - 1)
+	return s.comm.largestPost / (len(s.comm.Local) - 1)
 }
 
 // offerBlocks posts the short blocks for the other members, and reports whether there are long ones.

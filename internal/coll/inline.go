@@ -3,7 +3,6 @@ package coll
 import (
 	"encoding/binary"
 	"math/bits"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -202,9 +201,10 @@ func (run *inlineRun) describeVarying(kind Kind, n int) {
 		if run.recv[i].size == 0 {
 			run.writers &^= 1 << (i & 31)
 		}
-		if kind == Allgatherv {
+		switch kind {
+		case Allgatherv:
 			mixed = mix(mixed, run.recv[i].size)
-		} else if kind == ReduceScatter {
+		case ReduceScatter:
 			mixed = mix(mixed, run.send[i].size)
 		}
 	}
@@ -257,16 +257,12 @@ func (m *segment) postInline(run *inlineRun, d *Dense, number uint64) bool {
 
 // findAll reports whether every writer has posted what the run expects, within some looks.
 func (m *segment) findAll(run *inlineRun, number uint64, looks int) bool {
-	index, want := slotOf(number, false), number<<readerBits|readerBit(m.me)
-	mask := ^uint64(allReaders) | want
+	index := slotOf(number, false)
 	for rest := run.writers; rest != 0; rest &= rest - 1 {
 		writer := bits.TrailingZeros32(rest) % mostFlat
 		slot := &m.parts[writer].slots[index]
-		for atomic.LoadUint64(&slot.flag)&mask != want {
-			if looks == 0 || atomic.LoadUint64(&slot.bypassed) >= number {
-				return false
-			}
-			looks--
+		if looks = slot.await(number, m.me, looks); looks < 0 {
+			return false
 		}
 		switch size := run.recv[writer].size; {
 		case !run.sliced:

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sync/atomic"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -170,6 +172,7 @@ func (g *Comm) openSegment(name string) {
 		if err != nil {
 			return
 		}
+		prefault(memory, g.near.size)
 		r.engine.Lock()
 		defer r.engine.Unlock()
 		if !g.closed && r.engine.Failure() == nil && g.mayMap(len(memory)) {
@@ -179,6 +182,17 @@ func (g *Comm) openSegment(name string) {
 		newSegment(memory, g.nearPeers(), g.near.me).abandon()
 		r.segments.Release(memory)
 	}()
+}
+
+// prefault maps the members' parts, if they are few. Otherwise hundreds of calls would each wait for a page.
+func prefault(memory []byte, members int) {
+	if members > mostFlat {
+		return
+	}
+	_, size := partLayout(members)
+	for at := 0; at < members*size; at += page {
+		atomic.LoadUint32((*uint32)(unsafe.Pointer(&memory[at])))
+	}
 }
 
 func (g *Comm) nearPeers() []*proc.Peer {

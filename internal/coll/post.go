@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/vector"
 )
@@ -76,7 +77,8 @@ func (s *schedule) reserve(index uint, size int) ([]byte, bool) {
 		return nil, false
 	}
 	room, ok := s.segment.reserve(index, size)
-	for looks := s.runner.looks / 4; !ok && looks > 0; looks-- {
+	for looks := s.runner.looks; !ok && looks > 0; looks-- {
+		progress.Pause()
 		room, ok = s.segment.reserve(index, size)
 	}
 	return room, ok
@@ -135,12 +137,8 @@ func (s *schedule) find(step *step, looks int) (data []byte, got label, found bo
 		return nil, 0, false
 	}
 	slot := s.slotFor(step)
-	want := s.number<<readerBits | readerBit(m.me)
-	for atomic.LoadUint64(&slot.flag)&(^uint64(allReaders)|want) != want {
-		if looks == 0 || atomic.LoadUint64(&slot.bypassed) >= s.number {
-			return nil, 0, false
-		}
-		looks--
+	if slot.await(s.number, m.me, looks) < 0 {
+		return nil, 0, false
 	}
 	data, got = m.payloadOf(int(step.member), slot), slot.label
 	if step.carrier&sliced != 0 && got == s.label {

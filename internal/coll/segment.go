@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // The ranks of a communicator that share a host may share a segment of memory, of which each writes only its own part.
@@ -21,6 +22,7 @@ const (
 	slotPayload  = 224
 	chunkCount   = 64  // in the area that takes larger payloads
 	lineSize     = 128 // processors fetch cache lines in pairs
+	page         = 4 << 10
 )
 
 // A slot holds one post. A payload of up to 32 bytes shares the cache line of the flag.
@@ -37,6 +39,18 @@ const inSlot = ^uint64(0)
 // withdraw clears the flag of the post before. The writer then flips its bits, and stores the new flag last. So a post
 // that a reader finds by its bit cannot change under it, and no reader flips a bit before the writer has.
 func (s *slot) withdraw() { storeRelease(&s.flag, 0) }
+
+// await waits some more looks for a collective's post to a reader. It returns how many are left, or -1 if there is none.
+func (s *slot) await(number uint64, reader, looks int) int {
+	want := number<<readerBits | readerBit(reader)
+	for ; atomic.LoadUint64(&s.flag)&(^uint64(allReaders)|want) != want; looks-- {
+		if looks == 0 || atomic.LoadUint64(&s.bypassed) >= number {
+			return -1
+		}
+		progress.Pause() // It also lets the writer keep the line from its first store to its last.
+	}
+	return looks
+}
 
 // A rank must leave alone a post that is not for it, which may be overwritten at any time. Among more members than
 // there are bits, all posts follow one tree, and a rank can find another's only if they disagree on the call.
@@ -97,14 +111,13 @@ func areaSize(members int) int {
 	return 16 << 10
 }
 
-// largestPost lets a writer be a few posts ahead of its readers.
+// largestPost lets a writer be a few posts ahead of its readers. It leaves out the table of a sliced post.
 func largestPost(members int) int { return areaSize(members) / 4 }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
 // partLayout returns the size of an array of one word for each member, and of a whole part.
 func partLayout(members int) (words, size int) {
-	const page = 4 << 10
 	words = roundUp(8*members, lineSize)
 	return words, roundUp(int(unsafe.Sizeof([slotCount]slot{}))+areaSize(members)+2*words+lineSize, page)
 }
