@@ -94,6 +94,8 @@ type Rank struct {
 	Work uint32 // reasons to poll, other than a cell that has come
 	// Oversubscribed is 1 if the rank competes with others for its core.
 	Oversubscribed uint32
+	// YieldsLeft counts down the yields of waits. At zero the engine must make the next, and look where the rank runs.
+	YieldsLeft uint16
 	// TimerSet is true while the background goroutine is due to take the lock, so that C may defer a receive.
 	TimerSet bool
 	// Waiters counts the blocked calls. While there are none, whoever has the lock will soon release it.

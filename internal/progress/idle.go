@@ -41,7 +41,7 @@ func (i *idling) spins(e *Engine) bool {
 		Pause()
 		return true
 	}
-	i.nextYield, i.spin = i.now+spinBetweenYields, partnerSpin{}
+	i.nextYield = i.now + spinBetweenYields
 	i.yields++
 	return false
 }
@@ -51,7 +51,11 @@ func (i *idling) spinsForPartner(e *Engine) bool {
 		return false
 	}
 	partner := e.neighbours.Partner()
-	return partner != nil && i.spin.continues(&e.sharing, partner, i.now)
+	if partner == nil || !i.spin.continues(&e.sharing, partner, i.now) {
+		return false
+	}
+	e.fast.YieldsLeft = 0
+	return true
 }
 
 // end follows a poll that has found work.

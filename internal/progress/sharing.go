@@ -21,7 +21,7 @@ const (
 	mostCredit     = 200 * time.Microsecond
 	yieldAllowance = 200 * time.Nanosecond
 
-	yieldsPerCPUCheck = 16
+	yieldsPerCPUCheck = 8
 	betweenMoves      = time.Millisecond
 )
 
@@ -59,7 +59,6 @@ type sharing struct {
 	credit     time.Duration
 
 	cpu, home int // where it was last seen; where it belongs, or -1
-	yields    uint
 	nextMove  time.Duration
 }
 
@@ -82,23 +81,28 @@ func (s *sharing) showRunning(running bool) {
 
 func (s *sharing) earn(credit time.Duration) { s.credit = min(s.credit+credit, mostCredit) }
 
-// countYield reports whether the rank should go home instead.
-func (s *sharing) countYield(now time.Duration) (goHome bool) {
-	s.earn(yieldAllowance)
-	if s.yields%yieldsPerCPUCheck == 0 {
-		s.cpu = currentCPU()
-		if s.home >= 0 && s.cpu != s.home && now >= s.nextMove {
-			s.nextMove = now + betweenMoves
-			return true
-		}
+// countYield reports whether the rank should go home instead. While it spins for a partner, C gets no yields to make.
+func (e *Engine) countYield(now time.Duration, hasSpun bool) (goHome bool) {
+	e.earn(yieldAllowance)
+	if e.fast.YieldsLeft > 0 {
+		e.fast.YieldsLeft--
+		return false
 	}
-	s.yields++
+	e.cpu = currentCPU()
+	if e.home >= 0 && e.cpu != e.home && now >= e.nextMove {
+		e.nextMove = now + betweenMoves
+		return true
+	}
+	if !hasSpun {
+		e.fast.YieldsLeft = yieldsPerCPUCheck - 1
+	}
 	return false
 }
 
 // yieldInWait is yield for the poller, which has the lock.
-func (e *Engine) yieldInWait(now time.Duration) {
-	goHome := e.policy == SharedCore && e.countYield(now)
+func (e *Engine) yieldInWait(idle *idling) {
+	goHome := e.policy == SharedCore && e.countYield(idle.now, idle.spin.began != 0)
+	idle.spin = partnerSpin{}
 	e.showRunning(false)
 	e.lock.Unlock()
 	if goHome {

@@ -117,7 +117,7 @@ func (e *Engine) spin(w *Waiter) bool {
 			}
 		}
 		w.noteStackIfAsked()
-		e.yieldInWait(idle.now)
+		e.yieldInWait(&idle)
 	}
 	if e.poller == w {
 		e.poller = nil
@@ -139,7 +139,7 @@ func (e *Engine) park(w *Waiter) {
 		e.lock.Unlock()
 		<-w.wake
 		e.Lock()
-		e.yields = 0 // It may have woken on any CPU.
+		e.fast.YieldsLeft = 0 // It may have woken on any CPU.
 		e.showRunning(true)
 	}
 }

@@ -38,6 +38,7 @@ struct fast_rank {
 	uint32_t slow;
 	uint32_t work;
 	uint32_t oversubscribed;
+	uint16_t yields_left;
 	_Bool timer_set;
 	int32_t waiters;
 	uint64_t epoch;
@@ -160,7 +161,8 @@ _Static_assert(offsetof(struct fast_rank, lock) == 0, "Rank.Lock");
 _Static_assert(offsetof(struct fast_rank, slow) == 4, "Rank.Slow");
 _Static_assert(offsetof(struct fast_rank, work) == 8, "Rank.Work");
 _Static_assert(offsetof(struct fast_rank, oversubscribed) == 12, "Rank.Oversubscribed");
-_Static_assert(offsetof(struct fast_rank, timer_set) == 16, "Rank.TimerSet");
+_Static_assert(offsetof(struct fast_rank, yields_left) == 16, "Rank.YieldsLeft");
+_Static_assert(offsetof(struct fast_rank, timer_set) == 18, "Rank.TimerSet");
 _Static_assert(offsetof(struct fast_rank, waiters) == 20, "Rank.Waiters");
 _Static_assert(offsetof(struct fast_rank, epoch) == 24, "Rank.Epoch");
 _Static_assert(offsetof(struct fast_rank, polls) == 32, "Rank.Polls");

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0xe4f5a59du
+#define MUSTER_TABLE 0x71ede073u
 
 enum {
 	MUSTER_ENTRY_Abort,

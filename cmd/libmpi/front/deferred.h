@@ -180,11 +180,12 @@ FAST const struct fast_cell *next_message(const struct fast_call *call, struct f
 // nothing else to do. It reports whether to look again. The engine may have posted the deferred receives meanwhile.
 FAST bool give_way(struct fast_call *call, const struct fast_link *link) {
 	enum { MOST_YIELDS = 16 }; // The engine also serves the other rings, and can sleep.
-	const struct fast_rank *rank = call->rank;
-	if (!rank->oversubscribed || ++call->yields > MOST_YIELDS || call->due != NULL || rank->pending != 0 || !matcher_is_empty(call) ||
+	struct fast_rank *rank = call->rank;
+	if (rank->yields_left == 0 || ++call->yields > MOST_YIELDS || call->due != NULL || rank->pending != 0 || !matcher_is_empty(call) ||
 		!(link != NULL && !(link->slow & FAST_SLOW_RECEIVE) ? rank_idle_beside_rings(rank) && ring_peek(link) == NULL : rank_idle(rank))) {
 		return false;
 	}
+	rank->yields_left--;
 	fast_unlock(call, true);
 	sched_yield();
 	call->lost_lock = !try_lock(&call->rank->lock);
