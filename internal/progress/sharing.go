@@ -70,7 +70,8 @@ func (e *Engine) SetNeighbours(n Neighbours) {
 	}
 }
 
-// SetHome names the CPU to which an oversubscribed rank goes back while it waits.
+// SetHome names the CPU to which an oversubscribed rank goes back while it waits. It needs no lock, but must come
+// before the first wait.
 func (e *Engine) SetHome(cpu int) { e.home = cpu }
 
 func (s *sharing) showRunning(running bool) {
