@@ -66,6 +66,8 @@ func (t *Type) Span(count int) (lo, hi int, err error) {
 		return 0, 0, errclass.New(errclass.Count, "count %d is negative", count)
 	case count == 0 || t.size == 0:
 		return 0, 0, nil
+	case count == 1:
+		return t.trueLB, t.trueUB, nil
 	}
 	var c checked
 	c.mul(count, t.size)

@@ -39,6 +39,37 @@ func (t *Type) Contiguous(count int) *Type {
 
 // Vector returns count blocks of blockLen instances, whose starts are stride extents apart.
 func (t *Type) Vector(count, blockLen, stride int) *Type {
+	const limit = 1 << 20 // A product of three such numbers cannot overflow.
+	if t.Err() == nil && t.isElement() && 1 < count && count < limit && 0 < blockLen && blockLen < stride && max(stride, t.size) < limit {
+		return t.vectorOfElements(count, blockLen, stride)
+	}
+	return t.anyVector(count, blockLen, stride)
+}
+
+// isElement reports whether t is a predefined or Go type of one kind, without padding.
+func (t *Type) isElement() bool {
+	return t.unit == t && t.dense && t.size > 0 && t.kind != NoKind && !t.marked && t.lb == 0 && t.trueLB == 0 && t.depth < MaxDepth
+}
+
+// vectorOfElements is what the builder makes of the commonest type, in a third of the time. The blocks have gaps.
+func (t *Type) vectorOfElements(count, blockLen, stride int) *Type {
+	v, n := new(Type), count*blockLen
+	v.size, v.elements, v.external = n*t.size, n*t.elements, n*t.external
+	v.kind, v.depth, v.unit, v.align = t.kind, t.depth+1, t, t.align
+	v.ub = ((count-1)*stride + blockLen) * t.size
+	v.trueUB, v.bytes.extent, v.typed, v.grain = v.ub, v.ub, &v.bytes, t.size
+	if blockLen == 1 {
+		v.grain *= stride
+	}
+	l := &v.bytes.one
+	l.count, l.stride, l.size, l.kind = count, stride*t.size, blockLen*t.size, t.bytes.one.kind
+	c := &v.call
+	c.combiner, c.part[0], c.ints = uint8(CombinerVector), t, 3
+	c.numbers[0], c.numbers[1], c.numbers[2] = count, blockLen, stride
+	return v
+}
+
+func (t *Type) anyVector(count, blockLen, stride int) *Type {
 	var b builder
 	b.startShort(CombinerVector, t, 3, count, blockLen, stride)
 	b.blocks(t, 0, count, blockLen, b.scale(stride, t))

@@ -51,6 +51,24 @@ func (c *Cursor) advance(m mover, packed []byte) int {
 	return n
 }
 
+// Pack fills dst, which must not be longer than the buffer, from its start.
+func (b Buffer) Pack(dst []byte) { b.move(false, dst) }
+
+// Unpack stores src, which must not be longer than the buffer, at its start.
+func (b Buffer) Unpack(src []byte) { b.move(true, src) }
+
+// move spares a single instance the copy of its layout that a Cursor makes.
+func (b Buffer) move(unpack bool, packed []byte) {
+	switch {
+	case len(packed) == 0:
+	case b.Count == 1:
+		mover{b.Base, unpack}.loop(&b.Type.bytes.one, 0, 0, packed)
+	default:
+		layout := b.Type.bytes.times(b.Count)
+		mover{b.Base, unpack}.loop(&layout, 0, 0, packed)
+	}
+}
+
 // Copy copies as many packed bytes from src to dst as both have, and returns how many.
 // The two may overlap only if both are contiguous.
 func Copy(dst, src Buffer) int {
