@@ -12,7 +12,7 @@ func (c *Comm) Probe(source, tag int) (status Status, err error) {
 	if trace.On() {
 		defer trace.Begin("Probe", c).End()
 	}
-	_, _, err = c.inner().ProbeStatus("Probe", comm.Blocking, source, tag, (*request.Status)(&status))
+	err = c.inner().ProbeInline("Probe", source, tag, (*request.Status)(&status))
 	return status, err
 }
 

@@ -17,6 +17,9 @@ func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Ssend is a synchronous send: it returns only once dest has started to receive the message.
 func Ssend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
+	if t := plainType((*T)(nil), opts); t != nil {
+		return c.inner().Send("Ssend", wholeSlice(buf, t), dest, tag, comm.Synchronous)
+	}
 	return send("Ssend", comm.Synchronous, c, buf, dest, tag, opts)
 }
 

@@ -1,8 +1,6 @@
 package mpi
 
 import (
-	"cmp"
-
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
@@ -36,31 +34,33 @@ func IsendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag in
 	return isendrecv("IsendrecvReplace", c, buf, dest, sendTag, buf, source, recvTag, opts)
 }
 
-func halfOf[T any](buf []T, which side, peer, tag int, opts []Option) (comm.Half, error) {
-	b, err := bufferOf(buf, which, opts)
-	return comm.Half{Buf: b, Peer: peer, Tag: tag}, err
+// halves fills in the two sides of a call with options.
+func halves[S, R any](out, in *comm.Half, send []S, recv []R, opts []Option) (err error) {
+	if out.Buf, err = bufferOf(send, sendSide, opts); err == nil {
+		in.Buf, err = bufferOf(recv, recvSide, opts)
+	}
+	return err
 }
 
-func sendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) (Status, error) {
+func sendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) (status Status, err error) {
 	if trace.On() {
 		defer trace.Begin(op, c).End()
 	}
-	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
-	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
-	if outErr != nil || inErr != nil {
-		return Status(request.Empty()), c.inner().Wrap(op, cmp.Or(outErr, inErr))
+	out, in := comm.Half{Peer: dest, Tag: sendTag}, comm.Half{Peer: source, Tag: recvTag}
+	if err := halves(&out, &in, send, recv, opts); err != nil {
+		return Status(request.Empty()), c.inner().Wrap(op, err)
 	}
-	return public(c.inner().Sendrecv(op, out, in))
+	err = c.inner().SendrecvStatus(op, &out, &in, (*request.Status)(&status))
+	return status, err
 }
 
 func isendrecv[S, R any](op string, c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int, opts []Option) Request {
 	if trace.On() {
 		defer trace.Begin(op, c).End()
 	}
-	out, outErr := halfOf(send, sendSide, dest, sendTag, opts)
-	in, inErr := halfOf(recv, recvSide, source, recvTag, opts)
-	if outErr != nil || inErr != nil {
-		return c.refuse(op, cmp.Or(outErr, inErr))
+	out, in := comm.Half{Peer: dest, Tag: sendTag}, comm.Half{Peer: source, Tag: recvTag}
+	if err := halves(&out, &in, send, recv, opts); err != nil {
+		return c.refuse(op, err)
 	}
 	return Request(c.inner().Isendrecv(op, out, in))
 }

@@ -32,6 +32,22 @@ func (c *Comm) Probe(op string, how Probe, source, tag int) (m Message, status r
 	return m, status, found, err
 }
 
+// ProbeInline is a blocking probe that may leave its message in a ring. The C front reads rings without knowing of
+// that, so this is only for the Go API.
+func (c *Comm) ProbeInline(op string, source, tag int, status *request.Status) error {
+	if c.plainOrWild(source, tag) {
+		_, envelope := c.incoming(source, tag)
+		c.engine.Lock()
+		found := c.fastLocked() && c.owner.Messenger.TryProbe(envelope, status)
+		c.engine.Unlock()
+		if found {
+			return nil
+		}
+	}
+	_, _, err := c.ProbeStatus(op, Blocking, source, tag, status)
+	return err
+}
+
 // ProbeStatus is Probe without the cost of returning a status by value.
 func (c *Comm) ProbeStatus(op string, how Probe, source, tag int, status *request.Status) (Message, bool, error) {
 	status.Set(request.AnySource, request.AnyTag, 0)

@@ -112,9 +112,13 @@ func (c *Comm) beginSendLocked(op string, buf datatype.Buffer, dest, tag int, mo
 
 // Send is a blocking send.
 func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
-	if mode == Standard && c.plain(dest, tag) {
+	if mode <= Synchronous && c.plain(dest, tag) {
 		c.engine.Lock()
-		sent := c.fastLocked() && c.owner.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
+		fast := c.fastLocked()
+		sent := fast && mode == Standard && c.owner.Messenger.TrySend(c.peers[dest], c.outgoing(tag), buf)
+		if fast && !sent {
+			return c.sendAndUnlock(op, buf, dest, tag, mode)
+		}
 		c.engine.Unlock()
 		if sent {
 			return nil
@@ -123,6 +127,10 @@ func (c *Comm) Send(op string, buf datatype.Buffer, dest, tag int, mode Mode) er
 	if err := c.lockForSend(dest, tag); err != nil {
 		return c.sendSite(op, dest, tag).Wrap(err)
 	}
+	return c.sendAndUnlock(op, buf, dest, tag, mode)
+}
+
+func (c *Comm) sendAndUnlock(op string, buf datatype.Buffer, dest, tag int, mode Mode) error {
 	defer c.engine.Unlock()
 	r, err := c.beginSendLocked(op, buf, dest, tag, mode)
 	if err != nil {

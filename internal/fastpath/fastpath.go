@@ -133,6 +133,11 @@ func (r *Rank) Idle() bool {
 	return r.QueueFlag == 0 || r.QueueFlag.Pointer().Load() != r.QueueSeq
 }
 
+// IdleButForRings reports whether a poll would find nothing to do outside the rings.
+func (r *Rank) IdleButForRings() bool {
+	return r.Work == 0 && (r.QueueFlag == 0 || r.QueueFlag.Pointer().Load() != r.QueueSeq)
+}
+
 // A State is a Rank with the Go pointers that keep its links alive.
 type State struct {
 	Rank

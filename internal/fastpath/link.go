@@ -72,7 +72,6 @@ func (l *Link) sendBulk(header Header, payload []byte) (sent, due bool) {
 	// The next message is likely to have the same size, and its lines can come while the peer reads this one.
 	next, _ := w.place(len(payload))
 	vector.WillWrite(next)
-	vector.WillWrite(w.cellAhead())
 	return true, l.wakes(w.ReaderAsleep.Pointer())
 }
 

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/muster-mpi/muster/internal/vector"
 )
 
 // A ring is one direction between two processes: a circle of cells, one for each frame, and a circle of bulk bytes
@@ -141,6 +143,7 @@ func (w *Writer) Commit(kind Kind, header Header) {
 	c.Size, c.Kind, c.Header = uint16(w.size), kind, header
 	w.Next = Position{w.Next.Cells + 1, w.afterBulk}
 	w.raise(c)
+	vector.WillWrite(w.cellAhead())
 }
 
 // raise sets the flag of the newest cell.

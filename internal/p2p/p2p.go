@@ -69,6 +69,9 @@ type Messenger interface {
 
 	// Probe describes the message that a receive would match now.
 	Probe(envelope Envelope) (request.Status, bool)
+	// TryProbe is Probe for a small message that is about to come, and need not become an unexpected one. False means
+	// nothing. It may poll for a microsecond.
+	TryProbe(envelope Envelope, status *request.Status) bool
 	// BlockingProbe returns a request that finishes when a message for which Probe has just looked in vain comes in.
 	BlockingProbe(from *proc.Peer, envelope Envelope) *request.Request
 	// Claim takes the message that Probe would describe out of matching, or returns nil. The request has the

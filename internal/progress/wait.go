@@ -65,6 +65,15 @@ func (w *Waiter) Signal() {
 	}
 }
 
+// SignalIfAwake is Signal for a waiter that is not parked, and is inlined. For another it only reports false.
+func (w *Waiter) SignalIfAwake() bool {
+	if w.index >= 0 {
+		return false
+	}
+	w.awaited--
+	return true
+}
+
 // Satisfied reports whether the polling goroutine has what it waits for. A source stops early then, so that the
 // next message can meet its receive instead of going through the unexpected queue.
 func (e *Engine) Satisfied() bool { return e.stepping || e.poller != nil && e.poller.awaited <= 0 }

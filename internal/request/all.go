@@ -98,13 +98,11 @@ func takeAll(op string, handles []Handle, statuses []Status, consume bool) error
 func dropBare(handles []Handle) int {
 	for i, h := range handles {
 		r := h.Live()
-		if r == nil || r.ended != completed|released|bare || r.Status.err != nil || r.callbacks != nil {
+		if r == nil || !r.isBare() {
 			return i
 		}
 		handles[i] = Handle{}
-		r.generation++
-		r.ended |= dropped
-		r.pool.Put(r)
+		r.dropBare()
 	}
 	return len(handles)
 }

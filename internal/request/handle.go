@@ -173,6 +173,9 @@ func (h Handle) check(op string, consume bool, status *Status) (done bool, err e
 			engine.Progress()
 		}
 	}
+	if r := h.Live(); r != nil && r.isBare() && consume {
+		return true, r.collect(status)
+	}
 	if h.ready() {
 		done = !h.stalled()
 		return done, h.take(op, consume, status)

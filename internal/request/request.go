@@ -70,8 +70,24 @@ func (r *Request) BeginFinished() {
 	r.ended = completed | released
 }
 
-// MarkBare says that the operation keeps nothing of this life, so the request may go to its Spares without Recycle.
-func (r *Request) MarkBare() { r.ended |= bare }
+// BeginBare is BeginFinished for a message of which the operation keeps nothing, so that the request may go to its
+// Spares without Recycle.
+func (r *Request) BeginBare(bytes int) {
+	r.Status.Set(AnySource, AnyTag, bytes)
+	r.ended = completed | released | bare
+}
+
+// TryFinishBare is Finish for an operation that keeps nothing of this life, and is inlined. Finish must follow if
+// it reports false: the request is observed or dropped, or its waiter has to be woken.
+func (r *Request) TryFinishBare() bool {
+	r.ended |= bare
+	if r.observer != nil || r.ended != bare || r.waiter != nil && !r.waiter.SignalIfAwake() {
+		return false
+	}
+	r.engine.AddPending(-1)
+	r.waiter, r.ended = nil, completed|released|bare
+	return true
+}
 
 // Operation returns the work behind the request.
 func (r *Request) Operation() Operation { return r.operation }
@@ -217,10 +233,28 @@ func (r *Request) outcome(status *Status) error {
 }
 
 func (r *Request) collect(status *Status) error {
+	if r.isBare() {
+		if status != nil {
+			status.Set(r.Status.Source, r.Status.Tag, r.Status.bytes)
+		}
+		r.dropBare()
+		return nil
+	}
 	if r.callbacks != nil {
 		return r.collectGeneralized(status)
 	}
 	err := r.outcome(status)
 	r.Drop()
 	return err
+}
+
+// isBare reports whether the request is that of an eager message that has ended well, and has not been dropped.
+func (r *Request) isBare() bool {
+	return r.ended == completed|released|bare && r.Status.err == nil && r.callbacks == nil
+}
+
+func (r *Request) dropBare() {
+	r.generation++
+	r.ended |= dropped
+	r.pool.Put(r)
 }

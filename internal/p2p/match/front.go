@@ -15,8 +15,7 @@ func (m *Messenger) Sent(link *fastpath.Link, serial uint64) *request.Request {
 		s = m.allocateSend()
 	}
 	s.peer, s.envelope, s.state, s.serial = m.peers[link.Index], p2p.Envelope{}, sent, serial
-	s.BeginFinished()
-	s.MarkBare()
+	s.BeginBare(0)
 	return &s.Request
 }
 
@@ -24,12 +23,5 @@ func (m *Messenger) Sent(link *fastpath.Link, serial uint64) *request.Request {
 func (m *Messenger) DeliverNext(link *fastpath.Link) {
 	c := link.In.Peek()
 	m.Deliver(m.peers[link.Index].process, c.Kind, c.Header, link.In.Take(c))
-	if !link.In.ShouldPublish() {
-		return
-	}
-	wakes := fastpath.Lower(link.In.Publish())
-	if wakes {
-		link.MustWake = 1
-		m.Settle(link)
-	}
+	m.freeCells(link)
 }

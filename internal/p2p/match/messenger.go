@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/bufpool"
-	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
@@ -45,6 +44,10 @@ type Messenger struct {
 	probers    list.List[watcher]
 	flushes    list.List[watcher]
 
+	// The message that TryProbe has described is at the head of this link's ring while Received equals probedAfter.
+	probed      *fastpath.Link
+	probedAfter uint64
+
 	sendIDs    requestIDs[send]
 	receiveIDs requestIDs[receive]
 	handlers   p2p.Handlers
@@ -53,8 +56,8 @@ type Messenger struct {
 	receives request.Spares
 	watchers request.Pool[watcher]
 	messages request.Pool[unexpectedMessage]
-	cursor   datatype.Cursor // for data that is moved in one piece
-	payloads bufpool.Pool    // of unexpected messages
+	packed   [512]byte    // a small scattered message on its way to a ring
+	payloads bufpool.Pool // of unexpected messages
 }
 
 // New returns the messenger of a rank and adds it to the rank's engine.
@@ -100,8 +103,9 @@ func (m *Messenger) Deliver(from *proc.Peer, kind transport.Kind, header transpo
 		p.sendCredit()
 	}
 	r.buf.Base = nil
-	r.MarkBare()
-	r.Finish()
+	if !r.TryFinishBare() {
+		r.Finish()
+	}
 }
 
 func (m *Messenger) dispatch(from *proc.Peer, kind transport.Kind, header transport.Header, payload []byte) {

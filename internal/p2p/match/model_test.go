@@ -156,11 +156,14 @@ func (m *model) tryReceive(t *rapid.T) {
 	if rapid.Bool().Draw(t, "wild") {
 		wanted := drawEnvelope(t, request.AnySource, -1)
 		source, tag, ok := m.ranks[0].Resolve(wanted)
-		if i := m.oldest(wanted); ok != (i >= 0) || ok && m.unexpected[i].envelope != (p2p.Envelope{Context: wanted.Context, Source: int32(source), Tag: int32(tag)}) {
+		resolved := p2p.Envelope{Context: wanted.Context, Source: int32(source), Tag: int32(tag)}
+		i := m.oldest(wanted)
+		if i >= 0 && (!ok || m.unexpected[i].envelope != resolved) ||
+			i < 0 && ok && (!accepts(wanted, resolved) || m.travelling[source][0].envelope != resolved) {
 			t.Fatalf("%+v resolved to %d, %d, %v; the model has message %d", wanted, source, tag, ok, i)
 		}
 		if ok {
-			from, envelope = source, m.unexpected[m.oldest(wanted)].envelope
+			from, envelope = source, resolved
 		}
 	}
 	size, ok := m.ranks[0].TryRecv(m.peers[from], envelope, datatype.FromBytes(buf))

@@ -74,6 +74,9 @@ func (n *network) newHostLink(from, to int) hostLink {
 	w.writer.ReaderAsleep = fastpath.AddressOf(&w.asleep)
 	sender.Slow &^= fastpath.NoRingOut
 	receiver.Slow &^= fastpath.NoRingIn
+	rank := n.ranks[to].fast
+	rank.Inbound[rank.Rings] = fastpath.AddressOf(receiver)
+	rank.Rings++
 	return hostLink{w, n.wires[to][from], n}
 }
 

@@ -10,6 +10,7 @@ import (
 
 // Probe describes the message that a receive would match now.
 func (m *Messenger) Probe(envelope p2p.Envelope) (status request.Status, found bool) {
+	m.deliverProbed()
 	a := m.unexpected.find(keyOf(envelope))
 	if a == nil {
 		return request.Empty(), false
@@ -20,6 +21,7 @@ func (m *Messenger) Probe(envelope p2p.Envelope) (status request.Status, found b
 
 // Claim takes the message that Probe would describe out of matching, or returns nil.
 func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
+	m.deliverProbed()
 	a := m.unexpected.find(keyOf(envelope))
 	if a == nil {
 		return nil

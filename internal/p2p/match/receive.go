@@ -60,7 +60,7 @@ func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	}
 	r.Begin()
 	r.key, r.label, r.from, r.buf, r.capacity = keyOf(envelope), envelope.Label, from, buf, buf.Size()
-	if m.unexpected.order.Empty() && (!m.anyLost || !m.isLost(from)) {
+	if m.unexpected.order.Empty() && m.probed == nil && (!m.anyLost || !m.isLost(from)) {
 		m.posted.add(r)
 	} else {
 		r.matchOrPost()
@@ -88,6 +88,7 @@ func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive 
 
 func (r *receive) matchOrPost() {
 	m := r.m
+	m.deliverProbed()
 	if a := m.unexpected.find(r.key); a != nil {
 		m.unexpected.remove(a)
 		r.acceptUnexpected(a)
@@ -106,6 +107,7 @@ func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []
 		r.accept(p, envelope, o, data, eager)
 		return
 	}
+	m.deliverProbed()
 	a := m.messages.Get()
 	if a == nil {
 		a = &unexpectedMessage{}
@@ -166,12 +168,16 @@ func (r *receive) Label() uint64 { return r.label }
 func (r *receive) unpack(data []byte) {
 	if r.sink != nil {
 		r.sink.Take(0, data)
-	} else if memory, ok := r.buf.Bytes(); ok {
+	} else {
+		unpack(r.buf, data)
+	}
+}
+
+func unpack(buf datatype.Buffer, data []byte) {
+	if memory, ok := buf.Bytes(); ok {
 		copy(memory, data)
 	} else {
-		r.cursor.Reset(r.buf)
-		r.cursor.Unpack(data)
-		r.cursor.Reset(datatype.Buffer{})
+		buf.Unpack(data)
 	}
 }
 

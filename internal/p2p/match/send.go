@@ -49,9 +49,13 @@ type send struct {
 func (m *Messenger) TrySend(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) bool {
 	p := m.peers[to.Index]
 	data, contiguous := buf.Bytes()
-	if p == nil || p.fast.Slow&fastpath.SlowSend != 0 || !contiguous {
+	if p == nil || p.fast.Slow&fastpath.SlowSend != 0 || !contiguous && buf.Size() > len(m.packed) {
 		p = m.peer(to)
 		return p.backlog.Empty() && p.reachable() && p.sendEagerly(envelope, buf)
+	}
+	if !contiguous {
+		data = m.packed[:buf.Size()]
+		buf.Pack(data)
 	}
 	if len(data) > m.fast.EagerLimit || fastpath.Cost(len(data)) > p.fast.Credit {
 		return false
@@ -72,20 +76,17 @@ func (p *peer) sendEagerly(envelope p2p.Envelope, buf datatype.Buffer) bool {
 	if !ok {
 		return false
 	}
-	p.pack(space, buf)
+	pack(space, buf)
 	p.commitMessage(kindEager, envelope, fastpath.Cost(size))
 	return true
 }
 
-func (p *peer) pack(space []byte, buf datatype.Buffer) {
+func pack(space []byte, buf datatype.Buffer) {
 	if data, ok := buf.Bytes(); ok {
 		copy(space, data)
-		return
+	} else {
+		buf.Pack(space)
 	}
-	cursor := &p.m.cursor
-	cursor.Reset(buf)
-	cursor.Pack(space)
-	cursor.Reset(datatype.Buffer{})
 }
 
 func (p *peer) commitMessage(kind transport.Kind, envelope p2p.Envelope, cost int) {
@@ -102,13 +103,20 @@ func (m *Messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 	}
 	p := m.peer(to)
 	// Most messages go at once, and the request costs least if it says so beforehand.
-	s.peer, s.envelope, s.state, s.serial = p, envelope, sent, p.fast.Sent+1
-	s.BeginFinished()
-	s.MarkBare()
-	s.Status.SetBytes(buf.Size())
-	if mode != p2p.Standard || !m.TrySend(to, envelope, buf) {
-		s.start(buf, mode)
+	s.peer, s.envelope.Context, s.state, s.serial = p, envelope.Context, sent, p.fast.Sent+1
+	data, contiguous := buf.Bytes()
+	s.BeginBare(len(data))
+	if mode == p2p.Standard && contiguous && p.fast.Slow&fastpath.SlowSend == 0 &&
+		len(data) <= m.fast.EagerLimit && fastpath.Cost(len(data)) <= p.fast.Credit {
+		sent, due := p.fast.Send(transport.Header(envelope), data)
+		if due {
+			m.Settle(p.fast)
+		}
+		if sent {
+			return &s.Request
+		}
 	}
+	s.start(envelope, buf, mode)
 	return &s.Request
 }
 
@@ -120,9 +128,14 @@ func (m *Messenger) allocateSend() *send {
 	return s
 }
 
-// start begins a send that could not go at once.
-func (s *send) start(buf datatype.Buffer, mode p2p.Mode) {
+// start begins any other send than a small contiguous one to a ring.
+func (s *send) start(envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) {
 	p := s.peer
+	s.envelope = envelope
+	s.Status.SetBytes(buf.Size())
+	if mode == p2p.Standard && s.m.TrySend(p.process, envelope, buf) {
+		return
+	}
 	s.Reopen()
 	s.buf, s.mode, s.state = buf, mode, queued
 	if !p.reachable() {
@@ -154,7 +167,7 @@ func (s *send) announce() bool {
 			return false
 		}
 		binary.NativeEndian.PutUint64(space, s.assignID())
-		p.pack(space[requestIDSize:], s.buf)
+		pack(space[requestIDSize:], s.buf)
 		p.commitMessage(kindSynchronous, s.envelope, fastpath.Cost(size))
 	default:
 		return false

@@ -4,6 +4,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/request"
 )
 
 // An inlineReceive is a receive without a request. It lasts for one call of TryRecv.
@@ -40,6 +41,9 @@ func (m *Messenger) TryRecv(_ *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 
 // Resolve cannot tell without a receive.
 func (*Messenger) Resolve(p2p.Envelope) (source, tag int, ok bool) { return 0, 0, false }
+
+// TryProbe has no ring to look into.
+func (*Messenger) TryProbe(p2p.Envelope, *request.Status) bool { return false }
 
 // take consumes a packet of the catch-all receive if it is the message that TryRecv waits for.
 func (h *inlineReceive) take(p *peer, header *header, data []byte) bool {
