@@ -214,9 +214,9 @@ func (s *Session) CloseLocked(cause error, last bool) {
 	s.closed, s.finalizers = true, nil
 	s.owner.Engine.FastPath().Epoch++
 	s.setConnectedLocked(false)
-	ours := map[uint64]bool{}
+	ours := []uint64{}
 	for c := range s.held {
-		ours[c.context+cid.PointToPoint] = true
+		ours = append(ours, c.context+cid.PointToPoint)
 		c.faults.Unregister()
 		c.closeCollectivesLocked()
 	}
@@ -224,9 +224,10 @@ func (s *Session) CloseLocked(cause error, last bool) {
 	if last {
 		s.owner.Collectives.CloseAll()
 	}
-	s.owner.Messenger.Withdraw(cause, func(context uint64, r *request.Request) bool {
-		return last || ours[context] && !r.Dropped()
-	})
+	if last {
+		ours = nil // every context
+	}
+	s.owner.Messenger.Withdraw(cause, ours, func(r *request.Request) bool { return last || !r.Dropped() })
 	s.partitioned.Close(cause)
 	s.owner.Engine.Progress()
 	s.owner.RemoveSessionLocked(s.id)

@@ -91,11 +91,13 @@ type Messenger interface {
 	// Drain returns a request that finishes when no send or matched receive is in flight. Given a cause, it fails
 	// with it the sends that turn out to have no receive, instead of waiting for one.
 	Drain(cause error) *request.Request
-	// Withdraw fails with cause the receives and probes that still wait for a message, and that selected picks.
-	Withdraw(cause error, selected func(context uint64, r *request.Request) bool)
-	// Revoke fails with cause the receives, probes and sends that have not been matched, in the contexts that selected
-	// picks, and discards the messages that wait there, claimed or not. A send may end only when its peer has answered.
-	Revoke(cause error, selected func(context uint64) bool)
+	// Withdraw fails with cause the receives and probes that still wait for a message in one of the contexts, or for nil
+	// in any, and that selected picks.
+	Withdraw(cause error, contexts []uint64, selected func(*request.Request) bool)
+	// Revoke fails with cause the receives, probes and sends that have not been matched in the contexts, and discards the
+	// messages that wait there, claimed or not. A send may end only when its peer has answered. Messages that come later
+	// are discarded too, at the latest by the next call, which may name no context.
+	Revoke(cause error, contexts []uint64)
 	// Lose fails everything that depends on a peer that is gone, with the cause that Handlers.PeerFailed
 	// returns. Nothing more is taken from that peer. It may be said twice.
 	Lose(peer *proc.Peer, cause error)

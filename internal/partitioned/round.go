@@ -81,7 +81,7 @@ func (r *round) OnFault() {
 		return
 	}
 	if p.paired {
-		p.comm.Owner.Messenger.Revoke(cause, func(context uint64) bool { return context == p.pairing.context })
+		p.comm.Owner.Messenger.Revoke(cause, []uint64{p.pairing.context})
 	}
 	if p.round == r {
 		r.abandon(cause)

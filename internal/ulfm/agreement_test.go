@@ -41,8 +41,8 @@ type activeMessage struct {
 	payload []byte
 }
 
-func (*simulatedRank) Revoke(error, func(uint64) bool)                     {}
-func (*simulatedRank) Withdraw(error, func(uint64, *request.Request) bool) {}
+func (*simulatedRank) Revoke(error, []uint64)                                {}
+func (*simulatedRank) Withdraw(error, []uint64, func(*request.Request) bool) {}
 
 func (r *simulatedRank) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
 	r.outboxes[to.Rank] = append(r.outboxes[to.Rank], activeMessage{kind, slices.Clone(payload)})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/group"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 )
 
@@ -24,6 +25,7 @@ type Comm struct {
 	acknowledged int          // the first so many of dead
 	agreements   uint64       // started so far
 	parent       *Comm        // while it is under construction
+	wildcards    list.List[wildcard]
 }
 
 // Init binds c to its communicator. It needs no lock.
@@ -61,7 +63,7 @@ func (c *Comm) Acknowledged() []*proc.Peer { return slices.Clip(c.dead[:c.acknow
 // Acknowledge covers the first count of Dead, and returns how many now are.
 func (c *Comm) Acknowledge(count int) int {
 	c.acknowledged = max(c.acknowledged, min(count, len(c.Dead())))
-	c.state.CheckWildcards()
+	c.checkWildcards()
 	return c.acknowledged
 }
 

@@ -20,7 +20,8 @@ type revocations struct {
 	// unrelayed holds those that must be sent on if their informant dies, and recent those that have just come.
 	unrelayed  map[uint64]*revocation
 	recent     []uint64
-	deathsSeen int // by RelayRevocations
+	deathsSeen int      // by RelayRevocations
+	untold     []uint64 // the contexts that the messenger has not been told of
 }
 
 type revocation struct {
@@ -99,12 +100,24 @@ func (s *State) recordRevocation(context uint64, inter bool, cause error, inform
 		return
 	}
 	s.revoked[context] = &revocation{cause: cause, informant: informant}
+	s.untold = appendRevocable(s.untold, context)
 	if inter {
+		s.untold = appendRevocable(s.untold, context+cid.Span)
 		s.revoked[context+cid.Span] = &revocation{cause: cause} // that of its hidden intracommunicator
 	}
 	s.count, s.recent = len(s.revoked), append(s.recent, context)
 	s.Engine.FastPath().Epoch++
 	s.schedule()
+}
+
+// appendRevocable appends those contexts of a communicator that a revocation ends.
+func appendRevocable(contexts []uint64, base uint64) []uint64 {
+	for kind := range uint64(cid.Span) {
+		if kind != cid.Finalize {
+			contexts = append(contexts, base+kind)
+		}
+	}
+	return contexts
 }
 
 // RelayRevocations keeps the promise to those whom a dead informant may not have reached.
@@ -141,7 +154,9 @@ func (s *State) relayIfDue(context uint64, r *revocation) {
 // DiscardRevoked ends the messages of revoked contexts, and discards those that have come since the last time.
 func (s *State) DiscardRevoked() {
 	if s.count > 0 {
-		s.Messenger.Revoke(errRevoked, func(context uint64) bool { return s.Revoked(context) != nil })
+		contexts := s.untold
+		s.untold = nil
+		s.Messenger.Revoke(errRevoked, contexts)
 	}
 }
 
@@ -158,7 +173,7 @@ func (c *Comm) RevokeIfFailed() error {
 func (c *Comm) revokeLocally(cause error) {
 	if cause != nil && c.Revoked() == nil {
 		c.state.recordRevocation(*c.context, false, cause, nil)
-		c.state.Messenger.Revoke(cause, func(context uint64) bool { return cid.Base(context) == *c.context })
+		c.state.Messenger.Revoke(cause, appendRevocable(nil, *c.context))
 	}
 }
 

@@ -42,6 +42,7 @@ type State struct {
 
 	revocations
 	wildcards      map[*request.Request]*wildcard // by the messenger's request; nil until a peer may die alone
+	deathsChecked  int                            // by CheckWildcards
 	spareWildcards request.Pool[wildcard]
 	agreements     map[agreementID]*agreement
 	earlyVotes     map[agreementID][]message // that have come before the call

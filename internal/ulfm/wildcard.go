@@ -1,7 +1,9 @@
 package ulfm
 
 import (
+	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -22,6 +24,7 @@ type wildcard struct {
 	inner   *request.Request
 	rule    WildcardRule
 	failure error
+	inComm  list.Node[wildcard]
 }
 
 // GuardWildcards makes Guard take effect, since from now on the rank may outlive a peer.
@@ -45,15 +48,17 @@ func (c *Comm) Guard(r *request.Request, rule WildcardRule) *request.Request {
 	w.Begin()
 	w.comm, w.inner, w.rule, w.failure = c, r, rule, nil
 	s.wildcards[r] = w
+	c.wildcards.Push(&w.inComm, w)
 	r.Observe(w)
 	if c.acknowledged < len(c.Dead()) {
-		s.CheckWildcards()
+		c.checkWildcards()
 	}
 	return &w.Request
 }
 
 func (w *wildcard) Released(inner *request.Request) {
 	delete(w.comm.state.wildcards, inner)
+	w.comm.wildcards.Remove(&w.inComm)
 	w.Status, w.inner = inner.Status, nil
 	if w.failure != nil {
 		w.Status.SetErr(w.failure)
@@ -83,15 +88,30 @@ func (c *Comm) Unacknowledged(class errclass.Class) error {
 	return nil
 }
 
-// CheckWildcards applies their rules to those that have not matched.
+// CheckWildcards applies their rules to those that have not matched, if there has been a death since the last time.
 func (s *State) CheckWildcards() {
-	if len(s.wildcards) == 0 || len(s.deaths) == 0 {
+	if s.deathsChecked == len(s.deaths) {
 		return
 	}
+	s.deathsChecked = len(s.deaths)
+	comms := map[*Comm]bool{}
 	for _, w := range s.wildcards {
+		comms[w.comm] = true
+	}
+	for c := range comms {
+		c.checkWildcards()
+	}
+}
+
+func (c *Comm) checkWildcards() {
+	s := c.state
+	if c.wildcards.Empty() || len(s.deaths) == 0 {
+		return
+	}
+	for w := range c.wildcards.All {
 		w.Stall(nil)
 	}
-	s.Messenger.Withdraw(errclass.ProcFailed, func(_ uint64, r *request.Request) bool {
+	s.Messenger.Withdraw(errclass.ProcFailed, []uint64{*c.context + cid.PointToPoint}, func(r *request.Request) bool {
 		switch w := s.wildcards[r]; {
 		case w == nil:
 		case w.rule == StayPending:

@@ -56,3 +56,10 @@ func (l *List[T]) All(yield func(*T) bool) {
 		n = next
 	}
 }
+
+// Backward yields the values from the newest.
+func (l *List[T]) Backward(yield func(*T) bool) {
+	for n := l.tail; n != nil && yield(n.Owner); n = n.prev {
+		continue
+	}
+}

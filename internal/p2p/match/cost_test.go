@@ -38,21 +38,57 @@ func TestCancelOfASendLooksAtNoOtherMessage(t *testing.T) {
 	}
 }
 
-func TestRevokeLooksAtNoSendThatHasEnded(t *testing.T) {
+func TestRevokeAndWithdrawLookOnlyAtTheirOwnContext(t *testing.T) {
+	const contexts = 40
 	n := newNetwork(t, 2)
-	for _, r := range n.unmatchedSends(50)[1:] {
-		n.mustCancel(t, r)
+	m, own := n.ranks[0], [contexts][]*request.Request{}
+	for context := range uint64(contexts) {
+		for range 2 {
+			n.ranks[1].Send(n.peers[0], p2p.Envelope{Context: context}, buffer(8), p2p.Synchronous)
+		}
+		own[context] = append(own[context], m.Send(n.peers[1], p2p.Envelope{Context: context}, buffer(8), p2p.Synchronous))
+		n.settle(n.step)
+		m.Claim(p2p.Envelope{Context: context})
+		own[context] = append(own[context], m.Recv(nil, p2p.Envelope{Context: context, Tag: 1}, buffer(8)))
 	}
-	m, looks := n.ranks[0], 0
-	for i := range m.sendIDs.entries[1:] {
-		m.sendIDs.entries[1+i].operation = &send{state: announced} // A walk now counts it.
-	}
-	m.Revoke(errclass.Revoked, func(uint64) bool {
+	looks := 0
+	m.Withdraw(nil, []uint64{7}, func(*request.Request) bool {
 		looks++
 		return false
 	})
 	if looks != 1 {
-		t.Errorf("%d looks for one send", looks)
+		t.Errorf("%d looks for one receive", looks)
+	}
+
+	m.Revoke(errclass.Revoked, []uint64{0}) // The first indexes the queues.
+	n.settle(n.step)
+	// A walk over any of the queues now panics, or fails a send that should be left.
+	for a := range m.unexpected.order.All {
+		a.inOrder.Owner = nil
+	}
+	for r := range m.claimed.All {
+		r.inOrder.Owner = nil
+	}
+	for r := range m.posted.order.All {
+		if r.inOrder.Next != nil { // The newest shows that nothing is left to index.
+			r.inOrder.Owner = nil
+		}
+	}
+	for s := range m.sendIDs.all {
+		if s.envelope.Context%2 == 1 {
+			s.envelope.Context = 2
+		}
+	}
+	for context := uint64(2); context < contexts; context += 2 {
+		m.Revoke(errclass.Revoked, []uint64{context})
+	}
+	n.settle(n.step)
+	for context, requests := range own {
+		for i, r := range requests {
+			if failed := r.Status.Err() != nil; failed != (context%2 == 0) {
+				t.Errorf("request %d of context %d: failed is %v", i, context, failed)
+			}
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
@@ -13,8 +12,7 @@ import (
 // that were claimed and never received.
 func (m *Messenger) Drain(cause error) *request.Request {
 	for r := m.claimed.First(); r != nil && cause != nil; r = m.claimed.First() {
-		m.RecvClaimed(&r.Request, datatype.Buffer{})
-		r.Drop()
+		r.discardClaimed()
 	}
 	w := m.newWatcher()
 	w.cause = cause
@@ -51,20 +49,6 @@ func (m *Messenger) withdrawSends(cause error) {
 	for s := range m.sendIDs.all {
 		if !s.cancelling {
 			s.askToCancel(cause)
-		}
-	}
-}
-
-// Withdraw fails the receives and probes that still wait for a message, and that selected picks.
-func (m *Messenger) Withdraw(cause error, selected func(context uint64, r *request.Request) bool) {
-	for r := range m.posted.order.All {
-		if selected(r.key.context, &r.Request) {
-			r.withdraw(cause)
-		}
-	}
-	for w := range m.probers.All {
-		if selected(w.key.context, &w.Request) {
-			w.release(&m.probers, cause)
 		}
 	}
 }
@@ -107,6 +91,11 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	for w := range m.probers.All {
 		if w.from == process {
 			w.release(&m.probers, cause)
+		}
+	}
+	for a := range m.unexpected.order.All {
+		if a.peer == p && m.revoked.Has(a.envelope.Context) {
+			m.discard(a)
 		}
 	}
 }

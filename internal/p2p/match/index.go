@@ -16,6 +16,9 @@ type key struct {
 
 func keyOf(e p2p.Envelope) key { return key{e.Context, e.Source, e.Tag} }
 
+// wholeContext is the key that accepts every message of a context.
+func wholeContext(context uint64) key { return key{context, request.AnySource, request.AnyTag} }
+
 // A pattern says which parts of a key are wildcards.
 type pattern uint8
 

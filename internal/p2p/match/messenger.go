@@ -48,6 +48,10 @@ type Messenger struct {
 	probed      *fastpath.Link
 	probedAfter uint64
 
+	sendsByContext   index[send] // those that did not go at once
+	claimedByContext index[receive]
+	revoked          p2p.ContextSet
+
 	sendIDs    requestIDs[send]
 	receiveIDs requestIDs[receive]
 	handlers   p2p.Handlers

@@ -31,6 +31,7 @@ func (m *Messenger) Claim(envelope p2p.Envelope) *request.Request {
 	r.claimed = a
 	r.Status.Set(int(a.envelope.Source), int(a.envelope.Tag), int(a.rts.size))
 	m.claimed.Push(&r.inOrder, r)
+	m.claimedByContext.add(wholeContext(r.key.context), &r.inGroup, r)
 	return &r.Request
 }
 
@@ -39,6 +40,7 @@ func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 	r := claimed.Operation().(*receive)
 	a := r.claimed
 	m.claimed.Remove(&r.inOrder)
+	m.claimedByContext.remove(wholeContext(r.key.context), &r.inGroup)
 	r.claimed, r.buf, r.capacity = nil, buf, buf.Size()
 	r.acceptUnexpected(a)
 }

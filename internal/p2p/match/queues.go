@@ -12,13 +12,16 @@ type postedQueue struct {
 	unindexed *list.Node[receive] // this entry and the later ones are not in the index
 	index     index[receive]
 	indexed   [patternCount]int
-	serial    uint64 // of the last entry that was indexed
+	serial    uint64         // of the last entry that was indexed
+	byContext index[receive] // has the oldest entries, up to the last call of inContext
 }
 
 type postedEntry struct {
-	inOrder, inIndex    list.Node[receive]
-	serial              uint64
+	inOrder             list.Node[receive]
 	isPosted, isIndexed bool
+	isGrouped           bool // in byContext, and so indexed too
+	inIndex, inGroup    list.Node[receive]
+	serial              uint64
 }
 
 func (q *postedQueue) add(r *receive) {
@@ -34,6 +37,10 @@ func (q *postedQueue) remove(r *receive) {
 	if r.isIndexed {
 		q.index.remove(r.key, &r.inIndex)
 		q.indexed[r.key.pattern()]--
+	}
+	if r.isGrouped {
+		r.isGrouped = false
+		q.byContext.remove(wholeContext(r.key.context), &r.inGroup)
 	}
 	q.unlink(r)
 }
@@ -57,7 +64,7 @@ func (q *postedQueue) find(message key) *receive {
 	return q.search(message)
 }
 
-func (q *postedQueue) search(message key) *receive {
+func (q *postedQueue) indexAll() {
 	for ; q.unindexed != nil; q.unindexed = q.unindexed.Next {
 		r := q.unindexed.Owner
 		q.serial++
@@ -65,6 +72,23 @@ func (q *postedQueue) search(message key) *receive {
 		q.index.add(r.key, &r.inIndex, r)
 		q.indexed[r.key.pattern()]++
 	}
+}
+
+// inContext returns the receives of one context.
+func (q *postedQueue) inContext(context uint64) list.List[receive] {
+	q.indexAll()
+	for r := range q.order.Backward {
+		if r.isGrouped {
+			break
+		}
+		r.isGrouped = true
+		q.byContext.add(wholeContext(r.key.context), &r.inGroup, r)
+	}
+	return q.byContext.lookup(wholeContext(context))
+}
+
+func (q *postedQueue) search(message key) *receive {
+	q.indexAll()
 	var oldest *receive
 	for p := range patternCount {
 		if q.indexed[p] == 0 {

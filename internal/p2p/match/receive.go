@@ -10,7 +10,6 @@ import (
 
 type receive struct {
 	request.Request
-	postedEntry
 	m     *Messenger
 	key   key
 	label uint64
@@ -19,6 +18,7 @@ type receive struct {
 	buf      datatype.Buffer
 	sink     p2p.Sink
 	capacity int
+	postedEntry
 
 	claimed *unexpectedMessage
 
@@ -114,7 +114,9 @@ func (m *Messenger) matchIncoming(p *peer, envelope p2p.Envelope, o rts, data []
 	}
 	a.peer, a.envelope, a.serial, a.rts, a.data, a.eager = p, envelope, p.fast.Received, o, m.keep(data), eager
 	m.unexpected.add(a)
-	if !m.probers.Empty() {
+	if m.revoked.Has(envelope.Context) {
+		m.discardUnlessAwaited(a)
+	} else if !m.probers.Empty() {
 		m.releaseProbers(keyOf(envelope))
 	}
 }

@@ -21,9 +21,11 @@ func TestRevokeEmptiesItsContextsAndNoOther(t *testing.T) {
 		ended = append(ended, sender.Send(n.peers[1], revoked, buffer(1000), p2p.Synchronous))
 	}
 	for _, m := range n.ranks {
-		m.Revoke(errclass.Revoked, func(context uint64) bool { return context == revoked.Context })
+		m.Revoke(errclass.Revoked, []uint64{revoked.Context})
 		n.settle(n.step)
 	}
+	sender.Send(n.peers[1], revoked, buffer(8), p2p.Standard) // One that was on its way.
+	n.settle(n.step)
 	for i, r := range ended {
 		if !r.Released() || !errors.Is(r.Status.Err(), errclass.Revoked) {
 			t.Errorf("request %d: released %v, error %v", i, r.Released(), r.Status.Err())

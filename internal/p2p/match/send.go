@@ -34,6 +34,7 @@ type send struct {
 	id      requestID
 	serial  uint64
 	inQueue list.Node[send]
+	inGroup list.Node[send] // has an owner while it is in sendsByContext
 
 	cancelling  bool  // a kindCancel has not been answered yet
 	cancelCause error // how a successful cancellation is reported, if not as a cancelled status
@@ -138,6 +139,7 @@ func (s *send) start(envelope p2p.Envelope, buf datatype.Buffer, mode p2p.Mode) 
 	}
 	s.Reopen()
 	s.buf, s.mode, s.state = buf, mode, queued
+	s.m.sendsByContext.add(wholeContext(envelope.Context), &s.inGroup, s)
 	if !p.reachable() {
 		s.abandon(p.lost)
 	} else if !p.backlog.Empty() || !s.announce() {
@@ -201,6 +203,10 @@ func (s *send) releaseID() {
 func (s *send) delivered() {
 	s.stopHelping()
 	s.state = sent
+	if s.inGroup.Owner != nil {
+		s.m.sendsByContext.remove(wholeContext(s.envelope.Context), &s.inGroup)
+		s.inGroup.Owner = nil
+	}
 	if !s.cancelling {
 		s.releaseID()
 		s.Finish()

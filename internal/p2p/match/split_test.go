@@ -131,7 +131,7 @@ func TestCopyOutlastsCancelRevokeAndTheNextMessage(t *testing.T) {
 			ran = true
 			n.settle(n.step)
 			_ = r.Operation().Cancel()
-			m.Revoke(errclass.Revoked, func(uint64) bool { return true })
+			m.Revoke(errclass.Revoked, []uint64{0})
 			n.settle(n.step)
 			if x.send.Completed() || x.recv.Completed() {
 				t.Errorf("a buffer was given back in the middle of a %s", path)

@@ -11,8 +11,12 @@ import (
 
 // Withdraw fails the receives and probes that still wait for a message, and that selected picks. The receives that
 // the fabric has fail in a later poll.
-func (m *Messenger) Withdraw(cause error, selected func(context uint64, r *request.Request) bool) {
-	m.withdrawWaiting(cause, func(_ *proc.Peer, context uint64, r *request.Request) bool { return selected(context, r) })
+func (m *Messenger) Withdraw(cause error, contexts []uint64, selected func(*request.Request) bool) {
+	var named p2p.ContextSet
+	named.Add(contexts)
+	m.withdrawWaiting(cause, func(_ *proc.Peer, context uint64, r *request.Request) bool {
+		return (contexts == nil || named.Has(context)) && selected(r)
+	})
 }
 
 func (m *Messenger) withdrawWaiting(cause error, selected func(from *proc.Peer, context uint64, r *request.Request) bool) {
@@ -33,9 +37,11 @@ func (m *Messenger) withdrawWaiting(cause error, selected func(from *proc.Peer, 
 	}
 }
 
-// Revoke fails with cause what has not been matched in the contexts that selected picks.
-func (m *Messenger) Revoke(cause error, selected func(context uint64) bool) {
-	m.Withdraw(cause, func(context uint64, _ *request.Request) bool { return selected(context) })
+// Revoke fails with cause what has not been matched in these contexts and those of earlier calls.
+func (m *Messenger) Revoke(cause error, contexts []uint64) {
+	m.revoked.Add(contexts)
+	selected := m.revoked.Has
+	m.withdrawWaiting(cause, func(_ *proc.Peer, context uint64, _ *request.Request) bool { return selected(context) })
 	m.discardClaimed(selected)
 	m.revokeSends(cause, selected)
 	// A sender that waits for an answer takes its message back itself, and so learns that it was not received.

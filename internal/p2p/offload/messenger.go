@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
@@ -61,6 +62,7 @@ type Messenger struct {
 	ctsCount uint64
 	claimed  list.List[receive] // the receives of matched probes that have no buffer yet
 	flushes  list.List[watcher]
+	revoked  p2p.ContextSet
 
 	sends    request.Pool[send]
 	receives request.Pool[receive]

@@ -147,7 +147,7 @@ func (r *rank) failsWithCause(requests ...*request.Request) {
 func withdrawFailsOnlyWhatItPicks(r *rank) {
 	spared := r.irecv(anySource, 1, nil)
 	failing := []*request.Request{r.irecv(anySource, 2, nil), r.irecv(0, anyTag, nil), r.BlockingProbe(nil, r.envelope(anySource, 3))}
-	r.Withdraw(errCause, func(context uint64, each *request.Request) bool { return context == r.context && each != spared })
+	r.Withdraw(errCause, []uint64{r.context}, func(each *request.Request) bool { return each != spared })
 	r.failsWithCause(failing...)
 	r.barrier()
 	r.send(r.self, 1, nil)
@@ -160,7 +160,7 @@ func revokeFailsWhatHasNotMatched(r *rank) {
 	revoked := r.context
 	r.context++
 	spared := []*request.Request{r.issend(next, 0, nil), r.irecv(previous, 1, nil)}
-	r.Revoke(errCause, func(context uint64) bool { return context == revoked })
+	r.Revoke(errCause, []uint64{revoked})
 	r.failsWithCause(failing...)
 	r.expect(previous, 0, nil)
 	r.send(next, 1, nil)
