@@ -202,3 +202,16 @@ func (r *Reader) Publish() (writerAsleep *atomic.Uint32) {
 	control.Read.Store(r.Next.Word())
 	return &control.WriterAsleep
 }
+
+// ReadAhead asks for the frames that follow c, which Peek has returned, so that their cache misses overlap with its own.
+// It guesses that they have the size of c.
+func (r *Reader) ReadAhead(c *Cell, frames int) {
+	const mostBytes = 1 << 10
+	next := (r.Next.Cells + 1) % CellCount
+	cells := r.Control.Pointer().Cells[next:min(int(next)+frames, CellCount)]
+	vector.WillRead(unsafe.Pointer(&cells[0]), len(cells)*LineSize)
+	if size := int(c.Size); size > InlineSize {
+		payload, _ := r.place(size)
+		vector.WillRead(unsafe.Pointer(&payload[0]), min(size*(frames+1), mostBytes))
+	}
+}

@@ -30,6 +30,11 @@ func Copy(dst, src []byte) {
 //go:noescape
 func WillWrite(memory []byte)
 
+// WillRead starts to fetch the cache lines of size bytes, which may reach past the end of their object.
+//
+//go:noescape
+func WillRead(memory unsafe.Pointer, size int)
+
 // copyBlocks copies a positive multiple of 128 bytes to an aligned place.
 //
 //go:noescape

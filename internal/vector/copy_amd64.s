@@ -69,3 +69,15 @@ loop:
 	SFENCE
 	VZEROUPPER
 	RET
+
+// func WillRead(memory unsafe.Pointer, size int)
+TEXT ·WillRead(SB), NOSPLIT, $0-16
+	MOVQ memory+0(FP), SI
+	MOVQ size+8(FP), CX
+
+line:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JG         line
+	RET

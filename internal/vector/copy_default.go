@@ -3,6 +3,8 @@
 
 package vector
 
+import "unsafe"
+
 // Copy is the built-in copy for two slices of one length.
 func Copy(dst, src []byte) { copy(dst, src) }
 
@@ -10,3 +12,6 @@ func Copy(dst, src []byte) { copy(dst, src) }
 func WillWrite([]byte) {}
 
 func copyNonTemporal(dst, src []byte) { copy(dst, src) }
+
+// WillRead is a hint that this architecture does without.
+func WillRead(unsafe.Pointer, int) {}

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	framesPerTurn = 32 // from the queue or one ring; then the others get their turn
+	framesPerTurn   = 32 // from the queue or one ring; then the others get their turn
+	framesReadAhead = 6  // when several receives are posted, as in a halo exchange
 
 	// A host with up to this many ranks has a ring for each pair, from its first frame.
 	fewNeighbours = fastpath.MostRings
@@ -35,6 +36,9 @@ func (t *Transport) Poll() bool {
 
 func (l *link) drainRing(c *fastpath.Cell) {
 	t, in := l.t, &l.fast.In
+	if t.fast.Posted > 1 {
+		in.ReadAhead(c, min(t.fast.Posted-1, framesReadAhead))
+	}
 	for frames := 1; c != nil; frames++ {
 		t.Receiver.Deliver(l.peer, c.Kind, c.Header, in.Take(c))
 		if in.ShouldPublish() && fastpath.Lower(in.Publish()) {
