@@ -1,6 +1,7 @@
 package coll_test
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"regexp"
@@ -160,6 +161,26 @@ func TestFlagsAdvanceACollectiveWhileARankComputes(t *testing.T) {
 		begun.Done()
 		finished.Wait()
 		must.Get(started.Wait())(t)
+	})
+}
+
+func TestCollectiveOutlastsAWaitThatItsContextEnds(t *testing.T) {
+	runWarm(t, 2, func(t *testing.T, c *mpi.Comm) {
+		sum := []int{c.Rank() + 1}
+		if c.Rank() == 1 {
+			must.Get(mpi.Recv(c, []int{0}, 0, 0))(t)
+		}
+		started := mpi.Iallreduce(c, sum, sum, mpi.Sum)
+		if c.Rank() == 0 {
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+			defer cancel()
+			if _, err := started.WaitContext(ctx); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("the wait ends with %v", err)
+			}
+			must.Do(t, mpi.Send(c, []int{0}, 1, 0))
+		}
+		must.Get(started.Wait())(t)
+		must.Same(t, "the sum", sum, []int{3})
 	})
 }
 

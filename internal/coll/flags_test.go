@@ -50,6 +50,23 @@ func TestShortCollectivesSendNoMessagesOnceTheyShareFlags(t *testing.T) {
 	})
 }
 
+// --stats counts what the messenger sends.
+func TestRankThatStartsRecordingSendsMessagesInsteadOfPosts(t *testing.T) {
+	job{ranks: 3, shared: true}.run(t, func(r *member) error {
+		records, before := r.me == 1, r.sent()
+		if records {
+			r.Engine.Lock()
+			r.Collectives.Record()
+			r.Engine.Unlock()
+		}
+		err := forms[1](trial{kind: coll.Alltoall, count: 2}.at(r))
+		if sent := r.sent() - before; records && sent != 2*16 {
+			return fmt.Errorf("sent %d bytes", sent)
+		}
+		return errors.Join(err, tryEverything(r, 1, 1500))
+	})
+}
+
 func (r *member) sent() int {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()

@@ -62,8 +62,9 @@ func (s *schedule) reducesByTree(f family, size int) bool {
 
 // reduceWithinHost reduces to the root, or to the leader of a host that does not have it.
 func (s *schedule) reduceWithinHost(f family, root int, dst, src []byte) {
+	const mostCombined = 256 << 10 // bytes that a parent takes one after the other; beyond that a deeper tree is quicker
 	g := s.comm
-	if s.reducesByTree(f, len(src)) {
+	if s.reducesByTree(f, len(src)) && len(src)*min(g.near.size-1, mostFlat) <= mostCombined {
 		s.reduceUp(g.treeFrom(g.nearRoot(root)), dst, src)
 	} else {
 		s.reduceAmong(g.near.from(g.nearRoot(root)), dst, src)
