@@ -8,9 +8,9 @@ DIST_ROOT = $(BUILD)/dist/$(DIST)
 
 .PHONY: all mpirun commands install install-commands dist test bench results figures clean
 
-all: commands build-c build-fortran-if-possible
+all: commands build-c build-fortran-if-possible build-drop-in
 
-include cmd/libmpi/install.mk
+include cmd/libmpi/install.mk cmd/libmpi/dropin.mk
 
 # These let mpirun start under ulimit -v, as cmd/mpirun/address_limit_linux_amd64.go explains.
 MPIRUN_FLAGS_linux_amd64 = -ldflags="-E start_within_address_limit -T 0x20401000"
@@ -23,7 +23,7 @@ commands: mpirun
 	CGO_ENABLED=$(if $(FABRIC_TAGS),1,0) $(GO) build $(FABRIC_TAGS) -o "$(BUILD)/" ./cmd/mpibench
 
 # The C library needs a C compiler; install-commands needs only Go.
-install: install-commands install-c install-fortran-if-possible
+install: install-commands install-c install-fortran-if-possible install-drop-in
 
 install-commands: commands
 	install -d "$(DESTDIR)$(PREFIX)/bin"

@@ -75,6 +75,7 @@ var programFlags = []flag{
 		func(c *command, v string) error { c.leading().Path = filepath.SplitList(v); return nil }},
 	{"--app -configfile", "FILE", "read the programs and their flags from FILE, one on each line",
 		func(c *command, v string) error { c.appFile = v; return nil }},
+	{"--drop-in", "", "run programs that were built for MPICH or Open MPI on Muster", (*command).dropIn},
 	{"--timeout", "SECONDS", "end the job after this long (default: MPIEXEC_TIMEOUT)", (*command).setTimeout},
 	{"--forward-signals", "SIGNALS", "accepted for the signals that are always passed on", checkForwarded},
 	{"-usize", "COUNT|system|infinite", "the universe size (default: system, the number of slots)", (*command).setUniverse},

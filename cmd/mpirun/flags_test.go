@@ -121,6 +121,7 @@ const withoutEffect = "--oversubscribe | --allow-run-as-root | --report-state-on
 
 // cures has command lines that are refused, by what the message must offer.
 var cures = map[string]string{
+	"make install":        "--drop-in", // This binary has no C library beside it.
 	"mpirun for each job": "--dvm | --hnp u | --daemonize | --system-server | --singleton i | --keepalive p | --report-uri - | --report-events u",
 	"MUSTER_NAME_DIR":     "--ompi-server u | -nameserver h:1",
 	"--hostfile":          "--add-host a | --add-hostfile f | --max-vm-size 2",

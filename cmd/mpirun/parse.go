@@ -145,6 +145,7 @@ func (c *command) complete() error {
 		app := s.App
 		app.Count = cmp.Or(s.Count, c.shared.Count)
 		app.Dir = cmp.Or(s.Dir, c.shared.Dir)
+		app.Auditor = c.shared.Auditor
 		app.Env = slices.Concat(c.shared.Env, s.Env)
 		app.Path = slices.Concat(s.Path, c.shared.Path)
 		app.CleanEnv = !*cmp.Or(s.inherit, c.shared.inherit, new(true))

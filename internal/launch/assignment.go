@@ -71,8 +71,9 @@ func (s *assignment) spec(i int) rankSpec {
 	if app.Dir != "" {
 		inherited = append(inherited, "PWD="+app.Dir)
 	}
+	env := slices.Concat(inherited, []string{stopOpenMPI}, app.Env, s.rankVariables(i))
 	return rankSpec{
-		rank: m.Rank, argv: app.Argv, dir: app.Dir, env: slices.Concat(inherited, app.Env, s.rankVariables(i)),
+		rank: m.Rank, argv: app.Argv, dir: app.Dir, env: app.withAuditor(env),
 		mustBind: s.Placement.Required || m.Cores != nil, memory: s.Placement.Memory,
 	}
 }

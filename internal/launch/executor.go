@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"runtime"
@@ -106,7 +107,7 @@ func (l *localExecutor) layout() layout {
 // accept takes on an assignment, all but its programs.
 func (l *localExecutor) accept(s *assignment) (err error) {
 	for _, app := range s.appsInUse() {
-		if err := s.Apps[app].resolveDir(); err != nil {
+		if err := cmp.Or(s.Apps[app].resolveDir(), s.Apps[app].checkAuditor()); err != nil {
 			return err
 		}
 	}

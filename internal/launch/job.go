@@ -40,6 +40,7 @@ type App struct {
 	CleanEnv bool     // leave this process's environment out
 	Dir      string   // the working folder; empty for this process's
 	Path     []string // folders to search for the program before PATH
+	Auditor  string   // if set, the file that makes the loader give the ranks Muster in place of any other MPI library
 
 	// Hosts, if set, take the place of the job's. A helper has no use for them, so they do not travel.
 	Hosts []hostlist.Host `mpi:"-"`

@@ -49,6 +49,7 @@ type lastLine struct {
 type source struct {
 	Origin
 	sinks []*sink
+	watch func(lines []byte) // if set, sees all that is passed on
 }
 
 func newOutput(job Job) *output {
@@ -66,7 +67,7 @@ func newOutput(job Job) *output {
 func (o *output) open(from Origin) (*source, error) {
 	o.opening.Lock()
 	defer o.opening.Unlock()
-	s := &source{from, []*sink{o.sinks[from.Stream]}}
+	s := &source{Origin: from, sinks: []*sink{o.sinks[from.Stream]}}
 	if o.redirect == nil {
 		return s, nil
 	}
@@ -109,6 +110,9 @@ func (o *output) copy(from outputReader, owner *source) {
 			ready = len(pending)
 		}
 		if ready > 0 || len(pending) == n {
+			if owner.watch != nil {
+				owner.watch(pending[:ready])
+			}
 			for _, to := range owner.sinks {
 				o.write(to, owner, pending[:ready])
 			}

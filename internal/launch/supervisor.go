@@ -24,6 +24,7 @@ type supervisor struct {
 	copiers   sync.WaitGroup
 	control   controlServer
 	snapshots snapshotClient
+	otherMPI  otherMPI
 
 	ranks   []*rankState
 	running int
@@ -98,6 +99,9 @@ func (s *supervisor) conclude(ctx context.Context) error {
 	s.finishNodes(ctx)
 	s.fail(s.control.drain())
 	s.awaitOutput(ctx)
+	if refusal := s.otherMPI.refusal.Load(); refusal != nil {
+		return *refusal
+	}
 	err := s.result()
 	if started := len(s.ranks) == len(s.appOf); err != nil && started && !s.interrupted {
 		return restartableError{err}
@@ -142,6 +146,7 @@ func (s *supervisor) start(rank int) error {
 		events: s.events, stepped: s.stepped, served: make(chan struct{}), ended: make(chan struct{}),
 	}
 	s.ranks = append(s.ranks, r)
+	stdout.watch, stderr.watch = s.watchForOpenMPI(r), s.watchForOpenMPI(r)
 	s.tree.ranks.add(s.snapshots.member(job, r))
 	s.running++
 	s.tree.occupy(node.key, 1)

@@ -20,6 +20,9 @@ type Observer interface {
 	Abort(code int)
 }
 
+// A LibraryObserver also hears, perhaps more than once, that the rank's MPI library is not Muster.
+type LibraryObserver interface{ OtherLibrary() }
+
 // A Server holds the published values and the barrier of one job.
 type Server struct {
 	// Names may be replaced before Serve is called, to share it with other jobs.
@@ -75,6 +78,7 @@ type connection struct {
 	observer Observer
 	appNum   int
 	stored   int
+	isMuster bool
 	spawn    []byte // the pieces so far of a request
 }
 
@@ -97,6 +101,7 @@ func (s *Server) Serve(conn io.ReadWriter, appNum int, observer Observer) error 
 }
 
 func (c *connection) answer(request message) error {
+	c.noteLibrary(request)
 	switch command := request["cmd"]; command {
 	case "init":
 		if request["pmi_version"] != "1" {
@@ -138,6 +143,16 @@ func (c *connection) answer(request message) error {
 		return fmt.Errorf("unsupported command %.40q", command+request["mcmd"])
 	}
 	return nil
+}
+
+// noteLibrary knows Muster by its keys, of which every rank of every release puts at least one. MPICH uses keys too,
+// except in a job of one rank.
+func (c *connection) noteLibrary(request message) {
+	key := request["key"]
+	c.isMuster = c.isMuster || strings.HasPrefix(key, "muster-")
+	if observer, ok := c.observer.(LibraryObserver); ok && !c.isMuster && (key != "" || request["cmd"] == "finalize" && c.size == 1) {
+		observer.OtherLibrary()
+	}
 }
 
 // reply ignores errors: a rank that has gone may still have an abort waiting to be read.

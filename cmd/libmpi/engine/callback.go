@@ -20,32 +20,32 @@ typedef struct { intptr_t value; int keep, code; } copied;
 
 static copied call_copy(intptr_t f, intptr_t handle, int key, intptr_t state, intptr_t value) {
 	copied c = {0};
-	c.code = ((MPI_Comm_copy_attr_function *)f)((MPI_Comm)handle, key, (void *)state, (void *)value, &c.value, &c.keep);
+	c.code = ((MPI_Comm_copy_attr_function *)muster_callee(f))((MPI_Comm)handle, key, (void *)state, (void *)value, &c.value, &c.keep);
 	return c;
 }
 
 static int call_delete(intptr_t f, intptr_t handle, int key, intptr_t value, intptr_t state) {
-	return ((MPI_Comm_delete_attr_function *)f)((MPI_Comm)handle, key, (void *)value, (void *)state);
+	return ((MPI_Comm_delete_attr_function *)muster_callee(f))((MPI_Comm)handle, key, (void *)value, (void *)state);
 }
 
 static void call_op(intptr_t f, int large, intptr_t in, intptr_t inout, MPI_Count count, intptr_t handle) {
 	MPI_Datatype datatype = (MPI_Datatype)handle;
 	int small = (int)count;
 	if (large) {
-		((MPI_User_function_c *)f)((void *)in, (void *)inout, &count, &datatype);
+		((MPI_User_function_c *)muster_callee(f))((void *)in, (void *)inout, &count, &datatype);
 	} else {
-		((MPI_User_function *)f)((void *)in, (void *)inout, &small, &datatype);
+		((MPI_User_function *)muster_callee(f))((void *)in, (void *)inout, &small, &datatype);
 	}
 }
 
 static int call_query(intptr_t f, intptr_t state, MPI_Status *status) {
-	return ((MPI_Grequest_query_function *)f)((void *)state, status);
+	return ((MPI_Grequest_query_function *)muster_callee(f))((void *)state, status);
 }
 
-static int call_free(intptr_t f, intptr_t state) { return ((MPI_Grequest_free_function *)f)((void *)state); }
+static int call_free(intptr_t f, intptr_t state) { return ((MPI_Grequest_free_function *)muster_callee(f))((void *)state); }
 
 static int call_cancel(intptr_t f, intptr_t state, int complete) {
-	return ((MPI_Grequest_cancel_function *)f)((void *)state, complete);
+	return ((MPI_Grequest_cancel_function *)muster_callee(f))((void *)state, complete);
 }
 */
 import "C"

@@ -92,6 +92,7 @@ func init() {
 		{MPI_INTEGER8, "MPI_INTEGER8", datatype.Int64},
 		{MPI_INTEGER16, "MPI_INTEGER16", datatype.Int128},
 		{MPI_REAL2, "MPI_REAL2", datatype.Float16},
+		{MPIX_C_FLOAT16, "MPIX_C_FLOAT16", datatype.Float16},
 		{MPI_REAL4, "MPI_REAL4", datatype.Float32},
 		{MPI_REAL8, "MPI_REAL8", datatype.Float64},
 		{MPI_REAL16, "MPI_REAL16", datatype.Float128},

@@ -9,16 +9,16 @@ typedef struct { MPI_Aint extent; int code; } measured;
 
 static measured call_extent(intptr_t f, intptr_t datatype, intptr_t state) {
 	measured m = {0};
-	m.code = ((MPI_Datarep_extent_function *)f)((MPI_Datatype)datatype, &m.extent, (void *)state);
+	m.code = ((MPI_Datarep_extent_function *)muster_callee(f))((MPI_Datatype)datatype, &m.extent, (void *)state);
 	return m;
 }
 
 static int call_conversion(intptr_t f, int large, intptr_t user, intptr_t datatype, MPI_Count count, void *stored,
 		MPI_Offset position, intptr_t state) {
 	if (large) {
-		return ((MPI_Datarep_conversion_function_c *)f)((void *)user, (MPI_Datatype)datatype, count, stored, position, (void *)state);
+		return ((MPI_Datarep_conversion_function_c *)muster_callee(f))((void *)user, (MPI_Datatype)datatype, count, stored, position, (void *)state);
 	}
-	return ((MPI_Datarep_conversion_function *)f)((void *)user, (MPI_Datatype)datatype, (int)count, stored, position, (void *)state);
+	return ((MPI_Datarep_conversion_function *)muster_callee(f))((void *)user, (MPI_Datatype)datatype, (int)count, stored, position, (void *)state);
 }
 */
 import "C"

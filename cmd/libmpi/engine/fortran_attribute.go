@@ -3,20 +3,20 @@
 package main
 
 /*
-#include <stdint.h>
+#include "local.h"
 
 // Each argument has eight bytes, so that Fortran may use four or eight of them on a little-endian machine.
 typedef struct { int64_t handle, key, state, value, copy, keep, code; } attribute_arguments;
 typedef int64_t *argument;
 
 static attribute_arguments call_fortran_copy(intptr_t f, attribute_arguments a) {
-	((void (*)(argument, argument, argument, argument, argument, argument, argument))f)(
+	((void (*)(argument, argument, argument, argument, argument, argument, argument))muster_callee(f))(
 		&a.handle, &a.key, &a.state, &a.value, &a.copy, &a.keep, &a.code);
 	return a;
 }
 
 static int call_fortran_delete(intptr_t f, attribute_arguments a) {
-	((void (*)(argument, argument, argument, argument, argument))f)(&a.handle, &a.key, &a.value, &a.state, &a.code);
+	((void (*)(argument, argument, argument, argument, argument))muster_callee(f))(&a.handle, &a.key, &a.value, &a.state, &a.code);
 	return (int)a.code;
 }
 */

@@ -203,6 +203,7 @@ const (
 	MPIX_ERR_PROC_FAILED               = 75
 	MPIX_ERR_PROC_FAILED_PENDING       = 76
 	MPIX_ERR_REVOKED                   = 77
+	MPIX_C_FLOAT16                     = 0x3f0
 	MPI_BOTTOM                         = 0
 	MPI_IN_PLACE                       = 1
 	MPI_BUFFER_AUTOMATIC               = 2

@@ -89,6 +89,19 @@ struct muster_upcall {
 	void *dry_run; // null, except within the engine
 };
 
+// A callback of another ABI is the address of a closure, with MUSTER_CLOSURE set. Its prepare notes which function this
+// thread is about to call, and returns an adapter with the standard's signature.
+#define MUSTER_CLOSURE ((intptr_t)1 << 62)
+
+struct muster_closure {
+	intptr_t (*prepare)(const struct muster_closure *);
+};
+
+static inline intptr_t muster_callee(intptr_t function) {
+	const struct muster_closure *closure = (const struct muster_closure *)(function ^ MUSTER_CLOSURE);
+	return function & MUSTER_CLOSURE ? closure->prepare(closure) : function;
+}
+
 // A range is a run of a buffer's bytes, not all of which are the program's.
 struct muster_range {
 	intptr_t start, length, written;

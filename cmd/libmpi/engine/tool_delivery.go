@@ -6,15 +6,15 @@ package main
 #include "local.h"
 
 static void call_event(intptr_t f, intptr_t instance, intptr_t registration, int safety, intptr_t data) {
-	((MPI_T_event_cb_function *)f)((MPI_T_event_instance)instance, (MPI_T_event_registration)registration, safety, (void *)data);
+	((MPI_T_event_cb_function *)muster_callee(f))((MPI_T_event_instance)instance, (MPI_T_event_registration)registration, safety, (void *)data);
 }
 
 static void call_dropped(intptr_t f, MPI_Count count, intptr_t registration, int source, int safety, intptr_t data) {
-	((MPI_T_event_dropped_cb_function *)f)(count, (MPI_T_event_registration)registration, source, safety, (void *)data);
+	((MPI_T_event_dropped_cb_function *)muster_callee(f))(count, (MPI_T_event_registration)registration, source, safety, (void *)data);
 }
 
 static void call_freed(intptr_t f, intptr_t registration, int safety, intptr_t data) {
-	((MPI_T_event_free_cb_function *)f)((MPI_T_event_registration)registration, safety, (void *)data);
+	((MPI_T_event_free_cb_function *)muster_callee(f))((MPI_T_event_registration)registration, safety, (void *)data);
 }
 */
 import "C"

@@ -99,7 +99,7 @@ INLINE void *address_in_c(void *address) {
 	if (IS_BOTTOM(address)) {
 		return MPI_BOTTOM;
 	}
-	return address == FORTRAN_BUFFER_AUTOMATIC ? MPI_BUFFER_AUTOMATIC : address;
+	return IS_BUFFER_AUTOMATIC(address) ? MPI_BUFFER_AUTOMATIC : address;
 }
 
 INLINE fint logical(int flag) { return flag ? LOGICAL_TRUE : LOGICAL_FALSE; }

@@ -20,7 +20,7 @@ static int finish(int result, const struct muster_upcall *upcall) {
 		MPI_Comm object = (MPI_Comm)upcall->handle;
 		// A Fortran handler may read an INTEGER of eight bytes.
 		union { intptr_t wide; int narrow; } slot = {upcall->code};
-		((MPI_Comm_errhandler_function *)upcall->function)(&object, &slot.narrow);
+		((MPI_Comm_errhandler_function *)muster_callee(upcall->function))(&object, &slot.narrow);
 		int code = slot.narrow;
 		// The handler may change the result, unless the call only served to call it.
 		if (code != upcall->code && result != MPI_SUCCESS) {

@@ -78,6 +78,7 @@ static void open_engine(const char *function) {
 	char path[sizeof folder + sizeof MUSTER_ENGINE];
 	snprintf(path, sizeof path, "%s/" MUSTER_ENGINE, folder);
 	opened_by = function;
+	muster_report_other_mpi();
 	fit_address_limit(function);
 	struct rlimit descriptors;
 	getrlimit(RLIMIT_NOFILE, &descriptors);

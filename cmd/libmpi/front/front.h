@@ -64,6 +64,9 @@ const char *muster_opened_before_fork(void);
 // gen_entries.c
 extern const char *const muster_entry_names[];
 
+// others.c
+void muster_report_other_mpi(void);
+
 // process.c
 void muster_exit_after_last_thread(void);
 const char *muster_rank_label(char room[static 24]);

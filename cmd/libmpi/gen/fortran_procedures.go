@@ -125,7 +125,7 @@ func (p procedure) ownCall() string {
 		return fmt.Sprintf("PMPIX_Fortran_create_keyval(call.name, call.kind, %s, %s, *extra_state, sizeof *extra_state == 4, &c_%s)",
 			name(0), name(1), name(2))
 	case p.name == "MPI_Op_create": // The function is given the count as an INTEGER.
-		return "INTEGER_SIZE == 4 ? next(user_fn, c_commute, &c_op) : PMPI_Op_create_c(user_fn, c_commute, &c_op)"
+		return "INTEGER_SIZE == 4 ? next(CALLBACK(user_fn), c_commute, &c_op) : PMPI_Op_create_c(user_fn, c_commute, &c_op)"
 	case p.name == "MPI_Grequest_start":
 		return "muster_grequest_start(&call, query_fn, free_fn, cancel_fn, extra_state, &c_request, next)"
 	case p.binding == "RegisterDatarep":
@@ -156,7 +156,9 @@ func (c *converter) convert(q param) {
 		c.add(q, "", "@", "muster_put_detached(@);")
 	case q.kind == "attribute" && q.direction == "out":
 		c.add(q, "MPI_Aint c_@ = 0;", "", "if (c_flag) *@ = c_@;")
-	case q.base == "void" || q.isFunction() || q.kind == "Fint" || q.kind == "F08_status":
+	case q.isFunction():
+		c.add(q, "", "CALLBACK(@)", "")
+	case q.base == "void" || q.kind == "Fint" || q.kind == "F08_status":
 		c.add(q, "", "@", "")
 	case q.kind == "string":
 		c.convertString(q)

@@ -18,10 +18,15 @@ func main() {
 	log.SetFlags(0)
 	dir := flag.String("C", ".", "the folder cmd/libmpi")
 	fortranDir := flag.String("fortran", "", "write only the sources of the Fortran library, to this `folder`")
+	peer := flag.String("peer", "", "write only the sources of the drop-in library for this `ABI`, to the folder of -o")
+	peerDir := flag.String("o", ".", "the `folder` for -peer")
 	flag.Parse()
 	write, to := generate, *dir
 	if *fortranDir != "" {
 		write, to = generateFortran, *fortranDir
+	}
+	if *peer != "" {
+		write, to = func(dir string) (map[string]string, error) { return generatePeer(dir, *peer) }, *peerDir
 	}
 	files, err := write(*dir)
 	if err != nil {

@@ -224,6 +224,8 @@ enum {
 #define MPIX_ERR_PROC_FAILED_PENDING 76
 #define MPIX_ERR_REVOKED 77
 
+#define MPIX_C_FLOAT16 ((MPI_Datatype)0x3f0)
+
 #define MPI_BOTTOM ((void*)0)
 #define MPI_IN_PLACE ((void*)1)
 #define MPI_BUFFER_AUTOMATIC ((void*)2)

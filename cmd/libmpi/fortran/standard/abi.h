@@ -8,6 +8,9 @@
 #define TO_FORTRAN(kind, handle) ((fint)(intptr_t)(handle))
 #define FROM_FORTRAN(kind, handle) ((MPI_##kind)(intptr_t)(handle))
 
+// CALLBACK gives C the function of an operation or an error handler, which must be called with Fortran's handles.
+#define CALLBACK(function) (function)
+
 // OWNER gives the arguments kind and object of the MPIX_Fortran functions, for a null handle and a handle of Fortran's.
 #define OWNER(kind, null, handle) (int)(intptr_t)(null), (int)(handle)
 
@@ -18,6 +21,7 @@ EXPORT extern char muster_argv_null_, muster_argvs_null_;
 
 #define IS_BOTTOM(address) ((address) == &muster_bottom_)
 #define IS_IN_PLACE(address) ((address) == &muster_in_place_)
+#define IS_BUFFER_AUTOMATIC(address) ((address) == &muster_buffer_automatic_)
 #define IS_ERRCODES_IGNORE(address) ((address) == &muster_errcodes_ignore_)
 #define IS_UNWEIGHTED(address) ((address) == &muster_unweighted_)
 #define IS_WEIGHTS_EMPTY(address) ((address) == &muster_weights_empty_)
