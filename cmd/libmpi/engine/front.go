@@ -24,7 +24,8 @@ func shareRankLocked(r *rank) {
 	}
 }
 
-// storeAddress gives C the address of Go memory, which its owner keeps alive.
+// storeAddress gives C the address of Go memory, which its owner keeps alive. Such a field must never be assigned as a
+// pointer: the write barrier would show the collector its old value, whose memory may have been freed.
 func storeAddress[T any](to unsafe.Pointer, p *T) {
 	(*atomic.Uintptr)(to).Store(uintptr(unsafe.Pointer(p)))
 }

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/raw"
 )
 
@@ -59,7 +60,9 @@ func sharedComm(h Handle) *C.struct_muster_comm {
 }
 
 func shareComm(h Handle, m *Comm) {
-	*sharedComm(h) = C.struct_muster_comm{handle: C.int32_t(h), rank: C.int32_t(m.Rank()), size: C.int32_t(m.Size())}
+	shared := sharedComm(h)
+	storeAddress[fastpath.Comm](unsafe.Pointer(&shared.fast), nil)
+	shared.handle, shared.rank, shared.size = C.int32_t(h), C.int32_t(m.Rank()), C.int32_t(m.Size())
 }
 
 func (t commTable) define(h Handle, m *Comm) {

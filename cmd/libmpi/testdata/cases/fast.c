@@ -331,6 +331,30 @@ PROGRAM(fast_calls_of_threads_exclude_each_other, 1) { in_threads(stream, 10000)
 
 PROGRAM(fast_calls_of_threads_share_a_ring, 2) { in_threads(stream, 500); }
 
+// The front's place for a communicator outlives the Go memory that it has pointed to.
+PROGRAM(collector_never_sees_what_the_front_knew_of_a_freed_communicator, 1) {
+	enum { MANY = 500 };
+	MPI_Comm comms[MANY];
+	setenv("GOGC", "1", 1);
+	start();
+	for (int round = 0; round < 30; round++) {
+		for (int i = 0, found; i < MANY; i++) {
+			MPI_Comm_dup(SELF, &comms[i]);
+			MPI_Iprobe(0, 0, comms[i], &found, IGNORE);
+			CHECK(!found);
+		}
+		for (int i = 0; i < MANY; i++) {
+			MPI_Comm_free(&comms[i]);
+		}
+		for (int i = 0; i < 5000; i++) {
+			MPI_Datatype garbage;
+			MPI_Type_contiguous(2, MPI_INT, &garbage);
+			MPI_Type_free(&garbage);
+		}
+	}
+	MPI_Finalize();
+}
+
 // warm_up leaves a communicator of two ranks ready for fast calls.
 static void warm_up(MPI_Comm comm) {
 	for (int i = 0, in; i < 4; i++) {
