@@ -21,7 +21,9 @@ func (c *Call) tryDense(kind coll.Kind, send, recv *Data, op Handle, root int, o
 		if found == nil || (*found).function != 0 {
 			return false, nil
 		}
-		call.Op = (*found).predefined
+		if call.Op = withFortranBooleans((*found).predefined, op, send.datatype); call.Op.IsUser() {
+			return false, nil
+		}
 	}
 	recv.setDense(&call.Recv)
 	switch {

@@ -193,3 +193,14 @@ CASE(short_calls_agree_with_the_general_way_in_results_and_errors, 2) {
 	EQUAL(MPI_Bcast(values, 1, MPI_INT, 2, WORLD), MPI_ERR_ROOT);
 	EQUAL(MPI_Allgatherv(&one, 1, MPI_INT, values, (int[]){1, -1}, (int[]){0, 1}, MPI_INT, WORLD), MPI_ERR_COUNT);
 }
+
+CASE(logical_reductions_use_the_booleans_that_were_set_however_many_calls_came_before, 2) {
+	int yes = -1, no = 0, got;
+	MPI_Abi_set_fortran_booleans(sizeof yes, &yes, &no);
+	for (int i = 0; i < 200; i++) {
+		MPI_Allreduce(&yes, &got, 1, MPI_LOGICAL, MPI_LAND, WORLD);
+		EQUAL(got, yes);
+		MPI_Allreduce(rank == 0 ? &yes : &no, &got, 1, MPI_LOGICAL, MPI_LXOR, WORLD);
+		EQUAL(got, yes);
+	}
+}
