@@ -63,7 +63,7 @@ func (h *Heap) commit(e extent) ([]byte, error) {
 	if limit := largestFile(); e.offset+e.size > limit {
 		return nil, fmt.Errorf("ulimit -f allows a memfd only %d bytes", limit)
 	}
-	if err := retry(func() error { return unix.Fallocate(h.fd, 0, int64(e.offset), int64(e.size)) }); err != nil {
+	if err := commitInFile(unix.Fallocate, h.fd, e); err != nil {
 		return nil, err
 	}
 	return mapShared(h.fd, e.offset, e.size)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
@@ -45,5 +47,24 @@ func TestHeapRefusesBeforeTheProcessRunsOutOfMappings(t *testing.T) {
 	heap := &Heap{blocks: make([]block, 1<<15)}
 	if _, err := heap.Alloc(1); !errors.Is(err, errclass.NoMem) || !strings.Contains(err.Error(), "the limit") {
 		t.Errorf("got error %v", err)
+	}
+}
+
+func TestPagesAreCommittedThoughSignalsInterruptEveryLongCall(t *testing.T) {
+	const start, size, betweenSignals = 1 << 20, 100<<20 + 5, 3 << 20
+	end, calls := int64(start), 0
+	err := commitInFile(func(_ int, _ uint32, offset, n int64) error {
+		calls++
+		switch {
+		case calls > 100 || offset != end:
+			return unix.EINVAL
+		case n > betweenSignals:
+			return unix.EINTR
+		}
+		end += n
+		return nil
+	}, -1, extent{start, size})
+	if err != nil || end != start+size {
+		t.Errorf("committed up to %d in %d calls, with error %v", end, calls, err)
 	}
 }

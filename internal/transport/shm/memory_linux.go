@@ -47,10 +47,26 @@ func createInFile(fd, size, committed int) ([]byte, error) {
 	if err := unix.Ftruncate(fd, int64(size)); err != nil {
 		return nil, err
 	}
-	if err := retry(func() error { return unix.Fallocate(fd, 0, 0, int64(committed)) }); err != nil {
+	if err := commitInFile(unix.Fallocate, fd, extent{0, committed}); err != nil {
 		return nil, err
 	}
 	return mapShared(fd, 0, size)
+}
+
+// commitInFile gives part of a memfd its pages. On older kernels any signal undoes all that the call has done, so under
+// a profiler's timer a large one would never end. The pieces therefore shrink until they fit between two signals.
+func commitInFile(fallocate func(fd int, mode uint32, offset, size int64) error, fd int, e extent) error {
+	for piece := e.size; e.size > 0; piece = min(piece, e.size) {
+		switch err := fallocate(fd, 0, int64(e.offset), int64(piece)); {
+		case errors.Is(err, unix.EINTR):
+			piece = wholePages((piece + 1) / 2)
+		case err != nil:
+			return err
+		default:
+			e = extent{e.offset + piece, e.size - piece}
+		}
+	}
+	return nil
 }
 
 // commit gives mapped memory its pages, so that running out is an error and never a SIGBUS.
