@@ -47,6 +47,7 @@ func TestFailuresLookLikeThoseOfAnyCProgram(t *testing.T) {
 		{"broken_pipe", "1", 128 + 13, nil},
 		{"abort_in_handler", "2", 42, []string{"aborted"}},
 		{"abort_in_handler_during_a_collection", "1", 42, []string{"aborted"}},
+		{"abort_from_a_fault_in_a_fast_call", "2", 42, []string{"aborted"}},
 		{"abort_from_a_fault_in_printf", "1", 42, []string{"aborted", "last words"}},
 	} {
 		t.Run(c.scenario, func(t *testing.T) {

@@ -1,5 +1,6 @@
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -116,6 +117,17 @@ SCENARIO(abort_from_a_fault_in_printf) {
 	printf("last words");
 	flockfile(stdout); // Some C libraries read the arguments before they lock.
 	printf(" are %s.", (char *)nowhere);
+}
+
+// The handler runs while the front holds the rank's lock.
+SCENARIO(abort_from_a_fault_in_a_fast_call) {
+	char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	start();
+	signal(SIGSEGV, give_up);
+	for (int i = 0; i < 100; i++) {
+		MPI_Sendrecv(NULL, 0, MPI_CHAR, 1 - rank, 0, NULL, 0, MPI_CHAR, 1 - rank, 0, WORLD, IGNORE);
+	}
+	MPI_Send(unreadable, 1, MPI_CHAR, 1 - rank, 0, WORLD);
 }
 
 SCENARIO(setting_made_in_main) {
