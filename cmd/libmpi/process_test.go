@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// testdata/cases/guest.c has the tests of this kind that judge themselves.
+// testdata/cases/process.c has the tests of this kind that judge themselves.
 
 func TestChildForkedAfterMPIHasStartedGetsAnErrorThatNamesTheFork(t *testing.T) {
 	needLibrary(t)
@@ -35,6 +35,14 @@ func TestJobLeavesHalfOfALimitedAddressSpace(t *testing.T) {
 	needLibrary(t)
 	for _, mib := range []int{1024, 2048} {
 		run(t, job("2", underAddressLimit(mib, installed("cases"), "half_the_address_limit_is_left")...)...)
+	}
+}
+
+func TestPeersMemoryDoesNotUseUpALimitedAddressSpace(t *testing.T) {
+	needLibrary(t)
+	for _, copies := range []string{"on", "off"} {
+		command := job("3", underAddressLimit(1024, installed("cases"), "peers_memory_is_not_mapped_past_half_the_address_limit")...)
+		run(t, append([]string{"MUSTER_CROSS_PROCESS_COPY=" + copies}, command...)...)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // CPUQuota returns how many cores' worth of time the tightest cgroup above this process allows.
@@ -14,6 +16,17 @@ func CPUQuota() (cores float64, limited bool) { return thisMachine.cpuQuota() }
 // FreeMemory returns the bytes that this process may still take: the least of what the machine has available and
 // what each cgroup above the process has left. Where neither is known it returns math.MaxInt.
 func FreeMemory() int { return thisMachine.freeMemory() }
+
+// SpareAddressSpace returns the bytes that this process may still map before it has half of what ulimit -v allows. The
+// other half is the program's. Without a limit it returns math.MaxInt.
+func SpareAddressSpace() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil || limit.Cur >= math.MaxInt {
+		return math.MaxInt
+	}
+	kib, _ := thisMachine.entry("proc/self/status", "VmSize:")
+	return max(int(limit.Cur/2)-kib<<10, 0)
+}
 
 func (m machine) cpuQuota() (cores float64, limited bool) {
 	folders, v1 := m.cgroups("cpu")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/memory"
 	"github.com/muster-mpi/muster/internal/param"
@@ -30,6 +31,7 @@ type Spec struct {
 type partInfo struct {
 	Size, Unit int
 	Alignment  int
+	Spare      int // the address space that it has for the segment of an allocated window
 	Flavor     Flavor
 	Maps       bool // it takes its memory from its host's segment
 	Noncontig  bool // its memory need not follow the previous rank's
@@ -48,7 +50,7 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	problem = cmp.Or(problem, spec.check(), err)
 	own.Noncontig = spec.Flavor != Shared || hints[noncontigKey] == "true"
 	if c.Session() != nil {
-		own.Maps = mayMap(c.Owner(), spec.Flavor)
+		own.Maps, own.Spare = mayMap(c.Owner(), spec.Flavor), host.SpareAddressSpace()
 	}
 	if c.IsInter() {
 		return nil, c.Wrap(op, errclass.New(errclass.Comm, "an intercommunicator cannot have a window"))
@@ -189,12 +191,18 @@ func touchFirst(part []byte, segmentSize int) {
 	}
 }
 
-// ranksOnHost returns the ranks that share a segment with this one, itself included.
+// ranksOnHost returns the ranks that share a segment with this one, itself included. Each maps all their parts, so an
+// allocated window has no segment if that would crowd one of them under ulimit -v.
 func (w *Window) ranksOnHost(parts []partInfo) (found []*target) {
+	const alwaysFits = 1 << 20
+	total, spare := 0, math.MaxInt
 	for rank, c := range parts {
 		if t := &w.targets[rank]; t == w.own || c.Maps && parts[w.own.rank].Maps && t.peer.Host == w.own.peer.Host {
-			found = append(found, t)
+			found, total, spare = append(found, t), total+c.Size, min(spare, c.Spare)
 		}
+	}
+	if w.flavor == Allocated && total > max(spare, alwaysFits) {
+		return []*target{w.own}
 	}
 	return found
 }

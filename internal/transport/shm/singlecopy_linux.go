@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/vector"
 )
@@ -19,6 +20,8 @@ type peerMemory struct {
 	dead    atomic.Bool // its pid may be somebody else's by now
 	copying sync.Mutex  // keeps heap mapped
 	heap    []byte      // at least a page of it, until the link is forgotten
+
+	outOfSpace bool // under ulimit -v, heap grows no more
 }
 
 // AdmitSiblings lets the processes that descend from the peer of a Unix socket copy to and from this one.
@@ -50,35 +53,36 @@ func (l *link) Reaches(region transport.Region) bool {
 }
 
 func (r *peerMemory) Read(dst []byte, src transport.Region, offset int) error {
-	if src.Heap == 0 {
-		return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
+	if src.Heap != 0 {
+		r.copying.Lock()
+		defer r.copying.Unlock()
+		if memory := r.inHeap(int(src.Heap-1)+offset, len(dst)); memory != nil {
+			vector.Copy(dst, memory)
+			return nil
+		}
 	}
-	r.copying.Lock()
-	defer r.copying.Unlock()
-	memory, err := r.inHeap(int(src.Heap-1)+offset, len(dst))
-	if err == nil {
-		vector.Copy(dst, memory)
-	}
-	return err
+	return r.copyThroughKernel(unix.SYS_PROCESS_VM_READV, dst, src.Address+uint64(offset))
 }
 
 func (r *peerMemory) Write(dst transport.Region, offset int, src []byte) error {
-	if dst.Heap == 0 {
-		return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
+	if dst.Heap != 0 {
+		r.copying.Lock()
+		defer r.copying.Unlock()
+		if memory := r.inHeap(int(dst.Heap-1)+offset, len(src)); memory != nil {
+			vector.Copy(memory, src)
+			return nil
+		}
 	}
-	r.copying.Lock()
-	defer r.copying.Unlock()
-	memory, err := r.inHeap(int(dst.Heap-1)+offset, len(src))
-	if err == nil {
-		vector.Copy(memory, src)
-	}
-	return err
+	return r.copyThroughKernel(unix.SYS_PROCESS_VM_WRITEV, src, dst.Address+uint64(offset))
 }
 
 // copyThroughKernel is a raw call because a chunk takes a fraction of a millisecond at most.
 func (r *peerMemory) copyThroughKernel(call uintptr, local []byte, address uint64) error {
 	if r.dead.Load() {
 		return unix.ESRCH
+	}
+	if r.denied.Load() {
+		return unix.EPERM
 	}
 	here := unix.Iovec{Base: unsafe.SliceData(local)}
 	here.SetLen(len(local))
@@ -96,16 +100,22 @@ func (r *peerMemory) copyThroughKernel(call uintptr, local []byte, address uint6
 	return nil
 }
 
-// inHeap returns part of the peer's heap, whose mapping grows as needed.
-func (r *peerMemory) inHeap(offset, size int) (_ []byte, err error) {
+// inHeap returns part of the peer's heap, whose mapping grows as needed, or nil if it cannot.
+func (r *peerMemory) inHeap(offset, size int) []byte {
 	const step = 1 << 20
-	if r.heap == nil {
-		return nil, unix.ESRCH
-	}
 	if end := offset + size; end > len(r.heap) {
-		if r.heap, err = resize(r.heap, (end+step-1)/step*step); err != nil {
-			return nil, err
+		if r.heap == nil || r.outOfSpace {
+			return nil
+		}
+		end = (end + step - 1) / step * step
+		if end-len(r.heap) > host.SpareAddressSpace() {
+			r.outOfSpace = true
+			return nil
+		}
+		var err error
+		if r.heap, err = resize(r.heap, end); err != nil {
+			return nil
 		}
 	}
-	return r.heap[offset : offset+size], nil
+	return r.heap[offset : offset+size]
 }

@@ -266,6 +266,45 @@ SCENARIO(half_the_address_limit_is_left) {
 	MPI_Finalize();
 }
 
+static long address_space_in_use(void) {
+	long pages = 0;
+	FILE *sizes = fopen("/proc/self/statm", "r");
+	EQUAL(fscanf(sizes, "%ld", &pages), 1);
+	fclose(sizes);
+	return pages * getpagesize();
+}
+
+SCENARIO(peers_memory_is_not_mapped_past_half_the_address_limit) {
+	enum { N = 24 << 20, BLOCK = 1 << 20 };
+	struct rlimit limit;
+	char *block, *base;
+	MPI_Win win;
+	getrlimit(RLIMIT_AS, &limit);
+	start();
+	long program = (long)limit.rlim_cur / 2 - address_space_in_use();
+	CHECK(mmap(NULL, program, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+	long before = address_space_in_use();
+
+	MPI_Alloc_mem(N, MPI_INFO_NULL, &block);
+	char *out = block + N - size * BLOCK, *in = out - size * BLOCK;
+	memset(out, 1 + rank, size * BLOCK);
+	MPI_Alltoall(out, BLOCK, MPI_BYTE, in, BLOCK, MPI_BYTE, WORLD);
+	for (int i = 0; i < size * BLOCK; i += 1000) {
+		EQUAL(in[i], 1 + i / BLOCK);
+	}
+	MPI_Free_mem(block);
+	CHECK(address_space_in_use() - before < N);
+
+	MPI_Win_allocate(N, 1, MPI_INFO_NULL, WORLD, &base, &win);
+	CHECK(address_space_in_use() - before < 2 * N);
+	MPI_Win_fence(0, win);
+	MPI_Put(&(char){1 + rank}, 1, MPI_CHAR, (rank + 1) % size, N - 1, 1, MPI_CHAR, win);
+	MPI_Win_fence(0, win);
+	EQUAL(base[N - 1], 1 + (rank + size - 1) % size);
+	MPI_Win_free(&win);
+	MPI_Finalize();
+}
+
 static long reads_so_far(void) {
 	long reads = -1;
 	FILE *counts = fopen("/proc/thread-self/io", "r");
