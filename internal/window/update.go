@@ -98,7 +98,8 @@ func (w *Window) Apply(u *Update, rank int, memory, operands, compare, old []byt
 	if u.element.hasAtomic() && w.tryAtomic(t, u.element, memory, operands, compare, old) {
 		return
 	}
-	for done, size := 0, 0; done < len(memory); done += size {
+	var size int
+	for done := 0; done < len(memory); done += size {
 		size = len(memory) - done
 		if size > lockedBytes {
 			size = lockedBytes - lockedBytes%int(u.element.unit)
