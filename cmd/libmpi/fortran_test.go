@@ -84,6 +84,25 @@ func TestFortranHeaderSuitsBothFormsAndOldStandards(t *testing.T) {
 	}
 }
 
+func TestFortranWrapperWarnsOfAComponentThatGfortranMiscompiles(t *testing.T) {
+	needFortran(t)
+	dir := t.TempDir()
+	source := writeFile(t, dir, "a.f90", `use mpi_f08
+		type pair; integer :: a, b; end type
+		type(pair), allocatable :: p(:); type(pair), pointer :: q(:)
+		type(MPI_Request) :: r
+		call MPI_Ibcast(p(:)%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		call MPI_Bcast(p%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF)
+		call MPI_Ibcast(p%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		call MPI_Ibcast(q%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		end`)
+	compile := []string{installed("bin/mpifort"), "-w", "-c", "-o", filepath.Join(dir, "a.o"), source}
+	expect(t, run(t, compile...), `\Ampifort: .*a.f90:7: warning: .*MPI_Ibcast.*\(:\)%b.*\n.*a.f90:8: .*\n\z`)
+	if output, status := try(t, append(compile, "-fno-such-option")...); status != 1 {
+		t.Errorf("a compiler's failure gives the status %d:\n%s", status, output)
+	}
+}
+
 func TestFortranIsLeftOutWithoutACompiler(t *testing.T) {
 	needTools(t, "make")
 	for compiler, want := range map[string]string{"": "There is no Fortran compiler", "false": "false cannot build the Fortran modules"} {

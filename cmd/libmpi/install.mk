@@ -52,7 +52,8 @@ install-c: build-c
 # The Fortran library. FC or FCFLAGS may change the default types; programs then get the same flags. FC= leaves it out.
 LIBMPIFORT = libmpifort_abi.so.1
 ifeq ($(origin FC),default)
-FC := $(shell for name in gfortran flang flang-new ifx; do command -v $$name >/dev/null && echo $$name && break; done)
+FC := $(shell [ "$$($(GO) env GOARCH)" = "$$($(GO) env GOHOSTARCH)" ] && \
+	for name in gfortran flang flang-new ifx; do command -v $$name >/dev/null && echo $$name && break; done)
 endif
 FORTRAN_BUILD = $(BUILD)/fortran
 FORTRAN_CFLAGS = -O1 -foptimize-sibling-calls -Wall -Wextra -fPIC -fno-plt -fvisibility=hidden -fno-strict-aliasing

@@ -2,20 +2,18 @@
 
 #include "section.h"
 
-EXPORT void muster_sizeof(const CFI_cdesc_t *x, fint *size, fint *ierror) {
-	*size = (fint)x->elem_len;
+EXPORT void mpi_sizeof_(void *x, fint *size, fint *ierror) {
+	*size = (fint)FROM_NATIVE(x)->elem_len;
 	if (ierror != NULL) {
 		*ierror = MPI_SUCCESS;
 	}
 }
 
-ALIAS(muster_pmpi_sizeof, muster_sizeof);
+ALIAS(pmpi_sizeof_, mpi_sizeof_);
 
 // It serves only to keep the compiler from knowing what happens to buf.
 EXPORT void mpi_f_sync_reg_(void *buf) { (void)buf; }
 ALIAS(pmpi_f_sync_reg_, mpi_f_sync_reg_);
-ALIAS(muster_f_sync_reg, mpi_f_sync_reg_);
-ALIAS(muster_pmpi_f_sync_reg, mpi_f_sync_reg_);
 
 #ifdef CFI_type_kind_shift
 void *muster_to_gfortran(const CFI_cdesc_t *array, struct gfortran_descriptor *to) {

@@ -14,17 +14,17 @@ module muster_mpi_shared
   end type
 
   interface
-    subroutine MPI_Sizeof(x, size, ierror) bind(C, name="muster_sizeof")
+    subroutine MPI_Sizeof(x, size, ierror)
       type(*), intent(in) :: x(..)
       integer, intent(out) :: size
       integer, optional, intent(out) :: ierror
     end subroutine
-    subroutine MPI_F_sync_reg(buf) bind(C, name="muster_f_sync_reg")
+    subroutine MPI_F_sync_reg(buf)
       type(*), asynchronous, target :: buf(..)
     end subroutine
   end interface
-  procedure(MPI_Sizeof), bind(C, name="muster_pmpi_sizeof") :: PMPI_Sizeof
-  procedure(MPI_F_sync_reg), bind(C, name="muster_pmpi_f_sync_reg") :: PMPI_F_sync_reg
+  procedure(MPI_Sizeof) :: PMPI_Sizeof
+  procedure(MPI_F_sync_reg) :: PMPI_F_sync_reg
 contains
 #include "handle_comparisons.inc"
 end module

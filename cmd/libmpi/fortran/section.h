@@ -52,7 +52,7 @@ INLINE void end_sections(struct sections *sections, fint code, const fint *reque
 	}
 }
 
-// NATIVE gives the descriptor that a procedure without bind(C) takes. gfortran has its own, and flang has only one.
+// A native descriptor is the one that a procedure without bind(C) takes. gfortran has its own, and flang only C's.
 #ifdef CFI_type_kind_shift
 struct gfortran_descriptor {
 	void *base;
@@ -68,7 +68,24 @@ struct gfortran_descriptor {
 };
 
 void *muster_to_gfortran(const CFI_cdesc_t *array, struct gfortran_descriptor *to);
-#define NATIVE(array) muster_to_gfortran(array, __builtin_alloca(sizeof(struct gfortran_descriptor)))
+
+// The span is the distance between elements, which is not their size in a pointer to components. For class(*), only the
+// span is right.
+static inline CFI_cdesc_t *from_native(const struct gfortran_descriptor *array, CFI_cdesc_t *to) {
+	to->base_addr = array->base, to->elem_len = array->element_size, to->rank = array->rank;
+	if (array->rank > 0 && array->span > 0 && (size_t)array->span < to->elem_len) {
+		to->elem_len = array->span;
+	}
+	for (int d = 0; d < array->rank; d++) {
+		to->dim[d].extent = array->dimensions[d].upper - array->dimensions[d].lower + 1;
+		to->dim[d].sm = array->dimensions[d].stride * (array->span != 0 ? array->span : (ptrdiff_t)array->element_size);
+	}
+	return to;
+}
+
+#define TO_NATIVE(array) muster_to_gfortran(array, __builtin_alloca(sizeof(struct gfortran_descriptor)))
+#define FROM_NATIVE(array) from_native(array, __builtin_alloca(sizeof(CFI_cdesc_t) + CFI_MAX_RANK * 3 * sizeof(CFI_index_t)))
 #else
-#define NATIVE(array) (array)
+#define TO_NATIVE(array) (array)
+#define FROM_NATIVE(array) ((CFI_cdesc_t *)(array))
 #endif

@@ -67,7 +67,9 @@ func newProcedure(f function) procedure {
 		switch q := &p.params[i]; {
 		case q.name == "indx":
 			q.name = "index"
-		case q.isArray && takesArrayOf.MatchString(f.name) && (f.name != "MPI_Comm_spawn" || q.name != "argv"):
+		case q.name == "location": // The compiler must take it that the address is kept.
+			q.async, q.isConst = true, false
+		case q.isArray && takesArrayOf.MatchString(f.name) && q.name != "type_name" && (f.name != "MPI_Comm_spawn" || q.name != "argv"):
 			q.name = "array_of_" + q.name
 		}
 	}
@@ -76,6 +78,11 @@ func newProcedure(f function) procedure {
 
 func (p procedure) hasBuffer() bool {
 	return slices.ContainsFunc(p.params, func(q param) bool { return q.kind == "buffer" })
+}
+
+// keepsBuffer says that a buffer is in use after the call has returned.
+func (p procedure) keepsBuffer() bool {
+	return slices.ContainsFunc(p.params, func(q param) bool { return q.kind == "buffer" && q.async })
 }
 
 // hasError says that the last argument is ierror.

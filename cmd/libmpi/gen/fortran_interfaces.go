@@ -60,7 +60,8 @@ func (p procedure) declareLarge(t *text, prefix string, small procedure) {
 	t.line("end interface\n#endif")
 }
 
-// body writes an interface body. One with a buffer is bind(C), for which gfortran makes no copy of a section like d%x.
+// body writes an interface body. One that keeps a buffer is bind(C), for which alone gfortran makes no copy of a section
+// like d%x. The others are not, because gfortran fails on some buffers there: see mpicc/components.go.
 func (p procedure) body(t *text, prefix, name string, m module) {
 	var names []string
 	for _, q := range p.params {
@@ -71,7 +72,7 @@ func (p procedure) body(t *text, prefix, name string, m module) {
 	}
 	form := map[string]string{"int": "subroutine", "double": "function", "MPI_Aint": "function"}[p.result]
 	binding := ""
-	if p.hasBuffer() {
+	if p.keepsBuffer() {
 		binding = fmt.Sprintf(" &\n    bind(C, name=%q)", p.label(prefix, m))
 	}
 	t.line("  %s %s(%s)%s", form, prefix+name, strings.Join(names, ", &\n    "), binding)
@@ -106,8 +107,8 @@ func (p procedure) declaration(q param, m module, pointers bool) string {
 		return "type(c_ptr), intent(out) :: " + q.name
 	case q.name == "baseptr":
 		return "integer(MPI_ADDRESS_KIND) :: " + q.name
-	case q.kind == "address": // Any variable will do, and it is left alone.
-		return fmt.Sprintf("type(*) :: %s(*)\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: %[1]s\n!DIR$ IGNORE_TKR %[1]s", q.name)
+	case q.kind == "address", q.kind == "buffer" && m == mpiModule && !p.keepsBuffer(): // Any variable will do.
+		return fmt.Sprintf("type(*)%s :: %s(*)\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: %[2]s\n!DIR$ IGNORE_TKR %[2]s", q.attributes(m), q.name)
 	}
 	typ, shape := p.typeAndShape(q, m)
 	if shape != "" {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// label is the name in C of a procedure that takes descriptors of its buffers. It differs from every Fortran name,
-// which a profiler may define. The prefix is "P" or empty.
+// label is the name in C of a procedure that keeps a buffer, and so is bind(C). It differs from every Fortran
+// name, which a profiler may define. The prefix is "P" or empty.
 func (p procedure) label(prefix string, m module) string {
 	return strings.ToLower("muster_" + prefix + p.name + map[module]string{mpiModule: "_fts", f08Module: "_f08ts"}[m])
 }
@@ -26,8 +26,10 @@ func symbol(name string) string { return strings.ToLower(name) + "_" }
 // standardNames defines the symbols of libmpifort_abi.
 func (p procedure) standardNames(t *text) {
 	p.externalNames(t)
-	if p.hasBuffer() {
-		p.descriptorNames(t)
+	if p.keepsBuffer() {
+		p.bindCNames(t)
+	} else if p.hasBuffer() && p.in(f08Module) {
+		p.nativeNames(t)
 	}
 }
 
@@ -59,9 +61,24 @@ func (p procedure) externalNames(t *text) {
 	}
 }
 
-// descriptorNames defines what the modules call with descriptors. Those go on to the names that mpif.h uses, so that a
-// profiler of these sees all three interfaces.
-func (p procedure) descriptorNames(t *text) {
+// nativeNames defines the procedures of mpi_f08 that take the compiler's own descriptors. Like those of bindCNames they go
+// on to the names that mpif.h uses, so that a profiler of these sees all three interfaces.
+func (p procedure) nativeNames(t *text) {
+	args := p.signature(true).args
+	for i, q := range p.params {
+		switch q.kind {
+		case "buffer":
+			args[i] = "FROM_NATIVE(" + q.name + ")"
+		case "string":
+			args[i] = fmt.Sprintf("&(CFI_cdesc_t){.base_addr = %s, .elem_len = %[1]s_length}", q.name)
+		}
+	}
+	for _, prefix := range []string{"", "P"} {
+		p.define(t, symbol(prefix+p.specific()), p.signature(false).params, "sections_"+p.name, append(args, symbol(prefix+p.name)))
+	}
+}
+
+func (p procedure) bindCNames(t *text) {
 	s := p.signature(true)
 	for _, m := range []module{mpiModule, f08Module} {
 		if p.in(m) {
@@ -79,10 +96,10 @@ func (p procedure) descriptorNames(t *text) {
 
 // defineF08 gives the call to a profiler that has defined the standard's specific name, which is not bind(C).
 func (p procedure) defineF08(t *text, s cSignature, args []string) {
-	profiler, native := symbol(p.specific()), p.withStrings(s.args)
+	profiler, native := symbol(p.specific()), slices.Clone(s.args)
 	for i, q := range p.params {
 		if q.kind == "buffer" {
-			native[i] = "NATIVE(" + q.name + ")"
+			native[i] = "TO_NATIVE(" + q.name + ")"
 		}
 	}
 	t.line("EXPORT __attribute__((weak)) void %s(%s);", profiler, joined(p.signature(false).params, ""))

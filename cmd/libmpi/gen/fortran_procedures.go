@@ -16,7 +16,7 @@ func fortranProcedures(procedures []procedure, names func(procedure, *text)) str
 	t.line("// %s\n\n#include \"section.h\"", notice)
 	for _, p := range procedures {
 		p.convertingFunction(&t)
-		if p.hasBuffer() {
+		if p.keepsBuffer() || p.hasBuffer() && p.in(f08Module) {
 			p.sectionFunction(&t)
 		}
 		names(p, &t)

@@ -18,7 +18,10 @@ import (
 
 func main() {
 	name := filepath.Base(os.Args[0])
-	if err := run(name, os.Args[1:]); err != nil {
+	err := run(name, os.Args[1:])
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		os.Exit(exit.ExitCode())
+	} else if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
 	}
@@ -55,6 +58,9 @@ func run(name string, args []string) error {
 	path, err := exec.LookPath(command[0])
 	if err != nil {
 		return fmt.Errorf("%w (%s names the compiler)", err, w.compilerFrom)
+	}
+	if w.checksComponents(command) {
+		return runCheckingComponents(name, path, command)
 	}
 	return syscall.Exec(path, command, os.Environ())
 }

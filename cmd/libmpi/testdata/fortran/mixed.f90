@@ -37,7 +37,7 @@ end subroutine
 module profile
   use, intrinsic :: iso_c_binding
   integer(c_int), bind(C) :: allgathers_in_c = 0
-  integer :: scans = 0, exscans = 0, barriers = 0
+  integer :: scans = 0, iscans = 0, exscans = 0, barriers = 0
 end module
 
 subroutine MPI_Scan(sendbuf, recvbuf, count, datatype, op, comm, ierror)
@@ -50,14 +50,29 @@ end subroutine
 subroutine MPI_Exscan_f08ts(sendbuf, recvbuf, count, datatype, op, comm, ierror)
   use mpi_f08, only: MPI_Datatype, MPI_Op, MPI_Comm, PMPI_Exscan
   use profile
-  type(*) :: sendbuf(..), recvbuf(..)
+  type(*), intent(in) :: sendbuf(..)
+  type(*) :: recvbuf(..)
+  integer, intent(in) :: count
+  type(MPI_Datatype), intent(in) :: datatype
+  type(MPI_Op), intent(in) :: op
+  type(MPI_Comm), intent(in) :: comm
+  integer, optional, intent(out) :: ierror
+  exscans = exscans + size(sendbuf)
+  call PMPI_Exscan(sendbuf, recvbuf, count, datatype, op, comm, ierror)
+end subroutine
+
+subroutine MPI_Iscan_f08ts(sendbuf, recvbuf, count, datatype, op, comm, request, ierror)
+  use mpi_f08, only: MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request, PMPI_Iscan
+  use profile
+  type(*), asynchronous :: sendbuf(..), recvbuf(..)
   integer :: count
   type(MPI_Datatype) :: datatype
   type(MPI_Op) :: op
   type(MPI_Comm) :: comm
+  type(MPI_Request) :: request
   integer, optional :: ierror
-  exscans = exscans + size(sendbuf)
-  call PMPI_Exscan(sendbuf, recvbuf, count, datatype, op, comm, ierror)
+  iscans = iscans + size(recvbuf)
+  call PMPI_Iscan(sendbuf, recvbuf, count, datatype, op, comm, request, ierror)
 end subroutine
 
 subroutine MPI_Barrier_f08(comm, ierror)

@@ -23,6 +23,7 @@ contains
     type(particle), asynchronous, target :: d(5), s(5)
     integer, pointer, asynchronous :: ids(:)
     character(len=4), asynchronous :: words(3)
+    type(particle), allocatable, asynchronous :: more(:)
     integer, allocatable :: bounded(:)
     d = particle(-1, -1, "d")
     s = [(particle(10 * rank + i, rank, "s"), i = 1, 5)]
@@ -40,6 +41,15 @@ contains
     call MPI_Send("abcd", 4, MPI_CHARACTER, next, 0, world, e)
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE, e)
     call check(all(words == [".ab.", "....", ".cd."]), "substrings")
+    more = s
+    call MPI_Allreduce(MPI_IN_PLACE, more%id, 5, MPI_INTEGER, MPI_SUM, world, e)
+    call check(all(more%id == 3) .and. all(more%x == s%x), "components of an allocatable in a blocking call")
+    if (rank == 0) more%mark = "m"
+    call MPI_Ibcast(more(:)%mark, 5, MPI_CHARACTER, 0, world, requests(1), e)
+    call MPI_Sendrecv(s([5, 1])%x, 2, MPI_REAL, 0, 0, more(::4)%x, 2, MPI_REAL, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE, e)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE, e)
+    call check(all(more%mark == "m"), "components of an allocatable in a nonblocking call")
+    call check(more(1)%x == s(5)%x .and. more(5)%x == s(1)%x .and. all(more%id == 3), "vector subscripts")
     allocate (bounded(3:4), source=rank)
     call MPI_Bcast(bounded, 2, MPI_INTEGER, 1, world, e)
     call check(lbound(bounded, 1) == 3 .and. all(bounded == 1), "bounds of an allocatable")
