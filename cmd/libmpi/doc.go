@@ -5,6 +5,7 @@
 //	gen       the generator, which writes include/mpi.h and the gen_ files from them
 //	front     the C that programs link, which opens the engine at the first call that needs it
 //	engine    the Go side of each function
+//	fortran   what the generated Fortran library and modules are built on
 //	dropin    the libraries with the ABIs of MPICH and Open MPI, which call the front
 //	mpicc     the compiler wrappers
 //	internal  what fits Go's runtime, debuggers and memory checkers to a C program

@@ -83,9 +83,15 @@ static inline CFI_cdesc_t *from_native(const struct gfortran_descriptor *array, 
 	return to;
 }
 
+// is_plain knows the commonest contiguous buffers. A descriptor of either kind starts with the address.
+INLINE bool is_plain(const struct gfortran_descriptor *array) {
+	return array->rank == 0 || (array->rank == 1 && array->dimensions[0].stride == 1 && (size_t)array->span == array->element_size);
+}
+
 #define TO_NATIVE(array) muster_to_gfortran(array, __builtin_alloca(sizeof(struct gfortran_descriptor)))
 #define FROM_NATIVE(array) from_native(array, __builtin_alloca(sizeof(CFI_cdesc_t) + CFI_MAX_RANK * 3 * sizeof(CFI_index_t)))
 #else
+#define is_plain is_contiguous
 #define TO_NATIVE(array) (array)
 #define FROM_NATIVE(array) ((CFI_cdesc_t *)(array))
 #endif

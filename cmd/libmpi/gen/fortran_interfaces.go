@@ -51,13 +51,13 @@ func (p procedure) declareLarge(t *text, prefix string, small procedure) {
 	if sameWidths {
 		return
 	}
-	condition := "INTEGER_SIZE < 8"
-	if len(p.params) != len(small.params) {
-		condition = "1"
+	wide := prefix + p.name                  // its name if INTEGER has eight bytes
+	if len(p.params) > len(small.params)+1 { // A single further argument could be taken for ierror.
+		wide = prefix + small.name
 	}
-	t.line("#if %s\ninterface %s", condition, prefix+small.name)
+	t.line("#if INTEGER_SIZE < 8\ninterface %s\n#else\ninterface %s\n#endif", prefix+small.name, wide)
 	p.body(t, prefix, p.specific(), f08Module)
-	t.line("end interface\n#endif")
+	t.line("end interface")
 }
 
 // body writes an interface body. One that keeps a buffer is bind(C), for which alone gfortran makes no copy of a section

@@ -64,17 +64,25 @@ func (p procedure) externalNames(t *text) {
 // nativeNames defines the procedures of mpi_f08 that take the compiler's own descriptors. Like those of bindCNames they go
 // on to the names that mpif.h uses, so that a profiler of these sees all three interfaces.
 func (p procedure) nativeNames(t *text) {
-	args := p.signature(true).args
+	args, s := p.signature(true).args, p.signature(false)
+	var plain []string
 	for i, q := range p.params {
 		switch q.kind {
 		case "buffer":
+			plain, s.args[i] = append(plain, "is_plain("+q.name+")"), "*(void **)"+q.name
 			args[i] = "FROM_NATIVE(" + q.name + ")"
 		case "string":
 			args[i] = fmt.Sprintf("&(CFI_cdesc_t){.base_addr = %s, .elem_len = %[1]s_length}", q.name)
 		}
 	}
+	s.args[len(p.params)] = "ierror != NULL ? ierror : &(fint){0}"
 	for _, prefix := range []string{"", "P"} {
-		p.define(t, symbol(prefix+p.specific()), p.signature(false).params, "sections_"+p.name, append(args, symbol(prefix+p.name)))
+		next := symbol(prefix + p.name)
+		t.line("EXPORT void %s(%s) {", symbol(prefix+p.specific()), joined(s.params, ""))
+		if p.quick { // Converting the descriptor would show in the time of a short message.
+			t.line("\tif (%s) { %s(%s); return; }", strings.Join(plain, " && "), next, joined(s.args, ""))
+		}
+		t.line("\tsections_%s(%s, %s);\n}", p.name, joined(args, ""), next)
 	}
 }
 

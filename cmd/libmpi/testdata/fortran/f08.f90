@@ -3,6 +3,8 @@ module f08_callbacks
   use mpi_f08
   use, intrinsic :: iso_c_binding
   implicit none
+  ! With an INTEGER of eight bytes, the generic names are the forms that take what C's int holds.
+  integer(MPI_COUNT_KIND), parameter :: large = 2_MPI_COUNT_KIND**merge(30, 33, kind(0) == MPI_COUNT_KIND)
   integer :: handled = MPI_SUCCESS
   integer(MPI_ADDRESS_KIND) :: deleted = 0
 contains
@@ -37,7 +39,7 @@ contains
     type(MPI_Status) :: status
     integer :: ierror
     status%MPI_TAG = int(state)
-    call MPI_Status_set_elements(status, MPI_BYTE, 2_MPI_COUNT_KIND**33, ierror)
+    call MPI_Status_set_elements(status, MPI_BYTE, large, ierror)
   end subroutine
 
   subroutine release(state, ierror)
@@ -57,7 +59,6 @@ end module
 subroutine test_f08()
   use f08_callbacks
   implicit none
-  integer(MPI_COUNT_KIND), parameter :: large = 2_MPI_COUNT_KIND**33
   type(MPI_Datatype) :: huge_type, copy
   type(MPI_Errhandler) :: handler
   type(MPI_Request) :: request

@@ -5,6 +5,7 @@
       integer rank, ierr, i, n, key, value, op, comm, pair
       integer status(MPI_STATUS_SIZE), requests(2), a(3), displs(2)
       double precision x(2, 2)
+      complex z(2, 2)
       logical flag
       character*(MPI_MAX_OBJECT_NAME) name
       external add_state, product
@@ -57,8 +58,8 @@
       call MPI_TYPE_EXTENT(pair, i, ierr)
       call check(8 * i .eq. 3 * bit_size(i), 'INTEGER displacements')
       call MPI_TYPE_FREE(pair, ierr)
-      call MPI_SIZEOF(x, n, ierr)
-      call MPI_TYPE_SIZE(MPI_DOUBLE_PRECISION, i, ierr)
+      call MPI_SIZEOF(z, n, ierr)
+      call MPI_TYPE_SIZE(MPI_COMPLEX, i, ierr)
       call check(n .eq. i, 'MPI_SIZEOF')
       call check(MPI_WTICK() .gt. 0 .and. MPI_WTICK() .lt. 1, 'tick')
       end
