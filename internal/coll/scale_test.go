@@ -123,7 +123,8 @@ func TestCostsFollowTheFormulasOn1024Ranks(t *testing.T) {
 		{coll.Exscan, "", b, 1, cost{log + 1, b * (log + 1), 2 * b, 0}},
 		// With 32 hosts of 32 ranks, 32 ranks talk across hosts instead of all.
 		{coll.Allreduce, "HOST_FIRST=off", b, 32, cost{log, b * log, b, p * 5}},
-		{coll.Allreduce, "", b, 32, cost{log + 1, b * log, b, 32 * 5}},
+		// A leader takes 7 and then 3 operands in its host's tree, one round each.
+		{coll.Allreduce, "", b, 32, cost{7 + 3 + 5 + 1, b * log, b, 32 * 5}},
 		{coll.Bcast, "", b, 32, cost{3, b * log, 0, 31}},
 	} {
 		t.Run(fmt.Sprintf("%v/%s/%d", row.kind, cmp.Or(row.setting, "auto"), row.hosts), func(t *testing.T) {
