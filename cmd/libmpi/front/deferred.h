@@ -153,18 +153,19 @@ FAST struct muster_request *claim(struct muster_front *front, const struct fast_
 	return r;
 }
 
-// next_message returns the cell of the next message on *link, or if that is null on any link, which it then sets. It
-// returns null if the engine must look. A call that waits polls for a few microseconds, if that holds nobody up.
+// next_message returns the cell of the next message, and sets *link to its link. That is the message that a probe has
+// reported, or else one on *link, or if that is null on any link. It returns null if the engine must look. A call that
+// waits polls for a few microseconds, if that holds nobody up.
 FAST const struct fast_cell *next_message(const struct fast_call *call, struct fast_link **link, bool waits) {
 	struct fast_rank *rank = call->rank;
-	struct fast_link *from = *link != NULL ? *link : call->front->probed;
+	struct fast_link *from = call->front->probed != NULL ? call->front->probed : *link;
 	if (call->due != NULL || !matcher_is_empty(call) || (from != NULL && from->slow & FAST_SLOW_RECEIVE)) {
 		return NULL;
 	}
 	rank->polls += rank->pending == 0; // This does nothing for pending operations, so their ticks must go on.
 	for (int looks = waits && !rank->oversubscribed && rank->pending == 0 ? 2000 : 1; looks > 0; looks--) {
 		// The rings must not starve the other sources.
-		*link = from != NULL ? from : rank_idle_beside_rings(rank) ? rank_arrival(rank, &call->front->last_ring) : NULL;
+		*link = from != NULL ? from : rank_idle_beside_rings(rank) ? rank_ready_link(rank, &call->front->last_ring) : NULL;
 		const struct fast_cell *cell = *link != NULL ? ring_peek(*link) : NULL;
 		if (cell != NULL) {
 			return !((*link)->slow & FAST_SLOW_RECEIVE) && cell->kind == FAST_EAGER && cell->header.label == 0 ? cell : NULL;
@@ -203,16 +204,14 @@ FAST bool deliver_next(struct fast_call *call, struct fast_link *link, bool wait
 	if (link_receive(call->rank, link, cell, (void *)r->buffer)) {
 		call->due = link;
 	}
-	if (call->front->probed == link) {
-		call->front->probed = NULL;
-	}
+	call->front->probed = NULL;
 	complete(r, source, tag, size, MUSTER_DONE);
 	return true;
 }
 
 // send_to_self copies a message into its deferred receive, if no earlier one is on its way.
 FAST bool send_to_self(struct fast_call *call, struct muster_request *s, const struct fast_header *header) {
-	bool first = matcher_is_empty(call) && s->link->sent == s->link->received && call->rank->work == 0;
+	bool first = matcher_is_empty(call) && s->link->sent == s->link->received && call->rank->work == 0 && call->front->probed == NULL;
 	struct muster_request *r = first ? claim(call->front, header, s->size) : NULL;
 	if (r == NULL) {
 		return false;

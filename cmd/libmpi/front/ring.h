@@ -104,8 +104,8 @@ static inline bool link_receive(const struct fast_rank *rank, struct fast_link *
 	return link->owed >= rank->credit_batch;
 }
 
-// rank_arrival returns a link whose ring has a frame, or null. The links take turns: *last is the one found before.
-static inline struct fast_link *rank_arrival(const struct fast_rank *rank, uint32_t *last) {
+// rank_ready_link returns a link whose ring has a frame, or null. The links take turns: *last is the one found before.
+static inline struct fast_link *rank_ready_link(const struct fast_rank *rank, uint32_t *last) {
 	for (uint32_t i = *last, left = rank->rings; left > 0; left--) {
 		i = i + 1 < rank->rings ? i + 1 : 0;
 		if (ring_peek(rank->inbound[i]) != NULL) {
@@ -120,4 +120,4 @@ static inline bool rank_idle_beside_rings(const struct fast_rank *rank) {
 	return rank->work == 0 && (rank->queue_flag == NULL || LOAD(rank->queue_flag) != rank->queue_seq);
 }
 
-static inline bool rank_idle(const struct fast_rank *rank) { return rank_idle_beside_rings(rank) && rank_arrival(rank, &(uint32_t){0}) == NULL; }
+static inline bool rank_idle(const struct fast_rank *rank) { return rank_idle_beside_rings(rank) && rank_ready_link(rank, &(uint32_t){0}) == NULL; }

@@ -475,3 +475,35 @@ CASE(wildcard_receive_gets_the_message_that_was_probed, 3) {
 		usleep(rank == 0 && i % 2 ? 100 : 0);
 	}
 }
+
+// Nor may a later call, which receives from another source or sends to the rank itself, put its message first.
+CASE(pending_wildcard_receive_gets_the_message_that_was_probed, 3) {
+	for (int i = 0; i < 200; i++) {
+		MPI_Request request;
+		MPI_Status probed, got;
+		if (rank != 0) {
+			MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE);
+			MPI_Send(NULL, 0, MPI_INT, 0, 1, WORLD);
+			MPI_Send(NULL, 0, MPI_INT, 0, 1, WORLD);
+			continue;
+		}
+		MPI_Irecv(NULL, 0, MPI_INT, 1, 9, WORLD, &request); // The front defers a receive only if one was pending lately.
+		MPI_Cancel(&request);
+		MPI_Wait(&request, IGNORE);
+		MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+		MPI_Send(NULL, 0, MPI_INT, 2, 0, WORLD);
+		usleep(200);
+		MPI_Probe(MPI_ANY_SOURCE, 1, WORLD, &probed);
+		MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &request);
+		if (i % 2 == 0) {
+			MPI_Recv(NULL, 0, MPI_INT, 3 - probed.MPI_SOURCE, 1, WORLD, IGNORE);
+		} else {
+			MPI_Send(NULL, 0, MPI_INT, 0, 1, WORLD);
+		}
+		MPI_Wait(&request, &got);
+		EQUAL(got.MPI_SOURCE, probed.MPI_SOURCE);
+		for (int left = i % 2 == 0 ? 2 : 4; left > 0; left--) {
+			MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, IGNORE);
+		}
+	}
+}
