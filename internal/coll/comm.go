@@ -47,7 +47,7 @@ type Runner struct {
 	segments   transport.Segments // nil if collectives use only messages
 	mapped     []*segment
 	candidates map[uint64]*Comm // that wait for their segment's name, by context
-	offers     []offer
+	earlyNames []segmentName
 	created    int // segments that this rank has made
 	posting    int // running schedules that use a segment
 	recording  bool

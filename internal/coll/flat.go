@@ -8,8 +8,8 @@ import "github.com/muster-mpi/muster/internal/datatype"
 // mostFlat is the most ranks that work like that.
 const mostFlat = 16
 
-// offer appends a send to a member of Comm.near. Consecutive ones with a carrier make one post.
-func (s *schedule) offer(to int, src datatype.Buffer, how carrier) {
+// post appends a send to a member of Comm.near. Consecutive ones with a carrier make one post.
+func (s *schedule) post(to int, src datatype.Buffer, how carrier) {
 	g := s.comm
 	step := s.newStep()
 	step.action, step.carrier, step.member, step.src = sends, how, int32(to), src
@@ -56,17 +56,17 @@ func (s *schedule) largestSliced(c *offsets) int {
 	return c.at(n - 1)
 }
 
-// offerAll posts one buffer for the members from first on.
-func (s *schedule) offerAll(first int, src datatype.Buffer, how carrier) {
+// postAll posts one buffer for the members from first on.
+func (s *schedule) postAll(first int, src datatype.Buffer, how carrier) {
 	for member := first; member < len(s.comm.Local); member++ {
 		if member != s.comm.Rank {
-			s.offer(member, src, how)
+			s.post(member, src, how)
 		}
 	}
 }
 
 func (s *schedule) barrierFlat() {
-	s.offerAll(0, datatype.Buffer{}, posted)
+	s.postAll(0, datatype.Buffer{}, posted)
 	for member := range s.comm.Local {
 		if member != s.comm.Rank {
 			s.read(receives, member, datatype.Buffer{}, nil, posted)
@@ -77,7 +77,7 @@ func (s *schedule) barrierFlat() {
 func (s *schedule) allgatherFlat(call *Call) {
 	me := s.comm.Rank
 	if s.keeps(call.Send.Buffer) {
-		s.offerAll(0, call.Send.Buffer, posted)
+		s.postAll(0, call.Send.Buffer, posted)
 	}
 	if !call.InPlace {
 		s.copy(call.Recv.Block(me), call.Send.Buffer)
@@ -97,8 +97,8 @@ func (s *schedule) largestSlice() int {
 	return s.comm.largestPost / (len(s.comm.Local) - 1)
 }
 
-// offerBlocks posts the short blocks for the other members, and reports whether there are long ones.
-func (s *schedule) offerBlocks(b *Blocks) (long bool) {
+// postBlocks posts the short blocks for the other members, and reports whether there are long ones.
+func (s *schedule) postBlocks(b *Blocks) (long bool) {
 	largest := s.largestSlice()
 	for member := range s.comm.Local {
 		if member == s.comm.Rank {
@@ -108,7 +108,7 @@ func (s *schedule) offerBlocks(b *Blocks) (long bool) {
 		if size := block.Size(); size > largest {
 			long = true
 		} else if size > 0 {
-			s.offer(member, block, posted|sliced)
+			s.post(member, block, posted|sliced)
 		}
 	}
 	return long
@@ -147,7 +147,7 @@ func (s *schedule) readBlocks(b *Blocks, largest int, how carrier) {
 
 func (s *schedule) alltoallFlat(call *Call) {
 	me, largest := s.comm.Rank, s.largestSlice()
-	long := s.offerBlocks(&call.Send)
+	long := s.postBlocks(&call.Send)
 	switch {
 	case long && call.Aliased:
 		s.exchangeLongInPlace(&call.Recv, largest)
@@ -178,7 +178,7 @@ func (s *schedule) gatherFlat(call *Call) {
 	case size > largest:
 		s.send(s.comm.everyone(), call.Root, call.Send.Buffer)
 	case size > 0:
-		s.offer(call.Root, call.Send.Buffer, posted)
+		s.post(call.Root, call.Send.Buffer, posted)
 	}
 }
 
@@ -186,7 +186,7 @@ func (s *schedule) gatherFlat(call *Call) {
 func (s *schedule) scatterFlat(call *Call) {
 	switch size, largest := call.Recv.Size(), s.largestSlice(); {
 	case s.comm.Rank == call.Root:
-		long := s.offerBlocks(&call.Send)
+		long := s.postBlocks(&call.Send)
 		if long {
 			s.exchangeLong(sends, &call.Send, largest)
 		}
@@ -248,14 +248,14 @@ func (s *schedule) allreduceFlat(dst, src []byte) {
 		c := evenOffsets(len(src), s.kernel.Unit(), n)
 		own := c.pieces(dst, g.Rank, g.Rank+1)
 		s.reduceScatterFlat(own, src, &c)
-		s.offerAll(0, bytesBuffer(own), posted|second|again)
+		s.postAll(0, bytesBuffer(own), posted|second|again)
 		for member := range n {
 			if member != g.Rank {
 				s.read(receives, member, bytesBuffer(c.pieces(dst, member, member+1)), nil, posted|second|again)
 			}
 		}
 	case s.segment != nil:
-		s.offerAll(0, bytesBuffer(src), posted)
+		s.postAll(0, bytesBuffer(src), posted)
 		s.fold(dst, src, n, posted)
 	case n == 2:
 		s.allreduceRecursiveDoubling(g.everyone(), dst, src)
@@ -269,7 +269,7 @@ func (s *schedule) reduceScatterFlat(dst, src []byte, c *offsets) {
 	me := s.comm.Rank
 	for member := range s.comm.Local {
 		if piece := c.pieces(src, member, member+1); member != me && len(piece) > 0 {
-			s.offer(member, bytesBuffer(piece), posted|sliced)
+			s.post(member, bytesBuffer(piece), posted|sliced)
 		}
 	}
 	if len(dst) > 0 {
@@ -279,7 +279,7 @@ func (s *schedule) reduceScatterFlat(dst, src []byte, c *offsets) {
 
 // scanFlat reduces over the first members, which are those up to this one or before it.
 func (s *schedule) scanFlat(dst, src []byte, members int) {
-	s.offerAll(s.comm.Rank+1, bytesBuffer(src), posted)
+	s.postAll(s.comm.Rank+1, bytesBuffer(src), posted)
 	if members > 0 {
 		s.fold(dst, src, members, posted)
 	}

@@ -41,8 +41,8 @@ type membership struct {
 	audited   bool // unread posts are of no more interest
 }
 
-// An offer names the segment of a communicator that has not yet earned it at this rank.
-type offer struct {
+// A segmentName may come before its communicator has earned the segment at this rank.
+type segmentName struct {
 	context uint64
 	name    string
 }
@@ -101,9 +101,9 @@ func (g *Comm) earnSegment() {
 	r := g.runner
 	if g.near.me != 0 {
 		r.candidates[g.localContext] = g
-		if i := slices.IndexFunc(r.offers, func(o offer) bool { return o.context == g.localContext }); i >= 0 {
-			name := r.offers[i].name
-			r.offers = slices.Delete(r.offers, i, i+1)
+		if i := slices.IndexFunc(r.earlyNames, func(n segmentName) bool { return n.context == g.localContext }); i >= 0 {
+			name := r.earlyNames[i].name
+			r.earlyNames = slices.Delete(r.earlyNames, i, i+1)
 			g.openSegment(name)
 		}
 		return
@@ -154,12 +154,12 @@ func (g *Comm) mayMap(size int) bool {
 
 // HandleSegment is the p2p.Handler of p2p.CollectiveSegment.
 func (r *Runner) HandleSegment(_ *proc.Peer, payload []byte) {
-	const mostOffers = 256 // Those for communicators that have been freed stay.
-	o := offer{binary.LittleEndian.Uint64(payload), string(payload[8:])}
-	if g := r.candidates[o.context]; g != nil {
-		g.openSegment(o.name)
+	const mostEarlyNames = 256 // Those for communicators that have been freed stay.
+	n := segmentName{binary.LittleEndian.Uint64(payload), string(payload[8:])}
+	if g := r.candidates[n.context]; g != nil {
+		g.openSegment(n.name)
 	} else {
-		r.offers = append(r.offers[max(len(r.offers)+1-mostOffers, 0):], o)
+		r.earlyNames = append(r.earlyNames[max(len(r.earlyNames)+1-mostEarlyNames, 0):], n)
 	}
 }
 

@@ -146,7 +146,7 @@ func (s *schedule) reduceUp(t tree, dst, src []byte) {
 		s.copy(bytesBuffer(dst), bytesBuffer(src))
 		return
 	}
-	s.offer(t.parent, bytesBuffer(src), how)
+	s.post(t.parent, bytesBuffer(src), how)
 	s.wait()
 }
 
@@ -156,7 +156,7 @@ func (s *schedule) bcastDown(t tree, buf datatype.Buffer, how carrier) {
 		s.read(receives, t.parent, buf, nil, how)
 	}
 	for _, child := range slices.Backward(t.children) {
-		s.offer(child, buf, how)
+		s.post(child, buf, how)
 	}
 	s.wait()
 }
