@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// dropInTarget leaves out the Fortran libraries, which take long to compile, unless the tests have the tag peers.
-var dropInTarget = "install-drop-in-c"
+// The tag peers adds what takes long: the Fortran libraries, and most of the cases.
+var dropInTarget, dropInCases = "install-drop-in-c", "main callbacks"
 
 var installDropIn = sync.OnceValue(func() error {
 	output, err := exec.Command("make", "-j2", "-C", "../..", dropInTarget, "CFLAGS=-O0 -Werror", "PREFIX="+prefix, "BUILD="+installed("build")).CombinedOutput()
@@ -97,18 +97,17 @@ func TestProgramsOfEachPeerRunOnMuster(t *testing.T) {
 // The generated header has all of MPI 5.0 in the peer's ABI, so the cases of the standard ABI can use it.
 func TestCProgramsInOtherABIs(t *testing.T) {
 	needDropIn(t)
-	files := strings.Fields("main messages collectives datatypes callbacks objects errors windows files tools")
 	for abi, library := range map[string]string{"mpich": "libmpi.so.12", "openmpi": "libmpi.so.40"} {
 		t.Run(abi, func(t *testing.T) {
 			t.Parallel()
 			binary := filepath.Join(t.TempDir(), "cases")
 			command := []string{"cc", "-w", "-pthread", "-I", installed("build/dropin/" + abi), "-o", binary}
-			for _, file := range files {
+			for _, file := range strings.Fields(dropInCases) {
 				command = append(command, "testdata/cases/"+file+".c")
 			}
 			run(t, append(command, installed("lib/muster/"+library), "-lm")...)
 			list := run(t, dropIn("1", binary)...)
-			expect(t, list, `messages.c \w+ 2`)
+			expect(t, list, `callbacks.c \w+ \d`)
 			for line := range strings.Lines(list) {
 				fields := strings.Fields(line)
 				t.Run(fields[1], func(t *testing.T) {

@@ -16,10 +16,12 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
 
 // Labels give the entries their names, which the standard's header has declared with other types.
-#define ENTRY(Result, name, ...) \
+#define PMPI_ENTRY(Result, name, ...) \
 	EXPORT Result peer_##name(__VA_ARGS__) __asm__("P" #name); \
-	EXPORT Result weak_##name(__VA_ARGS__) __asm__(#name) __attribute__((weak, alias("P" #name))); \
 	Result peer_##name(__VA_ARGS__)
+#define ENTRY(Result, name, ...) \
+	EXPORT Result weak_##name(__VA_ARGS__) __asm__(#name) __attribute__((weak, alias("P" #name))); \
+	PMPI_ENTRY(Result, name, __VA_ARGS__)
 #define ALSO_NAMED(name, other) \
 	EXPORT extern __typeof__(peer_##name) peer_##other __asm__("P" #other) __attribute__((alias("P" #name))); \
 	EXPORT extern __typeof__(peer_##name) weak_##other __asm__(#other) __attribute__((weak, alias("P" #name)))

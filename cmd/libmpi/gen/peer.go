@@ -108,6 +108,13 @@ func number(text string) int {
 	return int(n)
 }
 
+func (p peer) withholds(f function) bool {
+	return slices.ContainsFunc(p.sections["withheld"], func(pattern [2]string) bool {
+		matches, _ := filepath.Match(pattern[0], f.name) // A bad pattern matches nothing.
+		return matches
+	})
+}
+
 func (p peer) hasObjects() bool { return p.handles[0].isObject() }
 
 // handle returns the code for a predefined handle of the standard. One that the peer lacks is like any that is made later.
@@ -179,6 +186,9 @@ func (p peer) header(functions []function, types string) string {
 	t.line("extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;")
 	for _, f := range functions {
 		t.line("%s;\n%s;", f.prototype(""), f.prototype("P"))
+		if p.withholds(f) {
+			t.line("#define %s P%[1]s", f.name)
+		}
 		if f.binding == byCast {
 			f.name = olderName.Replace(f.name)
 			t.line("%s;\n%s;", f.prototype(""), f.prototype("P"))

@@ -41,7 +41,11 @@ func (p peer) entries(functions []function, frequent bool) string {
 			q.base = peerType(q.base)
 			params = append(params, q.String())
 		}
-		t.line("\nENTRY(%s, %s, %s) {\n\t%s\n}", peerType(f.result), f.name, joined(params, "void"), strings.Join(p.body(f), "\n\t"))
+		entry := "ENTRY"
+		if p.withholds(f) {
+			entry = "PMPI_ENTRY"
+		}
+		t.line("\n%s(%s, %s, %s) {\n\t%s\n}", entry, peerType(f.result), f.name, joined(params, "void"), strings.Join(p.body(f), "\n\t"))
 		if f.binding == byCast {
 			t.line("ALSO_NAMED(%s, %s);", f.name, olderName.Replace(f.name))
 		}

@@ -8,7 +8,10 @@ import (
 	"testing"
 )
 
-func init() { dropInTarget = "install-drop-in" }
+func init() {
+	dropInTarget = "install-drop-in"
+	dropInCases += " messages collectives datatypes objects errors windows files tools"
+}
 
 func TestFortranProgramsOfEachPeerRunOnMuster(t *testing.T) {
 	needDropIn(t, "gfortran")
