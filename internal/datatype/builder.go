@@ -22,7 +22,7 @@ func (b *builder) startShort(combiner Combiner, part *Type, ints int, numbers ..
 	b.t = new(Type)
 	c := &b.t.call
 	c.combiner, c.part[0], c.ints, c.addresses = uint8(combiner), part, uint8(ints), uint8(len(numbers)-ints)
-	for i, n := range numbers {
+	for i, n := range numbers { //nolint:staticcheck // A call of copy costs more than three stores.
 		c.numbers[i] = n
 	}
 	b.inspect(c.part[:])
