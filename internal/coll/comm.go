@@ -40,6 +40,7 @@ type Runner struct {
 	records    [sendRecords]sendRecord
 	nextRecord uint
 	queries    []openQuery
+	asking     blockQuery // here, so that asking allocates nothing
 
 	cache        [cacheEntries]CachedSchedule
 	oldestCached int

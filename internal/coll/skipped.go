@@ -1,13 +1,14 @@
 package coll
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/request"
-	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // The empty blocks of a v or w form are not sent, so a rank that expects data instead would wait for ever. Before it
@@ -75,8 +76,9 @@ func (s *schedule) askForBlock() bool {
 	}
 	step := s.expected[i].step
 	s.expected[i].step = nil
-	query := blockQuery{s.comm.localContext, s.number, step.envelope.Context, step.envelope.Source, s.tag}
-	_ = s.runner.messenger.SendActive(step.peer, p2p.CollectiveQuery, wire.Marshal(query)) // If it is gone, the receive fails.
+	r := s.runner
+	r.asking = blockQuery{s.comm.localContext, s.number, step.envelope.Context, step.envelope.Source, s.tag}
+	_ = r.messenger.SendActive(step.peer, p2p.CollectiveQuery, raw.Bytes(&r.asking)) // If it is gone, the receive fails.
 	return true
 }
 
@@ -84,11 +86,11 @@ func (s *schedule) askForBlock() bool {
 func (r *Runner) HandleQuery(from *proc.Peer, payload []byte) {
 	const mostQueries = 64
 	q := openQuery{from: from}
-	if err := wire.Unmarshal(payload, &q.blockQuery); err != nil {
-		r.engine.Fail(err)
+	if copy(raw.Bytes(&q.blockQuery), payload) != len(raw.Bytes(&q.blockQuery)) {
+		r.engine.Fail(errors.New("a query about a collective arrived cut short"))
 		return
 	}
-	r.queries = append(r.queries[max(len(r.queries)+1-mostQueries, 0):], q)
+	r.queries = append(slices.Delete(r.queries, 0, max(len(r.queries)+1-mostQueries, 0)), q)
 	r.engine.Defer((*queryAnswers)(r))
 }
 
