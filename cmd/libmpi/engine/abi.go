@@ -172,6 +172,8 @@ func withFortranBooleans(op reduce.Op, name, t Handle) reduce.Op {
 	return reduce.NewOp(func(operands reduce.Operands) { b.reduce(name, operands) }, true, nil)
 }
 
+func (b *booleans) falseIsZero() bool { return bytes.Equal(b.no, make([]byte, len(b.no))) }
+
 func (b *booleans) reduce(op Handle, operands reduce.Operands) {
 	size := len(b.yes)
 	in, inout := unsafe.Slice((*byte)(operands.In), operands.Count*size), unsafe.Slice((*byte)(operands.Inout), operands.Count*size)

@@ -35,8 +35,29 @@ func Get(c *Call, result datatype.Buffer, rank, disp, count int, t Handle, w *Wi
 }
 
 func Accumulate(c *Call, origin datatype.Buffer, rank, disp, count int, t, op Handle, w *Win, form Form) error {
-	a := window.Access{Kind: window.Accumulate, Origin: origin, Rank: rank, Disp: disp, Count: count, Op: c.operation(op, t)}
-	return c.access(w, &a, t, form)
+	a := window.Access{Kind: window.Accumulate, Origin: origin, Rank: rank, Disp: disp, Count: count}
+	return c.accumulate(w, &a, t, op, form)
+}
+
+// accumulate is access with an operation. A window runs only the engine's own loops, which take 1 for true. Where
+// Fortran has set another true and false is zero, the bitwise operations on integers give the right values.
+func (c *Call) accumulate(w *Win, a *window.Access, t, op Handle, form Form) error {
+	a.Op = c.operation(op, t)
+	if !a.Op.IsUser() || op < MPI_LAND || op > MPI_LXOR || !fortranBooleans.Load().falseIsZero() {
+		return c.access(w, a, t, form)
+	}
+	logical := predefined(t).Type
+	integer, err := TypeMatchSize(MPI_TYPECLASS_INTEGER, logical.Size())
+	if err != nil {
+		return err
+	}
+	for _, b := range []*datatype.Buffer{&a.Origin, &a.Result} {
+		if b.Type == logical {
+			b.Type = predefined(integer).Type
+		}
+	}
+	a.Op = c.operation(op-MPI_LAND+MPI_BAND, integer)
+	return c.access(w, a, integer, form)
 }
 
 // GetAccumulate does not look at the origin of MPI_NO_OP.
@@ -45,8 +66,7 @@ func GetAccumulate(c *Call, origin, result Data, rank, disp, count int, t, op Ha
 	if op != MPI_NO_OP {
 		a.Origin = c.buffer(origin)
 	}
-	a.Op = c.operation(op, t)
-	return c.access(w, &a, t, form)
+	return c.accumulate(w, &a, t, op, form)
 }
 
 func FetchAndOp(c *Call, origin, result Address, t Handle, rank, disp int, op Handle, w *Win) error {

@@ -106,3 +106,22 @@ CASE(fast_updates_and_locks_exclude_those_of_the_engine, 3) {
 	EQUAL(seen.guarded, size * turns / 10);
 	MPI_Win_free(&window);
 }
+
+CASE(logical_accumulates_use_the_booleans_that_were_set, 2) {
+	int yes = -1, no = 0, got[3], *memory;
+	MPI_Abi_set_fortran_booleans(sizeof yes, &yes, &no);
+	MPI_Win w;
+	MPI_Win_allocate(sizeof got, sizeof yes, MPI_INFO_NULL, WORLD, &memory, &w);
+	memory[0] = yes, memory[1] = no, memory[2] = yes;
+	MPI_Win_fence(0, w);
+	MPI_Accumulate(&yes, 1, MPI_LOGICAL, 1 - rank, 0, 1, MPI_LOGICAL, MPI_LAND, w);
+	MPI_Fetch_and_op(&yes, &got[1], MPI_LOGICAL, 1 - rank, 1, MPI_LOR, w);
+	MPI_Fetch_and_op(&yes, &got[2], MPI_LOGICAL, 1 - rank, 2, MPI_LXOR, w);
+	MPI_Win_fence(0, w);
+	EQUAL(memory[0], yes);
+	EQUAL(memory[1], yes);
+	EQUAL(memory[2], no);
+	EQUAL(got[1], no);
+	EQUAL(got[2], yes);
+	MPI_Win_free(&w);
+}
