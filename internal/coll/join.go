@@ -117,6 +117,11 @@ func (g *Comm) earnSegment() {
 	if err != nil {
 		return // Messages serve.
 	}
+	if r.segments.Commit(memory) != nil {
+		unpublish()
+		r.segments.Release(memory)
+		return
+	}
 	r.created++
 	g.join(memory)
 	g.joined.unpublish = unpublish

@@ -173,22 +173,17 @@ func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error 
 				t.memory = unsafe.Slice(&segment[l.starts[i]], t.size) // Slicing would lose the address of an empty part.
 			}
 		}
-		touchFirst(w.own.memory, l.size)
+		err = cmp.Or(err, w.commitOwnPart(segments, segment[:len(onHost)*controlSize]))
 	}
 	return cmp.Or(problem, err)
 }
 
-// touchFirst writes to each page of a rank's new part, since Linux puts a page on the NUMA node of whoever touches it
-// first. A segment that would take much of the free memory is left alone: the program may mean to use little of it.
-func touchFirst(part []byte, segmentSize int) {
-	if len(part) == 0 || memory.CheckFree(4*segmentSize) != nil {
-		return
+// commitOwnPart is each rank's own task, since Linux puts a page on the NUMA node of whoever touches it first.
+func (w *Window) commitOwnPart(segments transport.Segments, controls []byte) error {
+	if err := cmp.Or(segments.Commit(controls), segments.Commit(w.own.memory)); err != nil {
+		return errclass.New(errclass.NoMem, "cannot allocate %d bytes of shared memory: %w", w.own.size, err)
 	}
-	// A page that starts in the previous rank's part is that rank's.
-	page := os.Getpagesize()
-	for at := int(-uintptr(unsafe.Pointer(&part[0])) % uintptr(page)); at < len(part); at += page {
-		part[at] = 0
-	}
+	return nil
 }
 
 // ranksOnHost returns the ranks that share a segment with this one, itself included. Each maps all their parts, so an

@@ -32,6 +32,9 @@ func (s *Segments) Open(name string, _ int) ([]byte, error) {
 	return memory.([]byte), nil
 }
 
+// Commit leaves it to Go's runtime.
+func (*Segments) Commit([]byte) error { return nil }
+
 // Release leaves the memory to the garbage collector.
 func (*Segments) Release([]byte) {}
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -39,7 +41,7 @@ func (segments) Create(size, alignment int) (memory []byte, name string, unpubli
 		return nil, "", nil, err
 	}
 	defer countSegment(&err)
-	fd, memory, err := createMemory("muster-segment", size, size)
+	fd, memory, err := createMemory("muster-segment", size, 0)
 	if err != nil {
 		return nil, "", nil, err
 	}
@@ -97,6 +99,14 @@ func (segments) Open(name string, alignment int) (memory []byte, err error) {
 		return nil, fmt.Errorf("mapping it: %w", err)
 	}
 	return memory, nil
+}
+
+func (segments) Commit(part []byte) error {
+	before := int(-uintptr(unsafe.Pointer(unsafe.SliceData(part))) % uintptr(os.Getpagesize()))
+	if before >= len(part) {
+		return nil
+	}
+	return commit(part[before:])
 }
 
 func (segments) Release(memory []byte) {
