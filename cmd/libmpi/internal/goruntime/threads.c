@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -22,7 +23,20 @@ extern __typeof__(pthread_create) __real_pthread_create __attribute__((weak));
 
 struct start {
 	void *(*function)(void *), *argument;
+	int is_sysmon, made_by_batch;
 };
+
+// Go's sysmon thread wakes every 20 microseconds for a while after each call from C, on the core where the program is
+// computing. As a batch thread it never preempts the program, and still runs at once on a core that is idle.
+static __thread int is_batch;
+
+static void choose_policy(struct start start) {
+	static const struct sched_param none;
+	if (start.is_sysmon)
+		is_batch = sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &none) == 0;
+	else if (start.made_by_batch)
+		sched_setscheduler(0, SCHED_OTHER, &none);
+}
 
 static void *run(void *argument) {
 	struct start start = *(struct start *)argument;
@@ -30,6 +44,7 @@ static void *run(void *argument) {
 	is_library_thread = 1;
 	fesetenv(FE_DFL_ENV); // A thread inherits its creator's rounding mode and traps, and Go expects the defaults.
 	muster_mute_thread();
+	choose_policy(start);
 	prctl(PR_SET_NAME, "muster");
 	__atomic_add_fetch(&muster_engine_threads, 1, __ATOMIC_SEQ_CST);
 	void *result = start.function(start.argument);
@@ -42,7 +57,9 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 	struct start *start = malloc(sizeof *start);
 	int failure = EAGAIN;
 	if (start != NULL) {
-		*start = (struct start){function, argument};
+		static int made; // The runtime's first thread makes sysmon before any other.
+		int is_sysmon = is_library_thread && !__atomic_exchange_n(&made, 1, __ATOMIC_SEQ_CST);
+		*start = (struct start){function, argument, is_sysmon, is_batch};
 		failure = __real_pthread_create(thread, attributes, run, start);
 	}
 	if (failure != 0) {

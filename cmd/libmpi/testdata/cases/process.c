@@ -3,7 +3,9 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -375,4 +377,17 @@ SCENARIO(library_version) {
 	char text[MPI_MAX_LIBRARY_VERSION_STRING];
 	MPI_Get_library_version(text, &(int){0});
 	puts(text);
+}
+
+// Go's sysmon, and no other thread, must give way to a program that computes between calls.
+CASE(one_thread_of_the_library_is_a_batch_thread, 2) {
+	MPI_Barrier(WORLD);
+	glob_t threads;
+	EQUAL(glob("/proc/self/task/*", 0, NULL, &threads), 0);
+	int batch = 0;
+	for (size_t i = 0; i < threads.gl_pathc; i++)
+		batch += sched_getscheduler(atoi(strrchr(threads.gl_pathv[i], '/') + 1)) == SCHED_BATCH;
+	globfree(&threads);
+	EQUAL(batch, 1);
+	EQUAL(sched_getscheduler(0), SCHED_OTHER);
 }
