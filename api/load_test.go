@@ -46,7 +46,7 @@ func publicPackages(t *testing.T) (public []listing) {
 	t.Helper()
 	for _, p := range list(t, "./...") {
 		must.Get(os.ReadDir(p.Dir))(t) // go test reuses a result until something that the test itself has read changes.
-		if p.Name != "main" && len(p.GoFiles) > 0 && !strings.Contains(p.ImportPath+"/", "/internal/") {
+		if p.Name != "main" && len(p.GoFiles) > 0 && !strings.Contains(p.ImportPath+"/", "/internal/") && !strings.Contains(p.ImportPath, "/cmd/") {
 			public = append(public, p)
 		}
 	}
