@@ -22,6 +22,7 @@ type Entry struct {
 	Name        string
 	Inter       bool
 	Collectives int // how many this rank has called
+	Nonblocking int // the same in the order of nonblocking ones
 }
 
 func (e Entry) String() string { return cmp.Or(e.Name, "a communicator without a name") }
@@ -72,9 +73,9 @@ func probe(r *rank.Rank, context uint64) (request.Status, bool) {
 }
 
 func hasMessages(r *rank.Rank, e Entry) bool {
-	return r.Collectives.HasUnread(e.Context+cid.Collective) || slices.ContainsFunc([]uint64{cid.PointToPoint, cid.Collective, cid.LocalCollective}, func(kind uint64) bool {
+	return slices.ContainsFunc([]uint64{cid.PointToPoint, cid.Collective, cid.LocalCollective}, func(kind uint64) bool {
 		_, found := probe(r, e.Context+kind)
-		return found
+		return found || r.Collectives.HasUnread(e.Context+kind)
 	})
 }
 
@@ -83,7 +84,12 @@ func findMismatch(r *rank.Rank, entries []Entry) error {
 	const noticeDelay = 200 * time.Millisecond
 	waited := false
 	for _, e := range entries {
-		for _, m := range r.Collectives.TakeUnreceived(cid.OfCollectives(e.Context, e.Inter)) {
+		strays := r.Collectives.TakeUnreceived(cid.OfCollectives(e.Context, e.Inter))
+		ordinary := len(strays)
+		if !e.Inter {
+			strays = append(strays, r.Collectives.TakeUnreceived(e.Context+cid.Nonblocking, e.Context+cid.Nonblocking)...)
+		}
+		for i, m := range strays {
 			if !waited && !r.Collectives.KnownToHaveFailed(m) {
 				r.Engine.Unlock()
 				time.Sleep(noticeDelay)
@@ -91,8 +97,12 @@ func findMismatch(r *rank.Rank, entries []Entry) error {
 				r.Engine.Progress()
 				waited = true
 			}
-			if !r.Collectives.KnownToHaveFailed(m) {
+			switch {
+			case r.Collectives.KnownToHaveFailed(m):
+			case i < ordinary:
 				return m.Explain(e.String(), e.Collectives)
+			default:
+				return m.Explain(e.String(), e.Nonblocking)
 			}
 		}
 	}

@@ -21,6 +21,9 @@ const (
 	Span
 )
 
+// Nonblocking is for the nonblocking collectives of an intracommunicator, if they have an order of their own.
+const Nonblocking = LocalCollective
+
 // Base returns the id of the communicator that owns id.
 func Base(id uint64) uint64 { return id - id%Span }
 

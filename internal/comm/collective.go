@@ -1,8 +1,12 @@
 package comm
 
 import (
+	"slices"
+
 	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/coll"
+	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -34,7 +38,7 @@ func (c *Comm) IdenseCollective(op string, call *coll.Dense) (request.Handle, bo
 		return request.Handle{}, false
 	}
 	defer c.engine.Unlock()
-	r, err := c.collectives.StartDense(call)
+	r, err := c.nonblocking.StartDense(call)
 	switch {
 	case err != nil:
 		return request.Refused(c.Wrap(op, err)), true
@@ -75,7 +79,8 @@ func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
 		return request.Refused(c.Wrap(op, err))
 	}
 	defer c.engine.Unlock()
-	r, err := c.collectivesLocked().Start(call)
+	c.collectivesLocked()
+	r, err := c.nonblocking.Start(call)
 	if err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
@@ -164,16 +169,34 @@ func (c *Comm) collectiveRanks() coll.Ranks {
 func (c *Comm) collectivesLocked() *coll.Comm {
 	if c.collectives == nil {
 		local, remote := cid.OfCollectives(c.context, c.ranks.Inter)
-		c.collectives = c.owner.Collectives.NewComm(c.collectiveRanks(), local, remote)
-		c.collectives.Faults, c.collectives.Checker = &c.faults, c.checker
+		c.collectives = c.newCollectives(local, remote)
+		c.nonblocking = c.collectives
+		if c.ordersNonblockingSeparately() {
+			c.nonblocking = c.newCollectives(c.context+cid.Nonblocking, c.context+cid.Nonblocking)
+		}
 	}
 	return c.collectives
+}
+
+func (c *Comm) newCollectives(local, remote uint64) *coll.Comm {
+	g := c.owner.Collectives.NewComm(c.collectiveRanks(), local, remote)
+	g.Faults, g.Checker = &c.faults, c.checker
+	return g
+}
+
+// The standard wants one order for all collectives. MPICH and Open MPI let a blocking one overtake a nonblocking one,
+// and programs have come to rely on that. Another job may have another setting.
+func (c *Comm) ordersNonblockingSeparately() bool {
+	members := c.ranks.Local.Members
+	return c.checker == nil && !c.ranks.Inter && param.NonblockingOrder.In(c.owner.Settings) == "separate" &&
+		!slices.ContainsFunc(members, func(p *proc.Peer) bool { return p.Job != members[0].Job })
 }
 
 // closeCollectivesLocked gives up the shared memory of a communicator that will make no more collective calls.
 func (c *Comm) closeCollectivesLocked() {
 	c.collectives.Close()
+	c.nonblocking.Close()
 	if c.both != nil {
-		c.both.collectives.Close()
+		c.both.closeCollectivesLocked()
 	}
 }

@@ -50,6 +50,7 @@ type Comm struct {
 	sendBuffer  *bsend.Buffer
 	partitioned *partitioned.Comm
 	collectives *coll.Comm
+	nonblocking *coll.Comm // the same, unless they have an order of their own
 	finalizer   *coll.Comm // for FinalizeBarrier
 }
 

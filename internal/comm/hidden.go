@@ -50,6 +50,9 @@ func (c *Comm) DescribeLocked(kind diagnose.Kind) *diagnose.CommInfo {
 			c.context + cid.Finalize:        c.finalizer,
 		},
 	}
+	if c.nonblocking != c.collectives {
+		described.Collectives[c.context+cid.Nonblocking] = c.nonblocking
+	}
 	if c.used { // Before that, a constructor may still be filling it in.
 		described.Members = c.ranks.All.Members
 	}

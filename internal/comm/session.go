@@ -173,7 +173,9 @@ func (s *Session) DescribeLocked() (comms []*diagnose.CommInfo) {
 }
 
 func (c *Comm) auditEntryLocked() audit.Entry {
-	return audit.Entry{Context: c.context, Name: c.name, Inter: c.ranks.Inter, Collectives: c.collectives.Made()}
+	return audit.Entry{
+		Context: c.context, Name: c.name, Inter: c.ranks.Inter, Collectives: c.collectives.Made(), Nonblocking: c.nonblocking.Made(),
+	}
 }
 
 // forgetLocked removes a communicator that is being freed.

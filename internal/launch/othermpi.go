@@ -4,15 +4,21 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/muster-mpi/muster/internal/param"
 )
 
-// withAuditor adds what the loader needs for the app's auditor to a rank's environment.
+// withAuditor adds what --drop-in needs to a rank's environment.
 func (a App) withAuditor(env []string) []string {
 	if a.Auditor == "" {
 		return env
+	}
+	if order := param.NonblockingOrder.Name + "="; !slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, order) }) {
+		env = append(env, order+"separate")
 	}
 	// With an auditor, glibc sizes the threads' static storage before it has seen the program's libraries, and by
 	// default leaves too little for one such as jemalloc.

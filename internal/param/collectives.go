@@ -29,4 +29,7 @@ var (
 	SharedFlags = declare("MUSTER_SHARED_FLAGS", "on",
 		"Let the short collectives of a host's ranks go through flags in shared memory instead of messages.",
 		onOrOff)
+	NonblockingOrder = declare("MUSTER_NONBLOCKING_ORDER", "shared",
+		"Whether nonblocking collectives are ordered with the blocking ones (shared), or only among themselves (separate).",
+		oneOf("shared", "separate"))
 )

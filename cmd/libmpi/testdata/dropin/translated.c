@@ -165,3 +165,18 @@ CASE(an_extension_that_is_missing_names_itself, 1) {
 	MPI_Error_string(code, message, &length);
 	CHECK(strstr(message, NAME_OF(EXTENSION)) != NULL);
 }
+
+// The standard forbids this order, but the peers allow it and mpi4py relies on it.
+CASE(barrier_overtakes_a_nonblocking_collective, 2) {
+	int sum = 1;
+	MPI_Request request;
+	if (rank == 0) {
+		MPI_Barrier(WORLD);
+	}
+	MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+	if (rank == 1) {
+		MPI_Barrier(WORLD);
+	}
+	MPI_Wait(&request, IGNORE);
+	EQUAL(sum, 2);
+}
