@@ -4,8 +4,10 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/memory"
 )
 
 // Alloc returns n zeroed elements in memory that the ranks of this host copy to and from without the kernel, which
@@ -26,14 +28,28 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 	case size > 0 && n > math.MaxInt/2/size:
 		return nil, c.inner().Wrap(op, errclass.New(errclass.NoMem, "%d elements of %d bytes exceed the address space", n, size))
 	}
-	memory, err := c.inner().Alloc(n * size)
+	block, err := allocBytes(c.inner(), n*size)
 	switch {
 	case err != nil:
-		return nil, err
-	case len(memory) == 0:
+		return nil, c.inner().Wrap(op, err)
+	case len(block) == 0:
 		return make([]T, n), nil
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), n), nil
+	return unsafe.Slice((*T)(unsafe.Pointer(&block[0])), n), nil
+}
+
+func allocBytes(c *comm.Comm, size int) ([]byte, error) {
+	if err := memory.CheckFree(size); err != nil {
+		return nil, err
+	}
+	if err := c.Lock(); err != nil {
+		return nil, err
+	}
+	defer c.Owner().Engine.Unlock()
+	if size == 0 {
+		return nil, nil
+	}
+	return c.Owner().Memory.Alloc(size)
 }
 
 // Release frees a slice that [Alloc] returned. No operation may still be using it, and touching it afterwards

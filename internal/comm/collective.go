@@ -1,12 +1,9 @@
 package comm
 
 import (
-	"slices"
-
 	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/param"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -187,9 +184,7 @@ func (c *Comm) newCollectives(local, remote uint64) *coll.Comm {
 // The standard wants one order for all collectives. MPICH and Open MPI let a blocking one overtake a nonblocking one,
 // and programs have come to rely on that. Another job may have another setting.
 func (c *Comm) ordersNonblockingSeparately() bool {
-	members := c.ranks.Local.Members
-	return c.checker == nil && !c.ranks.Inter && param.NonblockingOrder.In(c.owner.Settings) == "separate" &&
-		!slices.ContainsFunc(members, func(p *proc.Peer) bool { return p.Job != members[0].Job })
+	return c.checker == nil && !c.ranks.Inter && param.NonblockingOrder.In(c.owner.Settings) == "separate" && !c.SpansJobs()
 }
 
 // closeCollectivesLocked gives up the shared memory of a communicator that will make no more collective calls.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -85,7 +84,7 @@ func (c *Comm) Disconnect() error {
 	if err := c.beginFree("disconnected"); err != nil {
 		return c.Wrap(op, err)
 	}
-	c.awaitFreedMessages()
+	c.owner.AwaitFreed(c.context + cid.PointToPoint)
 	barrier := c.everyone().Barrier(op)
 	if errors.Is(barrier, errclass.ProcFailed) || errors.Is(barrier, errclass.Revoked) {
 		barrier = nil
@@ -100,18 +99,4 @@ func (c *Comm) Disconnect() error {
 		s.setConnectedLocked(false)
 	}
 	return cmp.Or(barrier, err)
-}
-
-// awaitFreedMessages polls, since a request that has been freed cannot be waited for.
-func (c *Comm) awaitFreedMessages() {
-	const shortestSleep, longestSleep = 20 * time.Microsecond, 2 * time.Millisecond
-	pending := func() bool {
-		c.engine.Lock()
-		defer c.engine.Unlock()
-		c.engine.Progress()
-		return c.engine.Failure() == nil && c.owner.HasFreedLocked(c.context+cid.PointToPoint)
-	}
-	for sleep := shortestSleep; pending(); sleep = min(2*sleep, longestSleep) {
-		time.Sleep(sleep)
-	}
 }

@@ -3,6 +3,8 @@
 package rank
 
 import (
+	"time"
+
 	"github.com/muster-mpi/muster/internal/bsend"
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/cid"
@@ -153,7 +155,21 @@ func (r *Rank) Record() {
 	}
 }
 
-// HasFreedLocked reports whether a context has an unfinished message whose request was freed. A fabric cannot tell.
-func (r *Rank) HasFreedLocked(context uint64) bool {
+// hasFreedLocked reports whether a context has an unfinished message whose request was freed. A fabric cannot tell.
+func (r *Rank) hasFreedLocked(context uint64) bool {
 	return r.matcher != nil && r.matcher.HasFreed(context)
+}
+
+// AwaitFreed waits for the messages of a context whose requests were freed. It polls, since nothing can wait for those.
+func (r *Rank) AwaitFreed(context uint64) {
+	const shortestSleep, longestSleep = 20 * time.Microsecond, 2 * time.Millisecond
+	pending := func() bool {
+		r.Engine.Lock()
+		defer r.Engine.Unlock()
+		r.Engine.Progress()
+		return r.Engine.Failure() == nil && r.hasFreedLocked(context)
+	}
+	for sleep := shortestSleep; pending(); sleep = min(2*sleep, longestSleep) {
+		time.Sleep(sleep)
+	}
 }

@@ -72,14 +72,19 @@ func leavesRoomToFork(size int) bool {
 }
 
 func allocShared(size int) (Address, *C.struct_muster_shared_block) {
-	memory := anyComm().AllocShared(size)
+	c := anyComm()
+	if c.Lock() != nil {
+		return 0, nil
+	}
+	memory := c.Owner().Memory.Shared(size)
+	c.Owner().Engine.Unlock()
 	if memory == nil {
 		return 0, nil
 	}
 	base := unsafe.Pointer(&memory[0])
 	shared := C.muster_copy_at_fork(base, C.size_t(size))
 	if shared == nil {
-		_ = anyComm().Release(base) // It is a block of the heap.
+		_ = c.Release(base) // It is a block of the heap.
 		return 0, nil
 	}
 	sharedBytes.Add(int64(size))
