@@ -30,6 +30,9 @@
 //  2. Link.In.Peek returns a cell of kind Eager, whose header matches, with label 0, and whose payload fits.
 //  3. Link.Receive.
 //
+// A cell of kind Synchronous will do too, if its Finish can be written at once: Link.Slow has no bit of SlowSend,
+// Rank.Work lacks WorkMatcher, and the ring has room. That frame counts in Link.ControlsSent.
+//
 // For any source, try each link of Rank.Inbound. Spin in step 2 only if Rank.Oversubscribed is zero, and only while
 // Rank.Idle is true of everything else or for a microsecond or so.
 //

@@ -33,6 +33,8 @@ type Link struct {
 
 	// MustWake is 1 from when the peer was found asleep until Settle wakes it.
 	MustWake uint32
+
+	ControlsSent uint64 // frames other than messages and the pieces of streams
 }
 
 // Send and Receive are the whole path of a small message, so they spell out what the ring's other methods do in calls.

@@ -30,8 +30,15 @@ const (
 // A Kind tells the matcher what a frame is for.
 type Kind uint8
 
-// Eager is the kind of a frame that is a whole standard message.
-const Eager Kind = 0
+// The kinds that C knows too.
+const (
+	Eager       Kind = 0 // a whole standard message
+	Synchronous Kind = 1 // a whole synchronous one, after IDSize bytes that name its send
+	Finish      Kind = 7 // the answer to that, with those bytes as its Context
+)
+
+// IDSize is the size of what names an operation to the peer.
+const IDSize = 8
 
 // A Header travels with each frame. That of a message is its envelope.
 type Header struct {

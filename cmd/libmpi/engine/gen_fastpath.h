@@ -19,6 +19,10 @@
 #define FAST_CELL_COUNT 0x200
 #define FAST_INLINE_SIZE 0x20
 #define FAST_EAGER 0x0
+#define FAST_SYNCHRONOUS 0x1
+#define FAST_FINISH 0x7
+#define FAST_ID_SIZE 0x8
+#define FAST_WORK_MATCHER 0x8
 #define FAST_UNEXPECTED_COST 0x100
 #define FAST_SMALLEST 0x40
 #define FAST_UNFENCED 0x0
@@ -108,6 +112,7 @@ struct fast_link {
 	uint64_t received;
 	struct fast_reader in;
 	uint32_t must_wake;
+	uint64_t controls_sent;
 };
 
 struct fast_shared_target {
@@ -217,7 +222,8 @@ _Static_assert(offsetof(struct fast_reader, published) == 24, "Reader.Published"
 _Static_assert(sizeof(struct fast_reader) == 32, "Reader");
 _Static_assert(offsetof(struct fast_link, in) == 96, "Link.In");
 _Static_assert(offsetof(struct fast_link, must_wake) == 128, "Link.MustWake");
-_Static_assert(sizeof(struct fast_link) == 136, "Link");
+_Static_assert(offsetof(struct fast_link, controls_sent) == 136, "Link.ControlsSent");
+_Static_assert(sizeof(struct fast_link) == 144, "Link");
 _Static_assert(offsetof(struct fast_shared_target, epoch) == 0, "SharedTarget.Epoch");
 _Static_assert(offsetof(struct fast_shared_target, memory) == 8, "SharedTarget.Memory");
 _Static_assert(offsetof(struct fast_shared_target, size) == 16, "SharedTarget.Size");

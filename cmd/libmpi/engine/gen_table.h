@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x71ede073u
+#define MUSTER_TABLE 0x6cbfa32cu
 
 enum {
 	MUSTER_ENTRY_Abort,

@@ -168,7 +168,8 @@ FAST const struct fast_cell *next_message(const struct fast_call *call, struct f
 		*link = from != NULL ? from : rank_idle_beside_rings(rank) ? rank_ready_link(rank, &call->front->last_ring) : NULL;
 		const struct fast_cell *cell = *link != NULL ? ring_peek(*link) : NULL;
 		if (cell != NULL) {
-			return !((*link)->slow & FAST_SLOW_RECEIVE) && cell->kind == FAST_EAGER && cell->header.label == 0 ? cell : NULL;
+			bool whole = cell->kind == FAST_EAGER || (cell->kind == FAST_SYNCHRONOUS && link_can_finish(rank, *link));
+			return !((*link)->slow & FAST_SLOW_RECEIVE) && whole && cell->header.label == 0 ? cell : NULL;
 		}
 		if (from == NULL && (rank->rings == 0 || !rank_idle_beside_rings(rank))) {
 			break;
@@ -196,11 +197,11 @@ FAST bool give_way(struct fast_call *call, const struct fast_link *link) {
 // deliver_next gives one message to its deferred receive, and reports whether it could.
 FAST bool deliver_next(struct fast_call *call, struct fast_link *link, bool waits) {
 	const struct fast_cell *cell = next_message(call, &link, waits);
-	struct muster_request *r = cell != NULL ? claim(call->front, &cell->header, cell->size) : NULL;
+	struct muster_request *r = cell != NULL ? claim(call->front, &cell->header, (int32_t)message_size(cell)) : NULL;
 	if (r == NULL) {
 		return false;
 	}
-	int source = cell->header.source, tag = cell->header.tag, size = cell->size;
+	int source = cell->header.source, tag = cell->header.tag, size = (int)message_size(cell);
 	if (link_receive(call->rank, link, cell, (void *)r->buffer)) {
 		call->due = link;
 	}

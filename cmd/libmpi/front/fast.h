@@ -236,7 +236,7 @@ FAST bool fast_probe(int source, int tag, MPI_Comm comm, int *found, MPI_Message
 			break;
 		}
 	}
-	if (cell == NULL || !accepts(&r, &cell->header)) {
+	if (cell == NULL || cell->kind != FAST_EAGER || !accepts(&r, &cell->header)) {
 		return fast_unlock(&call, false);
 	}
 	call.front->probed = r.link;

@@ -54,12 +54,8 @@ static inline bool link_wakes(struct fast_link *link, uint32_t *asleep) {
 	return true;
 }
 
-// link_send reports whether the ring had room. It sets *due if the engine must settle the link.
-static inline bool link_send(struct fast_link *link, struct fast_header header, const void *data, uint32_t size, struct fast_link **due) {
-	struct fast_writer *w = &link->out;
-	struct fast_cell *cell = ring_cell(&w->ring, 0);
-	uint32_t after = w->ring.next.bulk;
-	uint8_t *space = size <= FAST_INLINE_SIZE ? cell->payload : ring_place(&w->ring, size, &after);
+// writer_has_room reports whether a frame fits that ends at a bulk position.
+static inline bool writer_has_room(struct fast_writer *w, uint32_t after) {
 	for (bool fresh = false; w->ring.next.cells - w->read.cells == FAST_CELL_COUNT || after - w->read.bulk > w->ring.bulk_size; fresh = true) {
 		if (fresh) {
 			return false;
@@ -67,8 +63,13 @@ static inline bool link_send(struct fast_link *link, struct fast_header header, 
 		uint64_t read = LOAD(&w->ring.control->read);
 		w->read = (struct fast_position){(uint32_t)read, (uint32_t)(read >> 32)};
 	}
-	copy_payload(space, data, size);
-	cell->size = (uint16_t)size, cell->kind = FAST_EAGER, cell->header = header;
+	return true;
+}
+
+// writer_commit publishes the next cell, whose payload is in place.
+static inline void writer_commit(struct fast_writer *w, uint8_t kind, struct fast_header header, uint32_t size, uint32_t after) {
+	struct fast_cell *cell = ring_cell(&w->ring, 0);
+	cell->size = (uint16_t)size, cell->kind = kind, cell->header = header;
 	w->ring.next.cells++, w->ring.next.bulk = after;
 #ifdef __x86_64__
 	__atomic_store_n(&cell->seq, w->ring.next.cells, __ATOMIC_RELEASE);
@@ -76,6 +77,18 @@ static inline bool link_send(struct fast_link *link, struct fast_header header, 
 #else
 	__atomic_store_n(&cell->seq, w->ring.next.cells, __ATOMIC_SEQ_CST);
 #endif
+}
+
+// link_send reports whether the ring had room. It sets *due if the engine must settle the link.
+static inline bool link_send(struct fast_link *link, struct fast_header header, const void *data, uint32_t size, struct fast_link **due) {
+	struct fast_writer *w = &link->out;
+	uint32_t after = w->ring.next.bulk;
+	uint8_t *space = size <= FAST_INLINE_SIZE ? ring_cell(&w->ring, 0)->payload : ring_place(&w->ring, size, &after);
+	if (!writer_has_room(w, after)) {
+		return false;
+	}
+	copy_payload(space, data, size);
+	writer_commit(w, FAST_EAGER, header, size, after);
 	link->credit -= credit_cost(size), link->sent++;
 	if (size > FAST_INLINE_SIZE) {
 		will_write(ring_place(&w->ring, size, &after), size);
@@ -87,11 +100,32 @@ static inline bool link_send(struct fast_link *link, struct fast_header header, 
 	return true;
 }
 
+// link_can_finish reports whether a synchronous message can be answered now, and not ahead of other control frames.
+static inline bool link_can_finish(const struct fast_rank *rank, struct fast_link *link) {
+	return !(link->slow & FAST_SLOW_SEND) && !(rank->work & FAST_WORK_MATCHER) && writer_has_room(&link->out, link->out.ring.next.bulk);
+}
+
+// link_finish answers the synchronous message that has this payload, and reports whether the engine must settle.
+static inline bool link_finish(struct fast_link *link, const uint8_t *payload) {
+	struct fast_writer *w = &link->out;
+	struct fast_header header = {0};
+	memcpy(&header.context, payload, FAST_ID_SIZE);
+	writer_commit(w, FAST_FINISH, header, 0, w->ring.next.bulk);
+	link->controls_sent++;
+	will_write((uint8_t *)ring_cell(&w->ring, 2), 1);
+	return link_wakes(link, w->reader_asleep);
+}
+
+static inline uint32_t message_size(const struct fast_cell *cell) { return cell->size - (cell->kind == FAST_SYNCHRONOUS ? FAST_ID_SIZE : 0); }
+
 // link_receive takes the message in the cell that ring_peek has returned, and reports whether the engine must settle.
+// A synchronous one needs link_can_finish.
 static inline bool link_receive(const struct fast_rank *rank, struct fast_link *link, const struct fast_cell *cell, void *to) {
 	struct fast_reader *r = &link->in;
-	uint32_t size = cell->size;
-	copy_payload(to, size <= FAST_INLINE_SIZE ? cell->payload : ring_place(&r->ring, size, &r->ring.next.bulk), size);
+	uint32_t size = message_size(cell);
+	const uint8_t *payload = cell->size <= FAST_INLINE_SIZE ? cell->payload : ring_place(&r->ring, cell->size, &r->ring.next.bulk);
+	bool wakes = cell->kind == FAST_SYNCHRONOUS && link_finish(link, payload);
+	copy_payload(to, payload + (cell->size - size), size);
 	r->ring.next.cells++, link->received++, link->owed += credit_cost(size);
 	struct fast_position next = r->ring.next;
 	if (next.cells - r->published.cells >= FAST_CELL_COUNT / 8 || next.bulk - r->published.bulk >= r->ring.bulk_size / 8) {
@@ -101,7 +135,7 @@ static inline bool link_receive(const struct fast_rank *rank, struct fast_link *
 			return true;
 		}
 	}
-	return link->owed >= rank->credit_batch;
+	return wakes || link->owed >= rank->credit_batch;
 }
 
 // rank_ready_link returns a link whose ring has a frame, or null. The links take turns: *last is the one found before.

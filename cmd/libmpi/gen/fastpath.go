@@ -30,6 +30,10 @@ var fastConstants = []struct {
 	{"fastpath.CellCount", fastpath.CellCount},
 	{"fastpath.InlineSize", fastpath.InlineSize},
 	{"fastpath.Eager", fastpath.Eager},
+	{"fastpath.Synchronous", fastpath.Synchronous},
+	{"fastpath.Finish", fastpath.Finish},
+	{"fastpath.IDSize", fastpath.IDSize},
+	{"fastpath.WorkMatcher", fastpath.WorkMatcher},
 	{"fastpath.UnexpectedCost", fastpath.UnexpectedCost},
 	{"bufpool.Smallest", bufpool.Smallest},
 	{"window.FrontUnfenced", window.FrontUnfenced},
@@ -131,7 +135,7 @@ func structName(t reflect.Type) string {
 	return "struct fast_" + snakeCase(cmp.Or(t.Name(), t.Field(0).Name))
 }
 
-var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+var wordStart = regexp.MustCompile(`([a-z]|^ID)([A-Z])`)
 
 func snakeCase(name string) string {
 	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))

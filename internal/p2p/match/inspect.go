@@ -12,7 +12,7 @@ func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
 		if p == nil || p.lost != nil {
 			continue
 		}
-		if !yield(p.process, p2p.Traffic{Sent: p.fast.Sent + p.controlsSent, Heard: p.fast.Received + p.controlsReceived}) {
+		if !yield(p.process, p2p.Traffic{Sent: p.fast.Sent + p.fast.ControlsSent, Heard: p.fast.Received + p.controlsReceived}) {
 			return
 		}
 	}

@@ -23,8 +23,8 @@ type peer struct {
 	network    transport.Network    // and again, if frames take time to arrive
 	lost       error
 
-	controlsSent, controlsReceived uint64 // frames other than messages and the pieces of streams
-	eagerLimit                     int
+	controlsReceived uint64 // frames other than messages and the pieces of streams
+	eagerLimit       int
 
 	isBusy   bool
 	controls []control // frames that found the link full; they may overtake messages but not each other
@@ -121,7 +121,7 @@ func (p *peer) sendControl(kind transport.Kind, header transport.Header, payload
 
 func (p *peer) commitControl(kind transport.Kind, header transport.Header) {
 	p.link.Commit(kind, header)
-	p.controlsSent++
+	p.fast.ControlsSent++
 	// Only these can reach a rank that has nothing pending, and so no reason to poll. One that only sends would
 	// otherwise never hear of its credit.
 	if kind == kindCancel || kind == kindActiveMessage || kind == kindCredit {

@@ -25,10 +25,13 @@ const (
 	kindActiveMessage                         // Tag: the handler's number; payload: the message
 )
 
+// This does not compile unless the kinds have the numbers that the C library's front uses.
+var _ = [1]int{}[kindSynchronous^fastpath.Synchronous|(kindFinish^fastpath.Finish)]
+
 // A requestID names an operation to the peer.
 type requestID = uint64
 
-const requestIDSize = 8
+const requestIDSize = fastpath.IDSize
 
 type rts struct {
 	id      requestID

@@ -77,7 +77,7 @@ static void send_next(struct model *m, int i, int slowness) {
 		MPI_Send(s->data, s->size, type, m->to, s->tag, m->comms[s->comm]);
 		return;
 	}
-	(how == 1 ? MPI_Send_init : how == 2 && slowness > 0 ? MPI_Issend : MPI_Isend)(
+	(how == 1 ? MPI_Send_init : how == 2 && (slowness > 0 || pick(m, 4) == 0) ? MPI_Issend : MPI_Isend)(
 		s->data, s->size, type, m->to, s->tag, m->comms[s->comm], &m->requests[MOST + i]);
 	started(m, MOST + i, how == 1);
 }
@@ -237,6 +237,29 @@ static void play_alone(int length) {
 	rounds = length;
 	play(m);
 	CHECK(m->by_front > rounds / 4);
+}
+
+// Each answer lets the next message go, so the receiver's front finds nearly all of them in its ring.
+CASE(fast_calls_answer_synchronous_sends, 2) {
+	static const int sizes[] = {0, 8, 24, 25, 32, 33, 1000, 4000};
+	unsigned char data[4001];
+	for (int round = 0; round < 4000; round++) {
+		int n = sizes[round / 2 % 8];
+		MPI_Status status;
+		memset(data, 0xee, sizeof data);
+		if (round % 2 == rank) {
+			for (int at = 0; at < n; at++) {
+				data[at] = (unsigned char)(round + at);
+			}
+			MPI_Ssend(data, n, MPI_BYTE, !rank, round, WORLD);
+			continue;
+		}
+		MPI_Recv(data, round % 3 ? n : n + 1, MPI_BYTE, round % 5 ? !rank : MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+		CHECK(status.MPI_TAG == round && count_of(&status, MPI_BYTE) == n && data[n] == 0xee);
+		for (int at = 0; at < n; at++) {
+			EQUAL(data[at], (unsigned char)(round + at));
+		}
+	}
 }
 
 CASE(fast_calls_follow_the_model, 2) { play_alone(4000); }
