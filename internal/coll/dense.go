@@ -23,6 +23,9 @@ type DenseBuffer struct {
 	Counts, Displs []int // of a v form
 }
 
+// MostDense is the most ranks among which a Dense can be run.
+const MostDense = mostFlat
+
 // Unbounded is the Len of a v form's buffer in C.
 const Unbounded = 1 << 40
 

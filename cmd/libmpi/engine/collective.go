@@ -5,6 +5,7 @@ package main
 import (
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
@@ -60,12 +61,16 @@ func (r *intRoom) release() {
 	intRooms.Put(r)
 }
 
-func (r *intRoom) copy(s Ints, n int) []int {
+func (r *intRoom) copy(s *Ints, n int) []int {
 	used := len(*r)
 	*r = slices.Grow(*r, n)[:used+n]
 	values := (*r)[used : used+n : used+n]
-	for i := range values {
-		values[i] = s.get(i)
+	if s.wide {
+		copy(values, unsafe.Slice(at[int](int(s.base)), n))
+		return values
+	}
+	for i, value := range unsafe.Slice(at[int32](int(s.base)), n) {
+		values[i] = int(value)
 	}
 	return values
 }
@@ -81,7 +86,7 @@ func (c *Call) setBlocks(to *coll.Blocks, b *Blocks, n int, room *intRoom) {
 	case !c.requireArray(int(b.counts.base), n, b.counts.name) || !c.requireArray(int(b.displs.base), n, b.displs.name):
 		return
 	}
-	to.Counts, to.Displs, to.Base = room.copy(b.counts, n), room.copy(b.displs, n), b.base.pointer()
+	to.Counts, to.Displs, to.Base = room.copy(&b.counts, n), room.copy(&b.displs, n), b.base.pointer()
 	if b.datatype != 0 {
 		worst := 0 // A negative count is larger than all others here.
 		for _, count := range to.Counts {
@@ -134,6 +139,10 @@ func Rooted(c *Call, send, recv *Blocks, root int, on *comm.Comm, form Form, kin
 	if send.varying() || recv.varying() {
 		room = intRooms.Get().(*intRoom)
 		defer room.release()
+		done, err := c.tryVarying(kind, send, recv, on, form, room)
+		if done {
+			return err
+		}
 	} else {
 		done, err := c.tryDense(kind, &send.Data, &recv.Data, 0, root, on, form)
 		if done {

@@ -40,10 +40,41 @@ func (c *Call) tryDense(kind coll.Kind, send, recv *Data, op Handle, root int, o
 	if kind == coll.Gather || kind == coll.Alltoall || kind == coll.Allgather {
 		call.Recv.Len *= on.Size()
 	}
-	if form.request == nil {
-		return on.DenseCollective(c.name, &call)
+	return c.runDense(&call, on, form)
+}
+
+// tryVarying is tryDense for the v forms in which every rank has both buffers.
+func (c *Call) tryVarying(kind coll.Kind, send, recv *Blocks, on *comm.Comm, form Form, room *intRoom) (bool, error) {
+	n := on.Size()
+	if kind != coll.Alltoallv && kind != coll.Allgatherv || form.persistent || c.upcall.dryRun != nil || n > coll.MostDense || on.IsInter() {
+		return false, nil
 	}
-	active, started := on.IdenseCollective(c.name, &call)
+	var call coll.Dense
+	call.Kind = kind
+	if !send.setDenseBlocks(&call.Send, n, room) || !recv.setDenseBlocks(&call.Recv, n, room) {
+		return false, nil
+	}
+	return c.runDense(&call, on, form)
+}
+
+// setDenseBlocks reads no array of a buffer that is MPI_IN_PLACE. Package coll checks the counts and displacements.
+func (b *Blocks) setDenseBlocks(to *coll.DenseBuffer, n int, room *intRoom) bool {
+	b.setDense(to)
+	if to.Base == nil || !b.varying() {
+		return to.Base != nil
+	}
+	if !b.counts.base.real() || !b.displs.base.real() {
+		return false
+	}
+	to.Len, to.Counts, to.Displs = coll.Unbounded, room.copy(&b.counts, n), room.copy(&b.displs, n)
+	return true
+}
+
+func (c *Call) runDense(call *coll.Dense, on *comm.Comm, form Form) (bool, error) {
+	if form.request == nil {
+		return on.DenseCollective(c.name, call)
+	}
+	active, started := on.IdenseCollective(c.name, call)
 	if !started {
 		return false, nil
 	}

@@ -11,6 +11,43 @@ CASE(allgatherv_in_place_finds_its_block_by_displacement, 3) {
 	SAME_INTS(data, 3, 0, 0, 2, 2, 0, 1);
 }
 
+// The blocks change from round to round. Some are empty, and at times one rank has its own in descending order.
+CASE(v_forms_take_changing_counts, 3) {
+	enum { ROOM = 4, ALL = 3 * ROOM };
+	for (int round = 0; round < 300; round++) {
+		int counts[3], displs[3], out[ALL], in[ALL], gathers = round % 2;
+		MPI_Count wide_counts[3];
+		MPI_Aint wide_displs[3];
+		MPI_Request request;
+		for (int peer = 0; peer < 3; peer++) {
+			wide_counts[peer] = counts[peer] = (round / 2 + peer + (gathers ? 0 : rank)) % ROOM;
+			wide_displs[peer] = displs[peer] = ROOM * (round % 7 == rank ? 2 - peer : peer);
+			for (int i = 0; i < ROOM; i++) {
+				out[displs[peer] + i] = 1000 * round + 100 * rank + 10 * peer + i, in[displs[peer] + i] = -1;
+			}
+		}
+		if (gathers) {
+			MPI_Allgatherv(out + displs[rank], counts[rank], MPI_INT, in, counts, displs, MPI_INT, WORLD);
+		} else if (round % 3 == 0) {
+			MPI_Alltoallv(out, counts, displs, MPI_INT, in, counts, displs, MPI_INT, WORLD);
+		} else {
+			MPI_Ialltoallv_c(out, wide_counts, wide_displs, MPI_INT, in, wide_counts, wide_displs, MPI_INT, WORLD, &request);
+			MPI_Wait(&request, IGNORE);
+		}
+		for (int peer = 0; peer < 3; peer++) {
+			for (int i = 0; i < ROOM; i++) {
+				EQUAL(in[displs[peer] + i], i < counts[peer] ? 1000 * round + 100 * peer + 10 * (gathers ? peer : rank) + i : -1);
+			}
+		}
+	}
+	int data[3] = {0}, got[3], places[] = {0, 1, 2}, ones[] = {1, 1, 1}, negative[] = {1, -1, 1}, class;
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+	MPI_Error_class(MPI_Alltoallv(data, negative, places, MPI_INT, got, ones, places, MPI_INT, WORLD), &class);
+	EQUAL(class, MPI_ERR_COUNT);
+	MPI_Error_class(MPI_Allgatherv(data, 1, MPI_INT, got, ones, NULL, MPI_INT, WORLD), &class);
+	EQUAL(class, MPI_ERR_ARG);
+}
+
 CASE(alltoalls_in_place_ignore_the_send_arguments, 2) {
 	int ones[] = {1, 1}, displs[] = {0, 1}, bytes[] = {0, sizeof(int)};
 	int a[] = {10 * rank, 10 * rank + 1}, b[] = {a[0], a[1]}, c[] = {a[0], a[1]};
