@@ -68,6 +68,8 @@ func (t *Type) Span(count int) (lo, hi int, err error) {
 		return 0, 0, nil
 	case count == 1:
 		return t.trueLB, t.trueUB, nil
+	case t.dense && uint(count|t.size|t.trueLB) < 1<<31: // Nothing can overflow.
+		return t.trueLB, t.trueLB + count*t.size, nil
 	}
 	var c checked
 	c.mul(count, t.size)

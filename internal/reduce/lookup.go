@@ -7,46 +7,55 @@ import (
 
 // Lookup returns the kernel of a reduction over buffers of type t. A predefined operation takes any
 // type whose elements are all of one kind that the standard allows it on.
-func Lookup(op Op, t *datatype.Type) (Kernel, error) {
+func Lookup(op Op, t *datatype.Type) (k Kernel, err error) {
 	if op.code == opReplace || op.code == opNoOp {
 		return Kernel{}, errclass.New(errclass.Op, "%v is only for one-sided accumulation", op)
 	}
-	return lookup(op, t)
+	err = k.set(op, t)
+	return k, err
 }
 
-// LookupAccumulate is Lookup for one-sided access, which has Replace and NoOp but no user operations.
-func LookupAccumulate(op Op, t *datatype.Type) (Kernel, error) {
+// SetAccumulate is Lookup for one-sided access, which has Replace and NoOp but no user operations. It sets k in place,
+// since every access calls it, and copying a struct that was just built stalls the processor.
+func (k *Kernel) SetAccumulate(op Op, t *datatype.Type) error {
 	if op.user != nil {
-		return Kernel{}, errclass.New(errclass.Op, "one-sided accumulation takes only predefined operations")
+		return errclass.New(errclass.Op, "one-sided accumulation takes only predefined operations")
 	}
-	return lookup(op, t)
+	return k.set(op, t)
 }
 
-func lookup(op Op, t *datatype.Type) (Kernel, error) {
-	if err := t.Err(); err != nil {
-		return Kernel{}, err
+func (k *Kernel) set(op Op, t *datatype.Type) (err error) {
+	*k = Kernel{}
+	if err = t.Err(); err != nil {
+		return err
 	}
 	switch {
 	case op.code == opNull:
-		return Kernel{}, errclass.New(errclass.Op, "the operation is null")
+		return errclass.New(errclass.Op, "the operation is null")
 	case t.Size() == 0:
-		return Kernel{op: op, loops: &keepRight, unit: 1}, nil
+		*k = Kernel{op: op, loops: &keepRight, unit: 1}
+		return nil
 	case op.user != nil:
-		return lookupUser(op, t)
+		*k, err = lookupUser(op, t)
+		return err
 	case op.code == opMinLoc || op.code == opMaxLoc:
-		return lookupLoc(op, t)
+		*k, err = lookupLoc(op, t)
+		return err
 	case op.code == opReplace:
-		return Kernel{op: op, loops: &keepLeft, unit: elementSize(t)}, nil
+		*k = Kernel{op: op, loops: &keepLeft, unit: elementSize(t)}
+		return nil
 	case op.code == opNoOp:
-		return Kernel{op: op, loops: &keepRight, unit: elementSize(t)}, nil
+		*k = Kernel{op: op, loops: &keepRight, unit: elementSize(t)}
+		return nil
 	case t.Kind() == datatype.NoKind:
-		return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v, which mixes element types", op, t)
+		return errclass.New(errclass.Op, "%v is not defined for %v, which mixes element types", op, t)
 	}
 	loops := &table[t.Kind()][op.code]
 	if loops.portable == nil || isNamedPair(t.Unit()) {
-		return Kernel{}, errclass.New(errclass.Op, "%v is not defined for %v", op, t)
+		return errclass.New(errclass.Op, "%v is not defined for %v", op, t)
 	}
-	return Kernel{op: op, loops: loops, unit: t.Kind().Size(), floating: isFloating(t.Kind())}, nil
+	k.op, k.loops, k.unit, k.floating = op, loops, t.Kind().Size(), isFloating(t.Kind())
+	return nil
 }
 
 func isFloating(kind datatype.Kind) bool {

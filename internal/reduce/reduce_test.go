@@ -180,14 +180,15 @@ func TestForbiddenPairsAreErrorsOfClassOp(t *testing.T) {
 			t.Errorf("%v on %v: error %v, want %q", test.op, test.typ, err, test.text)
 		}
 	}
-	if _, err := reduce.LookupAccumulate(onVectors, datatype.Of[[3]float64]()); !errors.Is(err, errclass.Op) {
+	if err := new(reduce.Kernel).SetAccumulate(onVectors, datatype.Of[[3]float64]()); !errors.Is(err, errclass.Op) {
 		t.Errorf("accumulating with a user operation: error %v", err)
 	}
 }
 
 func TestReplaceKeepsTheLeftOperandAndNoOpTheRight(t *testing.T) {
 	for op, result := range map[reduce.Op]string{reduce.Replace: "left", reduce.NoOp: "righ"} {
-		k, err := reduce.LookupAccumulate(op, datatype.Of[int16]().Contiguous(2))
+		var k reduce.Kernel
+		err := k.SetAccumulate(op, datatype.Of[int16]().Contiguous(2))
 		dst := make([]byte, 4)
 		k.Combine(dst, []byte("left"), []byte("right"))
 		if err != nil || string(dst) != result || k.Unit() != 2 {

@@ -64,7 +64,7 @@ func (a *Access) findElement() (err error) {
 	case datatype.RawByte:
 		t = unsignedChar
 	}
-	a.kernel, err = reduce.LookupAccumulate(a.Op, t)
+	err = a.kernel.SetAccumulate(a.Op, t)
 	if err != nil || a.size == 0 {
 		return err
 	}
@@ -102,7 +102,7 @@ func (h *server) kernelForLocked(e element) reduce.Kernel {
 		} else if e.kind != datatype.NoKind {
 			t = datatype.Named(e.kind.String(), e.kind)
 		}
-		kernel, _ = reduce.LookupAccumulate(ops[e.op], t) // The origin has made the same look-up.
+		_ = kernel.SetAccumulate(ops[e.op], t) // The origin has made the same look-up.
 		h.kernels[e] = kernel
 	}
 	return kernel

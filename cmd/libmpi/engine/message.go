@@ -80,9 +80,13 @@ func RecvInit(c *Call, buf datatype.Buffer, source, tag int, on *comm.Comm, h *H
 	return err
 }
 
-func Sendrecv(c *Call, send datatype.Buffer, dest, sendTag int, recv datatype.Buffer, source, recvTag int, on *comm.Comm) (request.Status, error) {
+func Sendrecv(c *Call, send datatype.Buffer, dest, sendTag int, recv datatype.Buffer, source, recvTag int, on *comm.Comm) (status request.Status, err error) {
 	c.allowFastCalls(on)
-	return on.Sendrecv(c.name, comm.Half{Buf: send, Peer: dest, Tag: sendTag}, comm.Half{Buf: recv, Peer: source, Tag: recvTag})
+	var out, in comm.Half // Field by field: copying a struct that was just built stalls the processor.
+	out.Buf.Base, out.Buf.Count, out.Buf.Type, out.Peer, out.Tag = send.Base, send.Count, send.Type, dest, sendTag
+	in.Buf.Base, in.Buf.Count, in.Buf.Type, in.Peer, in.Tag = recv.Base, recv.Count, recv.Type, source, recvTag
+	err = on.SendrecvStatus(c.name, &out, &in, &status)
+	return status, err
 }
 
 func Isendrecv(c *Call, send datatype.Buffer, dest, sendTag int, recv datatype.Buffer, source, recvTag int, on *comm.Comm) request.Handle {

@@ -35,7 +35,9 @@ func Get(c *Call, result datatype.Buffer, rank, disp, count int, t Handle, w *Wi
 }
 
 func Accumulate(c *Call, origin datatype.Buffer, rank, disp, count int, t, op Handle, w *Win, form Form) error {
-	a := window.Access{Kind: window.Accumulate, Origin: origin, Rank: rank, Disp: disp, Count: count}
+	var a window.Access // Field by field: copying a struct that was just built stalls the processor.
+	a.Kind, a.Rank, a.Disp, a.Count = window.Accumulate, rank, disp, count
+	a.Origin.Base, a.Origin.Count, a.Origin.Type = origin.Base, origin.Count, origin.Type
 	return c.accumulate(w, &a, t, op, form)
 }
 
