@@ -50,7 +50,7 @@ var (
 	movesData = regexp.MustCompile(`^\s*(\S+?)(?:\.|->)data = \(void \*[^)]*\) &.*(?:\.|->)data>?\)(?:\[0\]\.|->)(\w+)\S*;`)
 	temporary = regexp.MustCompile(`^\w+\.\d+$`)
 	anyCall   = regexp.MustCompile(`^\s*(\w+) \(.*&cfi\.\d+`)
-	keeper    = regexp.MustCompile(`^p?mpi(x?)_(\w)(\w*?)(?:_c)?(?:_f08ts)?$`)
+	mpiName   = regexp.MustCompile(`^p?mpi(x?)_(\w)(\w*?)(?:_c)?(?:_f08ts)?$`)
 )
 
 // miscompiledComponents returns a warning for each MPI call that follows a statement which moves an array's address.
@@ -69,7 +69,7 @@ func miscompiledComponents(dump io.Reader) (warnings []string) {
 		if m := movesData.FindStringSubmatch(statement); m != nil && !temporary.MatchString(m[1]) {
 			component = m[2]
 		} else if call := anyCall.FindStringSubmatch(statement); call != nil && component != "" {
-			if m, at := keeper.FindStringSubmatch(call[1]), position.FindStringSubmatch(line); m != nil && at != nil {
+			if m, at := mpiName.FindStringSubmatch(call[1]), position.FindStringSubmatch(line); m != nil && at != nil {
 				warnings = append(warnings, fmt.Sprintf("%s: warning: in this MPI%s%s, write ARRAY(:)%%%s with a colon for each dimension: "+
 					"gfortran corrupts an allocatable or pointer array for ARRAY%%%[4]s, unless that is its first component",
 					at[1], strings.ToUpper(m[1]+"_"+m[2]), m[3], component))
