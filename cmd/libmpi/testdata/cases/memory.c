@@ -51,7 +51,7 @@ CASE(forked_child_has_its_own_copy_of_alloc_mem, 2) {
 		MPI_Alloc_mem(sizes[i], MPI_INFO_NULL, &block);
 		MPI_Free_mem(freed);
 		fork_and_diverge(block, sizes[i]);
-		EQUAL(is_shared_mapping(block), i > 0);
+		EQUAL(is_shared_mapping(block), i > 0 && getenv("MUSTER_TRANSPORT") == NULL); // Over TCP no peer could map it.
 		memset(block, 4 + rank, sizes[i]);
 		MPI_Bcast(block, sizes[i], MPI_BYTE, 0, WORLD);
 		CHECK(holds_only(block, sizes[i], 4));
