@@ -86,7 +86,8 @@ func (t *Type) Hvector(count, blockLen, stride int) *Type {
 
 // Indexed returns blocks of the given lengths at displacements counted in extents.
 func (t *Type) Indexed(blockLens, displs []int) *Type {
-	b := t.derive(CombinerIndexed, slices.Concat([]int{len(displs)}, blockLens, displs), nil)
+	integers := append(make([]int, 0, 1+len(blockLens)+len(displs)), len(displs)) // Concat allocates twice under -race.
+	b := t.derive(CombinerIndexed, append(append(integers, blockLens...), displs...), nil)
 	b.requireSameLength(blockLens, displs)
 	b.expect(len(displs))
 	for i := 0; b.ok() && i < len(displs); i++ {
