@@ -18,6 +18,7 @@ const Race = true
 // and the program is ordered after that only when it sees the receive complete. Until then the message waits in a copy.
 type shadow struct {
 	buf, copy datatype.Buffer
+	over      chan struct{} // ends that goroutine
 }
 
 // Shadowed starts a nonblocking receive so that any use of buf before its completion is a race.
@@ -25,9 +26,10 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 	if buf.Size() == 0 {
 		return start(buf)
 	}
-	s := &shadow{buf: buf, copy: datatype.FromBytes(make([]byte, buf.Size()))}
+	s := &shadow{buf: buf, copy: datatype.FromBytes(make([]byte, buf.Size())), over: make(chan struct{}, 1)}
+	runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
 	done := make(chan struct{})
-	go s.pendingReceive(done)
+	go pendingReceive(buf, s.token(), done, s.over)
 	runtime.RaceDisable()
 	<-done
 	runtime.RaceEnable()
@@ -37,16 +39,25 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 	return r
 }
 
-// pendingReceive is the name that the detector's report shows.
-func (s *shadow) pendingReceive(done chan<- struct{}) {
-	runtime.RaceAcquire(s.token())
-	for disp, length := range s.buf.Type.Runs(s.buf.Count, 0) {
-		runtime.RaceWriteRange(unsafe.Add(s.buf.Base, disp), length)
+// pendingReceive is the name that the detector's report shows. It lives as long as the receive, since the detector
+// soon forgets the stack of a goroutine that has ended, and then reports nothing.
+func pendingReceive(buf datatype.Buffer, token unsafe.Pointer, done chan<- struct{}, over <-chan struct{}) {
+	runtime.RaceAcquire(token)
+	for disp, length := range buf.Type.Runs(buf.Count, 0) {
+		runtime.RaceWriteRange(unsafe.Add(buf.Base, disp), length)
 	}
-	runtime.RaceRelease(s.token())
+	runtime.RaceRelease(token)
 	runtime.RaceDisable()
 	close(done)
+	<-over
 	runtime.RaceEnable()
+}
+
+func end(over chan struct{}) {
+	select {
+	case over <- struct{}{}:
+	default:
+	}
 }
 
 // Released delivers the message of a request that has been freed.
@@ -60,6 +71,7 @@ func (s *shadow) deliver(status *request.Status) {
 	runtime.RaceAcquire(s.token())
 	s.copy.Count = min(s.copy.Count, status.Bytes())
 	datatype.Copy(s.buf, s.copy)
+	end(s.over)
 }
 
 // token is what the ordering hangs on. Receives into one and the same buffer share it, so they are left to the checker.
