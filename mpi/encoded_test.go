@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/testenv"
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -44,8 +45,10 @@ func TestEncodedBroadcastOfLongSlicesLeavesNoRankBehind(t *testing.T) {
 }
 
 func TestShortStringTravelsWithFewAllocations(t *testing.T) {
+	if testenv.Race {
+		t.Skip("under the race detector a receive allocates a copy, and pools drop items")
+	}
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
-		// The race detector makes pools lose a quarter of what they are given.
 		allocations := testing.AllocsPerRun(1000, func() {
 			must.Do(t, mpi.SendEncoded(world, "hello", 0, 0))
 			must.Do(t, valueFailure(mpi.RecvEncoded[string](world, 0, 0)))

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/testenv"
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
@@ -120,6 +121,9 @@ func TestAccumulatesOfOneOriginKeepTheirOrder(t *testing.T) {
 }
 
 func TestWarmAccessesDoNotAllocate(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector makes pools drop items")
+	}
 	everywhere(t, 1, func(t *testing.T, world *mpi.Comm) {
 		eachFlavor(t, world, 2, func(w fixture[int64]) {
 			buf, at := ramp(2, 0), w.start[0]
