@@ -80,8 +80,3 @@ func (p *peer) fansOut() bool {
 	m := p.m
 	return m.sendIDs.inUse()-p.sendIDs > m.fast.Posted+m.receiveIDs.inUse()
 }
-
-var epoch = time.Now()
-
-// sinceEpoch reads only the monotonic clock.
-func sinceEpoch() time.Duration { return time.Since(epoch) }

@@ -66,7 +66,7 @@ type Messenger struct {
 
 // New returns the messenger of a rank and adds it to the rank's engine.
 func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
-	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath(), now: sinceEpoch}
+	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath(), now: progress.Now}
 	m.fast.EagerLimit, m.fast.CreditBatch = config.EagerLimit, max(config.Budget/4, 1)
 	m.posted.count, m.unexpected.count = &m.fast.Posted, &m.fast.Unexpected
 	m.payloads.Limit = mostPooled
