@@ -225,8 +225,6 @@ func (s *Session) CloseLocked(cause error, last bool) {
 	s.comms.Clear()
 	if last {
 		s.owner.Collectives.CloseAll()
-	}
-	if last {
 		ours = nil // every context
 	}
 	s.owner.Messenger.Withdraw(cause, ours, func(r *request.Request) bool { return last || !r.Dropped() })
