@@ -1,7 +1,6 @@
 package libmpi
 
 import (
-	"debug/elf"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -74,19 +73,10 @@ func TestEveryFunctionOfMPICH5IsExportedWithItsPrototype(t *testing.T) {
 
 func TestLibraryExportsNothingOfGo(t *testing.T) {
 	needLibrary(t)
-	library, err := elf.Open(installed("lib/libmpi_abi.so"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer library.Close()
-	symbols, err := library.DynamicSymbols()
-	if err != nil {
-		t.Fatal(err)
-	}
 	ours := regexp.MustCompile(`^P?MPIX?_\w+$`)
-	for _, symbol := range symbols {
-		if symbol.Section != elf.SHN_UNDEF && !ours.MatchString(symbol.Name) {
-			t.Errorf("the library exports %s", symbol.Name)
+	for name := range exportsOf(t, installed("lib/libmpi_abi.so")) {
+		if !ours.MatchString(name) {
+			t.Errorf("the library exports %s", name)
 		}
 	}
 }
