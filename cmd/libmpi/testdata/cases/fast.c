@@ -336,8 +336,9 @@ PROGRAM(fast_calls_follow_the_model_in_threads_during_collections, 2) { in_threa
 static void *stream(void *model) {
 	enum { WINDOW = 16 };
 	struct model *m = model;
-	for (int round = 0; round < rounds; round++) {
-		int out[WINDOW], in[WINDOW], peer = (rank + round / 64) % size;
+	// The front declines while another thread is in the engine, which may be so in every round. Then go on, with this rank alone.
+	for (int round = 0; round < rounds || (m->by_front == 0 && round < 1000 * rounds); round++) {
+		int out[WINDOW], in[WINDOW], peer = round < rounds ? (rank + round / 64) % size : rank;
 		for (int i = 0; i < WINDOW; i++) {
 			out[i] = rand_r(&m->seed), in[i] = -1;
 			MPI_Irecv(&in[i], sizeof *in, MPI_BYTE, peer, 0, m->aside, &m->requests[i]);
