@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // A World is the transports to the other ranks of a job, with what the ranks have exchanged for them at start-up.
@@ -17,10 +18,19 @@ type World struct {
 	MemoryAddresses []string       // by rank; empty for one that does not
 	Neighbours      int            // ranks on this host, with this one
 
-	TCP      *tcp.Transport // nil if shared memory reaches every rank
-	Secret   []byte
-	Contacts []Contact // by rank
+	TCP    *tcp.Transport // nil if shared memory reaches every rank
+	Secret []byte
+
+	// Lookup returns what a rank of the job has published. The first call for a rank may wait for the launcher, so it
+	// is made without the engine's lock; later ones return at once. It is safe for concurrent use.
+	Lookup func(rank int) (Addresses, error)
 }
+
+// Addresses say how a rank is reached from other hosts. Each is opaque, and empty if the rank has no such transport.
+type Addresses struct{ TCP, Fabric string }
+
+// TCPAddress returns what others need to reach a transport of this process.
+func TCPAddress(t *tcp.Transport) string { return string(wire.Marshal(ContactOf(t))) }
 
 // NeedsTCP reports whether shared memory does not reach a rank of the job.
 func (w *World) NeedsTCP(self, peer *proc.Peer) bool {
@@ -68,7 +78,13 @@ func (m *Manager) UseWorld(w World) {
 	}
 	observed, config := observedRank(m.table), m.tcpConfig()
 	config.Secret, config.DeathGrace = w.Secret, m.deathGrace()
-	config.Contact = func(peer *proc.Peer) tcp.Contact { return w.Contacts[peer.Rank].parse() }
+	config.Contact = func(peer *proc.Peer) tcp.Contact {
+		var c Contact
+		if addresses, err := w.Lookup(peer.Rank); err == nil {
+			_ = wire.Unmarshal([]byte(addresses.TCP), &c)
+		}
+		return c.parse()
+	}
 	config.Watched = func(yield func(*proc.Peer) bool) {
 		if observed != nil && !yield(observed) {
 			return

@@ -78,9 +78,11 @@ func exchangeContacts(world *route.World, launcher *pmi.Client) (err error) {
 			return err
 		}
 	}
-	if world.Contacts, err = allgather(launcher, "muster-tcp", route.ContactOf(world.TCP)); err != nil {
+	all, err := allgather(launcher, "muster-tcp", route.Addresses{TCP: route.TCPAddress(world.TCP)})
+	if err != nil {
 		return err
 	}
+	world.Lookup = func(rank int) (route.Addresses, error) { return all[rank], nil }
 	world.Secret, err = launcher.Get(secretKey)
 	return err
 }
