@@ -79,7 +79,7 @@ func (c *Client) Unpublish(service string) error {
 
 // askAboutName turns a refusal into its plain cause. Hydra has words of its own or, like Slurm, none.
 func (c *Client) askAboutName(verb, service string) (message, error) {
-	reply, err := c.call(verb+"_name service="+service, verb+"_result")
+	reply, err := c.pmi1.call(verb+"_name service="+service, verb+"_result")
 	r, refused := errors.AsType[refusal](err)
 	switch why := r.reason; {
 	case !refused:

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -58,18 +57,18 @@ func TestAnyBytesReachEveryRankInLinesThatEveryServerTakes(t *testing.T) {
 	lengths := []int{0, 1, 480, 481, 100_000}
 	s := NewServer(make([]int, len(lengths)), 9)
 	s.jobName = strings.Repeat("j", maxJobName-1)
-	key := func(rank int) string { return strings.Repeat("k", 52) + strconv.Itoa(rank) }
+	key := strings.Repeat("k", 51)
 	value := func(rank int) []byte { return bytes.Repeat([]byte("\x00 =;\\\n\xff"), 20_000)[:lengths[rank]] }
 	var ranks sync.WaitGroup
 	for rank := range lengths {
 		c, _ := join(t, s, rank)
-		if c.jobName != s.jobName || c.AppNum() != rank+10 || c.UniverseSize() != 9 {
+		if c.pmi1.jobName != s.jobName || c.AppNum() != rank+10 || c.UniverseSize() != 9 {
 			t.Errorf("rank %d learnt %+v", rank, c)
 		}
 		ranks.Go(func() {
-			err := errors.Join(c.Put(key(rank), value(rank)), c.Barrier())
+			err := errors.Join(c.Put(key, value(rank)), c.Barrier())
 			for peer := range lengths {
-				if got, err := c.Get(key(peer)); err != nil || !bytes.Equal(got, value(peer)) {
+				if got, err := c.Get(peer, key); err != nil || !bytes.Equal(got, value(peer)) {
 					t.Errorf("rank %d got %d bytes from %d: %v", rank, len(got), peer, err)
 				}
 			}
@@ -90,11 +89,11 @@ func wantError(t *testing.T, err error, text string) {
 
 func TestBadAndMissingKeysAreErrors(t *testing.T) {
 	c, _ := join(t, NewServer([]int{0}, 1), 0)
-	for _, key := range []string{"", "a b", "a=b", "a~1", "a\n", strings.Repeat("k", 54)} {
+	for _, key := range []string{"a b", "a=b", "a~1", "a\n", strings.Repeat("k", 54)} {
 		wantError(t, c.Put(key, nil), "PMI key")
 	}
-	_, err := c.Get("absent")
-	wantError(t, err, "key absent: PMI get: the launcher refused: key_not_found")
+	_, err := c.Get(0, "absent")
+	wantError(t, err, "key absent-0: PMI get: the launcher refused: key_not_found")
 }
 
 func TestAbortIsHeardWhileTheRankWaitsInABarrier(t *testing.T) {
@@ -164,6 +163,17 @@ func TestProcessMappingDescribesAnyPlacementOrIsAbsent(t *testing.T) {
 		if got := NewServer(hostOf, 1).values["PMI_process_mapping"]; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+		if c, _ := join(t, NewServer(hostOf, 1), 0); want != "" && !slices.Equal(c.Layout(), hostOf) {
+			t.Errorf("%s was read as %v", want, c.Layout())
+		}
+	}
+	for mapping, want := range map[string][]int{
+		"(vector,(3,2,1))": {0, 1, 0, 1, 0}, "(vector,(0,999999999999,2))": {0, 0, 1, 1, 2},
+		"(vector,(0,0,1))": nil, "(vector,(0,1))": nil, "": nil,
+	} {
+		if got := parseMapping(mapping, 5); !slices.Equal(got, want) {
+			t.Errorf("%s was read as %v, want %v", mapping, got, want)
+		}
 	}
 }
 
@@ -189,7 +199,7 @@ func TestClientToleratesTheHabitsOfOtherServers(t *testing.T) {
 	if err := c.Barrier(); err != nil {
 		t.Error(err)
 	}
-	if got, err := c.Get("k"); string(got) != "hi" || c.AppNum() != -1 {
+	if got, err := c.Get(0, "k"); string(got) != "hi" || c.AppNum() != -1 {
 		t.Errorf("got %q, %v, appnum %d", got, err, c.AppNum())
 	}
 	wantError(t, c.Barrier(), "the launcher closed the connection")
@@ -221,7 +231,7 @@ func FuzzNoInputPanicsEitherSide(f *testing.F) {
 			}
 		}
 		if c, err := greet(saying(input), 0, 1); err == nil {
-			_, _ = c.Get("k")
+			_, _ = c.Get(0, "k")
 			_ = c.Put("k", []byte(input))
 		}
 	})

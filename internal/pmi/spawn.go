@@ -95,7 +95,7 @@ func (c *Client) Spawn(commands []Command) (Spawned, error) {
 	for piece := range slices.Chunk(fields, maxLine/2) {
 		fmt.Fprintf(&request, "muster_spawn_piece text=%s\ncmd=", base64.RawURLEncoding.EncodeToString(piece))
 	}
-	reply, err := c.call(request.String()+"muster_spawn", "muster_spawned")
+	reply, err := c.pmi1.call(request.String()+"muster_spawn", "muster_spawned")
 	if err != nil {
 		return Spawned{}, err
 	}
@@ -111,7 +111,7 @@ func (c *Client) Spawn(commands []Command) (Spawned, error) {
 
 // AwaitParents tells the launcher of a spawned job where the parents are to connect.
 func (c *Client) AwaitParents(port string) error {
-	_, err := c.call("muster_await port="+port, "muster_awaited")
+	_, err := c.pmi1.call("muster_await port="+port, "muster_awaited")
 	return err
 }
 

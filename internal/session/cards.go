@@ -46,8 +46,7 @@ func exchangeCards(launcher *pmi.Client, own card) ([]card, error) {
 
 // allgather returns a value from every rank. Rank 0 joins them into one, which takes far fewer requests to fetch.
 func allgather[T any](launcher *pmi.Client, key string, own T) ([]T, error) {
-	keyOf := func(rank int) string { return key + "-" + strconv.Itoa(rank) }
-	if err := publish(launcher, keyOf(launcher.Rank()), own, true); err != nil {
+	if err := publish(launcher, key, own, true); err != nil {
 		return nil, err
 	}
 	var all []T
@@ -55,14 +54,14 @@ func allgather[T any](launcher *pmi.Client, key string, own T) ([]T, error) {
 		all = make([]T, launcher.Size())
 	}
 	for rank := range all {
-		if err := fetch(launcher, keyOf(rank), &all[rank]); err != nil {
+		if err := fetch(launcher, rank, key, &all[rank]); err != nil {
 			return nil, err
 		}
 	}
-	if err := publish(launcher, key, all, all != nil); err != nil || all != nil {
+	if err := publish(launcher, key+"s", all, all != nil); err != nil || all != nil {
 		return all, err
 	}
-	err := fetch(launcher, key, &all)
+	err := fetch(launcher, 0, key+"s", &all)
 	return all, err
 }
 
@@ -76,8 +75,8 @@ func publish[T any](launcher *pmi.Client, key string, value T, has bool) error {
 	return launcher.Barrier()
 }
 
-func fetch[T any](launcher *pmi.Client, key string, value *T) error {
-	data, err := launcher.Get(key)
+func fetch[T any](launcher *pmi.Client, owner int, key string, value *T) error {
+	data, err := launcher.Get(owner, key)
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,6 @@ func exchangeContacts(world *route.World, launcher *pmi.Client) (err error) {
 		return err
 	}
 	world.Lookup = func(rank int) (route.Addresses, error) { return all[rank], nil }
-	world.Secret, err = launcher.Get(secretKey)
+	world.Secret, err = launcher.Get(0, secretKey)
 	return err
 }

@@ -65,11 +65,11 @@ func put() error {
 		return err
 	}
 	value := func(rank int) []byte { return bytes.Repeat(fmt.Appendf(nil, "%d =;\\\n", rank), 10_000) }
-	if err := errors.Join(launcher.Put(fmt.Sprint("long", launcher.Rank()), value(launcher.Rank())), launcher.Barrier()); err != nil {
+	if err := errors.Join(launcher.Put("long", value(launcher.Rank())), launcher.Barrier()); err != nil {
 		return err
 	}
 	peer := (launcher.Rank() + 1) % launcher.Size()
-	got, err := launcher.Get(fmt.Sprint("long", peer))
+	got, err := launcher.Get(peer, "long")
 	fmt.Println("intact:", bytes.Equal(got, value(peer)))
 	return errors.Join(err, launcher.Finalize())
 }
