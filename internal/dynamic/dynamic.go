@@ -4,7 +4,7 @@ package dynamic
 
 import (
 	"cmp"
-	"os"
+	"io"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +24,7 @@ type Manager struct {
 	launcher *pmi.Client // nil if the process was started by hand
 	mpirun   bool        // the launcher is Muster's
 
-	ports, published sync.Map                       // by secret; see nameFolder
+	ports, published sync.Map                       // by key; see nameFolder
 	children         atomic.Pointer[launch.JobTree] // nil unless this process is a launcher too
 	starting, ending sync.Once
 }
@@ -82,9 +82,9 @@ func collectively(c *comm.Comm, op string, root int, call func(*Manager) error) 
 }
 
 // connectBy makes the intercommunicator with the group at the other end of the connection that the root makes.
-func connectBy(c *comm.Comm, op string, root int, connect func(*Manager) (*os.File, error)) (made *comm.Comm, err error) {
+func connectBy(c *comm.Comm, op string, root int, connect func(*Manager) (io.ReadWriteCloser, error)) (made *comm.Comm, err error) {
 	err = collectively(c, op, root, func(m *Manager) error {
-		var conn *os.File
+		var conn io.ReadWriteCloser
 		made, err = shakeHands(c, op, root, func() (_ bridge, err error) {
 			m.rank.Engine.Block(func() { conn, err = connect(m) })
 			if err != nil {

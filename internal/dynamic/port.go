@@ -3,12 +3,11 @@ package dynamic
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/netip"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,15 +19,21 @@ import (
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/route"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 )
 
-// A port's name is "muster/MACHINE/SECRET/ADDRESS,ADDRESS...". It is one word, and safe in a shell's double quotes.
+// A port's name is "muster/MACHINE/KEY/ADDRESS,ADDRESS...". It is one word, and safe in a shell's double quotes.
+//
+// KEY is the port's public key, which no handshake reveals. The callers of a port from OpenPort derive their own key from
+// it, so whoever has the name can call, though not pose as the port. A spawned job's port, whose name passes through the
+// launcher, admits only the key that the root of the spawn has drawn.
 const portScheme = "muster"
 
 type portName struct {
-	machine, secret string
-	addresses       []netip.AddrPort
+	machine   string
+	key       secure.PublicKey
+	addresses []netip.AddrPort
 }
 
 func (n portName) String() string {
@@ -36,13 +41,16 @@ func (n portName) String() string {
 	for i, address := range n.addresses {
 		addresses[i] = address.String()
 	}
-	return strings.Join([]string{portScheme, n.machine, n.secret, strings.Join(addresses, ",")}, "/")
+	return strings.Join([]string{portScheme, n.machine, n.key.String(), strings.Join(addresses, ",")}, "/")
 }
+
+func (n portName) callerKey() (secure.Key, error) { return secure.DeriveKey(n.key[:]) }
 
 func parsePortName(text string) (portName, error) {
 	if parts := strings.Split(strings.TrimSpace(text), "/"); len(parts) == 4 && parts[0] == portScheme {
-		if addresses := route.ParseAddresses(strings.Split(parts[3], ",")); len(addresses) > 0 {
-			return portName{parts[1], parts[2], addresses}, nil
+		key, err := secure.ParsePublicKey(parts[2])
+		if addresses := route.ParseAddresses(strings.Split(parts[3], ",")); err == nil && len(addresses) > 0 {
+			return portName{parts[1], key, addresses}, nil
 		}
 	}
 	return portName{}, errclass.New(errclass.Port, "%.20q is not the start of a name that OpenPort returned, or the name is cut short", text)
@@ -59,11 +67,17 @@ func OpenPort(s *comm.Session, hints info.Info) (string, error) {
 	if err != nil {
 		return "", s.Wrap(op, err)
 	}
-	name, err := m.openPort(local)
+	name, err := m.openPort(local, nil)
 	return name, s.Wrap(op, err)
 }
 
-func (m *Manager) openPort(local bool) (string, error) {
+func (m *Manager) portConfig(own secure.Key, other secure.PublicKey) tcp.PortConfig {
+	settings := m.rank.Settings
+	return tcp.PortConfig{Own: own, Other: other, Encryption: param.TCPEncryption.In(settings), Timeout: param.TCPTimeout.In(settings)}
+}
+
+// openPort admits the caller that has a key, or if that is nil, all who have the port's name.
+func (m *Manager) openPort(local bool, caller *secure.PublicKey) (string, error) {
 	wanted := param.TCPInterfaces.In(m.rank.Settings)
 	addresses, err := tcp.OwnAddresses(wanted, true)
 	if !local {
@@ -73,13 +87,25 @@ func (m *Manager) openPort(local bool) (string, error) {
 	if len(addresses) == 0 {
 		return "", err
 	}
-	secret := rand.Text()
-	port, err := tcp.OpenPort(addresses, param.TCPPorts.In(m.rank.Settings), []byte(secret), param.TCPTimeout.In(m.rank.Settings))
+	own, err := secure.NewKey()
 	if err != nil {
 		return "", err
 	}
-	m.ports.Store(secret, port)
-	return portName{host.Identity(), secret, port.Addresses()}.String(), nil
+	name := portName{machine: host.Identity(), key: own.Public()}
+	if caller == nil {
+		key, err := name.callerKey()
+		if err != nil {
+			return "", err
+		}
+		caller = new(key.Public())
+	}
+	port, err := tcp.OpenPort(addresses, param.TCPPorts.In(m.rank.Settings), m.portConfig(own, *caller))
+	if err != nil {
+		return "", err
+	}
+	m.ports.Store(name.key, port)
+	name.addresses = port.Addresses()
+	return name.String(), nil
 }
 
 // HasOpenPort reports whether another job could still connect.
@@ -107,7 +133,7 @@ func (m *Manager) closePort(text string) error {
 	if err != nil {
 		return err
 	}
-	port, open := m.ports.LoadAndDelete(name.secret)
+	port, open := m.ports.LoadAndDelete(name.key)
 	if !open {
 		return errNotOurPort
 	}
@@ -117,7 +143,7 @@ func (m *Manager) closePort(text string) error {
 
 // Accept waits until another group connects to the root's port.
 func Accept(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, error) {
-	return connectBy(c, "Accept", root, func(m *Manager) (*os.File, error) {
+	return connectBy(c, "Accept", root, func(m *Manager) (io.ReadWriteCloser, error) {
 		timeout, err := timeoutIn(hints, 0)
 		if err != nil {
 			return nil, err
@@ -130,14 +156,14 @@ func Accept(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, e
 
 // Connect waits until the group at the port that the root names accepts.
 func Connect(c *comm.Comm, port string, hints info.Info, root int) (*comm.Comm, error) {
-	return connectBy(c, "Connect", root, func(m *Manager) (*os.File, error) {
+	return connectBy(c, "Connect", root, func(m *Manager) (io.ReadWriteCloser, error) {
 		timeout, err := timeoutIn(hints, param.ConnectTimeout.In(m.rank.Settings))
 		if err != nil {
 			return nil, err
 		}
 		ctx, stop := c.Faults().UntilErr()
 		defer stop()
-		return m.connect(ctx, port, timeout)
+		return m.connect(ctx, port, nil, timeout)
 	})
 }
 
@@ -161,12 +187,12 @@ func within(ctx context.Context, timeout time.Duration) (context.Context, contex
 	return context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
 }
 
-func (m *Manager) accept(ctx context.Context, text string, timeout time.Duration) (*os.File, error) {
+func (m *Manager) accept(ctx context.Context, text string, timeout time.Duration) (io.ReadWriteCloser, error) {
 	name, err := parsePortName(text)
 	if err != nil {
 		return nil, err
 	}
-	port, open := m.ports.Load(name.secret)
+	port, open := m.ports.Load(name.key)
 	if !open {
 		return nil, errNotOurPort
 	}
@@ -176,10 +202,18 @@ func (m *Manager) accept(ctx context.Context, text string, timeout time.Duration
 	return conn, portFailure(err, "nobody connected", timeout)
 }
 
-func (m *Manager) connect(ctx context.Context, text string, timeout time.Duration) (*os.File, error) {
+// connect calls with a key, or if that is nil, with the one that the name gives.
+func (m *Manager) connect(ctx context.Context, text string, own *secure.Key, timeout time.Duration) (io.ReadWriteCloser, error) {
 	name, err := parsePortName(text)
 	if err != nil {
 		return nil, err
+	}
+	if own == nil {
+		key, err := name.callerKey()
+		if err != nil {
+			return nil, err
+		}
+		own = &key
 	}
 	near := name.machine == host.Identity()
 	addresses := slices.DeleteFunc(name.addresses, func(a netip.AddrPort) bool { return a.Addr().IsLoopback() != near })
@@ -188,7 +222,7 @@ func (m *Manager) connect(ctx context.Context, text string, timeout time.Duratio
 	}
 	ctx, stop := within(ctx, timeout)
 	defer stop()
-	conn, err := tcp.Call(ctx, addresses, []byte(name.secret), param.TCPTimeout.In(m.rank.Settings))
+	conn, err := tcp.Call(ctx, addresses, m.portConfig(*own, name.key))
 	return conn, portFailure(err, "the call was not accepted", timeout)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-mpi/muster/internal/launch"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/testenv"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -222,8 +223,10 @@ var jilted = define("jilted", func(world *mpi.Comm, _ []string) {
 	port := need(world.Session().OpenPort(localOnly))
 	if parts := strings.Split(port, "/"); world.Rank() == 0 {
 		address, _, _ := strings.Cut(parts[3], ",")
+		key := need(secure.ParsePublicKey(parts[2]))
+		config := tcp.PortConfig{Own: need(secure.DeriveKey(key[:])), Other: key, Timeout: time.Minute}
 		go func() { // This is all that the root sees of a caller who dies as soon as it is taken.
-			need(tcp.Call(context.Background(), []netip.AddrPort{netip.MustParseAddrPort(address)}, []byte(parts[2]), time.Minute)).Close()
+			need(tcp.Call(context.Background(), []netip.AddrPort{netip.MustParseAddrPort(address)}, config)).Close()
 		}()
 	}
 	refused(mpi.ErrProcFailed, "has ended")(world.Accept(port, nil, 0))
@@ -242,7 +245,7 @@ var porter = define("porter", func(world *mpi.Comm, _ []string) {
 	refused(mpi.ErrInfoValue, "timeout")(world.Accept(port, mpi.Info{"timeout": "soon"}, 0))
 	refused(mpi.ErrPort, "OpenPort")(world.Connect("host:27", nil, 0))
 	parts := strings.Split(port, "/")
-	parts[2] = strings.ToLower(parts[2])
+	parts[2] = need(secure.NewKey()).Public().String()
 	refused(mpi.ErrPort, "does not take the secret")(world.Connect(strings.Join(parts, "/"), nil, 0))
 
 	// Those who have given up do not use up an Accept.

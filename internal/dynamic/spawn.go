@@ -3,15 +3,18 @@ package dynamic
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 )
 
 // Spawning is connecting: the launcher starts a child job, whose first rank opens a port and passes its name back.
+// Only public keys go through the launcher, in either direction.
 
 // A SpawnResult is how many processes of a command were asked for, and how many were started.
 type SpawnResult struct{ Asked, Started int }
@@ -42,15 +45,22 @@ func Spawn(c *comm.Comm, op string, root int, commands []Command, problem error)
 // A childJob is one that the root has asked for.
 type childJob struct {
 	failure error
-	port    string // until it has been dialled
+	port    string     // until it has been dialled
+	key     secure.Key // the only one that the port admits
 	results []SpawnResult
 }
 
-// spawn returns an error only for bad commands.
+// spawn returns an error only if the launcher has not been asked.
 func (m *Manager) spawn(commands []Command) (child childJob, err error) {
 	request, err := forLauncher(commands)
 	if err != nil {
 		return child, err
+	}
+	if child.key, err = secure.NewKey(); err != nil {
+		return child, err
+	}
+	for i := range request {
+		request[i].Env = append(request[i].Env, param.SpawnedBy.Name+"="+child.key.Public().String())
 	}
 	spawned, err := m.startJob(request)
 	child.port = spawned.Port
@@ -63,13 +73,13 @@ func (m *Manager) spawn(commands []Command) (child childJob, err error) {
 	return child, nil
 }
 
-func (child *childJob) connect(m *Manager) (*os.File, error) {
+func (child *childJob) connect(m *Manager) (io.ReadWriteCloser, error) {
 	if child.failure != nil {
 		return nil, child.failure
 	}
 	port := child.port
 	child.port = ""
-	conn, err := m.connect(context.Background(), port, param.ConnectTimeout.In(m.rank.Settings))
+	conn, err := m.connect(context.Background(), port, &child.key, param.ConnectTimeout.In(m.rank.Settings))
 	if err != nil {
 		return nil, errclass.New(errclass.Spawn, "reaching the new processes: %v", err)
 	}
@@ -103,8 +113,12 @@ func ConnectToParents(s *comm.Session) {
 		return
 	}
 	settings := m.rank.Settings
-	parent, err := connectBy(s.World(), "Init", 0, func(m *Manager) (*os.File, error) {
-		port, err := m.openPort(param.Spawned.In(settings) == param.SpawnedNear)
+	parent, err := connectBy(s.World(), "Init", 0, func(m *Manager) (io.ReadWriteCloser, error) {
+		root, err := secure.ParsePublicKey(param.SpawnedBy.In(settings))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w: the parents need the same release of Muster", param.SpawnedBy.Name, err)
+		}
+		port, err := m.openPort(param.Spawned.In(settings) == param.SpawnedNear, &root)
 		if err != nil {
 			return nil, err
 		}

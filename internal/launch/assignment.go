@@ -84,7 +84,7 @@ func describesOuterJob(pair string) bool {
 	return slices.Contains([]string{
 		"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED",
 		param.FaultTolerant.Name,
-		param.Spawned.Name, param.SpawnedWith.Name,
+		param.Spawned.Name, param.SpawnedWith.Name, param.SpawnedBy.Name,
 	}, name)
 }
 

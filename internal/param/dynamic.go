@@ -16,6 +16,8 @@ var (
 	Spawned = declare("MUSTER_SPAWNED", "", "", text).internal()
 	// SpawnedWith is the part of MPI_INFO_ENV that only the parent or mpirun knows, as lines of key=value.
 	SpawnedWith = declare("MUSTER_SPAWNED_WITH", "", "", text).internal()
+	// SpawnedBy is the public key with which the root of the spawn will call.
+	SpawnedBy = declare("MUSTER_SPAWNED_BY", "", "", text).internal()
 )
 
 // Whether the first rank of a spawned job is on the host of the rank that asked for it.

@@ -24,7 +24,38 @@ var (
 	TCPTimeout = declare("MUSTER_TCP_TIMEOUT", "20s",
 		"How long another host may be silent, or descriptors and memory for a link may be short, before the job fails.",
 		networkTimeout)
+	TCPEncryption = declare("MUSTER_TCP_ENCRYPTION", "on",
+		"Whether TCP connections are encrypted: on, for all but those on loopback; off, for a network that you trust; "+
+			"or always. The two ends of a connection must agree.",
+		encryption)
 )
+
+// Encryption says which connections are encrypted.
+type Encryption uint8
+
+// The values of TCPEncryption.
+const (
+	EncryptionOn Encryption = iota
+	EncryptionOff
+	EncryptionAlways
+)
+
+// Covers reports whether a connection is encrypted.
+func (e Encryption) Covers(loopback bool) bool {
+	return e == EncryptionAlways || e == EncryptionOn && !loopback
+}
+
+func encryption(value string) (Encryption, error) {
+	switch on, err := onOrOff(value); {
+	case strings.EqualFold(value, "always"):
+		return EncryptionAlways, nil
+	case err != nil:
+		return EncryptionOn, errors.New("want on, off or always")
+	case !on:
+		return EncryptionOff, nil
+	}
+	return EncryptionOn, nil
+}
 
 // TestHosts makes the ranks of one host behave as if they were dealt out in turn to so many.
 var TestHosts = declare("MUSTER_TEST_HOSTS", "1", "", strconv.Atoi).internal()

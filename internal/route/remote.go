@@ -1,8 +1,7 @@
 package route
 
 import (
-	"crypto/ecdh"
-	"crypto/rand"
+	"context"
 	"slices"
 	"sync"
 
@@ -10,13 +9,14 @@ import (
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 )
 
 // Two groups of different jobs connect in two rounds. They swap the results of Card, and then those of Admit. A
-// transport is opened when a remote process first needs it, so a job that meets no other pays nothing. The secret of a
-// TCP connection comes from the two ends' keys, and so never travels.
+// transport is opened when a remote process first needs it, so a job that meets no other pays nothing. Of the keys of
+// the TCP connections, only the public halves travel.
 
 // A path is the kind of transport that reaches a remote process.
 type path uint8
@@ -30,13 +30,12 @@ const (
 type remote struct {
 	path    path
 	card    Card
-	secret  func() []byte
 	contact tcp.Contact
 }
 
 type remotes struct {
 	networks [byMemory]*tcp.Transport
-	key      *ecdh.PrivateKey
+	key      *secure.Key
 
 	mu     sync.Mutex // guards byName, which TCP's handshakes read; it is taken after the engine's lock
 	byName map[proc.Name]*remote
@@ -65,7 +64,8 @@ func (m *Manager) dialRemote(peer *proc.Peer) (transport.Link, error) {
 // A Card is a process's business card for another job.
 type Card struct {
 	MemoryAddress string // empty if it does not use shared memory
-	PublicKey     []byte
+	PublicKey     secure.PublicKey
+	Encryption    param.Encryption
 	Tolerant      bool // its job outlives its ranks
 }
 
@@ -75,9 +75,11 @@ type Contacts [byMemory]Contact
 // Card describes this process.
 func (m *Manager) Card() (card Card, err error) {
 	if m.key == nil {
-		if m.key, err = ecdh.X25519().GenerateKey(rand.Reader); err != nil {
+		key, err := secure.NewKey()
+		if err != nil {
 			return card, err
 		}
+		m.key = &key
 	}
 	if m.memory == nil && UsesMemory(m.settings) {
 		memory, err := shm.Listen()
@@ -89,7 +91,8 @@ func (m *Manager) Card() (card Card, err error) {
 	if m.memory != nil {
 		card.MemoryAddress = m.memory.Address()
 	}
-	card.PublicKey, card.Tolerant = m.key.PublicKey().Bytes(), param.FaultTolerant.In(m.settings)
+	card.PublicKey, card.Encryption = m.key.Public(), param.TCPEncryption.In(m.settings)
+	card.Tolerant = param.FaultTolerant.In(m.settings)
 	return card, nil
 }
 
@@ -111,14 +114,7 @@ func (m *Manager) Admit(peers []*proc.Peer, cards []Card) (contacts Contacts, er
 }
 
 func (m *Manager) admit(peer *proc.Peer, card Card) error {
-	public, err := ecdh.X25519().NewPublicKey(card.PublicKey)
-	if err != nil {
-		return errclass.New(errclass.Other, "the key of %s: %w", m.table.Describe(peer), err)
-	}
-	r := &remote{path: byNetwork, card: card, secret: sync.OnceValue(func() []byte {
-		secret, _ := m.key.ECDH(public) // A bad key gives nil, as for an unknown process.
-		return secret
-	})}
+	r := &remote{path: byNetwork, card: card}
 	switch self := m.table.Self; {
 	case peer.Host == self.Host && m.memory != nil && card.MemoryAddress != "":
 		r.path = byMemory
@@ -128,8 +124,8 @@ func (m *Manager) admit(peer *proc.Peer, card Card) error {
 	case peer.Machine() == self.Machine():
 		r.path = byLoopback
 	}
-	if r.path != byMemory && m.networks[r.path] == nil {
-		if err := m.listen(r.path); err != nil {
+	if r.path != byMemory {
+		if err := m.prepareTCP(peer, r); err != nil {
 			return err
 		}
 	}
@@ -142,22 +138,29 @@ func (m *Manager) admit(peer *proc.Peer, card Card) error {
 	return nil
 }
 
-func (m *Manager) listen(by path) error {
-	network, err := ListenTCP(m.settings, by == byLoopback)
+// prepareTCP opens the transport that a remote process needs. If the two disagree on encryption, the call that connects
+// their groups fails, and not the first message.
+func (m *Manager) prepareTCP(peer *proc.Peer, r *remote) error {
+	by, loopback := r.path, r.path == byLoopback
+	if err := tcp.CheckEncryption(param.TCPEncryption.In(m.settings).Covers(loopback), r.card.Encryption.Covers(loopback)); err != nil {
+		return errclass.New(errclass.Other, "%s: %w", m.table.Describe(peer), err)
+	}
+	if m.networks[by] != nil {
+		return nil
+	}
+	network, err := listenWith(*m.key, m.settings, loopback)
 	if err != nil {
 		return err
 	}
 	config := m.tcpConfig()
 	config.DeathGrace, config.Watched = DeathGrace, slices.Values([]*proc.Peer(nil))
-	config.RemoteSecret = func(name proc.Name) []byte {
-		if r, known := m.lookUp(name); known && r.path == by {
-			return r.secret()
+	config.Lookup = func(_ context.Context, name proc.Name) (tcp.Contact, error) {
+		r, known := m.lookUp(name)
+		if !known || r.path != by {
+			return tcp.Contact{}, tcp.ErrStranger
 		}
-		return nil
-	}
-	config.Contact = func(peer *proc.Peer) tcp.Contact {
-		r, _ := m.lookUp(peer.Name())
-		return r.contact
+		r.contact.Key = r.card.PublicKey // The peer may call before Complete has brought the rest.
+		return r.contact, nil
 	}
 	network.Start(config)
 	m.networks[by] = network

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/local"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 )
@@ -108,15 +109,23 @@ func (m *Manager) tcpConfig() tcp.Config {
 	}
 	return tcp.Config{
 		Engine: m.engine, Table: m.table, Receiver: m.matcher, EagerLimit: eagerLimit, Timeout: param.TCPTimeout.In(m.settings),
-		Tolerant: param.FaultTolerant.In(m.settings),
+		Tolerant: param.FaultTolerant.In(m.settings), Encryption: param.TCPEncryption.In(m.settings),
 	}
 }
 
-// ListenTCP opens the port of a TCP transport, on loopback alone if that will do. It needs no lock.
+// ListenTCP opens the port of a TCP transport with a new key, on loopback alone if that will do. It needs no lock.
 func ListenTCP(settings param.Values, loopback bool) (*tcp.Transport, error) {
+	key, err := secure.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	return listenWith(key, settings, loopback)
+}
+
+func listenWith(key secure.Key, settings param.Values, loopback bool) (*tcp.Transport, error) {
 	addresses, err := tcp.OwnAddresses(param.TCPInterfaces.In(settings), loopback)
 	if err != nil {
 		return nil, err
 	}
-	return tcp.Listen(addresses, param.TCPPorts.In(settings))
+	return tcp.Listen(addresses, param.TCPPorts.In(settings), key)
 }

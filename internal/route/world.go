@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
 	"github.com/muster-mpi/muster/internal/wire"
@@ -18,8 +19,7 @@ type World struct {
 	MemoryAddresses []string       // by rank; empty for one that does not
 	Neighbours      int            // ranks on this host, with this one
 
-	TCP    *tcp.Transport // nil if shared memory reaches every rank
-	Secret []byte
+	TCP *tcp.Transport // nil if shared memory reaches every rank
 
 	// Lookup returns what a rank of the job has published. The first call for a rank may wait for the launcher, so it
 	// is made without the engine's lock; later ones return at once. It is safe for concurrent use.
@@ -41,12 +41,13 @@ func (w *World) NeedsTCP(self, peer *proc.Peer) bool {
 type Contact struct {
 	Host      string
 	Addresses []string
+	Key       secure.PublicKey
 }
 
 // ContactOf describes a transport of this process.
 func ContactOf(t *tcp.Transport) Contact {
 	name, _ := os.Hostname()
-	c := Contact{Host: cmp.Or(name, "unnamed")}
+	c := Contact{Host: cmp.Or(name, "unnamed"), Key: t.PublicKey()}
 	for _, address := range t.Addresses() {
 		c.Addresses = append(c.Addresses, address.String())
 	}
@@ -54,7 +55,7 @@ func ContactOf(t *tcp.Transport) Contact {
 }
 
 func (c Contact) parse() tcp.Contact {
-	return tcp.Contact{Host: c.Host, Addresses: ParseAddresses(c.Addresses)}
+	return tcp.Contact{Host: c.Host, Addresses: ParseAddresses(c.Addresses), Key: c.Key}
 }
 
 // ParseAddresses leaves out the texts that are no addresses.
@@ -77,14 +78,15 @@ func (m *Manager) UseWorld(w World) {
 		return
 	}
 	observed, config := observedRank(m.table), m.tcpConfig()
-	config.Secret, config.DeathGrace = w.Secret, m.deathGrace()
-	config.Contact = func(peer *proc.Peer) tcp.Contact {
+	config.DeathGrace = m.deathGrace()
+	config.Lookup = tcp.WorldLookup(m.table, func(rank int) (tcp.Contact, error) {
 		var c Contact
-		if addresses, err := w.Lookup(peer.Rank); err == nil {
-			_ = wire.Unmarshal([]byte(addresses.TCP), &c)
+		addresses, err := w.Lookup(rank)
+		if err == nil {
+			err = wire.Unmarshal([]byte(addresses.TCP), &c)
 		}
-		return c.parse()
-	}
+		return c.parse(), err
+	})
 	config.Watched = func(yield func(*proc.Peer) bool) {
 		if observed != nil && !yield(observed) {
 			return

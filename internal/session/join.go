@@ -1,7 +1,6 @@
 package session
 
 import (
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strconv"
@@ -68,21 +67,11 @@ func joinTCP(world *route.World, launcher *pmi.Client, config rank.Config, oneHo
 	return err
 }
 
-// exchangeContacts also has rank 0 draw the job's secret, which travels only through the launcher.
-func exchangeContacts(world *route.World, launcher *pmi.Client) (err error) {
-	const secretKey, secretSize = "muster-secret", 32
-	if launcher.Rank() == 0 {
-		secret := make([]byte, secretSize)
-		_, _ = rand.Read(secret) // It never fails.
-		if err := launcher.Put(secretKey, secret); err != nil {
-			return err
-		}
-	}
+func exchangeContacts(world *route.World, launcher *pmi.Client) error {
 	all, err := allgather(launcher, "muster-tcp", route.Addresses{TCP: route.TCPAddress(world.TCP)})
 	if err != nil {
 		return err
 	}
 	world.Lookup = func(rank int) (route.Addresses, error) { return all[rank], nil }
-	world.Secret, err = launcher.Get(0, secretKey)
-	return err
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 // Version covers everything that ranks exchange, the frames of the transports too, and the messages between mpirun and
 // its helpers. Raise it when any of that changes.
-const Version = 5
+const Version = 6
 
 // ErrVersion is the error of data that no rank of this version has written.
 var ErrVersion = errors.New("a peer runs another version of Muster: all ranks need one release")

@@ -95,7 +95,7 @@ func TestRanksTakeTheFreePortsOfTheRangeAndNameItWhenFull(t *testing.T) {
 	ports := param.TCPPorts.In(must(param.Load([]string{fmt.Sprintf("MUSTER_TCP_PORTS=%d:%d", first, last)})))
 	var taken []uint16
 	for {
-		listening, err := Listen([]Address{loopback}, ports)
+		listening, err := Listen([]Address{loopback}, ports, newKey())
 		if err != nil {
 			if want := "no TCP port from 21730 to 21737 is free"; len(taken) == 0 || !strings.Contains(err.Error(), want) {
 				t.Errorf("after %v: got %q, want %q", taken, err, want)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
@@ -37,11 +38,12 @@ var (
 type dialler struct {
 	id               *identity
 	want             proc.Name
+	wantKey          secure.PublicKey
 	timeout          time.Duration
 	triesWhenDropped int
 	turn             *sync.Mutex // held from sending our proof until the answer has been acted on
 	// connected is given the connection after the handshake, and must end run's context if it takes a duplicate.
-	connected func(*os.File) error
+	connected func(*os.File, *secure.Channel) error
 
 	addresses []netip.AddrPort
 	// Only the first so many addresses say something of the listener's host. We have the others too.
@@ -49,8 +51,8 @@ type dialler struct {
 	failures   []error // by address, of the last round
 }
 
-func newDialler(id *identity, want proc.Name, theirs []netip.AddrPort, own []Address, timeout time.Duration) *dialler {
-	d := &dialler{id: id, want: want, timeout: timeout, addresses: inOrderOfPreference(theirs, own)}
+func newDialler(id *identity, want proc.Name, theirs Contact, own []Address, timeout time.Duration) *dialler {
+	d := &dialler{id: id, want: want, wantKey: theirs.Key, timeout: timeout, addresses: inOrderOfPreference(theirs.Addresses, own)}
 	d.conclusive = slices.IndexFunc(d.addresses, func(a netip.AddrPort) bool { return isAmong(a, own) })
 	if d.conclusive <= 0 {
 		d.conclusive = len(d.addresses)
@@ -176,7 +178,7 @@ func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, c
 		}
 		_ = conn.SetDeadline(time.Now())
 	})()
-	handshake, err := d.id.beginHandshake(conn, d.want)
+	handshake, err := d.id.beginHandshake(conn, address.Addr(), d.want)
 	if err != nil {
 		return err
 	}
@@ -186,8 +188,9 @@ func (d *dialler) tryOnce(ctx, inTime context.Context, address netip.AddrPort, c
 	if ctx.Err() != nil {
 		return errNoAnswer
 	}
-	if err := handshake.prove(conn); err != nil {
+	channel, err := handshake.prove(conn, d.id.key, d.wantKey)
+	if err != nil {
 		return err
 	}
-	return d.connected(conn)
+	return d.connected(conn, channel)
 }

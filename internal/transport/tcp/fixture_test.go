@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,9 +28,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const patience = 30 * time.Second
 
 var (
-	loopback   = Address{"lo", netip.MustParsePrefix("127.0.0.1/8")}
-	testSecret = []byte("thirty-two bytes for the tests..")
+	loopback  = Address{"lo", netip.MustParsePrefix("127.0.0.1/8")}
+	localhost = loopback.Prefix.Addr()
 )
+
+func newKey() secure.Key { return must(secure.NewKey()) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -49,6 +53,9 @@ type frame struct {
 	payload []byte
 }
 
+// unwritten fills a place. It is not zero, which is what AES-GCM leaves behind when a tag is wrong.
+const unwritten = 0xee
+
 // A recorder keeps what a transport hands up. It gives a place to the bulk frames whose Label is odd.
 type recorder struct {
 	frames []frame
@@ -63,7 +70,7 @@ func (r *recorder) Deliver(_ *proc.Peer, kind transport.Kind, header transport.H
 func (r *recorder) Place(_ *proc.Peer, header transport.Header, size int) []byte {
 	r.place = nil
 	if header.Label%2 == 1 {
-		r.place = make([]byte, size)
+		r.place = bytes.Repeat([]byte{unwritten}, size)
 	}
 	return r.place
 }
@@ -79,6 +86,8 @@ type rank struct {
 	*Transport
 	recorder
 	contacts [][]netip.AddrPort
+	keys     []secure.PublicKey
+	lookups  atomic.Int32
 	watched  []*proc.Peer
 	stop     func()
 }
@@ -87,10 +96,10 @@ type rank struct {
 func newJob(t *testing.T, name string, size int) []*rank {
 	world := proc.NewJob(name, make([]string, size))
 	job := make([]*rank, size)
-	contacts := make([][]netip.AddrPort, size)
+	contacts, keys := make([][]netip.AddrPort, size), make([]secure.PublicKey, size)
 	for i := range job {
-		r := &rank{Transport: must(Listen([]Address{loopback}, param.PortRange{})), contacts: contacts}
-		r.Table, r.Secret, r.Timeout = proc.NewTable(world, i), testSecret, patience
+		r := &rank{Transport: must(Listen([]Address{loopback}, param.PortRange{}, newKey())), contacts: contacts, keys: keys}
+		r.Table, r.Timeout = proc.NewTable(world, i), patience
 		r.stop = sync.OnceFunc(func() {
 			if r.Engine != nil {
 				r.Engine.Stop(errors.New("stopped"))
@@ -98,9 +107,23 @@ func newJob(t *testing.T, name string, size int) []*rank {
 			r.Close()
 		})
 		t.Cleanup(r.stop)
-		job[i], contacts[i] = r, r.Addresses()
+		job[i], contacts[i], keys[i] = r, r.Addresses(), r.PublicKey()
 	}
 	return job
+}
+
+// encrypted makes the ranks of a job that has yet to start encrypt on loopback.
+func encrypted(job []*rank) []*rank {
+	for _, r := range job {
+		r.Encryption = param.EncryptionAlways
+	}
+	return job
+}
+
+// plainAndEncrypted runs a test on two jobs that have yet to start.
+func plainAndEncrypted(t *testing.T, size int, test func(*testing.T, []*rank)) {
+	t.Run("plain", func(t *testing.T) { test(t, newJob(t, "job", size)) })
+	t.Run("encrypted", func(t *testing.T) { test(t, encrypted(newJob(t, "job", size))) })
 }
 
 func start(ranks ...*rank) []*rank {
@@ -108,8 +131,11 @@ func start(ranks ...*rank) []*rank {
 		config := r.Config
 		config.Engine, config.Receiver = progress.New(progress.SharedProcess, 0), &r.recorder
 		config.Watched = slices.Values(r.watched)
-		config.Contact = func(peer *proc.Peer) Contact {
-			return Contact{fmt.Sprintf("node%d", peer.Rank), r.contacts[peer.Rank]}
+		if config.Lookup == nil {
+			config.Lookup = WorldLookup(r.Table, func(rank int) (Contact, error) {
+				r.lookups.Add(1)
+				return Contact{fmt.Sprintf("node%d", rank), r.contacts[rank], r.keys[rank]}, nil
+			})
 		}
 		config.Engine.Lock()
 		r.Start(config)

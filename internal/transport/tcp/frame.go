@@ -96,9 +96,11 @@ func (p *parser) advance(inbox []byte, n int) error {
 		p.placed(n)
 		return nil
 	}
-	data := inbox[:n]
+	var data []byte
 	if p.partial != nil {
 		data = p.partial[:len(p.partial)+n]
+	} else {
+		data = inbox[:n]
 	}
 	for len(data) > 0 {
 		size, err := p.step(data)
@@ -116,6 +118,25 @@ func (p *parser) advance(inbox []byte, n int) error {
 	}
 	p.spares.release(&p.partial)
 	return nil
+}
+
+// take is for n bytes that have been put at the start of the inbox, wherever space wanted them.
+func (p *parser) take(inbox []byte, n int) error {
+	data := inbox[:n]
+	for len(data) > 0 && (p.place != nil || p.partial != nil) {
+		copied := copy(p.space(nil), data)
+		if err := p.advance(nil, copied); err != nil {
+			return err
+		}
+		data = data[copied:]
+	}
+	if len(data) == 0 {
+		return nil
+	}
+	if skipped := n - len(data); skipped%alignment == 0 {
+		return p.advance(inbox[skipped:], len(data))
+	}
+	return p.advance(inbox, copy(inbox, data))
 }
 
 // step returns the size of what data starts with, and hands that on if it is all there.

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,8 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/wire"
 )
 
@@ -22,11 +25,9 @@ func saysNothing(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 
 // wrongAddresses lead to anything but rank 1 of job. The phrases say how each is reported.
 func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phrases []string) {
-	otherJob, otherSecret := newJob(t, "other", 2)[1], newJob(t, "job", 2)[1]
-	otherSecret.Secret = []byte("another secret")
-	start(otherJob, otherSecret)
-	impostor := newIdentity(job[1].Table, []byte("a guess"))
-	newer := impostor.greeting()
+	otherJob, otherKey := newJob(t, "other", 2)[1], newJob(t, "job", 2)[1]
+	start(otherJob, otherKey)
+	newer := otherKey.identity.greeting(localhost)
 	binary.NativeEndian.PutUint32(newer[versionAt:], wire.Version+1)
 	says := func(words []byte) netip.AddrPort {
 		return serve(t, func(conn net.Conn) {
@@ -34,7 +35,7 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 			saysNothing(conn)
 		})
 	}
-	forgedGreeting := impostor.greeting()
+	forgedGreeting := otherKey.identity.greeting(localhost)
 	for _, wrong := range []struct {
 		address netip.AddrPort
 		phrase  string
@@ -42,11 +43,11 @@ func wrongAddresses(t *testing.T, job []*rank) (addresses []netip.AddrPort, phra
 		{job[0].Addresses()[0], "rank 0 answered"},
 		{job[2].Addresses()[0], "rank 2 answered"},
 		{otherJob.Addresses()[0], "a rank of another job answered"},
-		{otherSecret.Addresses()[0], "the other end hung up"},
+		{otherKey.Addresses()[0], "the other end hung up"},
 		{deafAddress(t), "connection refused"},
 		{says([]byte("SSH-2.0-OpenSSH_9.2\r\n")), "something other than Muster"},
 		{says(newer[:]), fmt.Sprint("the other end has wire version ", wire.Version+1)},
-		{says(append(forgedGreeting[:], make([]byte, proofSize)...)), "the other end does not know the job's secret"},
+		{says(append(forgedGreeting[:], noise(secure.ResponseSize, 0)...)), "the other end does not have the key"},
 	} {
 		addresses, phrases = append(addresses, wrong.address), append(phrases, wrong.address.String()+": "+wrong.phrase)
 	}
@@ -105,52 +106,98 @@ func TestStrangersAreDroppedWithoutHarm(t *testing.T) {
 		wantDropped(t, conn, greetingSize)
 	}
 	for _, spoil := range []func(*identity){
-		func(id *identity) { id.secret = []byte("a guess") },
+		func(id *identity) { id.key = newKey() },
 		func(id *identity) { id.Job[0]++ },
-		func(id *identity) { id.Rank = 0 },
+		func(id *identity) { id.Rank, id.key = 0, job[0].identity.key },
 		func(id *identity) { id.Rank = 2 },
 		func(id *identity) { id.Rank = -1 },
 	} {
 		id := job[1].identity
-		conn := connectTo(t, job[0])
-		m := must(id.beginHandshake(conn, job[0].identity.Name))
 		spoil(&id)
-		m.dialler, m.secret = id.greeting(), id.secret
-		_, _ = conn.Write(slices.Concat(m.dialler[:], m.proof(roleDialler), forged[:]))
+		conn := connectTo(t, job[0])
+		_, _ = conn.Write(append(requestOn(conn, &id, job[0], job[0].PublicKey()), forged[:]...))
 		wantDropped(t, conn, 0)
 	}
 	wantUnharmed(t, job)
 }
 
-func TestProofIsGoodForOneConnectionAndOneDirection(t *testing.T) {
+// requestOn reads a listener's greeting, and returns what a dialler would say to it.
+func requestOn(conn io.Reader, id *identity, listener *rank, key secure.PublicKey) []byte {
+	var said bytes.Buffer
+	_, _ = must(id.beginHandshake(conn, localhost, listener.identity.Name)).prove(exchange{&bytes.Buffer{}, &said}, id.key, key)
+	return said.Bytes()
+}
+
+type exchange struct {
+	io.Reader
+	io.Writer
+}
+
+func TestRequestIsGoodForOneConnection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
-	overheard := must(job[1].identity.beginHandshake(connectTo(t, job[0]), job[0].identity.Name))
+	overheard := requestOn(connectTo(t, job[0]), &job[1].identity, job[0], job[0].PublicKey())
 	replay := connectTo(t, job[0])
-	_, _ = replay.Write(append(overheard.dialler[:], overheard.proof(roleDialler)...))
+	_, _ = replay.Write(overheard)
 	wantDropped(t, replay, greetingSize)
-	if err := overheard.readProof(bytes.NewReader(overheard.proof(roleDialler)), roleListener); !errors.Is(err, errBadProof) {
-		t.Errorf("a reflected proof gave %v", err)
+	wantUnharmed(t, job)
+}
+
+func TestStrangersCauseNoLookupAndReadersOfTheLauncherOneForEachRank(t *testing.T) {
+	const size = 4
+	job := start(newJob(t, "job", size)...)
+	for lookups, key := range map[int32]secure.PublicKey{0: newKey().Public(), size - 1: job[0].PublicKey()} {
+		before := job[0].lookups.Load()
+		for claim := range 5 * size {
+			id := identity{Name: proc.NameOf("job", claim%(2*size)), key: newKey()}
+			conn := connectTo(t, job[0])
+			_, _ = conn.Write(requestOn(conn, &id, job[0], key))
+			wantDropped(t, conn, 0)
+		}
+		if got := job[0].lookups.Load() - before; got != lookups {
+			t.Errorf("%d lookups, want %d", got, lookups)
+		}
 	}
 	wantUnharmed(t, job)
 }
 
-func TestSecretNeverCrossesTheConnection(t *testing.T) {
-	job := newJob(t, "job", 2)
-	heard := make(chan []byte, 1)
-	job[0].contacts[0] = []netip.AddrPort{serve(t, func(near net.Conn) {
-		far := connectTo(t, job[0])
-		var up, down bytes.Buffer
-		_, _ = io.CopyN(io.MultiWriter(near, &down), far, int64(greetingSize))
-		_, _ = io.CopyN(io.MultiWriter(far, &up), near, int64(greetingSize+proofSize))
-		_, _ = io.CopyN(io.MultiWriter(near, &down), far, proofSize)
-		_, _ = io.CopyN(io.MultiWriter(far, &up), near, headerSize)
-		heard <- append(up.Bytes(), down.Bytes()...)
-	})}
-	wantUnharmed(t, start(job...))
-	traffic := <-heard
-	for piece := range slices.Chunk(testSecret, 8) {
-		if bytes.Contains(traffic, piece) {
-			t.Errorf("the wire carried %q", piece)
+func TestLookupThatFailsLosesThePeerAndOneThatHangsStopsNothingElse(t *testing.T) {
+	job, never := newJob(t, "job", 4), make(chan struct{})
+	defer close(never)
+	job[0].Lookup = WorldLookup(job[0].Table, func(rank int) (Contact, error) {
+		switch rank {
+		case 2:
+			<-never
+		case 3:
+			return Contact{}, errors.New("the launcher is gone")
+		}
+		return Contact{Addresses: job[0].contacts[rank], Key: job[0].keys[rank]}, nil
+	})
+	start(job...)
+	job[0].send(t, 2, 0, nil)
+	job[2].send(t, 0, 0, nil)
+	wantUnharmed(t, job)
+	job[0].send(t, 3, 0, nil)
+	job[0].wantLoss(t, "rank 3 ", "the launcher is gone")
+	job[0].stop()
+}
+
+func TestEndsThatDisagreeOnEncryptionFailNamingTheSetting(t *testing.T) {
+	for always := range 2 {
+		job := newJob(t, "job", 2)
+		job[always].Encryption, job[1-always].Encryption = param.EncryptionAlways, param.EncryptionOff
+		start(job...)
+		job[0].send(t, 1, 0, nil)
+		if !job[0].wantLoss(t, "give both the same MUSTER_TCP_ENCRYPTION") || len(job[1].received(t, 0)) > 0 {
+			t.Error("the job goes on")
+		}
+	}
+}
+
+func TestEncryptionIsOnByDefaultForAllButLoopback(t *testing.T) {
+	id := identity{encryption: param.TCPEncryption.In(nil)}
+	for address, want := range map[string]bool{"127.0.0.1": false, "::1": false, "10.1.0.1": true, "fd09::1": true} {
+		if g := id.greeting(netip.MustParseAddr(address)); g.encrypts() != want {
+			t.Errorf("%s: encrypted is %v", address, !want)
 		}
 	}
 }
@@ -180,9 +227,7 @@ func TestSlowStrangerIsDroppedInTime(t *testing.T) {
 func TestOversizedFrameEndsItsConnection(t *testing.T) {
 	job := start(newJob(t, "job", 2)...)
 	conn := connectTo(t, job[0])
-	if err := must(job[1].identity.beginHandshake(conn, job[0].identity.Name)).prove(conn); err != nil {
-		t.Fatal(err)
-	}
+	must(must(job[1].identity.beginHandshake(conn, localhost, job[0].identity.Name)).prove(conn, job[1].identity.key, job[0].PublicKey()))
 	var header [headerSize]byte
 	frameHeader{size: transport.MaxNetworkPayload + 1}.put(header[:])
 	_, _ = conn.Write(header[:])
@@ -190,19 +235,60 @@ func TestOversizedFrameEndsItsConnection(t *testing.T) {
 	wantDropped(t, conn, 0)
 }
 
+// A writerFunc stands for the other end of a connection.
+type writerFunc func([]byte)
+
+func (w writerFunc) Write(p []byte) (int, error) {
+	w(p)
+	return len(p), nil
+}
+
+// FuzzHandshake changes a genuine exchange, since random bytes would never get past the greeting. The changes are XORed
+// onto the three messages in a row, and the handshake must succeed if and only if they change nothing.
 func FuzzHandshake(f *testing.F) {
-	id := identity{ranks: 2, secret: testSecret}
-	other := handshake{secret: testSecret, dialler: (&identity{Name: proc.Name{Rank: 1}}).greeting()}
-	f.Add(append(other.dialler[:], other.proof(roleDialler)...))
-	f.Add([]byte(magic))
-	f.Fuzz(func(t *testing.T, input []byte) {
-		reader := bytes.NewReader(input)
-		_, _, err := id.challenge(struct {
-			io.Reader
-			io.Writer
-		}{reader, io.Discard})
-		if read := len(input) - reader.Len(); err == nil || read > greetingSize+proofSize {
-			t.Errorf("input that cannot know the challenge gave %v after %d bytes", err, read)
+	const requestAt, responseAt = greetingSize, 2*greetingSize + secure.RequestSize
+	const total = responseAt + secure.ResponseSize
+	listener := identity{proc.NameOf("job", 0), newKey(), param.EncryptionAlways}
+	dialler := identity{proc.NameOf("job", 1), newKey(), param.EncryptionAlways}
+	for at := range total + 1 {
+		f.Add(append(make([]byte, at), 1), false)
+	}
+	downgrade := make([]byte, total)
+	downgrade[encryptsAt], downgrade[requestAt+encryptsAt] = 1, 1
+	f.Add(downgrade, true) // Each end is told what it wants to hear.
+	f.Fuzz(func(t *testing.T, changes []byte, disagree bool) {
+		changes, dialler := append(changes[:len(changes):len(changes)], make([]byte, total)...)[:total], dialler
+		if disagree {
+			dialler.encryption = param.EncryptionOff
+		}
+		up, down := net.Pipe()
+		changing := func(conn net.Conn, starts ...int) exchange {
+			return exchange{conn, writerFunc(func(message []byte) {
+				changed := make([]byte, len(message))
+				subtle.XORBytes(changed, message, changes[starts[0]:])
+				starts = starts[1:]
+				_, _ = conn.Write(changed)
+			})}
+		}
+		admitted := make(chan bool)
+		go func() {
+			conn := changing(down, 0, responseAt)
+			h, err := listener.challenge(conn, localhost, func(proc.Name) (secure.PublicKey, error) { return dialler.key.Public(), nil })
+			if err == nil {
+				answer, _, _ := h.answer()
+				_, _ = conn.Write(answer)
+			}
+			down.Close()
+			admitted <- err == nil
+		}()
+		h, err := dialler.beginHandshake(up, localhost, listener.Name)
+		if err == nil {
+			_, err = h.prove(changing(up, requestAt), dialler.key, listener.key.Public())
+		}
+		up.Close()
+		genuine := func(end int) bool { return !disagree && bytes.Count(changes[:end], []byte{0}) == end }
+		if got := <-admitted; got != genuine(responseAt) || (err == nil) != genuine(total) {
+			t.Errorf("the listener's verdict is %v, and the dialler's %v", got, err)
 		}
 	})
 }

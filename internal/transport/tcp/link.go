@@ -31,6 +31,7 @@ const (
 type link struct {
 	t    *Transport
 	peer *proc.Peer
+	host string // the peer's, once it has been looked up
 	// turn is held, without the engine's lock, from sending our proof until the answer has been acted on.
 	turn sync.Mutex
 
@@ -40,6 +41,7 @@ type link struct {
 	watchedFor   int16 // the events of poll(2) that the poller looks for
 	writeErr     error
 	in           parser
+	encryption
 
 	// What is to be written is outbox[:zeroCopyAt], then zeroCopy, then the rest of outbox.
 	outbox     []byte
@@ -128,6 +130,9 @@ func (l *link) flush() {
 
 // write offers the socket all that waits, and reports whether anything changed.
 func (l *link) write() bool {
+	if l.channel != nil {
+		return l.writeRecords()
+	}
 	var n int
 	var errno unix.Errno
 	if l.zeroCopy == nil {
@@ -135,11 +140,7 @@ func (l *link) write() bool {
 	} else {
 		n, errno = sendVector(l.socket, [...][]byte{l.outbox[:l.zeroCopyAt], l.zeroCopy, l.outbox[l.zeroCopyAt:]})
 	}
-	l.t.lastWrite, l.t.hasWritten, l.t.isActive = progress.Now(), true, true
-	if errno != 0 && !isTransient(errno) {
-		l.writeErr = errno
-		l.become(writeFailed)
-		_ = unix.Shutdown(l.socket, unix.SHUT_RDWR) // So that reading comes to an end too.
+	if !l.wrote(errno) {
 		return true
 	}
 	l.written(n)
@@ -149,6 +150,18 @@ func (l *link) write() bool {
 		l.become(writable)
 	}
 	return n > 0
+}
+
+// wrote follows each write, and reports whether the connection is still good.
+func (l *link) wrote(errno unix.Errno) bool {
+	l.t.lastWrite, l.t.hasWritten, l.t.isActive = progress.Now(), true, true
+	if errno == 0 || isTransient(errno) {
+		return true
+	}
+	l.writeErr = errno
+	l.become(writeFailed)
+	_ = unix.Shutdown(l.socket, unix.SHUT_RDWR) // So that reading comes to an end too.
+	return false
 }
 
 func (l *link) written(n int) {
@@ -176,10 +189,20 @@ func (l *link) become(state linkState) {
 
 // read delivers what one call brings, and reports whether anything changed.
 func (l *link) read() bool {
-	n, errno := receive(l.socket, l.in.space(l.t.inbox))
+	space := l.t.records
+	if l.channel == nil {
+		space = l.in.space(l.t.inbox)
+	}
+	n, errno := receive(l.socket, space)
 	switch {
 	case n > 0:
-		if err := l.in.advance(l.t.inbox, n); err != nil {
+		var err error
+		if l.channel == nil {
+			err = l.in.advance(l.t.inbox, n)
+		} else {
+			err = l.takeRecords(space[:n])
+		}
+		if err != nil {
 			l.hangUp(err)
 		}
 	case isTransient(errno):

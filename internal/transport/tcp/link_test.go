@@ -26,8 +26,11 @@ func TestOnlyPairsThatTalkAreConnected(t *testing.T) {
 
 func TestRanksThatDialAtOnceShareOneConnectionAndLoseNothing(t *testing.T) {
 	const size, each = 8, 3
-	for range 5 {
+	for round := range 5 {
 		job := newJob(t, "job", size)
+		if round%2 == 1 {
+			encrypted(job)
+		}
 		for i, addresses := range job[0].contacts {
 			job[0].contacts[i] = append(addresses, addresses...)
 		}
@@ -64,18 +67,20 @@ func TestRanksThatDialAtOnceShareOneConnectionAndLoseNothing(t *testing.T) {
 }
 
 func TestGatheredFramesLeaveThoughTheSenderNeverCallsAgain(t *testing.T) {
-	job := start(newJob(t, "job", 2)...)
-	job[0].send(t, 1, 0, nil)
-	job[1].received(t, 1)
-	sent := 1
-	job[0].await(t, "a burst to be gathered", func() bool {
-		l := job[0].to(1)
-		for i := 0; i < 50 && trySend(l, sent, nil); i++ {
-			sent++
-		}
-		return l.isGathered
+	plainAndEncrypted(t, 2, func(t *testing.T, job []*rank) {
+		start(job...)
+		job[0].send(t, 1, 0, nil)
+		job[1].received(t, 1)
+		sent := 1
+		job[0].await(t, "a burst to be gathered", func() bool {
+			l := job[0].to(1)
+			for i := 0; i < 50 && trySend(l, sent, nil); i++ {
+				sent++
+			}
+			return l.isGathered
+		})
+		job[1].received(t, sent)
 	})
-	job[1].received(t, sent)
 }
 
 func TestFirstFramesOfABurstAndThoseAfterAPauseAreWrittenAtOnce(t *testing.T) {
@@ -96,22 +101,24 @@ func TestFirstFramesOfABurstAndThoseAfterAPauseAreWrittenAtOnce(t *testing.T) {
 }
 
 func TestBulkFramesKeepTheirTurnAmongPlainOnes(t *testing.T) {
-	job := start(newJob(t, "job", 2)...)
-	var want []byte
-	for i, size := range []int{1, 7, transport.BulkPiece + 3, 100_001, transport.MaxBulk, transport.MaxBulk - 1, 64, 1 << 20} {
-		data := noise(size, byte(i))
-		job[0].await(t, "room", func() bool { return job[0].to(1).SendZeroCopy(2, transport.Header{Label: uint64(i)}, data) })
-		job[0].send(t, 1, i, []byte("between"))
-		want = append(append(want, data...), "between"...)
-	}
-	job[0].await(t, "the acknowledgement", job[0].links[job[0].Table.World[1]].Acknowledged)
-	var got []byte
-	for _, f := range job[1].received(t, 0) {
-		got = append(got, f.payload...)
-	}
-	if !bytes.Equal(got, want) {
-		t.Errorf("got %d bytes that are not the %d that were sent", len(got), len(want))
-	}
+	plainAndEncrypted(t, 2, func(t *testing.T, job []*rank) {
+		start(job...)
+		var want []byte
+		for i, size := range []int{1, 7, transport.BulkPiece + 3, 100_001, transport.MaxBulk, transport.MaxBulk - 1, 64, 1 << 20} {
+			data := noise(size, byte(i))
+			job[0].await(t, "room", func() bool { return job[0].to(1).SendZeroCopy(2, transport.Header{Label: uint64(i)}, data) })
+			job[0].send(t, 1, i, []byte("between"))
+			want = append(append(want, data...), "between"...)
+		}
+		job[0].await(t, "the acknowledgement", job[0].links[job[0].Table.World[1]].Acknowledged)
+		var got []byte
+		for _, f := range job[1].received(t, 0) {
+			got = append(got, f.payload...)
+		}
+		if !bytes.Equal(got, want) {
+			t.Errorf("got %d bytes that are not the %d that were sent", len(got), len(want))
+		}
+	})
 }
 
 // fill sends until the link's socket is full, and returns the number of frames.
@@ -123,41 +130,45 @@ func fill(l *link) (frames int) {
 }
 
 func TestLinkIsAcknowledgedOnlyWhenThePeerHasEverything(t *testing.T) {
-	job := start(newJob(t, "job", 2)...)
-	job[0].send(t, 1, 0, nil)
-	job[1].received(t, 1)
-	sent := 1
-	job[1].locked(func() {
-		job[0].locked(func() {
-			sent += fill(job[0].to(1))
-			if job[0].to(1).Acknowledged() {
-				t.Error("the link is acknowledged while its peer reads nothing")
-			}
+	plainAndEncrypted(t, 2, func(t *testing.T, job []*rank) {
+		start(job...)
+		job[0].send(t, 1, 0, nil)
+		job[1].received(t, 1)
+		sent := 1
+		job[1].locked(func() {
+			job[0].locked(func() {
+				sent += fill(job[0].to(1))
+				if job[0].to(1).Acknowledged() {
+					t.Error("the link is acknowledged while its peer reads nothing")
+				}
+			})
 		})
+		job[0].await(t, "the acknowledgement", func() bool { return job[0].to(1).Acknowledged() })
+		job[0].stop()
+		if got := len(job[1].received(t, 0)); got != sent {
+			t.Errorf("the peer has %d of %d frames", got, sent)
+		}
 	})
-	job[0].await(t, "the acknowledgement", func() bool { return job[0].to(1).Acknowledged() })
-	job[0].stop()
-	if got := len(job[1].received(t, 0)); got != sent {
-		t.Errorf("the peer has %d of %d frames", got, sent)
-	}
 }
 
 func TestEndedPeerIsNamedWithItsHostAfterItsLastFrame(t *testing.T) {
-	job := start(newJob(t, "job", 2)...)
-	job[1].send(t, 0, 0, nil)
-	job[0].received(t, 1)
-	job[0].locked(func() {
-		job[1].send(t, 0, 1, []byte("last words"))
-		job[1].stop()
-		for l := job[0].to(1); l.state != writeFailed; {
-			trySend(l, 0, nil)
-			l.Alert()
+	plainAndEncrypted(t, 2, func(t *testing.T, job []*rank) {
+		start(job...)
+		job[1].send(t, 0, 0, nil)
+		job[0].received(t, 1)
+		job[0].locked(func() {
+			job[1].send(t, 0, 1, []byte("last words"))
+			job[1].stop()
+			for l := job[0].to(1); l.state != writeFailed; {
+				trySend(l, 0, nil)
+				l.Alert()
+			}
+		})
+		if job[0].wantLoss(t, "rank 1 ", "host node1", "has ended") {
+			t.Error("the end of one peer failed the whole rank")
 		}
+		job[0].received(t, 2)
 	})
-	if job[0].wantLoss(t, "rank 1 ", "host node1", "has ended") {
-		t.Error("the end of one peer failed the whole rank")
-	}
-	job[0].received(t, 2)
 }
 
 func TestPeerThatEndsBeforeAnyContactIsNoticedIfWatched(t *testing.T) {
@@ -201,7 +212,7 @@ func TestPeerThatReadsNothingIsNotLost(t *testing.T) {
 }
 
 func TestIPv6CarriesFrames(t *testing.T) {
-	listening, err := Listen([]Address{{"lo", netip.MustParsePrefix("::1/128")}}, param.PortRange{})
+	listening, err := Listen([]Address{{"lo", netip.MustParsePrefix("::1/128")}}, param.PortRange{}, newKey())
 	if err != nil {
 		t.Skipf("this system has no IPv6: %v", err)
 	}
@@ -209,6 +220,7 @@ func TestIPv6CarriesFrames(t *testing.T) {
 	job[1].Close()
 	listening.Config = job[1].Config
 	job[1].Transport, job[1].contacts[1] = listening, listening.Addresses()
+	job[1].keys[1] = listening.PublicKey()
 	start(job...)
 	job[0].send(t, 1, 0, nil)
 	job[1].received(t, 1)

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/sockets"
 )
 
@@ -30,8 +31,8 @@ const (
 
 // Listen makes a transport that peers can dial from now on, on one port of all the addresses. It serves them after
 // Start.
-func Listen(addresses []Address, ports param.PortRange) (*Transport, error) {
-	t := &Transport{links: map[*proc.Peer]*link{}}
+func Listen(addresses []Address, ports param.PortRange, key secure.Key) (*Transport, error) {
+	t := &Transport{identity: identity{key: key}, links: map[*proc.Peer]*link{}}
 	err := t.bindInRange(addresses, ports)
 	if err != nil {
 		return nil, err
@@ -151,12 +152,13 @@ func (d *acceptor) acceptAll(listener *os.File, timeout time.Duration, serve fun
 	}
 }
 
-// open starts to call welcome with each connection. So many of them are expected to come at once. If a shortage keeps
-// one out for longer than timeout, it calls fail.
-func (d *acceptor) open(expected int, timeout time.Duration, serve func(*os.File), fail func(error)) {
+// open starts to call serve with each connection and the address that it came to. So many of them are expected to come
+// at once. If a shortage keeps one out for longer than timeout, it calls fail.
+func (d *acceptor) open(expected int, timeout time.Duration, serve func(*os.File, netip.Addr), fail func(error)) {
 	d.pending.limit = expected + extraHandshakes
-	for _, listener := range d.listeners {
-		d.goroutines.Go(func() { d.acceptAll(listener, timeout, serve, fail) })
+	for i, listener := range d.listeners {
+		at := d.own[i].Prefix.Addr()
+		d.goroutines.Go(func() { d.acceptAll(listener, timeout, func(conn *os.File) { serve(conn, at) }, fail) })
 	}
 }
 
@@ -166,20 +168,31 @@ func (t *Transport) failToAccept(cause error) {
 }
 
 // admit challenges a connection, and takes it off the pending handshakes.
-func (d *acceptor) admit(conn *os.File, id *identity, timeout time.Duration) (name proc.Name, answer []byte, err error) {
+func (d *acceptor) admit(conn *os.File, at netip.Addr, id *identity, lookup Lookup, timeout time.Duration) (*handshake, Contact, error) {
 	defer d.pending.remove(conn)
 	defer context.AfterFunc(d.life, func() { conn.Close() })()
+	inTime, end := context.WithTimeout(d.life, timeout)
+	defer end()
 	_ = conn.SetDeadline(time.Now().Add(timeout))
-	return id.challenge(conn)
+	var dialler Contact
+	h, err := id.challenge(conn, at, func(name proc.Name) (_ secure.PublicKey, err error) {
+		if name == id.Name {
+			return dialler.Key, ErrStranger
+		}
+		dialler, err = lookup(inTime, name)
+		return dialler.Key, err
+	})
+	return h, dialler, err
 }
 
 // serve drops without a word whoever cannot prove to be a peer.
-func (t *Transport) serve(conn *os.File) {
+func (t *Transport) serve(conn *os.File, at netip.Addr) {
 	defer conn.Close()
-	name, answer, err := t.admit(conn, &t.identity, t.Timeout)
-	if err != nil || name == t.identity.Name {
+	h, dialler, err := t.admit(conn, at, &t.identity, t.Lookup, t.Timeout)
+	if err != nil {
 		return
 	}
+	name := h.dialler.name()
 	var l *link
 	t.locked(func() { l = t.link(t.Table.Find(name)) })
 	if l == nil {
@@ -191,7 +204,16 @@ func (t *Transport) serve(conn *os.File) {
 		l.turn.Lock()
 		defer l.turn.Unlock()
 	}
-	if err := l.connect(conn, answer); sockets.IsShortage(err) { // After any other failure the dialler tries again.
+	wanted := false
+	t.locked(func() { wanted = l.state <= dialling })
+	if !wanted {
+		return // The answer would be most of the handshake's work.
+	}
+	answer, channel, err := h.answer()
+	if err == nil {
+		err = l.connect(conn, dialler.Host, answer, channel)
+	}
+	if sockets.IsShortage(err) { // After any other failure the dialler tries again.
 		t.failToAccept(err)
 	}
 }

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ func (l *link) Close() {
 	default:
 		l.disconnect()
 	}
-	l.outbox, l.zeroCopy, l.in.place = nil, nil, nil
+	l.outbox, l.zeroCopy, l.in.place, l.unsent = nil, nil, nil, nil
 }
 
 func (l *link) disconnect() {
@@ -60,7 +61,10 @@ func (l *link) hangUp(cause error) {
 	what, fatal := fmt.Sprintf("is lost: %v", cause), true
 	switch {
 	case errors.Is(cause, io.EOF), errors.Is(cause, unix.ECONNRESET), errors.Is(cause, unix.EPIPE):
-		what, fatal = "has ended", false
+		what, fatal = "has ended", false // A process that is killed, too, may stop in the middle of a record.
+		if l.begun != nil {
+			what += ", or its connection was cut in the middle of a record"
+		}
 	case errors.Is(cause, unix.ETIMEDOUT), errors.Is(cause, unix.EHOSTUNREACH), errors.Is(cause, unix.ENETUNREACH):
 		what = fmt.Sprintf("is cut off, or its host is dead: no answer in %v (%s)", t.Timeout, param.TCPTimeout.Name)
 	}
@@ -83,7 +87,7 @@ func (l *link) lose(what string, fatal bool) {
 		if t.Table.Lost(l.peer) != nil {
 			return
 		}
-		cause := errclass.New(errclass.ProcAborted, "%s, on host %s, %s", t.Table.Describe(l.peer), t.Contact(l.peer).Host, what)
+		cause := errclass.New(errclass.ProcAborted, "%s, on host %s, %s", t.Table.Describe(l.peer), cmp.Or(l.host, "unknown"), what)
 		l.Close()
 		t.Receiver.Lose(l.peer, cause)
 		if fatal {

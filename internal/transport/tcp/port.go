@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"sync"
@@ -11,18 +12,37 @@ import (
 
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 )
 
-// A call at a port starts with the handshake of ranks, under the port's secret. When its turn has come, the port
-// sends a byte, and a caller that still waits sends it back.
+// A call at a port starts with the handshake of ranks, in which all callers have one key. When its turn has come, the
+// port sends a byte, and a caller that still waits sends it back.
 
 // mostCallers is how many may wait at a port.
 const mostCallers = 1024
 
 var portName, callerName = proc.NameOf("port", 0), proc.NameOf("port", 1)
 
-func portIdentity(name proc.Name, secret []byte) identity {
-	return identity{Name: name, ranks: 2, secret: secret}
+// A PortConfig describes one end of a call.
+type PortConfig struct {
+	Own        secure.Key
+	Other      secure.PublicKey
+	Encryption param.Encryption
+	// Timeout bounds the other end's part of a handshake, and the silence of its host.
+	Timeout time.Duration
+}
+
+// A call is a connection that has shaken hands.
+type call struct {
+	socket *os.File
+	io.ReadWriteCloser
+}
+
+func newCall(socket *os.File, channel *secure.Channel) call {
+	if channel == nil {
+		return call{socket, socket}
+	}
+	return call{socket, channel.Over(socket)}
 }
 
 // errPortClosed ends the wait for a caller.
@@ -31,21 +51,20 @@ var errPortClosed = errors.New("the port has been closed")
 // A Port is where the leader of one job waits for those of others.
 type Port struct {
 	acceptor
-	identity identity
-	timeout  time.Duration
-	callers  chan *os.File
+	config   PortConfig
+	callers  chan call
 	shortage chan error
 }
 
-// OpenPort listens for callers who know the secret. Each has timeout for its part of a handshake.
-func OpenPort(addresses []Address, ports param.PortRange, secret []byte, timeout time.Duration) (*Port, error) {
-	p := &Port{identity: portIdentity(portName, secret), timeout: timeout, callers: make(chan *os.File, mostCallers)}
+// OpenPort listens for callers who have the other key.
+func OpenPort(addresses []Address, ports param.PortRange, config PortConfig) (*Port, error) {
+	p := &Port{config: config, callers: make(chan call, mostCallers)}
 	p.shortage = make(chan error)
 	if err := p.bindInRange(addresses, ports); err != nil {
 		return nil, err
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.open(mostCallers, timeout, p.serve, func(shortage error) {
+	p.open(mostCallers, config.Timeout, p.serve, func(shortage error) {
 		select {
 		case p.shortage <- shortage:
 		default: // Nobody waits in Take, so the caller may as well stay in the backlog.
@@ -54,14 +73,20 @@ func OpenPort(addresses []Address, ports param.PortRange, secret []byte, timeout
 	return p, nil
 }
 
-func (p *Port) serve(conn *os.File) {
-	_, answer, err := p.admit(conn, &p.identity, p.timeout)
+func (p *Port) serve(conn *os.File, at netip.Addr) {
+	callers := func(context.Context, proc.Name) (Contact, error) { return Contact{Key: p.config.Other}, nil }
+	h, _, err := p.admit(conn, at, &identity{portName, p.config.Own, p.config.Encryption}, callers, p.config.Timeout)
+	if err != nil {
+		conn.Close()
+		return
+	}
+	answer, channel, err := h.answer()
 	if err == nil {
 		_, err = conn.Write(answer)
 	}
 	if err == nil {
 		select {
-		case p.callers <- conn:
+		case p.callers <- newCall(conn, channel):
 			return
 		default:
 		}
@@ -70,7 +95,7 @@ func (p *Port) serve(conn *os.File) {
 }
 
 // Take returns the connection of the caller who has waited longest.
-func (p *Port) Take(ctx context.Context) (*os.File, error) {
+func (p *Port) Take(ctx context.Context) (io.ReadWriteCloser, error) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -89,8 +114,8 @@ func (p *Port) Take(ctx context.Context) (*os.File, error) {
 }
 
 // stillWaits tells a caller that its turn has come. One that is stopped is waited for, as long as its host answers.
-func (p *Port) stillWaits(ctx context.Context, conn *os.File) bool {
-	if prepareToTalk(conn, p.timeout) != nil {
+func (p *Port) stillWaits(ctx context.Context, conn call) bool {
+	if prepareToTalk(conn.socket, p.config.Timeout) != nil {
 		return false
 	}
 	hangUp := func() { conn.Close() }
@@ -126,9 +151,9 @@ func (p *Port) Close() {
 	}
 }
 
-// Call returns a connection to a port once that has taken it. ctx bounds the whole wait, and timeout the silence of its host.
-func Call(ctx context.Context, addresses []netip.AddrPort, secret []byte, timeout time.Duration) (*os.File, error) {
-	conn, err := reachPort(ctx, addresses, portIdentity(callerName, secret), timeout)
+// Call returns a connection to a port once that has taken it. ctx bounds the whole wait.
+func Call(ctx context.Context, addresses []netip.AddrPort, config PortConfig) (io.ReadWriteCloser, error) {
+	conn, err := reachPort(ctx, addresses, config)
 	if err != nil {
 		return nil, err
 	}
@@ -142,23 +167,26 @@ func Call(ctx context.Context, addresses []netip.AddrPort, secret []byte, timeou
 	}
 	if err != nil {
 		conn.Close()
+		if errors.Is(err, secure.ErrBadRecord) {
+			return nil, err
+		}
 		return nil, errors.New("the port was closed, or its process ended, before it accepted the call")
 	}
 	return conn, nil
 }
 
 // reachPort tries the addresses as a link does, and keeps the first that proves to be the port.
-func reachPort(ctx context.Context, addresses []netip.AddrPort, id identity, timeout time.Duration) (*os.File, error) {
+func reachPort(ctx context.Context, addresses []netip.AddrPort, config PortConfig) (io.ReadWriteCloser, error) {
 	dialling, stop := context.WithCancel(ctx)
 	defer stop()
 	own, _ := interfaceAddresses() // They only improve the order.
-	var reached *os.File
-	d := newDialler(&id, portName, addresses, own, timeout)
+	var reached io.ReadWriteCloser
+	d := newDialler(&identity{callerName, config.Own, config.Encryption}, portName, Contact{Addresses: addresses, Key: config.Other}, own, config.Timeout)
 	d.turn, d.triesWhenDropped = new(sync.Mutex), 1
-	d.connected = func(conn *os.File) error {
-		socket, err := detach(conn, timeout)
+	d.connected = func(conn *os.File, channel *secure.Channel) error {
+		socket, err := detach(conn, config.Timeout)
 		if err == nil {
-			reached = os.NewFile(uintptr(socket), "socket")
+			reached = newCall(os.NewFile(uintptr(socket), "socket"), channel)
 			stop()
 		}
 		return err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 )
 
 const shortTimeout = 150 * time.Millisecond
@@ -30,7 +31,7 @@ func stallingRelay(t *testing.T, to netip.AddrPort, message int, times int32) ne
 		}
 		defer far.Close()
 		stalls := connections.Add(1) <= times
-		for i, size := range []int{greetingSize, greetingSize + proofSize, proofSize} {
+		for i, size := range []int{greetingSize, greetingSize + secure.RequestSize, secure.ResponseSize} {
 			if stalls && i == message {
 				time.Sleep(2 * shortTimeout)
 			}
@@ -96,7 +97,8 @@ func TestHandshakeOutlastsStopsBeforeEachOfItsMessages(t *testing.T) {
 
 func TestCallOutlastsAStopOfThePort(t *testing.T) {
 	t.Parallel()
-	port := must(OpenPort([]Address{loopback}, param.PortRange{}, testSecret, shortTimeout))
+	ours, theirs := portConfigs(param.EncryptionOn, shortTimeout)
+	port := must(OpenPort([]Address{loopback}, param.PortRange{}, ours))
 	defer port.Close()
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	defer stop()
@@ -105,7 +107,7 @@ func TestCallOutlastsAStopOfThePort(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	conn, err := Call(ctx, []netip.AddrPort{stallingRelay(t, port.Addresses()[0], 0, 1)}, testSecret, shortTimeout)
+	conn, err := Call(ctx, []netip.AddrPort{stallingRelay(t, port.Addresses()[0], 0, 1)}, theirs)
 	if err != nil {
 		t.Fatal(err)
 	}

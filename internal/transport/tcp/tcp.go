@@ -3,6 +3,7 @@
 // A pair of ranks shares one connection, which either makes on first use. Goroutines dial, accept and shake hands
 // without the engine's lock, and then take the socket out of the runtime's poller: from there on, whoever polls the
 // engine makes nonblocking calls on it, and an arriving message wakes no thread unless the doorbell is armed.
+// Package secure authenticates each connection, and encrypts those that may leave the host.
 //
 // The package does without package net, which would make every program that uses MPI dynamically linked.
 package tcp
@@ -10,21 +11,16 @@ package tcp
 import (
 	"context"
 	"iter"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/transport/secure"
 )
-
-// A Contact says how to reach a rank.
-type Contact struct {
-	Host      string // for messages
-	Addresses []netip.AddrPort
-}
 
 // Config connects a transport to the rest of its rank.
 type Config struct {
@@ -33,13 +29,9 @@ type Config struct {
 	Engine   *progress.Engine
 	Table    *proc.Table
 	Receiver transport.BulkReceiver
-	// Secret is known to the ranks of the job and to nobody else.
-	Secret []byte
-	// RemoteSecret, if set, makes this a transport to the processes of other jobs. It returns the secret that the rank
-	// shares with one of them, or nil for a stranger, and needs no lock.
-	RemoteSecret func(proc.Name) []byte
-	// Contact needs no lock.
-	Contact func(*proc.Peer) Contact
+	Lookup   Lookup
+	// Encryption says which connections are encrypted. All are authenticated.
+	Encryption param.Encryption
 	// Watched yields, with the lock held, the peers whose loss must be noticed even if nothing is sent to them.
 	Watched iter.Seq[*proc.Peer]
 	// EagerLimit is at most transport.MaxNetworkEager.
@@ -61,6 +53,7 @@ type Transport struct {
 	links     map[*proc.Peer]*link
 	connected []*link
 	inbox     []byte // all links read into it, and keep only an incomplete frame for themselves
+	records   []byte // encrypted links read into this instead, and decrypt into the inbox
 	spares    spares
 	polls     uint64
 	gathering
@@ -71,8 +64,7 @@ type Transport struct {
 // Start adds the transport to its engine, whose lock must be held.
 func (t *Transport) Start(config Config) {
 	t.Config = config
-	t.identity = newIdentity(config.Table, config.Secret)
-	t.identity.remoteSecret = config.RemoteSecret
+	t.identity.Name, t.identity.encryption = config.Table.Self.Name(), config.Encryption
 	t.inbox = make([]byte, inboxSize)
 	t.rearmTimer = time.AfterFunc(rearmDelay, t.rearmIfIdle)
 	t.Engine.Add(t)
@@ -80,6 +72,9 @@ func (t *Transport) Start(config Config) {
 	t.goroutines.Go(t.answerDoorbell)
 	t.goroutines.Go(t.watchPeers)
 }
+
+// PublicKey returns what peers know the transport by.
+func (t *Transport) PublicKey() secure.PublicKey { return t.identity.key.Public() }
 
 // Dial returns the link to a peer. Frames can be written at once: they wait in the link for the connection.
 func (t *Transport) Dial(peer *proc.Peer) transport.Link {
