@@ -10,18 +10,20 @@ import (
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // An assignment is the part of a job that one host runs.
 type assignment struct {
-	Apps           []App
-	Ranks          []assignedRank // in order
-	Size, Universe int
-	Placement      Placement
-	Display        Display
-	Grace          time.Duration
-	FaultTolerant  bool
-	Spawned        string // the value of param.Spawned
+	Apps          []App
+	Ranks         []assignedRank // in order
+	Share         int            // how many of them this process starts
+	Job           pmi.Job
+	Placement     Placement
+	Display       Display
+	Grace         time.Duration
+	FaultTolerant bool
+	Spawned       string // the value of param.Spawned
 	// For another host: mpirun's working folder, and those of its variables that are not about its own machine.
 	Dir     string
 	Environ []string
@@ -112,9 +114,9 @@ func (s *assignment) rankVariables(i int) []string {
 		}
 	}
 	set(s.Ranks[i].Rank, "PMI_RANK", "OMPI_COMM_WORLD_RANK")
-	set(s.Size, "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+	set(s.Job.Size, "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 	set(i, "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
 	set(len(s.Ranks), "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
-	set(max(s.Universe, s.Size), "OMPI_UNIVERSE_SIZE")
+	set(max(s.Job.Universe, s.Job.Size), "OMPI_UNIVERSE_SIZE")
 	return pairs
 }

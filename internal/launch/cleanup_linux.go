@@ -11,7 +11,7 @@ import (
 )
 
 func rankAttributes() *syscall.SysProcAttr {
-	// Pdeathsig covers the moment between the fork and killOnClose.
+	// Pdeathsig covers the moment between the fork and exitHook.guard.
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 

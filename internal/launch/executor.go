@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // An executor is one host as the supervisor sees it: this machine, or another behind a helper. Its methods are called in
@@ -16,9 +18,12 @@ type executor interface {
 	probe(ctx context.Context, placement Placement) (hostInfo, error)
 	// prepare checks all that can be checked before a rank starts, and gets the programs to the host.
 	prepare(ctx context.Context, s *assignment, programs *programs) (layout, error)
-	// reportTo names the queue for the executor's events, which has room for all of them.
-	reportTo(events chan<- event)
-	start(rank int, stdin io.Reader) (rankStreams, error)
+	// reportTo names the queue for the executor's events, which has room for all of them, and the server that a
+	// helper's relay is to ask.
+	reportTo(events chan<- event, server *pmi.Server)
+	start(rank, appNum int, stdin io.Reader) (rankStreams, error)
+	// announce sends a frame to every rank, once it listens.
+	announce(frame)
 	signal(syscall.Signal)
 	terminate()
 	// finish ends what the ranks, which have all exited, left running. Then their output ends.
@@ -29,8 +34,10 @@ type executor interface {
 // rankStreams are the launcher's ends of a rank's streams.
 type rankStreams struct {
 	stdout, stderr outputReader
-	pmi, control   io.ReadWriter
-	drainPMI       func() // makes pmi and control end after what the rank, which has exited, wrote to them
+	pmi            io.ReadWriter
+	control        io.Reader
+	send           func(frame) // on the control socket; any goroutine may call it, and it never blocks
+	drainPMI       func()      // makes pmi and control end after what the rank, which has exited, wrote to them
 }
 
 // An outputReader is output of a rank.
@@ -65,6 +72,7 @@ const ownPlatform = runtime.GOOS + "/" + runtime.GOARCH
 // A localExecutor is the host that this process runs on.
 type localExecutor struct {
 	*processSet
+	fanOut
 	hardware   hardware
 	assignment *assignment
 	cpus       [][]int        // by rank on the host; nil for an unbound one
@@ -116,9 +124,9 @@ func (l *localExecutor) accept(s *assignment) (err error) {
 	return err
 }
 
-func (l *localExecutor) reportTo(events chan<- event) { l.events = events }
+func (l *localExecutor) reportTo(events chan<- event, _ *pmi.Server) { l.events = events }
 
-func (l *localExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
+func (l *localExecutor) start(rank, _ int, stdin io.Reader) (rankStreams, error) {
 	i := l.assignment.indexOf(rank)
 	spec := l.assignment.spec(i)
 	spec.path, spec.cpus, spec.stdin = l.programs[l.assignment.Ranks[i].App], l.cpus[i], stdin
@@ -129,7 +137,8 @@ func (l *localExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
 	if l.assignment.Placement.Report || l.assignment.Display.PIDs {
 		l.events <- event{started: &startedRank{rank, p.pid, p.cpus}}
 	}
-	return rankStreams{&p.stdout, &p.stderr, &p.pmi, &p.control, func() {
+	send := func(f frame) { l.send(f, rank) }
+	return rankStreams{&p.stdout, &p.stderr, &p.pmi, l.connect(rank, &p.control), send, func() {
 		p.pmi.drain()
 		p.control.drain()
 	}}, nil

@@ -1,25 +1,47 @@
 package launch
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"syscall"
 )
 
-// An exitHook is a shell that waits to run a command when this process dies, however it dies.
-type exitHook struct{ shell *exec.Cmd }
+// An exitHook is a shell that waits for this process to die, however it dies. Then it kills process groups and runs a
+// command.
+type exitHook struct {
+	shell  *exec.Cmd
+	groups io.Writer
+}
 
-// newExitHook starts an exitHook. On a system without a shell it returns nil, which may still be cancelled: the job
-// runs, with less cleaned up after a SIGKILL.
+// exitHookScript reads lines of a group and whether to kill it, until the kernel closes the pipe at our death.
+const exitHookScript = `
+while read -r group live; do eval "live$group=$live"; [ "$live" ] && groups="$groups $group"; done
+for group in $groups; do eval "[ \"\$live$group\" ]" && kill -KILL "-$group"; done
+exec "$@"`
+
+// newExitHook starts an exitHook. On a system without a shell it returns nil, which may still be used: the job runs,
+// with less cleaned up after a SIGKILL.
 func newExitHook(argv ...string) *exitHook {
-	shell := exec.Command("/bin/sh", append([]string{"-c", `read -r _; exec "$@"`, "exitHook"}, argv...)...)
+	shell := exec.Command("/bin/sh", append([]string{"-c", exitHookScript, "exitHook"}, argv...)...)
 	shell.Env = []string{shellPath()}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	// Nothing is written: the kernel closes the pipe at our death.
-	if _, err := shell.StdinPipe(); err != nil || shell.Start() != nil {
+	groups, err := shell.StdinPipe()
+	if err != nil || shell.Start() != nil {
 		return nil
 	}
-	return &exitHook{shell}
+	return &exitHook{shell, groups}
+}
+
+// guard has a process group killed if this process dies before release is called. Unlike killOnClose it holds no
+// descriptors, but it knows the group only by its number, which is safe while the leader lives.
+func (s *exitHook) guard(group int) (release func()) {
+	if s == nil {
+		return func() {}
+	}
+	_, _ = fmt.Fprintln(s.groups, group, "live")
+	return func() { _, _ = fmt.Fprintln(s.groups, group) }
 }
 
 func (s *exitHook) cancel() {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // HelperFlag is the first argument of mpirun on the other hosts of a job.
@@ -22,6 +24,7 @@ const HelperFlag = "--muster-helper"
 type helper struct {
 	link     *link
 	executor *localExecutor
+	relay    *pmi.Relay
 	folder   string // for copies of programs; made when the first arrives, unless the helper is one
 	events   chan event
 	running  map[int]func() // by rank: returns when the PMI requests of a rank that has exited have been passed on
@@ -48,14 +51,15 @@ func RunHelper(args, cleanup []string) error {
 	}
 	// The cleanup command may be in the folder, so one exitHook does both in turn.
 	const cleanUpAndRemove = `"$@"; rm -rf "$0"`
-	defer newExitHook(slices.Concat([]string{"/bin/sh", "-c", cleanUpAndRemove, h.folder}, cleanup, []string{h.executor.mark.value})...).cancel()
+	h.executor.cleanUpOnDeath(slices.Concat([]string{"/bin/sh", "-c", cleanUpAndRemove, h.folder}, cleanup))
+	defer h.executor.hook.cancel()
 	defer os.RemoveAll(h.folder)
 	defer h.executor.close()
 	fmt.Println(helperGreeting)
 	defer startHeartbeat(os.Stdout, timeout, true)()
 	// When a link is cut, mpirun must be first to give up. Otherwise the end of these ranks would look like the cause.
 	const extraBeats = 2
-	h.link = newLink(os.Stdin, os.Stdout, timeout, extraBeats)
+	h.link = newLink(os.Stdin, os.Stdout, timeout, extraBeats, h.executor.deliver)
 	h.serve()
 	if errors.Is(h.link.cause, errSilent) { // If only one direction is cut, mpirun passes this on.
 		return fmt.Errorf("its helper had %w from mpirun", errSilent)
@@ -93,7 +97,7 @@ func (h *helper) handleRequest(m message) {
 		h.executor.finish()
 		os.RemoveAll(h.folder)
 	case kindStart:
-		h.start(m.Rank, m.Stdin)
+		h.start(m.Rank, m.App, m.Stdin)
 		return
 	case kindSignal:
 		if m.Signal == syscall.SIGTSTP || m.Signal == syscall.SIGCONT {
@@ -118,7 +122,8 @@ func (h *helper) prepare(s *assignment) (map[int]*wireError, error) {
 		return nil, err
 	}
 	h.events = make(chan event, 2*len(s.Ranks))
-	h.executor.reportTo(h.events)
+	h.executor.reportTo(h.events, nil)
+	h.relay = pmi.NewRelay(h.link.stream(streamRelay, 0), s.Job, s.Share)
 	lacking := map[int]*wireError{}
 	for _, i := range s.appsInUse() {
 		app := s.Apps[i]
@@ -157,13 +162,13 @@ func save(path string, content io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
-func (h *helper) start(rank int, hasStdin bool) {
+func (h *helper) start(rank, appNum int, hasStdin bool) {
 	stream := func(kind int) *stream { return h.link.stream(kind, rank) }
 	var stdin io.Reader
 	if hasStdin {
 		stdin = stream(streamStdin)
 	}
-	c, err := h.executor.start(rank, stdin)
+	c, err := h.executor.start(rank, appNum, stdin)
 	if err != nil {
 		for _, kind := range []int{streamStdout, streamStderr, streamPMI, streamControl} {
 			stream(kind).end()
@@ -174,13 +179,15 @@ func (h *helper) start(rank int, hasStdin bool) {
 	go stream(streamStdout).copyFrom(c.stdout)
 	go stream(streamStderr).copyFrom(c.stderr)
 	var passedOn sync.WaitGroup
-	for far, near := range map[int]io.ReadWriter{streamPMI: c.pmi, streamControl: c.control} {
-		passedOn.Go(func() { stream(far).copyFrom(near) })
-		go func() {
-			_, _ = io.Copy(near, stream(far))
-			_, _ = io.Copy(io.Discard, stream(far)) // Replies to a rank that has gone must not hold up the server.
-		}()
-	}
+	passedOn.Go(func() { stream(streamControl).copyFrom(c.control) })
+	passedOn.Go(func() {
+		h.relay.Serve(c.pmi, stream(streamPMI), appNum)
+		stream(streamPMI).end()
+	})
+	go func() {
+		_, _ = io.Copy(c.pmi, stream(streamPMI))
+		_, _ = io.Copy(io.Discard, stream(streamPMI)) // Replies to a rank that has gone must not hold up the server.
+	}()
 	h.running[rank] = func() {
 		c.drainPMI()
 		passedOn.Wait()

@@ -2,8 +2,8 @@
 //
 // It has two halves. An executor starts, signals and cleans up after the processes of one host, and hands over their
 // streams and exits. A supervisor serves PMI, merges output and decides the job's result, and knows of a process
-// only what the executor hands over. On another host the executor runs in a helper, and all that it hands over, PMI
-// included, travels on the standard streams of one ssh: neither side opens a port.
+// only what the executor hands over. On another host the executor runs in a helper, which also relays PMI and fans
+// out control frames. All of that travels on the standard streams of one ssh: neither side opens a port.
 //
 // Run changes nothing process-wide unless a Job asks, so one process can run several jobs at once.
 package launch

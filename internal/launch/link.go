@@ -18,6 +18,8 @@ type link struct {
 	failed  chan struct{}
 	cause   error // of the failure
 	fail    func(cause error)
+	// deliver is given the messages of kindFrame, and must not block. They may be more than control holds.
+	deliver func(message)
 
 	heard     atomic.Bool
 	suspended atomic.Bool // the user has suspended the other side, so its silence means nothing
@@ -38,9 +40,9 @@ var (
 )
 
 // newLink gives up on the other side after at most timeout without a byte from it, and so many beats more.
-func newLink(r io.Reader, w io.Writer, timeout time.Duration, extraBeats int) *link {
+func newLink(r io.Reader, w io.Writer, timeout time.Duration, extraBeats int, deliver func(message)) *link {
 	l := &link{
-		control: make(chan message, 256), failed: make(chan struct{}),
+		control: make(chan message, 256), failed: make(chan struct{}), deliver: deliver,
 		queued: make(chan struct{}, 1), streams: map[streamID]*stream{},
 	}
 	var once sync.Once
@@ -72,6 +74,8 @@ func (l *link) read(r io.Reader) error {
 		}
 		switch m.Kind {
 		case kindPing:
+		case kindFrame:
+			l.deliver(m)
 		case kindData, kindCredit:
 			if err := l.stream(int(m.Stream.Kind), int(m.Stream.Number)).accept(m); err != nil {
 				return err

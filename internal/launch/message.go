@@ -32,6 +32,7 @@ const (
 	kindSignal
 	kindTerminate
 	kindFinish
+	kindFrame
 
 	// To mpirun.
 	kindDone
@@ -52,7 +53,9 @@ type message struct {
 	Stream     streamID    `mpi:"-"`
 	Data       []byte      `mpi:"-"` // none ends the stream
 	Rank       int
-	App        int
+	App        int // with kindStart, the number that the rank is told
+	Frame      frame
+	Ranks      []int // that get the frame; none for all
 	Stdin      bool
 	Signal     syscall.Signal
 	Status     syscall.WaitStatus

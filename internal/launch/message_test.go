@@ -11,7 +11,7 @@ import (
 )
 
 func TestStrayTextEndsALinkAtOnce(t *testing.T) {
-	l := newLink(strings.NewReader("a login script, still printing\n"), io.Discard, time.Minute, 0)
+	l := newLink(strings.NewReader("a login script, still printing\n"), io.Discard, time.Minute, 0, func(message) {})
 	if _, err := l.receive(t.Context()); !errors.Is(err, errGarbled) {
 		t.Errorf("got %v", err)
 	}
@@ -30,7 +30,7 @@ func FuzzAnyBytesCrossALinkAsTextAndNoneHarmIt(f *testing.F) {
 		if got, err := readMessage(&stream); err != nil || !reflect.DeepEqual(got.Assignment, sent) {
 			t.Errorf("got %+v, %v", got.Assignment, err)
 		}
-		for l, err := newLink(strings.NewReader(text), io.Discard, time.Minute, 0), error(nil); err == nil; {
+		for l, err := newLink(strings.NewReader(text), io.Discard, time.Minute, 0, func(message) {}), error(nil); err == nil; {
 			_, err = l.receive(t.Context())
 		}
 	})

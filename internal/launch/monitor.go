@@ -31,13 +31,7 @@ func (t *JobControl) Handle(kind pmi.FrameKind, handler func(rank int, payload [
 
 // Send queues a frame for a rank. It reports false if the rank does not listen yet, or has ended.
 func (t *JobControl) Send(rank int, kind pmi.FrameKind, payload []byte) bool {
-	t.server.mu.Lock()
-	defer t.server.mu.Unlock()
-	l, listens := t.server.conns[rank]
-	if listens {
-		t.server.postLocked(l, frame{kind, payload})
-	}
-	return listens
+	return t.server.send(rank, frame{kind, payload})
 }
 
 // Note prints whole lines among the job's standard error.

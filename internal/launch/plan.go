@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // A plan is a checked job in which every rank has its program and its host.
@@ -22,6 +23,7 @@ type plan struct {
 	appOf    []int   // by rank
 	nodeOf   []*node // by rank
 	universe int
+	server   *pmi.Server
 	child    *childJob      // nil unless the job is spawned
 	load     map[string]int // the ranks of other jobs, by node key
 
@@ -141,20 +143,22 @@ func (p *plan) prepare(ctx context.Context, programs *programs) error {
 	if p.universe != Unlimited && p.universe < size {
 		return fmt.Errorf("a universe of %d cannot hold the job's %d ranks", p.universe, size)
 	}
-	assigned := map[*node][]assignedRank{}
+	assigned, hostOf := map[*node][]assignedRank{}, make([]int, size)
 	for rank, s := range p.nodeOf {
 		if assigned[s] == nil {
 			s.index, p.nodes = len(p.nodes), append(p.nodes, s)
 		}
 		assigned[s] = append(assigned[s], assignedRank{rank, p.appOf[rank], p.Mapping.pinOf(rank).Cores})
+		hostOf[rank] = s.index
 	}
+	p.server = pmi.NewServer(hostOf, p.universe)
 	programs.portable = slices.ContainsFunc(p.nodes, func(s *node) bool { return s.key != "" })
 	for _, n := range p.nodes {
 		p.splitIfNeeded(n, len(assigned[n]))
 	}
 	return forEach(ctx, p.nodes, func(ctx context.Context, s *node) (err error) {
 		s.layout, err = s.prepare(ctx, &assignment{
-			Apps: slices.Clone(p.Apps), Ranks: assigned[s], Size: size, Universe: p.universe,
+			Apps: slices.Clone(p.Apps), Ranks: assigned[s], Share: len(assigned[s]), Job: p.server.Job(),
 			Placement: p.Placement, Grace: param.KillGrace.In(p.settings), FaultTolerant: p.FaultTolerant || p.KeepGoing,
 			Spawned: p.distance(), Display: p.Display,
 		}, programs)
@@ -202,7 +206,7 @@ func (p *plan) allNodes() (all []*node) {
 // close lets go of every host.
 func (p *plan) close() {
 	together(p.allNodes(), (*node).close)
-	p.local.cleanup.cancel()
+	p.local.hook.cancel()
 }
 
 // forEach works on a bounded number of nodes at once, and gives up on all at the first failure.

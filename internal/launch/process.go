@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -38,12 +37,13 @@ type process struct {
 	exited    atomic.Bool
 	stdin     *os.File   // nil unless the input is copied
 	held      []*os.File // the launcher's ends
-	killGroup func()
+	hook      *exitHook
+	killGroup atomic.Pointer[func()] // set if the group has outlived the rank
 }
 
 // startProcess starts a rank, and calls onExit from another goroutine when it has ended.
-func startProcess(spec rankSpec, onExit func(syscall.WaitStatus)) (*process, error) {
-	p := &process{killGroup: func() {}}
+func startProcess(spec rankSpec, hook *exitHook, onExit func(syscall.WaitStatus)) (*process, error) {
+	p := &process{hook: hook}
 	inherited, err := p.connect(spec.stdin)
 	if err == nil {
 		started := make(chan error)
@@ -134,13 +134,14 @@ func (p *process) run(spec rankSpec, inherited []*os.File, started chan<- error,
 		started <- err
 		return
 	}
-	p.killGroup = sync.OnceFunc(killOnClose(p.pid))
+	release := p.hook.guard(p.pid)
 	started <- nil
 	status := awaitExit(p.pid)
 	p.exited.Store(true)
-	if errors.Is(syscall.Kill(-p.pid, 0), syscall.ESRCH) {
-		p.killGroup() // The group is empty, so this only frees descriptors.
+	if !errors.Is(syscall.Kill(-p.pid, 0), syscall.ESRCH) { // Its number may now become free at any time.
+		p.killGroup.Store(new(killOnClose(p.pid)))
 	}
+	release()
 	onExit(status)
 }
 
@@ -188,7 +189,12 @@ func (p *process) signal(signal syscall.Signal) {
 }
 
 func (p *process) release() {
-	p.killGroup()
+	if p.pid > 0 {
+		p.signal(syscall.SIGKILL)
+	}
+	if kill := p.killGroup.Swap(nil); kill != nil {
+		(*kill)()
+	}
 	for _, file := range p.held {
 		file.Close()
 	}

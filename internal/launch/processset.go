@@ -22,7 +22,7 @@ type processSet struct {
 	onExit    func(exit)
 	processes []*process
 	mark      mark
-	cleanup   *exitHook
+	hook      *exitHook
 	killAt    time.Time // zero until terminate
 	shortage  error     // one that has lasted, so that later starts do not wait again
 	finished  bool
@@ -38,7 +38,7 @@ func (ps *processSet) start(spec rankSpec) (*process, error) {
 	err := ps.shortage
 	if err == nil {
 		err = retryShortage(func() (err error) {
-			p, err = startProcess(spec, func(status syscall.WaitStatus) { ps.onExit(exit{rank: spec.rank, status: status}) })
+			p, err = startProcess(spec, ps.hook, func(status syscall.WaitStatus) { ps.onExit(exit{rank: spec.rank, status: status}) })
 			return err
 		})
 	}
@@ -66,11 +66,13 @@ func startFailure(spec rankSpec, err error) error {
 	return failure(code, "cannot start %s as rank %d: %w%s", spec.argv[0], spec.rank, err, hint)
 }
 
-// cleanUpOnDeath has a command kill the processes that are left if this process dies.
+// cleanUpOnDeath has the ranks' process groups killed if this process dies. Then cleanup, unless it is nil, is run
+// with the mark.
 func (ps *processSet) cleanUpOnDeath(cleanup []string) {
 	if cleanup != nil {
-		ps.cleanup = newExitHook(append(slices.Clone(cleanup), ps.mark.value)...)
+		cleanup = append(slices.Clone(cleanup), ps.mark.value)
 	}
+	ps.hook = newExitHook(cleanup...)
 }
 
 // signal reaches the process group of every live rank.

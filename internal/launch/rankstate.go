@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -14,7 +15,8 @@ type rankState struct {
 	rank     int
 	program  string
 	events   chan<- event    // has room for a fatal error from each rank
-	stepped  chan<- struct{} // says that steps has grown
+	stepped  chan<- struct{} // says that furthest has grown
+	furthest *atomic.Int64
 	drainPMI func()
 	served   chan struct{} // closed when the rank's last PMI request has been heard
 	ended    chan struct{} // closed when it has exited
@@ -43,7 +45,9 @@ func (r *rankState) Abort(code int) {
 }
 
 func (r *rankState) step() {
-	r.steps.Add(1)
+	if steps := r.steps.Add(1); !r.furthest.CompareAndSwap(steps-1, steps) {
+		return // Another rank was here before.
+	}
 	select {
 	case r.stepped <- struct{}{}:
 	default:
@@ -78,20 +82,9 @@ func (r *rankState) exitError(e exit) error {
 }
 
 // missingRankError fails a job in which some rank would wait for ever for one that has exited.
-func missingRankError(ranks []*rankState) error {
-	var furthest, absent *rankState
-	for _, r := range ranks {
-		if furthest == nil || r.steps.Load() > furthest.steps.Load() {
-			furthest = r
-		}
-		if r.exit != nil && (absent == nil || r.steps.Load() < absent.steps.Load()) {
-			absent = r
-		}
-	}
-	switch {
-	case absent == nil || absent.steps.Load() == furthest.steps.Load():
-		return nil
-	case absent.steps.Load() == 0:
+func missingRankError(ranks []*rankState, absent *rankState) error {
+	furthest := slices.MaxFunc(ranks, func(a, b *rankState) int { return cmp.Compare(a.steps.Load(), b.steps.Load()) })
+	if absent.steps.Load() == 0 {
 		return absent.failure(codeFailed, "exited without initializing MPI, which rank %d did", furthest.rank)
 	}
 	return absent.failure(codeFailed, "has exited, but rank %d still needs it", furthest.rank)

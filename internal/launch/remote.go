@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // hangUpTime is how long ssh gets to exit by itself once its input has ended.
@@ -35,9 +36,12 @@ type remoteExecutor struct {
 	stopHeartbeat func()
 	platform      string
 	finished      chan struct{} // closed when the helper has cleaned up, or is lost
+	share         int           // how many ranks the helper starts
+	frames        frameBatcher
 
 	mu      sync.Mutex
 	running map[int]bool // by rank; nil once the host is lost
+	exited  int
 }
 
 func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (info hostInfo, err error) {
@@ -45,7 +49,7 @@ func (r *remoteExecutor) probe(ctx context.Context, placement Placement) (info h
 	if r.login, err = logIn(ctx, r.access, r.host, param.SSHTimeout.In(r.settings), timeout); err != nil {
 		return info, fmt.Errorf("cannot reach host %s: %w", r.host.Name, err)
 	}
-	r.link = newLink(r.login.replies, r.login.input, timeout, 0)
+	r.link = newLink(r.login.replies, r.login.input, timeout, 0, func(message) {})
 	r.stopHeartbeat = sync.OnceFunc(startHeartbeat(r.login.input, timeout, false))
 	reply, err := r.ask(ctx, message{Kind: kindProbe, Assignment: &assignment{Placement: placement}})
 	if err != nil {
@@ -86,6 +90,7 @@ func (r *remoteExecutor) lose(cause error) error {
 }
 
 func (r *remoteExecutor) prepare(ctx context.Context, s *assignment, programs *programs) (layout, error) {
+	r.share = s.Share
 	s.Dir, _ = os.Getwd()
 	s.Environ = slices.DeleteFunc(os.Environ(), describesThisMachine)
 	reply, err := r.ask(ctx, message{Kind: kindPrepare, Assignment: s})
@@ -131,7 +136,8 @@ func (r *remoteExecutor) install(ctx context.Context, app int, programs *program
 	return err
 }
 
-func (r *remoteExecutor) reportTo(events chan<- event) {
+func (r *remoteExecutor) reportTo(events chan<- event, server *pmi.Server) {
+	go server.ServeRelay(r.link.stream(streamRelay, 0), r.share)
 	r.running, r.finished = map[int]bool{}, make(chan struct{})
 	go func() {
 		finished := sync.OnceFunc(func() { close(r.finished) })
@@ -160,6 +166,7 @@ func (r *remoteExecutor) reportExit(events chan<- event, m message) {
 	defer r.mu.Unlock()
 	if r.running[m.Rank] {
 		delete(r.running, m.Rank)
+		r.exited++
 		events <- event{fatal: r.failure(m.Failure), exit: &exit{m.Rank, m.Status, m.Failure != nil}}
 	}
 }
@@ -174,20 +181,29 @@ func (r *remoteExecutor) reportLoss(events chan<- event, loss error) {
 	r.running = nil
 }
 
-func (r *remoteExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
+func (r *remoteExecutor) start(rank, appNum int, stdin io.Reader) (rankStreams, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running == nil {
 		return rankStreams{}, fmt.Errorf("cannot start rank %d: host %s is lost", rank, r.host.Name)
 	}
 	r.running[rank] = true
-	r.link.send(message{Kind: kindStart, Rank: rank, Stdin: stdin != nil})
+	r.link.send(message{Kind: kindStart, Rank: rank, App: appNum, Stdin: stdin != nil})
 	stream := func(kind int) *stream { return r.link.stream(kind, rank) }
 	if stdin != nil {
 		go stream(streamStdin).copyFrom(stdin)
 	}
+	send := func(f frame) { r.frames.send(r.link, rank, f) }
 	// The helper ends the PMI and control streams before it reports the exit.
-	return rankStreams{stream(streamStdout), stream(streamStderr), stream(streamPMI), stream(streamControl), func() {}}, nil
+	return rankStreams{stream(streamStdout), stream(streamStderr), stream(streamPMI), stream(streamControl), send, func() {}}, nil
+}
+
+func (r *remoteExecutor) announce(f frame) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running != nil && r.exited < r.share { // At the end of a job, most hosts have nobody left to tell.
+		r.link.send(message{Kind: kindFrame, Frame: f})
+	}
 }
 
 func (r *remoteExecutor) signal(signal syscall.Signal) {

@@ -29,21 +29,24 @@ func (s *supervisor) handleExit(e exit) {
 	r.exit = &e
 	close(r.ended)
 	s.running--
+	if s.absent == nil || r.steps.Load() < s.absent.steps.Load() {
+		s.absent = r
+	}
 	s.tree.occupy(s.nodeOf[e.rank].key, -1)
 	err := r.exitError(e)
 	switch died := r.initialized.Load(); {
 	case err == nil:
 		s.tree.anyEndedWell.Store(true)
 		if s.FaultTolerant || s.KeepGoing {
-			s.control.announceDeath(e.rank, r.failure(0, "has ended"))
+			s.announceDeath(e.rank, r.failure(0, "has ended"))
 		}
 	case !s.KeepGoing && !s.FaultTolerant || s.cause != nil || r.fatal.Load() != nil:
 		s.fail(err)
 	case s.FaultTolerant && (died || e.unseen || e.status.Signaled()):
 		s.noteDeath(err)
-		s.control.announceDeath(e.rank, err)
+		s.announceDeath(e.rank, err)
 	default:
-		s.control.announceDeath(e.rank, err)
+		s.announceDeath(e.rank, err)
 		s.tolerated = cmp.Or(s.tolerated, err)
 	}
 	s.checkMissingRanks()
@@ -55,8 +58,8 @@ func (s *supervisor) noteDeath(err error) {
 }
 
 func (s *supervisor) checkMissingRanks() {
-	if s.cause == nil && s.running < len(s.ranks) {
-		s.fail(missingRankError(s.ranks))
+	if s.cause == nil && s.absent != nil && s.absent.steps.Load() < s.furthest.Load() {
+		s.fail(missingRankError(s.ranks, s.absent))
 	}
 }
 

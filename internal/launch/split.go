@@ -7,10 +7,11 @@ import (
 	"syscall"
 
 	"github.com/muster-mpi/muster/internal/launch/hostlist"
+	"github.com/muster-mpi/muster/internal/pmi"
 )
 
-// What the launcher keeps open: for a rank, two pipes, two sockets and killOnClose's pipe.
-const descriptorsPerRank, descriptorsPerHelper, spareDescriptors = 6, 8, 64
+// What the launcher keeps open: for a rank, two pipes and two sockets.
+const descriptorsPerRank, descriptorsPerHelper, spareDescriptors = 4, 8, 64
 
 // descriptorLimit is the hard limit, to which Go has raised the soft one.
 func descriptorLimit() int {
@@ -24,7 +25,7 @@ func ranksPerProcess(limit, helpers int) int {
 	return (limit - spareDescriptors - helpers*descriptorsPerHelper) / descriptorsPerRank
 }
 
-// splitIfNeeded gives a node several helpers if one process would run out of descriptors, as it does at 160 ranks
+// splitIfNeeded gives a node several helpers if one process would run out of descriptors, as it does at 240 ranks
 // under the common limit of 1024.
 func (p *plan) splitIfNeeded(n *node, ranks int) {
 	const fewestPerHelper = 16 // With a lower limit, helpers would be most of the job.
@@ -65,15 +66,16 @@ func (s *splitExecutor) prepare(ctx context.Context, a *assignment, programs *pr
 	_, err = s.probe(ctx, a.Placement)
 	for i := 0; i < len(s.parts) && err == nil; i++ {
 		own := *a
+		own.Share = min(s.perPart, len(a.Ranks)-i*s.perPart)
 		l, err = s.parts[i].prepare(ctx, &own, programs)
 	}
 	return l, err
 }
 
-func (s *splitExecutor) start(rank int, stdin io.Reader) (rankStreams, error) {
+func (s *splitExecutor) start(rank, appNum int, stdin io.Reader) (rankStreams, error) {
 	part := s.parts[s.started/s.perPart]
 	s.started++
-	return part.start(rank, stdin)
+	return part.start(rank, appNum, stdin)
 }
 
 func (s *splitExecutor) each(work func(executor)) {
@@ -84,9 +86,16 @@ func (s *splitExecutor) each(work func(executor)) {
 	all.Wait()
 }
 
-func (s *splitExecutor) reportTo(events chan<- event) {
-	s.each(func(e executor) { e.reportTo(events) })
+func (s *splitExecutor) reportTo(events chan<- event, server *pmi.Server) {
+	s.each(func(e executor) { e.reportTo(events, server) })
 }
+
+func (s *splitExecutor) announce(f frame) {
+	for _, part := range s.parts {
+		part.announce(f)
+	}
+}
+
 func (s *splitExecutor) signal(signal syscall.Signal) { s.each(func(e executor) { e.signal(signal) }) }
 func (s *splitExecutor) terminate()                   { s.each(executor.terminate) }
 func (s *splitExecutor) finish()                      { s.each(executor.finish) }

@@ -14,7 +14,7 @@ const (
 	maxUnread = 16
 )
 
-// A streamID names a stream of a rank, or with streamProgram of an app.
+// A streamID names a stream of a rank, with streamProgram of an app, or with streamRelay of the host.
 type streamID struct{ Kind, Number int32 }
 
 const (
@@ -24,6 +24,7 @@ const (
 	streamPMI
 	streamProgram
 	streamControl
+	streamRelay
 )
 
 // A stream is a two-way flow of bytes within a link. It ends with the link.

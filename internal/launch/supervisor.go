@@ -6,11 +6,11 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/param"
-	"github.com/muster-mpi/muster/internal/pmi"
 )
 
 // A supervisor serves the ranks of a job and decides when and how it ends. One goroutine calls runRanks and then conclude.
@@ -19,7 +19,6 @@ type supervisor struct {
 	tree      *JobTree
 	role      role
 	grace     time.Duration
-	server    *pmi.Server
 	output    *output
 	copiers   sync.WaitGroup
 	control   controlServer
@@ -31,6 +30,9 @@ type supervisor struct {
 	events  chan event
 	stepped chan struct{}
 	tasks   <-chan task
+
+	furthest atomic.Int64 // the most steps of any rank
+	absent   *rankState   // of those that have exited, the one with the fewest
 
 	tolerated     error   // the first failure of a rank that did not end the job
 	firstDeath    error   // in a fault-tolerant job
@@ -60,20 +62,15 @@ type role interface {
 type task func(*supervisor)
 
 func newSupervisor(p *plan, tree *JobTree, role role, tasks <-chan task) *supervisor {
-	hostOf := make([]int, len(p.nodeOf))
-	for rank, node := range p.nodeOf {
-		hostOf[rank] = node.index
-	}
 	s := &supervisor{
 		plan: p, tree: tree, role: role, tasks: tasks, grace: param.KillGrace.In(p.settings),
-		server:  pmi.NewServer(hostOf, p.universe),
 		output:  tree.output,
-		events:  make(chan event, 4*len(hostOf)), // a start, a fatal error, an exit, and the loss of a helper
+		events:  make(chan event, 4*len(p.nodeOf)), // a start, a fatal error, an exit, and the loss of a helper
 		stepped: make(chan struct{}, 1),
 	}
 	s.server.Names = &tree.Names
 	for _, node := range p.nodes {
-		node.reportTo(s.events)
+		node.reportTo(s.events, s.server)
 	}
 	s.attach(append([]Monitor{s.snapshots.attach}, s.Monitors...))
 	return s
@@ -137,13 +134,13 @@ func (s *supervisor) start(rank int) error {
 	if rank == s.StdinRank {
 		stdin = s.Stdin
 	}
-	c, err := node.start(rank, stdin)
+	c, err := node.start(rank, appNum, stdin)
 	if err != nil {
 		return err
 	}
 	r := &rankState{
 		rank: rank, program: s.program(job, rank), drainPMI: c.drainPMI,
-		events: s.events, stepped: s.stepped, served: make(chan struct{}), ended: make(chan struct{}),
+		events: s.events, stepped: s.stepped, furthest: &s.furthest, served: make(chan struct{}), ended: make(chan struct{}),
 	}
 	s.ranks = append(s.ranks, r)
 	stdout.watch, stderr.watch = s.watchForOpenMPI(r), s.watchForOpenMPI(r)
@@ -157,7 +154,7 @@ func (s *supervisor) start(rank int) error {
 			_, _ = io.Copy(io.Discard, c.pmi) // A helper passes on all of it before the exit.
 		}
 	}()
-	s.control.connect(rank, c.control)
+	s.control.connect(rank, c.control, c.send)
 	s.copiers.Go(func() { s.output.copy(c.stdout, stdout) })
 	s.copiers.Go(func() { s.output.copy(c.stderr, stderr) })
 	return nil

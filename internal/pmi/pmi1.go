@@ -22,15 +22,30 @@ const (
 	chunkMark = "~"
 )
 
-// A pmi1 is a client of PMI-1. Its requests take turns.
+// A pmi1 is a client of PMI-1.
 type pmi1 struct {
 	rank, size          int
 	jobName             string
 	keyLimit, chunkSize int
 
 	conn    io.ReadWriteCloser
-	turn    sync.Mutex // held from a request to its reply
 	replies *bufio.Reader
+	reading chan struct{} // is full while a caller reads the replies
+	// A spawn takes long, and the rank must be able to fetch its peers' addresses meanwhile.
+	spawns, others lane
+}
+
+// A lane is a kind of requests that take turns.
+type lane struct {
+	turn  sync.Mutex   // held from a request to its reply
+	reply chan message // gets it if the other lane's caller has read it
+}
+
+func (c *pmi1) laneOf(reply string) *lane {
+	if reply == "muster_spawned" {
+		return &c.spawns
+	}
+	return &c.others
 }
 
 // connectPMI1 greets the launcher on the descriptor in PMI_FD, and keeps that from the programs that the rank starts.
@@ -54,7 +69,7 @@ func connectPMI1(getenv func(string) string) (*Client, error) {
 			"and a program that is not a rank must run without PMI_FD", fd)
 	}
 	syscall.CloseOnExec(fd)
-	return greet(os.NewFile(uintptr(fd), "PMI_FD"), rank, size)
+	return Greet(os.NewFile(uintptr(fd), "PMI_FD"), rank, size)
 }
 
 func isSocket(fd int) bool {
@@ -62,8 +77,10 @@ func isSocket(fd int) bool {
 	return syscall.Fstat(fd, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFSOCK
 }
 
-func greet(conn io.ReadWriteCloser, rank, size int) (*Client, error) {
-	c := &pmi1{rank: rank, size: size, conn: conn, replies: newReader(conn)}
+// Greet starts PMI-1 on a connection to a launcher.
+func Greet(conn io.ReadWriteCloser, rank, size int) (*Client, error) {
+	c := &pmi1{rank: rank, size: size, conn: conn, replies: newReader(conn), reading: make(chan struct{}, 1)}
+	c.spawns.reply, c.others.reply = make(chan message, 1), make(chan message, 1)
 	facts := map[string]message{}
 	for _, step := range []struct{ request, reply string }{
 		{"init pmi_version=1 pmi_subversion=1", "response_to_init"}, // Slurm matches this line letter by letter.
@@ -145,7 +162,7 @@ func ownedKey(owner int, key string) string { return key + "-" + strconv.Itoa(ow
 
 func (c *pmi1) Layout() []int {
 	reply, _ := c.call("get "+c.address("PMI_process_mapping", 0), "get_result") // A launcher need not have it.
-	return parseMapping(reply["value"], c.size)
+	return ParseMapping(reply["value"], c.size)
 }
 
 func (c *pmi1) checkKey(key string) error {
@@ -194,12 +211,13 @@ type refusal struct{ reason, code string }
 func (r refusal) Error() string { return "the launcher refused: " + cmp.Or(r.reason, "rc="+r.code) }
 
 func (c *pmi1) call(request, wantReply string) (message, error) {
-	c.turn.Lock()
-	defer c.turn.Unlock()
+	own := c.laneOf(wantReply)
+	own.turn.Lock()
+	defer own.turn.Unlock()
 	var reply message
 	err := c.send(request)
 	if err == nil {
-		reply, err = readMessage(c.replies)
+		reply, err = c.receive(own)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
@@ -214,4 +232,24 @@ func (c *pmi1) call(request, wantReply string) (message, error) {
 	}
 	command, _, _ := strings.Cut(request, " ")
 	return nil, fmt.Errorf("PMI %s: %w", command, err)
+}
+
+func (c *pmi1) receive(own *lane) (message, error) {
+	select {
+	case reply := <-own.reply:
+		return reply, nil
+	case c.reading <- struct{}{}:
+		defer func() { <-c.reading }()
+	}
+	for len(own.reply) == 0 {
+		reply, err := readMessage(c.replies)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case c.laneOf(reply["cmd"]).reply <- reply:
+		default: // Nobody has asked for it.
+		}
+	}
+	return <-own.reply, nil
 }

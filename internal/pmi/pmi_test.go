@@ -46,7 +46,7 @@ func join(t *testing.T, s *Server, rank int) (*Client, events) {
 	t.Cleanup(func() { near.Close() })
 	heard := make(events, 16)
 	go func() { _ = s.Serve(far, rank+10, heard) }()
-	c, err := greet(strictConn{near, t}, rank, s.size)
+	c, err := Greet(strictConn{near, t}, rank, s.size)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,10 +155,11 @@ func TestOneOfSeveralTasksWithoutPMIFailsAndNamesTheCure(t *testing.T) {
 
 func TestProcessMappingDescribesAnyPlacementOrIsAbsent(t *testing.T) {
 	for want, hostOf := range map[string][]int{
-		"(vector,(0,2,2))":                 {0, 0, 1, 1},
-		"(vector,(0,2,1),(0,2,1))":         {0, 1, 0, 1},
-		"(vector,(0,1,2),(1,1,1),(0,1,1))": {0, 0, 1, 0},
-		"":                                 slices.Repeat([]int{0, 1}, 200),
+		"(vector,(0,2,2))":         {0, 0, 1, 1},
+		"(vector,(0,2,1))":         slices.Repeat([]int{0, 1}, 200),
+		"(vector,(0,1,2),(1,1,1))": {0, 0, 1, 0},
+		"(vector,(0,1,1),(1,1,2))": {0, 1, 1, 0, 1, 1},
+		"":                         append(slices.Repeat([]int{0, 1}, 200), 2),
 	} {
 		if got := NewServer(hostOf, 1).values["PMI_process_mapping"]; got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -171,7 +172,7 @@ func TestProcessMappingDescribesAnyPlacementOrIsAbsent(t *testing.T) {
 		"(vector,(3,2,1))": {0, 1, 0, 1, 0}, "(vector,(0,999999999999,2))": {0, 0, 1, 1, 2},
 		"(vector,(0,0,1))": nil, "(vector,(0,1))": nil, "": nil,
 	} {
-		if got := parseMapping(mapping, 5); !slices.Equal(got, want) {
+		if got := ParseMapping(mapping, 5); !slices.Equal(got, want) {
 			t.Errorf("%s was read as %v, want %v", mapping, got, want)
 		}
 	}
@@ -192,7 +193,7 @@ const otherGreeting = "cmd=response_to_init pmi_version=1 pmi_subversion=2  rc=0
 	"cmd=appnum appnum=-1\ncmd=universe_size size=-1\n"
 
 func TestClientToleratesTheHabitsOfOtherServers(t *testing.T) {
-	c, err := greet(saying(otherGreeting+"cmd=barrier_out\ncmd=get_result rc=0 value=1~aGk found=TRUE\n"), 0, 1)
+	c, err := Greet(saying(otherGreeting+"cmd=barrier_out\ncmd=get_result rc=0 value=1~aGk found=TRUE\n"), 0, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -230,7 +231,7 @@ func FuzzNoInputPanicsEitherSide(f *testing.F) {
 				t.Errorf("the server replied %q", line)
 			}
 		}
-		if c, err := greet(saying(input), 0, 1); err == nil {
+		if c, err := Greet(saying(input), 0, 1); err == nil {
 			_, _ = c.Get(0, "k")
 			_ = c.Put("k", []byte(input))
 		}
@@ -288,7 +289,7 @@ func TestRefusalsOfNamesGiveThePlainCauseUnderEveryLauncher(t *testing.T) {
 		{publish, "publish_result info=fail", "the launcher refused it: it may be published already"},
 		{publish, "publish_result rc=-1 msg=command_not_implemented", "command not implemented"},
 	} {
-		other, err := greet(saying(otherGreeting+"cmd="+c.reply+"\n"), 0, 1)
+		other, err := Greet(saying(otherGreeting+"cmd="+c.reply+"\n"), 0, 1)
 		if err != nil {
 			t.Fatal(err)
 		}

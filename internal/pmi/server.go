@@ -33,42 +33,24 @@ type Server struct {
 
 	mu      sync.Mutex
 	values  map[string]string
-	waiting map[*connection]bool // the ranks in the barrier
+	waiting map[*connection]bool // the ranks and relays in the barrier
+	entered int                  // ranks, with those behind the relays
 }
 
 // NewServer returns the server of a job with a new random name. hostOf has the number of each rank's host.
 func NewServer(hostOf []int, universeSize int) *Server {
-	s := &Server{
-		jobName: strings.ToLower(rand.Text()[:12]), size: len(hostOf), universeSize: universeSize,
-		Names: &Names{}, values: map[string]string{}, waiting: map[*connection]bool{},
-	}
-	if mapping := processMapping(hostOf); len(mapping) < maxValue { // Without it, clients work it out themselves.
+	s := newServer(Job{strings.ToLower(rand.Text()[:12]), len(hostOf), universeSize})
+	if mapping := FormatMapping(hostOf); len(mapping) < maxValue { // Without it, clients work it out themselves.
 		s.values["PMI_process_mapping"] = mapping
 	}
 	return s
 }
 
-// processMapping lists blocks of (first host, hosts, ranks on each).
-func processMapping(hostOf []int) string {
-	type block struct{ first, hosts, ranks int }
-	var blocks []block
-	for len(hostOf) > 0 {
-		host, run := hostOf[0], 1
-		for run < len(hostOf) && hostOf[run] == host {
-			run++
-		}
-		hostOf = hostOf[run:]
-		if last := len(blocks) - 1; last >= 0 && blocks[last] == (block{host - blocks[last].hosts, blocks[last].hosts, run}) {
-			blocks[last].hosts++
-		} else {
-			blocks = append(blocks, block{host, 1, run})
-		}
+func newServer(job Job) *Server {
+	return &Server{
+		jobName: job.Name, size: job.Size, universeSize: job.Universe,
+		Names: &Names{}, values: map[string]string{}, waiting: map[*connection]bool{},
 	}
-	mapping := []byte("(vector")
-	for _, b := range blocks {
-		mapping = fmt.Appendf(mapping, ",(%d,%d,%d)", b.first, b.hosts, b.ranks)
-	}
-	return string(mapping) + ")"
 }
 
 type connection struct {
@@ -124,8 +106,12 @@ func (c *connection) answer(request message) error {
 		c.reply("get_result %s", c.get(request["key"]))
 	case "barrier_in":
 		c.observer.Barrier()
-		for waiter := range c.enterBarrier() {
-			waiter.reply("barrier_out rc=0")
+		waiting, _ := c.enterBarrier(c, 1)
+		release(waiting)
+	case "muster_relayed":
+		const most = 1 << 20 // A rank can send this too, and must not keep the server busy for ever.
+		for range min(request.number("barriers", 0), most) {
+			c.observer.Barrier()
 		}
 	case "finalize":
 		c.observer.Finalize()
@@ -145,11 +131,14 @@ func (c *connection) answer(request message) error {
 	return nil
 }
 
+// keyPrefix starts every key that Muster puts.
+const keyPrefix = "muster-"
+
 // noteLibrary knows Muster by its keys, of which every rank of every release puts at least one. MPICH uses keys too,
 // except in a job of one rank.
 func (c *connection) noteLibrary(request message) {
 	key := request["key"]
-	c.isMuster = c.isMuster || strings.HasPrefix(key, "muster-")
+	c.isMuster = c.isMuster || strings.HasPrefix(key, keyPrefix)
 	if observer, ok := c.observer.(LibraryObserver); ok && !c.isMuster && (key != "" || request["cmd"] == "finalize" && c.size == 1) {
 		observer.OtherLibrary()
 	}
@@ -169,28 +158,45 @@ func (c *connection) put(key, value string) (result string) {
 	if c.stored > maxStored {
 		return fmt.Sprintf("rc=-1 msg=more_than_%d_MiB_from_one_rank", maxStored>>20)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.values[strings.Clone(key)] = strings.Clone(value)
+	c.store(key, value)
 	return "rc=0"
 }
 
-func (c *connection) get(key string) (result string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if value, ok := c.values[key]; ok {
-		return "rc=0 value=" + value
-	}
-	return "rc=-1 msg=key_not_found"
+func (s *Server) store(key, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values[strings.Clone(key)] = strings.Clone(value)
 }
 
-// enterBarrier returns the ranks to release. It never blocks, since a waiting rank may still send an abort.
-func (c *connection) enterBarrier() (released map[*connection]bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waiting[c] = true
-	if len(c.waiting) == c.size {
-		released, c.waiting = c.waiting, map[*connection]bool{}
+// The results of a get. The value follows the first.
+const found, notFound = "rc=0 value=", "rc=-1 msg=key_not_found"
+
+func (s *Server) get(key string) (result string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if value, ok := s.values[key]; ok {
+		return found + value
 	}
-	return released
+	return notFound
+}
+
+// enterBarrier returns whom to release once all ranks have entered. It never blocks, since a waiting rank may still
+// send an abort.
+func (s *Server) enterBarrier(c *connection, ranks int) (released map[*connection]bool, first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first = s.entered == 0
+	if !s.waiting[c] {
+		s.waiting[c], s.entered = true, s.entered+ranks
+	}
+	if s.entered == s.size {
+		released, s.waiting, s.entered = s.waiting, map[*connection]bool{}, 0
+	}
+	return released, first
+}
+
+func release(waiting map[*connection]bool) {
+	for c := range waiting {
+		c.reply("barrier_out rc=0")
+	}
 }

@@ -30,10 +30,8 @@ type message map[string]string
 
 func newReader(r io.Reader) *bufio.Reader { return bufio.NewReaderSize(r, maxLine) }
 
-// readMessage reads the next line that is not blank. A word without "=" becomes a key without a value: servers
-// put free text in their error replies.
-func readMessage(r *bufio.Reader) (message, error) {
-	m := message{}
+// readMessage reads the next line that is not blank.
+func readMessage(r *bufio.Reader) (m message, err error) {
 	for len(m) == 0 {
 		line, err := r.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
@@ -42,14 +40,21 @@ func readMessage(r *bufio.Reader) (message, error) {
 		if err != nil {
 			return nil, err
 		}
-		for word := range strings.FieldsSeq(string(line)) {
-			key, value, _ := strings.Cut(word, "=")
-			if _, repeated := m[key]; !repeated {
-				m[key] = value
-			}
-		}
+		m = parseMessage(line)
 	}
 	return m, nil
+}
+
+// parseMessage makes a word without "=" a key without a value: servers put free text in their error replies.
+func parseMessage(line []byte) message {
+	m := message{}
+	for word := range strings.FieldsSeq(string(line)) {
+		key, value, _ := strings.Cut(word, "=")
+		if _, repeated := m[key]; !repeated {
+			m[key] = value
+		}
+	}
+	return m
 }
 
 // number returns the value of key, or fallback if that is not a number.
