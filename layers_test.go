@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/request", "internal/progress"},
 	{"internal/fastpath"},
 	{"internal/option", "internal/attr", "internal/info"},
-	{"internal/datatype", "internal/reduce"},
+	{"internal/datatype", "internal/reduce", "internal/exact"},
 	{"internal/wire"},
 	{"internal/errclass", "internal/param", "internal/host", "internal/vector", "internal/codec", "internal/bufpool", "internal/raw"},
 }

@@ -3,7 +3,7 @@
 //	go run ./cmd/mpirun -n 4 ./examples/cg
 //
 // Each rank has a band of the grid's rows. A persistent neighbourhood collective swaps the edges of the bands while
-// their insides are worked on, and each dot product is an Allreduce.
+// their insides are worked on. Each dot product is an ExactSum, so the solution has the same bits on any number of ranks.
 package main
 
 import (
@@ -87,9 +87,7 @@ func solve(b *band, rhs []float64) (x []float64, steps int, err error) {
 }
 
 func dot(c *mpi.Comm, a, b []float64) (float64, error) {
-	sum := 0.0
-	for i := range a {
-		sum += a[i] * b[i]
-	}
-	return mpi.AllreduceValue(c, sum, mpi.Sum)
+	var sum mpi.ExactSum
+	sum.AddProducts(a, b)
+	return sum.Allreduce(c)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,30 @@ func TestErrorFallsWithTheSquareOfTheSpacingOnAnyNumberOfRanks(t *testing.T) {
 	mpitest.Run(t, 3, body, mpitest.Over(mpitest.Transports()...))
 	for _, ranks := range []int{1, 2, 15} {
 		mpitest.Run(t, ranks, body)
+	}
+}
+
+func TestSolutionHasTheSameBitsOnAnyNumberOfRanks(t *testing.T) {
+	const size = 40
+	var first []float64
+	for _, ranks := range []int{1, 2, 3, 7} {
+		whole := make([]float64, size*size)
+		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+			b, err := newBand(world, size)
+			if err != nil {
+				t.Fatal(err)
+			}
+			x, _, err := solve(b, b.sample(source))
+			if err != nil {
+				t.Fatal(err)
+			}
+			copy(whole[b.first*size:], x)
+		})
+		if first == nil {
+			first = whole
+		} else if !slices.Equal(whole, first) {
+			t.Errorf("the solution on %d ranks differs from that on one", ranks)
+		}
 	}
 }
 
