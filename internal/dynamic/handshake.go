@@ -110,9 +110,13 @@ func classAcross(class errclass.Class) errclass.Class {
 // swapProposals returns the other group's members, with the terms that both groups are to use.
 func (h handshake) swapProposals() (proposal, error) {
 	r := h.comm.Owner()
+	identities, err := r.Table.HostIdentities()
+	if err != nil {
+		return proposal{}, err
+	}
 	own := proposal{Worldless: h.comm.Session().World() == nil}
 	for _, p := range h.comm.Ranks().Local.Members {
-		own.Members = append(own.Members, member{p.Job, p.Host, p.Rank})
+		own.Members = append(own.Members, member{p.Job, cmp.Or(identities[p.Host], p.Host), p.Rank})
 	}
 	_, isolated := managerOf(r)
 	r.Engine.Lock()
@@ -135,10 +139,20 @@ func (h handshake) swapProposals() (proposal, error) {
 // admit enters the remote group in the process table.
 func (h handshake) admit(members []member) (*group.Group, error) {
 	r, peers := h.comm.Owner(), make([]*proc.Peer, len(members))
+	numbered := map[string]string{} // by identity
+	if slices.ContainsFunc(members, func(m member) bool { return m.Job != r.Table.Self.Job }) {
+		identities, err := r.Table.HostIdentities()
+		if err != nil {
+			return nil, err
+		}
+		for host, identity := range identities {
+			numbered[identity] = host
+		}
+	}
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	for i, m := range members {
-		peers[i] = r.Table.Admit(m.Job, m.Rank, m.Host)
+		peers[i] = r.Table.Admit(m.Job, m.Rank, cmp.Or(numbered[m.Host], m.Host))
 	}
 	if i := slices.IndexFunc(peers, h.comm.Ranks().Local.Has); i >= 0 {
 		return nil, errclass.New(errclass.Group, "%s is in both groups", r.Table.Describe(peers[i]))

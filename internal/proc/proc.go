@@ -12,9 +12,9 @@ type Peer struct {
 	Rank int
 	// Index is the peer's place in the table, for layers that keep a slice of state by peer.
 	Index int
-	// Host is equal for peers that can share memory.
+	// Host is equal for peers that can share memory. Ranks of different hosts may have different names for one.
 	Host string
-	// Locality is known only of the peers of this job.
+	// Locality is known only of the peers of this job on this host.
 	Locality Locality
 }
 
@@ -37,13 +37,16 @@ type Table struct {
 	reported sync.Map // the set of peers that ReportDeath has named
 	lost     map[*Peer]error
 	remotes  remotes
+
+	identities func() (map[string]string, error)
 }
 
 // NewJob returns the peers of a job whose rank i runs on hosts[i].
 func NewJob(name string, hosts []string) []*Peer {
-	peers := make([]*Peer, len(hosts))
+	peers, all := make([]*Peer, len(hosts)), make([]Peer, len(hosts))
 	for rank, host := range hosts {
-		peers[rank] = &Peer{Job: name, Rank: rank, Index: rank, Host: host}
+		all[rank] = Peer{Job: name, Rank: rank, Index: rank, Host: host}
+		peers[rank] = &all[rank]
 	}
 	return peers
 }

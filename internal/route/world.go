@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"os"
-	"slices"
 
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/transport/secure"
@@ -16,7 +15,7 @@ import (
 // A World is the transports to the other ranks of a job, with what the ranks have exchanged for them at start-up.
 type World struct {
 	Memory          *shm.Transport // nil if this rank does not use shared memory
-	MemoryAddresses []string       // by rank; empty for one that does not
+	MemoryAddresses map[int]string // by rank, of those on this host that do
 	Neighbours      int            // ranks on this host, with this one
 
 	TCP *tcp.Transport // nil if shared memory reaches every rank
@@ -103,18 +102,26 @@ func (m *Manager) UseWorld(w World) {
 // observedRank returns the rank of the next host that this one watches, or nil if there is one host. The hosts form
 // a ring, so however the network is cut, ranks on both sides notice.
 func observedRank(table *proc.Table) *proc.Peer {
-	var hosts []string
-	ranksOn := map[string][]*proc.Peer{}
+	self, next, place := table.Self, "", 0
+	seen := map[string]bool{}
 	for _, peer := range table.World {
-		if ranksOn[peer.Host] == nil {
-			hosts = append(hosts, peer.Host)
+		if next == "" && seen[self.Host] && !seen[peer.Host] {
+			next = peer.Host
 		}
-		ranksOn[peer.Host] = append(ranksOn[peer.Host], peer)
+		if peer.Host == self.Host && peer.Rank < self.Rank {
+			place++
+		}
+		seen[peer.Host] = true
 	}
-	if len(hosts) == 1 {
+	if len(seen) == 1 {
 		return nil
 	}
-	self := table.Self
-	next := ranksOn[hosts[(slices.Index(hosts, self.Host)+1)%len(hosts)]]
-	return next[slices.Index(ranksOn[self.Host], self)%len(next)]
+	next = cmp.Or(next, table.World[0].Host)
+	var ranks []*proc.Peer
+	for _, peer := range table.World {
+		if peer.Host == next {
+			ranks = append(ranks, peer)
+		}
+	}
+	return ranks[place%len(ranks)]
 }

@@ -7,9 +7,9 @@ import (
 )
 
 func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
-	on := func(host string, masks ...string) (cards []card) {
+	on := func(masks ...string) (cards []card) {
 		for _, mask := range masks {
-			cards = append(cards, card{Host: host, CPUs: mask})
+			cards = append(cards, card{CPUs: mask})
 		}
 		return cards
 	}
@@ -18,14 +18,13 @@ func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 		quota float64
 		want  progress.WaitPolicy
 	}{
-		"bound to a core each":    {on("a", "0", "1"), 0, progress.OwnCore},
-		"unbound in a cpuset":     {on("a", "2,6", "2,6"), 0, progress.OwnCore},
-		"five on two":             {on("a", "0-1", "0-1", "0-1", "0-1", "0-1"), 0, progress.SharedCore},
-		"bound to the same core":  {on("a", "3", "3"), 0, progress.SharedCore},
-		"many cores, small quota": {on("a", "0-63", "0-63"), 1.5, progress.SharedCore},
-		"the rest elsewhere":      {append(on("a", "0"), on("b", "0", "0")...), 0, progress.OwnCore},
+		"bound to a core each":    {on("0", "1"), 0, progress.OwnCore},
+		"unbound in a cpuset":     {on("2,6", "2,6"), 0, progress.OwnCore},
+		"five on two":             {on("0-1", "0-1", "0-1", "0-1", "0-1"), 0, progress.SharedCore},
+		"bound to the same core":  {on("3", "3"), 0, progress.SharedCore},
+		"many cores, small quota": {on("0-63", "0-63"), 1.5, progress.SharedCore},
 	} {
-		s := shareOf(c.cards[0], c.cards, c.quota, c.quota > 0)
+		s := shareOf(c.cards, c.quota, c.quota > 0)
 		for setting, want := range map[string]progress.WaitPolicy{"auto": c.want, "on": progress.SharedCore, "off": progress.OwnCore} {
 			if got := s.policy(setting); got != want {
 				t.Errorf("%s, %s: got policy %d, want %d", name, setting, got, want)
@@ -35,11 +34,8 @@ func TestRanksYieldWhenTheyOutnumberTheCoresOfTheirHost(t *testing.T) {
 }
 
 func TestRanksThatOutnumberTheCPUsOfTheirMaskAreDealtThemInTurn(t *testing.T) {
-	cards := []card{
-		{Host: "a", CPUs: "2,6"}, {Host: "b", CPUs: "2,6"}, {Host: "a", CPUs: "2,6"}, {Host: "a", CPUs: "3"},
-		{Host: "a", CPUs: "3"}, {Host: "a", CPUs: "2,6"},
-	}
-	for rank, want := range []int{2, -1, 6, -1, -1, 2} {
+	cards := []card{{CPUs: "2,6"}, {CPUs: "2,6"}, {CPUs: "3"}, {CPUs: "3"}, {CPUs: "2,6"}}
+	for rank, want := range []int{2, 6, -1, -1, 2} {
 		got := -1
 		if home := homeOf(rank, cards); home != nil {
 			got = *home

@@ -23,12 +23,12 @@ func joinFabric(launcher *pmi.Client, config rank.Config, getenv func(string) st
 	job := offload.Job{Size: 1, OneHost: true, Settings: config.Settings}
 	config.Table = proc.NewTable(proc.NewJob("singleton", []string{""}), 0)
 	if launcher != nil {
-		cards, err := exchangeCards(launcher, ownCard())
+		r, err := exchangeCards(launcher, ownCard())
 		if err != nil {
 			return nil, err
 		}
-		configure(&config, launcher.Rank(), cards, getenv)
-		job.Rank, job.Size, job.OneHost = launcher.Rank(), len(cards), oneHost(cards)
+		configure(&config, launcher.Rank(), r, getenv)
+		job.Rank, job.Size, job.OneHost = launcher.Rank(), launcher.Size(), r.oneHost()
 	}
 	fabric, err := open(job)
 	if err != nil {
@@ -61,6 +61,27 @@ func connect(fabric offload.Fabric, launcher *pmi.Client) error {
 		return err
 	}
 	return fabric.Connect(addresses)
+}
+
+// allgather returns a value from every rank. Rank 0 joins them into one, which takes far fewer requests to fetch.
+func allgather[T any](launcher *pmi.Client, key string, own T) ([]T, error) {
+	if err := publish(launcher, key, own, true); err != nil {
+		return nil, err
+	}
+	var all []T
+	if launcher.Rank() == 0 {
+		all = make([]T, launcher.Size())
+	}
+	for rank := range all {
+		if err := fetch(launcher, rank, key, &all[rank]); err != nil {
+			return nil, err
+		}
+	}
+	if err := publish(launcher, key+"s", all, all != nil); err != nil || all != nil {
+		return all, err
+	}
+	err := fetch(launcher, 0, key+"s", &all)
+	return all, err
 }
 
 // NewLocalFabricJob is NewLocalJob over a fabric whose ranks need no addresses. Each is said to have its own host.

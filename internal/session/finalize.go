@@ -108,9 +108,16 @@ func barriers(s *comm.Session) (last bool, err error) {
 	if len(sets) == 0 {
 		sets = []*comm.Comm{s.Self()}
 	}
+	var addresses *directory
+	if p := processOf(r); p != nil {
+		addresses = p.directory
+	}
 	errs, waiting := make([]error, len(sets)), len(sets)
 	r.Engine.Fork(len(sets), func(i int) {
-		err := sets[i].FinalizeBarrier(closeOp)
+		err := addresses.gather(sets[i])
+		if err == nil {
+			err = sets[i].FinalizeBarrier(closeOp)
+		}
 		r.Engine.Lock()
 		waiting--
 		if waiting == 0 {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/muster-mpi/muster/internal/param"
-	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/route"
@@ -14,9 +13,10 @@ import (
 )
 
 // join returns a rank that reaches the others through shared memory and TCP.
-func join(launcher *pmi.Client, config rank.Config, getenv func(string) string) (*rank.Rank, error) {
+func (p *Process) join(config rank.Config, getenv func(string) string) (*rank.Rank, error) {
 	var world route.World
 	own := ownCard()
+	own.Resumable = p.Control != nil
 	if route.UsesMemory(config.Settings) {
 		if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && param.CrossProcessCopy.In(config.Settings) {
 			shm.AdmitSiblings(fd)
@@ -27,13 +27,14 @@ func join(launcher *pmi.Client, config rank.Config, getenv func(string) string) 
 		}
 		world.Memory, config.Heap, own.MemoryAddress = memory, memory, memory.Address()
 	}
-	cards, err := exchangeCards(launcher, own)
+	ranks, err := exchangeCards(p.Launcher, own)
 	if err == nil {
-		world.Neighbours = configure(&config, launcher.Rank(), cards, getenv)
-		for _, c := range cards {
-			world.MemoryAddresses = append(world.MemoryAddresses, c.MemoryAddress)
+		configure(&config, p.Launcher.Rank(), ranks, getenv)
+		world.Neighbours, world.MemoryAddresses = len(ranks.neighbours), map[int]string{}
+		for i, rank := range ranks.neighbours {
+			world.MemoryAddresses[rank] = ranks.cards[i].MemoryAddress
 		}
-		err = joinTCP(&world, launcher, config, oneHost(cards))
+		err = p.joinTCP(&world, config, ranks)
 	}
 	if err != nil {
 		if world.Memory != nil {
@@ -50,28 +51,23 @@ func join(launcher *pmi.Client, config rank.Config, getenv func(string) string) 
 
 // joinTCP opens a port if shared memory does not reach every rank. If one pair needs TCP then every rank is in such a
 // pair, so all decide alike.
-func joinTCP(world *route.World, launcher *pmi.Client, config rank.Config, oneHost bool) (err error) {
-	distant := slices.IndexFunc(config.Table.World, func(p *proc.Peer) bool { return world.NeedsTCP(config.Table.Self, p) })
+func (p *Process) joinTCP(world *route.World, config rank.Config, ranks roster) (err error) {
+	distant := slices.IndexFunc(config.Table.World, func(peer *proc.Peer) bool { return world.NeedsTCP(config.Table.Self, peer) })
 	if distant < 0 {
 		return nil
 	}
 	if param.Transport.In(config.Settings) == "shm" {
 		return fmt.Errorf("%s=shm, but shared memory does not reach rank %d: unset it", param.Transport.Name, distant)
 	}
-	if world.TCP, err = route.ListenTCP(config.Settings, oneHost); err != nil {
+	if world.TCP, err = route.ListenTCP(config.Settings, ranks.oneHost()); err != nil {
 		return err
 	}
-	if err = exchangeContacts(world, launcher); err != nil {
+	own := entry{route.Addresses{TCP: route.TCPAddress(world.TCP)}, config.Table.Self.Host}
+	if p.directory, err = openDirectory(p.Launcher, own, ranks.Resumable); err != nil {
 		world.TCP.Close()
-	}
-	return err
-}
-
-func exchangeContacts(world *route.World, launcher *pmi.Client) error {
-	all, err := allgather(launcher, "muster-tcp", route.Addresses{TCP: route.TCPAddress(world.TCP)})
-	if err != nil {
 		return err
 	}
-	world.Lookup = func(rank int) (route.Addresses, error) { return all[rank], nil }
+	world.Lookup = p.directory.addresses
+	config.Table.UseNumberedHosts(p.directory.host)
 	return nil
 }

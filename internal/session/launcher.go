@@ -43,6 +43,7 @@ func (p *Process) tellLauncher() error {
 	case resumable:
 		return p.Launcher.Suspend()
 	}
+	p.directory.fetchAll()
 	return p.Launcher.Finalize()
 }
 

@@ -24,8 +24,9 @@ type Process struct {
 	// Control is nil unless the launcher is Muster's.
 	Control *pmi.Control
 
-	dynamic *dynamic.Manager
-	tools   *tools.Tools
+	directory *directory // nil if shared memory reaches every rank
+	dynamic   *dynamic.Manager
+	tools     *tools.Tools
 
 	telling       sync.Mutex
 	toldFinalized bool // what the launcher believes
@@ -75,7 +76,7 @@ func ThisProcess(environ []string) (*Process, error) {
 		config.Table = proc.NewTable(proc.NewJob(newJobName(), []string{host.Identity()}), 0)
 		p.Rank = rank.New(config)
 	default:
-		p.Rank, err = join(launcher, config, getenv)
+		p.Rank, err = p.join(config, getenv)
 	}
 	if err != nil && launcher != nil {
 		err = fmt.Errorf("rank %d cannot join its job: %w", launcher.Rank(), err)
