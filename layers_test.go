@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/rank"},
 	{"internal/coll", "internal/route"},
 	{"internal/ulfm"},
-	{"internal/diagnose", "internal/trace"},
+	{"internal/diagnose", "internal/explore", "internal/trace"},
 	{"internal/topo"},
 	{"internal/group", "internal/cid", "internal/bsend", "internal/memory"},
 	{"internal/p2p"},

@@ -89,6 +89,13 @@ func (s *schedule) planDeclarations(call *Call) {
 	if call.Kind == Barrier || slices.ContainsFunc(g.Local, foreign) || slices.ContainsFunc(g.Remote, foreign) {
 		return
 	}
+	number := g.made + 1
+	if s.owner != nil {
+		number = s.number // A persistent collective is planned again.
+	}
+	if synchronizes := s.runner.Synchronizes; synchronizes != nil && !synchronizes(number) {
+		return
+	}
 	exchange := Call{Kind: Alltoall, Neighbours: call.Neighbours}
 	if call.Kind.is(neighbourly) {
 		exchange.Kind, in.sources = NeighborAlltoall, call.Neighbours.Sources

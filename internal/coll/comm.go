@@ -20,6 +20,9 @@ import (
 type Runner struct {
 	operandBuffer [largestInline]byte // for an inline run; first, so that it is aligned
 
+	// Synchronizes, if set, says whether the nth collective of a checked communicator begins with the declarations.
+	Synchronizes func(n uint64) bool
+
 	engine    *progress.Engine
 	messenger *p2p.Ref
 	choices   choices

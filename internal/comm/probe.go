@@ -132,6 +132,9 @@ func (c *Comm) probeLocked(how Probe, source, tag int, status *request.Status) (
 		return Message{comm: c}, true
 	}
 	_, envelope := c.incoming(source, tag)
+	if c.checker != nil {
+		envelope.Source = c.owner.Explorer.ChooseSource(envelope)
+	}
 	if how&Matched == 0 {
 		s, found := c.owner.Messenger.Probe(envelope)
 		if found {

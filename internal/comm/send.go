@@ -91,7 +91,7 @@ func (c *Comm) startSendLocked(buf datatype.Buffer, note uint64, dest, tag int, 
 		return c.owner.Instants.New(request.FromNullProcess()), nil
 	case mode == Buffered:
 		return c.startBufferedLocked(buf, dest, envelope)
-	case mode == Synchronous || note != 0:
+	case mode == Synchronous || note != 0 && !c.owner.Explorer.Buffers():
 		return c.owner.Messenger.Send(c.peers[dest], envelope, buf, p2p.Synchronous), nil
 	}
 	return c.owner.Messenger.Send(c.peers[dest], envelope, buf, p2p.Standard), nil

@@ -14,6 +14,7 @@ const (
 	Revocation                      // a communicator has been revoked
 	Agreement                       // a step of the fault-tolerant consensus
 	ToObject                        // for the window or file whose context id is the payload's first word
+	Exploration                     // asks whether a rank has come to rest, or answers that
 	activeKinds
 )
 

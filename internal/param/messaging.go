@@ -29,5 +29,12 @@ var (
 		oneOf("auto", "on", "off"))
 )
 
-// TestRank tells a process that mpitest started which Run call of which test it is a rank of.
-var TestRank = declare("MUSTER_TEST_CALL", "", "", text).internal()
+// What mpitest tells the processes that it starts.
+var (
+	// TestRank says which call of which test a process is a rank of.
+	TestRank = declare("MUSTER_TEST_CALL", "", "", text).internal()
+	// TestFolder is removed after the job.
+	TestFolder = declare("MUSTER_TEST_FOLDER", "", "", text).internal()
+	// TestIterations is the b.N of a benchmark.
+	TestIterations = declare("MUSTER_TEST_ITERATIONS", "1", "", wholeNumber).internal()
+)

@@ -44,6 +44,9 @@ type Engine struct {
 	lock
 	// Rank is the rank that the engine belongs to, for naming it in errors.
 	Rank int
+	// Explore is nil unless a seed decides which requests a call such as WaitAny returns. It gives a random number for
+	// that. If more requests are pending it first waits for them a while, and releases the lock.
+	Explore func(op string, morePending bool) uint64
 
 	sources  []Source
 	tasks    []Task

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/explore"
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/memory"
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -38,7 +39,8 @@ type Rank struct {
 	Contexts    cid.Allocator
 	Collectives *coll.Runner
 	Faults      *ulfm.State
-	Checker     *check.Checker // nil while it is off
+	Checker     *check.Checker    // nil while it is off
+	Explorer    *explore.Explorer // likewise
 	Binding     Binding
 	// SendBuffer serves the buffered sends of sessions that have none of their own.
 	SendBuffer bsend.Buffer
@@ -121,7 +123,10 @@ func (r *Rank) startLocked(messenger p2p.Messenger) {
 		Engine: r.Engine, Messenger: &r.Messenger, Table: r.Table, Contexts: &r.Contexts,
 		Tolerant: param.FaultTolerant.In(r.Settings), Propagate: (*propagation)(r),
 	})
-	if param.Check.In(r.Settings) {
+	if seed := param.ExploreSeed.In(r.Settings); seed != nil {
+		r.exploreLocked(*seed)
+	}
+	if param.Check.In(r.Settings) || r.Explorer != nil {
 		r.Checker = check.New(func(finding error) {
 			r.Job.AbortOnFinding(finding)
 			r.Engine.Fail(finding)
@@ -139,6 +144,9 @@ func (r *Rank) setHandlers(h *p2p.Handlers) {
 	h.Active[p2p.Revocation] = r.Faults.HandleRevocation
 	h.Active[p2p.Agreement] = r.Faults.HandleAgreement
 	h.Active[p2p.ToObject] = r.deliverToObjectLocked
+	if r.Explorer != nil {
+		h.Active[p2p.Exploration] = r.Explorer.Handle
+	}
 }
 
 // Site describes a call of this rank that has no peer. It needs no lock.
@@ -166,6 +174,7 @@ func (r *Rank) AwaitFreed(context uint64) {
 	pending := func() bool {
 		r.Engine.Lock()
 		defer r.Engine.Unlock()
+		r.Explorer.Post([]uint64{context})
 		r.Engine.Progress()
 		return r.Engine.Failure() == nil && r.hasFreedLocked(context)
 	}

@@ -46,7 +46,7 @@ func (r *Rank) snapshotLocked(q diagnose.Question) diagnose.Snapshot {
 		State: r.stateLocked(len(view.Waiters)), Stamp: r.Engine.Stamp() + r.Collectives.Posts(), Moving: r.Engine.Working(),
 		Doubt: r.doubtLocked(), Lost: r.Table.LostInWorld(), Job: diagnose.JobOf(r.Table.Self),
 		Policy: diagnose.Policy{
-			Mode: param.Deadlock.In(r.Settings), Grace: param.DeadlockGrace.In(r.Settings), Checking: param.Check.In(r.Settings),
+			Mode: param.Deadlock.In(r.Settings), Grace: param.DeadlockGrace.In(r.Settings), Checking: r.Checker != nil,
 		},
 	}
 	if m := r.matcher; m == nil {

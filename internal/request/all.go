@@ -57,6 +57,7 @@ func (h *Handle) take(op string, consume bool, status *Status) error {
 	case consume:
 		return r.collect(status)
 	default:
+		r.ended |= seen
 		return r.outcome(status)
 	}
 }

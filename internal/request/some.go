@@ -60,7 +60,11 @@ func some(op string, mode Mode, handles []Handle, indices []int, statuses []Stat
 	for mode == Wait && err == nil && !anyReady(handles) {
 		err = block(engine, handles, false)
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case engine.Explore != nil:
+		n, err = takeChosen(engine, op, mode, handles, indices, statuses)
+	default:
 		n, err = takeReady(op, mode, handles, indices, statuses)
 	}
 	if n == 0 && err == nil {
