@@ -1,8 +1,8 @@
 package mpitest
 
 import (
-	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -32,6 +32,9 @@ func Die(t *testing.T, c *mpi.Comm) {
 		t.FailNow() // A death would hide the failure.
 	}
 	kill.(func())()
+	if inBubble() {
+		runtime.Goexit() // All ranks have this t.
+	}
 	t.SkipNow()
 }
 
@@ -48,7 +51,7 @@ func (c *config) mayDie(p *rank.Rank, kill func()) (died func() bool) {
 }
 
 func killThisProcess(rank int) {
-	fmt.Printf("%s%d\n", diedMark, rank)
+	report(died, int64(rank))
 	if self, err := os.FindProcess(os.Getpid()); err == nil {
 		_ = self.Kill()
 	}

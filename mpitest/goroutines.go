@@ -7,6 +7,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,11 +27,19 @@ type localRun struct {
 }
 
 func (c *config) runGoroutines(t *testing.T, body func(*testing.T, *mpi.Comm)) {
+	var skipped atomic.Int64
 	localRun{
 		config: c, name: t.Name(), log: t.Output(),
 		fail: func(err error) { t.Error(err) },
-		rank: func(s *comm.Session, abort, kill func()) { c.runRank(t, body, s, abort, kill) },
+		rank: func(s *comm.Session, abort, kill func()) {
+			if c.runRank(t, body, s, abort, kill) {
+				skipped.Add(1)
+			}
+		},
 	}.run()
+	if skipped.Load() == int64(c.ranks) || t.Skipped() {
+		t.SkipNow()
+	}
 }
 
 func (r localRun) run() {
@@ -45,8 +54,16 @@ func (r localRun) run() {
 		abort()
 	})
 	defer job.Stop()
+	var folder jobFolder
+	defer func() {
+		if err := folder.remove(); err != nil {
+			r.fail(err)
+		}
+	}()
 	var ranks sync.WaitGroup
 	for i, rank := range job {
+		folders.Store(rank, folder.path)
+		defer folders.Delete(rank)
 		s := session.OpenWorld(rank)
 		ranks.Go(func() { r.rank(s, abort, func() { job.Kill(i, errStopped) }) })
 	}

@@ -31,11 +31,15 @@ type config struct {
 	hosts      int
 	timeout    time.Duration
 
+	runs     int     // of Explore, or 0
+	seed     *uint64 // of the first run
+	inBubble bool    // of testing/synctest
+
 	faultTolerant bool
 	err           error // of an option
 }
 
-// An Option changes how [Run] or [RunMain] runs the ranks. A nil Option changes nothing.
+// An Option changes how [Run], [RunMain] or [Benchmark] runs the ranks. A nil Option changes nothing.
 type Option func(*config)
 
 // Over runs the body once over each transport, as subtests.
@@ -56,12 +60,13 @@ func Setting(name, value string) Option {
 // hosts then use TCP, as in a real job.
 func Hosts(n int) Option { return func(c *config) { c.hosts = n } }
 
-// Timeout fails the test if the ranks take longer than d. The default is two minutes.
+// Timeout fails the test if the ranks take longer than d. The default is two minutes, or a day on the clock of
+// testing/synctest.
 func Timeout(d time.Duration) Option { return func(c *config) { c.timeout = d } }
 
 // DeadlockAfter sets how long every rank must have been blocked, with no message moving, before that counts as
-// a deadlock. Raise it if another goroutine is to act after a long pause. The default is three seconds. A wait on a
-// context with a deadline never counts, since it ends by itself.
+// a deadlock. Raise it if another goroutine is to act after a long pause. The default is three seconds, or ten minutes
+// on the clock of testing/synctest. A wait on a context with a deadline never counts, since it ends by itself.
 func DeadlockAfter(d time.Duration) Option {
 	return Setting(param.DeadlockGrace.Name, max(d, 0).String())
 }
@@ -71,8 +76,12 @@ func Check() Option { return Setting(param.Check.Name, "on") }
 
 func configure(ranks int, opts []Option) (*config, error) {
 	c := &config{ranks: ranks, transports: []Transport{Local}, hosts: 1, timeout: 2 * time.Minute}
+	grace := 3 * time.Second
+	if inBubble() {
+		c.inBubble, c.timeout, grace = true, 24*time.Hour, 10*time.Minute
+	}
 	if os.Getenv(param.DeadlockGrace.Name) == "" {
-		DeadlockAfter(3 * time.Second)(c)
+		DeadlockAfter(grace)(c)
 	}
 	for _, opt := range opts {
 		if opt != nil {
@@ -82,12 +91,18 @@ func configure(ranks int, opts []Option) (*config, error) {
 	if c.faultTolerant {
 		Setting(param.FaultTolerant.Name, "on")(c)
 	}
+	if c.inBubble {
+		Setting(param.Spin.Name, "0s")(c) // The clock stands still until every goroutine sleeps.
+	}
 	if ranks < 1 || c.hosts < 1 || len(c.transports) == 0 {
 		return nil, fmt.Errorf("need at least one rank, host and transport; have %d, %d and %d", ranks, c.hosts, len(c.transports))
 	}
 	for _, transport := range c.transports {
 		if !slices.Contains(Transports(), transport) {
 			return nil, fmt.Errorf("transport %q is not one of this system's: %q", transport, Transports())
+		}
+		if c.inBubble && transport != Local {
+			return nil, fmt.Errorf("transport %q runs processes, which cannot share the clock of testing/synctest", transport)
 		}
 	}
 	var err error

@@ -19,6 +19,7 @@ const Race = true
 type shadow struct {
 	buf, copy datatype.Buffer
 	over      chan struct{} // ends that goroutine
+	cleanup   runtime.Cleanup
 }
 
 // Shadowed starts a nonblocking receive so that any use of buf before its completion is a race.
@@ -27,7 +28,7 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 		return start(buf)
 	}
 	s := &shadow{buf: buf, copy: datatype.FromBytes(make([]byte, buf.Size())), over: make(chan struct{}, 1)}
-	runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
+	s.cleanup = runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
 	done := make(chan struct{})
 	go pendingReceive(buf, s.token(), done, s.over)
 	runtime.RaceDisable()
@@ -71,6 +72,7 @@ func (s *shadow) deliver(status *request.Status) {
 	runtime.RaceAcquire(s.token())
 	s.copy.Count = min(s.copy.Count, status.Bytes())
 	datatype.Copy(s.buf, s.copy)
+	s.cleanup.Stop() // It would run outside a bubble of testing/synctest, whose channels it must not use.
 	end(s.over)
 }
 
