@@ -95,9 +95,9 @@ func (s *schedule) allgatherByHost(data []byte, c offsets) {
 	intraHost, interHost := s.levels(0)
 	withinHost, wholeHosts := s.scratch.ints(intraHost.size+1), s.scratch.ints(interHost.size+1)
 	for i := range withinHost {
-		withinHost[i] = c.at(h.starts[h.mine] + i)
+		withinHost[i] = c.at(h.Starts[h.mine] + i)
 	}
-	for host, start := range h.starts {
+	for host, start := range h.Starts {
 		wholeHosts[host] = c.at(start)
 	}
 	s.gatherBinomial(intraHost, data[c.at(h.index):], offsets{uneven: withinHost})

@@ -1,8 +1,6 @@
 package coll
 
 import (
-	"slices"
-
 	"github.com/muster-mpi/muster/internal/datatype"
 )
 
@@ -29,7 +27,7 @@ type hostTree struct {
 
 func (s *schedule) newHostTree(root, block int) hostTree {
 	h := s.comm.hosts
-	t := hostTree{rootHost: h.hostOf[root]}
+	t := hostTree{rootHost: h.HostOf[root]}
 	t.intraHost, t.interHost = s.levels(root)
 	if t.intraHost.me != 0 {
 		t.data = s.subtree(t.intraHost, block)
@@ -90,7 +88,7 @@ func (s *schedule) scatterByHost(call *Call) {
 func (s *schedule) swapsByHost(block int) bool {
 	h := s.comm.hosts
 	return h != nil && s.runner.choices.forced[alltoalls] == "" &&
-		block > 0 && block <= largestSwappedByHost && h.largest*len(h.order)*block <= mostSwappedByHost
+		block > 0 && block <= largestSwappedByHost && h.Largest*len(h.Order)*block <= mostSwappedByHost
 }
 
 // alltoallByHost has one message for each pair of hosts. A row is a rank's blocks for all the others, or from them, in
@@ -111,7 +109,7 @@ func (s *schedule) alltoallByHost(call *Call) {
 		lines := s.scratch.bytes(len(rows))
 		for turn := range interHost.size {
 			host := partner(interHost.me, turn, interHost.size)
-			first, end := h.starts[host], h.starts[host+1]
+			first, end := h.Starts[host], h.Starts[host+1]
 			out := strided(rows[first*block:], intraHost.size, (end-first)*block, rowSize)
 			in := bytesBuffer(lines[first*lineSize : end*lineSize])
 			if host == interHost.me {
@@ -186,11 +184,11 @@ func (s *schedule) scansGathered(size int) bool {
 // such a host would be of use to another.
 func (s *schedule) scanGathered(dst, src []byte, ranks int) {
 	h, c := s.comm.hosts, equalOffsets(len(src))
-	data := s.scratch.bytes(len(h.order) * len(src))
+	data := s.scratch.bytes(len(h.Order) * len(src))
 	s.copy(bytesBuffer(c.pieces(data, h.index, h.index+1)), bytesBuffer(src))
 	s.allgatherByHost(data, c)
-	places := s.scratch.ints(len(h.order))
-	for place, rank := range h.order {
+	places := s.scratch.ints(len(h.Order))
+	for place, rank := range h.Order {
 		places[rank] = place
 	}
 	for rank, place := range places[:ranks] {
@@ -203,4 +201,4 @@ func (s *schedule) scanGathered(dst, src []byte, ranks int) {
 }
 
 // hasRuns reports whether each host has a run of ranks. It accepts nil.
-func (h *hosts) hasRuns() bool { return h != nil && slices.IsSorted(h.hostOf) }
+func (h *hosts) hasRuns() bool { return h != nil && h.InRuns }

@@ -7,7 +7,6 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -85,8 +84,7 @@ func (s *schedule) declarations(call *Call, b *Blocks, n, peers int) []declarati
 func (s *schedule) planDeclarations(call *Call) {
 	g, in := s.comm, s.inspection
 	// Another job may run without the checker.
-	foreign := func(p *proc.Peer) bool { return p.Job != g.Local[g.Rank].Job }
-	if call.Kind == Barrier || slices.ContainsFunc(g.Local, foreign) || slices.ContainsFunc(g.Remote, foreign) {
+	if call.Kind == Barrier || g.spansJobs {
 		return
 	}
 	number := g.made + 1

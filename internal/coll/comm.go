@@ -1,12 +1,12 @@
 package coll
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -83,6 +83,14 @@ type Ranks struct {
 	Local, Remote []*proc.Peer
 }
 
+// RanksOf returns the members of a communicator's groups.
+func RanksOf(groups *group.Ranks) Ranks {
+	if groups.Inter {
+		return Ranks{groups.Rank, groups.Local.Members, groups.Peers.Members}
+	}
+	return Ranks{groups.Rank, groups.Local.Members, nil}
+}
+
 // A Comm runs the collectives of one communicator.
 type Comm struct {
 	Ranks
@@ -94,6 +102,7 @@ type Comm struct {
 	runner                      *Runner
 	localContext, remoteContext uint64
 	hosts                       *hosts // nil unless there is work to do within each host first
+	spansJobs                   bool
 	made                        uint64 // collectives so far, which are numbered from 1
 	blocked, closed             bool   // a goroutine is in a blocking call; no more calls will come
 
@@ -109,18 +118,18 @@ type Comm struct {
 }
 
 // NewComm returns a group whose messages use one context within the local group and another to the remote one.
-func (r *Runner) NewComm(ranks Ranks, localContext, remoteContext uint64) *Comm {
+func (r *Runner) NewComm(groups *group.Ranks, localContext, remoteContext uint64) *Comm {
+	ranks, layout := RanksOf(groups), groups.Local.Hosts()
 	g := &Comm{Ranks: ranks, runner: r, localContext: localContext, remoteContext: remoteContext, largestPost: -1, nextLook: never}
-	g.near = g.everyone()
+	g.near, g.spansJobs = g.everyone(), groups.All.SpansJobs()
 	if r.choices.hostFirst {
-		g.hosts = hostsOf(ranks.Local, ranks.Rank)
+		g.hosts = hostsOf(layout, ranks.Rank)
 	}
 	if h := g.hosts; h != nil {
 		g.near = h.ofHost(h.mine)
 	}
-	first := ranks.Local[0]
 	// Another job may have other settings.
-	apart := slices.ContainsFunc(ranks.Local, func(p *proc.Peer) bool { return p.Job != first.Job || g.hosts == nil && p.Host != first.Host })
+	apart := g.spansJobs || g.hosts == nil && layout.Count() > 1
 	if r.segments != nil && ranks.Remote == nil && !apart && g.near.size > 1 {
 		g.largestPost, g.nextLook = largestPost(g.near.size), fewestToEarn
 		g.flat = g.hosts == nil && g.near.size <= mostFlat

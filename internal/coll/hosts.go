@@ -3,62 +3,39 @@ package coll
 import (
 	"slices"
 
-	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/group"
 )
 
-// hosts says which ranks of a group share a host. Hosts are numbered in order of their lowest ranks, the leaders.
+// hosts is a group's host layout, as one rank sees it.
 type hosts struct {
-	order   []int // the ranks, host by host
-	starts  []int // of each host in order, and then its length
-	leaders []int
-	hostOf  []int
-	largest int // number of ranks
-	mine    int // host
-	index   int // of this rank in order
+	*group.Hosts
+	mine  int // host
+	index int // of this rank in Order
 }
 
 // hostsOf returns nil if all ranks share a host or none do.
-func hostsOf(peers []*proc.Peer, rank int) *hosts {
-	if !slices.ContainsFunc(peers, func(p *proc.Peer) bool { return p.Host != peers[0].Host }) {
+func hostsOf(layout *group.Hosts, rank int) *hosts {
+	if layout.Count() == 1 || layout.Largest == 1 {
 		return nil
 	}
-	h := &hosts{order: make([]int, len(peers)), hostOf: make([]int, len(peers)), starts: []int{0}}
-	numbers := map[string]int{}
-	for i, peer := range peers {
-		host, known := numbers[peer.Host]
-		if !known {
-			host, numbers[peer.Host] = len(h.leaders), len(h.leaders)
-			h.leaders, h.starts = append(h.leaders, i), append(h.starts, 0)
-		}
-		h.order[i], h.hostOf[i] = i, host
-		h.starts[host+1]++
-	}
-	if len(h.leaders) == len(peers) {
-		return nil
-	}
-	for host := range h.leaders {
-		h.largest = max(h.largest, h.starts[host+1])
-		h.starts[host+1] += h.starts[host]
-	}
-	slices.SortStableFunc(h.order, func(a, b int) int { return h.hostOf[a] - h.hostOf[b] })
-	h.mine, h.index = h.hostOf[rank], slices.Index(h.order, rank)
-	return h
+	mine := layout.HostOf[rank]
+	return &hosts{layout, mine, layout.Starts[mine] + slices.Index(layout.Beside(rank), rank)}
 }
 
 // ofHost returns the ranks of a host. Its member me means something only for this rank's own.
 func (h *hosts) ofHost(host int) team {
-	ranks := h.order[h.starts[host]:h.starts[host+1]]
-	return newTeam(len(ranks), h.index-h.starts[host], ranks)
+	ranks := h.Order[h.Starts[host]:h.Starts[host+1]]
+	return newTeam(len(ranks), h.index-h.Starts[host], ranks)
 }
 
 // levels returns the ranks of this host, and one rank of each host. Member 0 of the first is this host's member of
 // the second, and root is member 0 of the second.
 func (s *schedule) levels(root int) (intraHost, interHost team) {
 	h := s.comm.hosts
-	intraHost, rootHost, leaders := s.comm.near, h.hostOf[root], h.leaders
+	intraHost, rootHost, leaders := s.comm.near, h.HostOf[root], h.Leaders
 	if leaders[rootHost] != root {
 		leaders = s.scratch.ints(len(leaders))
-		copy(leaders, h.leaders)
+		copy(leaders, h.Leaders)
 		leaders[rootHost] = root
 		if rootHost == h.mine {
 			intraHost = intraHost.from(slices.Index(intraHost.ranks, root))
@@ -72,5 +49,5 @@ func (g *Comm) byHost() team {
 	if g.hosts == nil {
 		return g.everyone()
 	}
-	return newTeam(len(g.Local), g.hosts.index, g.hosts.order)
+	return newTeam(len(g.Local), g.hosts.index, g.hosts.Order)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
@@ -87,19 +88,19 @@ func (j job) run(t *testing.T, body func(r *member) error) {
 func (j job) newRank(engine *rank.Rank, me int, places []int) *member {
 	r := &member{Rank: engine, meter: &meter{Messenger: engine.Messenger.Messenger}, me: me, local: places, peers: places, inter: j.split > 0}
 	world := engine.Table.World
-	ranks := coll.Ranks{Rank: me, Local: world}
+	ranks := group.Intra(engine.World, me)
 	switch {
 	case me < j.split:
 		r.local, r.peers = places[:j.split], places[j.split:]
-		ranks = coll.Ranks{Rank: me, Local: world[:j.split], Remote: world[j.split:]}
+		ranks = group.Inter(group.Of(world[:j.split]...), me, group.Of(world[j.split:]...))
 	case r.inter:
 		r.local, r.peers = places[j.split:], places[:j.split]
-		ranks = coll.Ranks{Rank: me - j.split, Local: world[j.split:], Remote: world[:j.split]}
+		ranks = group.Inter(group.Of(world[j.split:]...), me-j.split, group.Of(world[:j.split]...))
 	}
 	engine.Engine.Lock()
 	defer engine.Engine.Unlock()
 	engine.Messenger.Messenger = r.meter
-	r.comm = engine.Collectives.NewComm(ranks, 1, 2)
+	r.comm = engine.Collectives.NewComm(&ranks, 1, 2)
 	return r
 }
 

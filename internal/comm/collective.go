@@ -132,7 +132,7 @@ func (c *Comm) Shape(call *coll.Call) (coll.Shape, error) {
 	if err := c.findNeighbours(call); err != nil {
 		return coll.Shape{}, err
 	}
-	ranks := c.collectiveRanks()
+	ranks := coll.RanksOf(&c.ranks)
 	return ranks.Shape(call), ranks.CheckRoot(call)
 }
 
@@ -156,13 +156,6 @@ func (c *Comm) findNeighbours(call *coll.Call) (err error) {
 	return err
 }
 
-func (c *Comm) collectiveRanks() coll.Ranks {
-	if c.ranks.Inter {
-		return coll.Ranks{Rank: c.ranks.Rank, Local: c.ranks.Local.Members, Remote: c.peers}
-	}
-	return coll.Ranks{Rank: c.ranks.Rank, Local: c.ranks.Local.Members}
-}
-
 func (c *Comm) collectivesLocked() *coll.Comm {
 	if c.collectives == nil {
 		local, remote := cid.OfCollectives(c.context, c.ranks.Inter)
@@ -176,7 +169,7 @@ func (c *Comm) collectivesLocked() *coll.Comm {
 }
 
 func (c *Comm) newCollectives(local, remote uint64) *coll.Comm {
-	g := c.owner.Collectives.NewComm(c.collectiveRanks(), local, remote)
+	g := c.owner.Collectives.NewComm(&c.ranks, local, remote)
 	g.Faults, g.Checker = &c.faults, c.checker
 	return g
 }

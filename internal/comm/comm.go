@@ -40,7 +40,6 @@ type Comm struct {
 	// The engine's lock guards these.
 	used, freed bool
 	fast        fastpath.Comm
-	indexes     []int32 // for fast
 	faults      ulfm.Comm
 	name        string
 	hints       info.Info
@@ -164,12 +163,8 @@ func (c *Comm) FastPath() (*fastpath.Comm, error) {
 		return nil, err
 	}
 	defer c.engine.Unlock()
-	if f := &c.fast; c.indexes == nil && len(c.peers) > 0 {
-		c.indexes = make([]int32, len(c.peers))
-		for i, peer := range c.peers {
-			c.indexes[i] = int32(peer.Index)
-		}
-		f.Context, f.Indexes = c.context+cid.PointToPoint, fastpath.AddressOf(&c.indexes[0])
+	if f := &c.fast; f.Size == 0 && len(c.peers) > 0 {
+		f.Context, f.Indexes = c.context+cid.PointToPoint, fastpath.AddressOf(&c.ranks.Peers.Indexes()[0])
 		f.Rank, f.Size = int32(c.ranks.Rank), int32(len(c.peers))
 	}
 	return &c.fast, nil

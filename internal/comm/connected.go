@@ -21,9 +21,7 @@ type connections struct {
 }
 
 // SpansJobs reports whether a rank of the communicator belongs to another job.
-func (c *Comm) SpansJobs() bool {
-	return slices.ContainsFunc(c.ranks.All.Members, c.owner.Table.IsRemote)
-}
+func (c *Comm) SpansJobs() bool { return c.ranks.All.SpansJobs() }
 
 // finalizeTogether makes the session end together with the ranks of a communicator that has no parent.
 func (c *Comm) finalizeTogether(worldless bool) *Comm {

@@ -112,6 +112,9 @@ func (c *Comm) CheckSubgroup(g *Group) error {
 	if g == nil {
 		return ErrNullGroup
 	}
+	if g.members == c.ranks.Local {
+		return nil
+	}
 	for _, p := range g.Members().Members {
 		if !c.ranks.Local.Has(p) {
 			return errclass.New(errclass.Group, "the group holds rank %d of the job, which is not in the communicator's", p.Rank)

@@ -50,7 +50,7 @@ func Sessionless(r *rank.Rank) *Session { return &Session{owner: r} }
 
 // AddWorldLocked gives the session the nth world of the job.
 func (s *Session) AddWorldLocked(n int) {
-	ranks := group.Intra(group.Of(s.owner.Table.World...), s.owner.Table.Self.Rank)
+	ranks := group.Intra(s.owner.World, s.owner.Table.Self.Rank)
 	s.world = s.newHidden(cid.Predefined(2*n), ranks).predefine("MPI_COMM_WORLD")
 	s.finalizers = []*Comm{s.newHidden(cid.Predefined(2*n+1), ranks)}
 }
@@ -147,7 +147,7 @@ func (s *Session) GroupFromPset(name string) (*Group, error) {
 	if err := s.Check(op); err != nil {
 		return nil, err
 	}
-	members, err := group.OfPset(s.owner.Table, name)
+	members, err := group.OfPset(s.owner.World, s.owner.Table.Self, name)
 	return s.group(op, members, err)
 }
 

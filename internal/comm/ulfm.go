@@ -122,7 +122,7 @@ func (c *Comm) FinalizeBarrier(op string) error {
 	}
 	defer c.engine.Unlock()
 	if c.finalizer == nil {
-		c.finalizer = c.owner.Collectives.NewComm(c.collectiveRanks(), c.context+cid.Finalize, c.context+cid.Finalize)
+		c.finalizer = c.owner.Collectives.NewComm(&c.ranks, c.context+cid.Finalize, c.context+cid.Finalize)
 	}
 	return c.Wrap(op, c.finalizer.Run(&coll.Call{Kind: coll.Barrier}, c.Site(op)))
 }

@@ -2,7 +2,6 @@ package file
 
 import (
 	"os"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -25,7 +24,7 @@ func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
 // makeCounter publishes the counter to the other ranks of this host until unpublish is called.
 func (f *File) makeCounter(position int) (name counterName, unpublish func()) {
 	f.shared, unpublish = new(atomic.Int64), func() {}
-	if slices.ContainsFunc(f.members, f.sharesMemoryWith) {
+	if near := f.hosts.Beside(rootRank); f.sharesMemoryWith(f.members[near[len(near)-1]]) {
 		if memory, text, end, err := f.comm.Owner().Segments.Create(os.Getpagesize(), 1); err == nil {
 			f.useSegment(memory)
 			name, unpublish = counterName([]byte(text)), end

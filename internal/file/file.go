@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
@@ -28,10 +29,8 @@ type File struct {
 	disk    *disk
 	view    atomic.Pointer[view]
 	hints   atomic.Pointer[hints]
-	// candidates are the ranks in the order in which they become aggregators: one of each host, then a second.
-	candidates []int
-	hosts      int
-	buffers    aggregatorBuffers // only the running collective uses them
+	hosts   *group.Hosts
+	buffers aggregatorBuffers // only the running collective uses them
 
 	// The engine's lock guards these.
 	closed       bool
@@ -66,13 +65,13 @@ func Open(op string, system System, c *comm.Comm, name string, mode Mode, given 
 	path, nameErr := pathOf(name)
 	f.disk = newDisk(f.engine, system, path)
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
-	f.candidates, f.hosts = roundRobin(f.members)
+	f.hosts = hidden.Ranks().Local.Hosts()
 	f.view.Store(byteView)
 	f.server.file = f
 	f.engine.Lock()
 	hidden.AttachLocked(f)
 	f.engine.Unlock()
-	h, err := defaultHints(f.hosts).with(given, hidden.Size())
+	h, err := defaultHints(f.hosts.Count()).with(given, hidden.Size())
 	f.hints.Store(h)
 	if err = f.agree(op, cmp.Or(problem, err, mode.check(), nameErr), h.vote(int(mode))...); err == nil {
 		err = f.openEverywhere(op)
@@ -91,7 +90,7 @@ func (f *File) openEverywhere(op string) (err error) {
 		End     int
 		Counter counterName
 	}
-	open := func() error { return f.disk.open(f.mode, f.isRoot(), f.hints.Load().permissions, f.hosts > 1) }
+	open := func() error { return f.disk.open(f.mode, f.isRoot(), f.hints.Load().permissions, f.hosts.Count() > 1) }
 	if f.isRoot() {
 		err = open()
 		if err == nil && f.mode&Append != 0 {

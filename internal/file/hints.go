@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
-	"github.com/muster-mpi/muster/internal/proc"
 )
 
 const (
@@ -103,15 +101,4 @@ func (f *File) Info(op string) (info.Info, error) {
 		}
 		return used, nil
 	})
-}
-
-// roundRobin returns the first rank of each host, then the second of each, and so on.
-func roundRobin(members []*proc.Peer) (ranks []int, hosts int) {
-	seen, turns := map[string]int{}, make([]int, len(members))
-	for rank, peer := range members {
-		ranks, turns[rank] = append(ranks, rank), seen[peer.Host]
-		seen[peer.Host]++
-	}
-	slices.SortStableFunc(ranks, func(a, b int) int { return turns[a] - turns[b] })
-	return ranks, len(seen)
 }

@@ -40,7 +40,7 @@ func (f *File) moveCollectively(op string, s ioRange, more bool) (n int, again b
 		n, err = s.move()
 		return n, again, f.agree(op, err)
 	}
-	e := &exchange{ioRange: s, file: f, op: op, all: all, aggregators: f.candidates[:h.aggregators], moved: own.size}
+	e := &exchange{ioRange: s, file: f, op: op, all: all, aggregators: f.hosts.RoundRobin()[:h.aggregators], moved: own.size}
 	// Aligned chunks suit the file system's blocks and stripes. An access that fits one needs only its own length.
 	e.chunkSize, e.base = h.chunkSize, lo/h.chunkSize*h.chunkSize
 	if hi-lo <= h.chunkSize {

@@ -13,7 +13,9 @@ func Digest(values ...any) uint64 {
 }
 
 // Digest returns a hash of the members and their order.
-func (g *Group) Digest() uint64 {
+func (g *Group) Digest() uint64 { return g.digest.get(g.hash) }
+
+func (g *Group) hash() uint64 {
 	names := make([]uint64, g.Size())
 	var job uint64
 	for i, p := range g.Members {

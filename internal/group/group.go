@@ -10,46 +10,87 @@ import (
 	"github.com/muster-mpi/muster/internal/request"
 )
 
-// A Group is an ordered set of processes. It never changes, so communicators share it and it needs no lock.
+// A Group is an ordered set of processes. It never changes, so communicators share it and it needs no lock. What takes a
+// pass over the members is worked out on first use, and kept.
 type Group struct {
 	// Members must not be changed.
 	Members []*proc.Peer
 
-	inverting sync.Once
-	ranks     map[*proc.Peer]int // the inverse of Members, made on first use
+	stride int // between the indexes of neighbouring members, or zero if that varies
+
+	ranks   cached[map[*proc.Peer]int] // the inverse of Members, where there is no stride
+	digest  cached[uint64]
+	hosts   cached[*Hosts]
+	indexes cached[[]int32]
+	runs    cached[[]Run]
+}
+
+type cached[T any] struct {
+	once  sync.Once
+	value T
+}
+
+func (c *cached[T]) get(compute func() T) T {
+	c.once.Do(func() { c.value = compute() })
+	return c.value
 }
 
 // Empty has no members.
 var Empty = Of()
 
 // Of returns the group of the members, which it keeps.
-func Of(members ...*proc.Peer) *Group { return &Group{Members: members} }
+func Of(members ...*proc.Peer) *Group {
+	g := &Group{Members: members, stride: 1}
+	if len(members) > 1 {
+		g.stride = members[1].Index - members[0].Index
+	}
+	for i := 2; i < len(members) && g.stride != 0; i++ {
+		if members[i].Index-members[i-1].Index != g.stride {
+			g.stride = 0
+		}
+	}
+	return g
+}
 
 // Size returns the number of members.
 func (g *Group) Size() int { return len(g.Members) }
 
 // RankOf returns the rank of a process, or Undefined if it is not a member.
 func (g *Group) RankOf(p *proc.Peer) int {
-	if p.Rank < len(g.Members) && g.Members[p.Rank] == p { // A group in the world's order needs no inverse.
-		return p.Rank
-	}
 	const mostScanned = 32
-	if len(g.Members) <= mostScanned {
-		if rank := slices.Index(g.Members, p); rank >= 0 {
-			return rank
-		}
+	rank := -1
+	switch {
+	case g.Size() == 0:
+	case g.stride != 0:
+		rank = (p.Index - g.Members[0].Index) / g.stride
+	case g.Size() <= mostScanned:
+		rank = slices.Index(g.Members, p)
+	default:
+		rank = g.ranks.get(g.invert)[p]
+	}
+	if uint(rank) >= uint(g.Size()) || g.Members[rank] != p {
 		return request.Undefined
 	}
-	g.inverting.Do(func() {
-		g.ranks = make(map[*proc.Peer]int, len(g.Members))
-		for rank, member := range g.Members {
-			g.ranks[member] = rank
-		}
-	})
-	if rank, found := g.ranks[p]; found {
-		return rank
+	return rank
+}
+
+func (g *Group) invert() map[*proc.Peer]int {
+	ranks := make(map[*proc.Peer]int, g.Size())
+	for rank, member := range g.Members {
+		ranks[member] = rank
 	}
-	return request.Undefined
+	return ranks
+}
+
+// Indexes returns the members' places in the process table. It must not be changed.
+func (g *Group) Indexes() []int32 {
+	return g.indexes.get(func() []int32 {
+		indexes := make([]int32, g.Size())
+		for rank, p := range g.Members {
+			indexes[rank] = int32(p.Index)
+		}
+		return indexes
+	})
 }
 
 // Has reports whether a process is a member.
@@ -102,6 +143,9 @@ func (g *Group) Compare(other *Group) Similarity {
 
 // Without returns the members that drop does not pick.
 func (g *Group) Without(drop func(*proc.Peer) bool) *Group {
+	if !slices.ContainsFunc(g.Members, drop) {
+		return g
+	}
 	return Of(slices.DeleteFunc(slices.Clone(g.Members), drop)...)
 }
 
@@ -119,12 +163,23 @@ func (g *Group) Intersection(other *Group) *Group {
 func (g *Group) Difference(other *Group) *Group { return g.Without(other.Has) }
 
 // First returns the first size members.
-func (g *Group) First(size int) *Group { return Of(g.Members[:size]...) }
+func (g *Group) First(size int) *Group { return g.slice(0, size) }
+
+// slice returns the members from one rank up to another, in g's memory.
+func (g *Group) slice(from, to int) *Group {
+	switch {
+	case to-from == g.Size():
+		return g
+	case g.stride != 0:
+		return &Group{Members: g.Members[from:to:to], stride: g.stride}
+	}
+	return Of(g.Members[from:to:to]...)
+}
 
 // Pick returns the members with the given ranks, which must be valid and distinct.
 func (g *Group) Pick(ranks []int) *Group {
-	if len(ranks) == g.Size() && slices.IsSorted(ranks) {
-		return g
+	if n := len(ranks); n > 0 && ranks[n-1]-ranks[0] == n-1 && slices.IsSorted(ranks) {
+		return g.slice(ranks[0], ranks[0]+n)
 	}
 	members := make([]*proc.Peer, len(ranks))
 	for i, rank := range ranks {
@@ -135,15 +190,19 @@ func (g *Group) Pick(ranks []int) *Group {
 
 // Incl is Pick for ranks that the program gave.
 func (g *Group) Incl(ranks []int) (*Group, error) {
-	named := make([]bool, g.Size())
 	for _, rank := range ranks {
 		if err := g.CheckRank(rank); err != nil {
 			return nil, err
 		}
-		if named[rank] {
-			return nil, errclass.New(errclass.Rank, "rank %d is named twice", rank)
+	}
+	sorted := ranks
+	if !slices.IsSorted(ranks) {
+		sorted = slices.Sorted(slices.Values(ranks))
+	}
+	for i := 1; i < len(sorted); i++ {
+		if sorted[i] == sorted[i-1] {
+			return nil, errclass.New(errclass.Rank, "rank %d is named twice", sorted[i])
 		}
-		named[rank] = true
 	}
 	return g.Pick(ranks), nil
 }
@@ -158,7 +217,14 @@ func (g *Group) Excl(ranks []int) (*Group, error) {
 }
 
 // RangeIncl is Incl for ranks given as first, last and stride.
-func (g *Group) RangeIncl(ranges [][3]int) (*Group, error) { return g.byRanges(ranges, g.Incl) }
+func (g *Group) RangeIncl(ranges [][3]int) (*Group, error) {
+	if len(ranges) == 1 {
+		if first, last, stride := ranges[0][0], ranges[0][1], ranges[0][2]; stride == 1 && 0 <= first && first <= last && last < g.Size() {
+			return g.slice(first, last+1), nil
+		}
+	}
+	return g.byRanges(ranges, g.Incl)
+}
 
 // RangeExcl is Excl for ranks given as first, last and stride.
 func (g *Group) RangeExcl(ranges [][3]int) (*Group, error) { return g.byRanges(ranges, g.Excl) }

@@ -28,14 +28,14 @@ func PsetNamed(name string) string {
 }
 
 // OfPset returns the members of a process set, in the order of their world ranks.
-func OfPset(table *proc.Table, name string) (*Group, error) {
+func OfPset(world *Group, self *proc.Peer, name string) (*Group, error) {
 	switch PsetNamed(name) {
 	case WorldSet:
-		return Of(table.World...), nil
+		return world, nil
 	case SelfSet:
-		return Of(table.Self), nil
+		return Of(self), nil
 	case HostSet:
-		return Of(table.World...).Without(func(p *proc.Peer) bool { return p.Host != table.Self.Host }), nil
+		return world.Pick(world.Hosts().Beside(self.Rank)), nil
 	}
 	return nil, errclass.New(errclass.Arg, "there is no process set %q: the sets are %s, %s and %s", name, WorldSet, SelfSet, HostSet)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/explore"
 	"github.com/muster-mpi/muster/internal/fastpath"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/memory"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/match"
@@ -32,6 +33,7 @@ import (
 type Rank struct {
 	Config
 	Engine *progress.Engine
+	World  *group.Group // the ranks of the job
 
 	// The engine's lock guards the rest.
 	Messenger   p2p.Ref
@@ -105,7 +107,7 @@ func newRank(config Config) *Rank {
 	if config.Home != nil {
 		engine.SetHome(*config.Home)
 	}
-	return &Rank{Config: config, Engine: engine}
+	return &Rank{Config: config, Engine: engine, World: group.Of(config.Table.World...)}
 }
 
 // startLocked adds the layers above the messenger.
