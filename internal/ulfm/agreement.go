@@ -1,6 +1,9 @@
 package ulfm
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
@@ -12,10 +15,13 @@ import (
 // those that die afterwards. It relies on a perfect failure detector: every death becomes known everywhere, no live
 // rank is taken for dead, and nothing more is heard from a rank once its death is known.
 //
-// The lowest rank that is not known to be dead is the coordinator. It collects a vote from every live rank and proposes
-// their sum. Each rank adopts the proposal and confirms it, and when all have, the coordinator tells them to commit. So
-// before any rank finishes, every live one has adopted the outcome. The next coordinator proposes what it has adopted,
-// and needs new votes only if that is nothing, in which case nobody has finished.
+// The root of the tree of live ranks is the coordinator. Votes are summed on their way up, and it proposes the sum. The
+// proposal goes down, and a rank confirms it when it has adopted it and its children have confirmed it. Then the
+// coordinator commits, which goes down too. So before any rank finishes, every live one has adopted the outcome. The next
+// coordinator proposes what it has adopted, and needs new votes only if that is nothing, in which case nobody has finished.
+//
+// A rank whose parent dies repeats its vote and confirmation to the next one, and a parent gives its proposal to each
+// child that it gains. A vote may thus be counted twice, which does not change a sum.
 //
 // Nothing is kept of a finished agreement. A rank that has adopted a proposal knows that all live ranks have made the
 // call, so if it writes to one that has no such agreement, that one has finished, and answers "commit".
@@ -28,19 +34,27 @@ type agreement struct {
 	// conclude hands the outcome to the caller.
 	conclude func(Outcome) error
 
-	sum         votes // this rank's, and those that it was sent
-	adopted     *votes
-	author      int // of the adopted proposal
-	coordinator int // as last acted on
-	answered    rankSet
-	awaited     int  // the first rank that the coordinator may still need an answer from
-	reminded    bool // a rank has turned to this one as its coordinator
-	proposing   bool
-	committed   bool
+	parent   int
+	children []int
+	partners map[int]*partner // by rank
+
+	sum       votes // this rank's, and those that it was sent
+	summed    bool  // it covers all the rank's descendants
+	adopted   *votes
+	author    int // of the adopted proposal
+	committed bool
 }
 
-// mostAgreeing is the number of ranks whose two sets fit a message.
-const mostAgreeing = 64000
+// A partner is a rank that is or was a neighbour in the tree, by its own knowledge or this rank's.
+type partner struct {
+	heard              bool // so it may be waiting for this rank
+	hasVoted, sentVote bool
+	// The authors of the latest proposal that it has confirmed, that it was sent, and that was confirmed to it.
+	hasConfirmed, sentProposal, sentConfirmation int
+}
+
+// mostAgreeing is the number of ranks of which any set fits a message.
+const mostAgreeing = 128000
 
 type agreementID struct{ Context, Serial uint64 }
 
@@ -48,17 +62,18 @@ type messageKind uint8
 
 const (
 	vote     messageKind = iota
-	reminder             // stands for the vote of a rank that has adopted a proposal
+	reminder             // the vote of a rank that has adopted a proposal
 	proposal
 	confirmation
 	commit
 )
 
 type message struct {
-	ID    agreementID
-	Kind  messageKind
-	From  int
-	Votes votes // in a vote or proposal
+	ID     agreementID
+	Kind   messageKind
+	From   int
+	Author int   // in a proposal or confirmation
+	Votes  votes // in a vote, reminder or proposal
 }
 
 func (s *State) sendMessage(to *proc.Peer, m message) {
@@ -77,7 +92,7 @@ func (s *State) HandleAgreement(from *proc.Peer, payload []byte) {
 	case m.Kind == vote:
 		s.earlyVotes[m.ID] = append(s.earlyVotes[m.ID], m)
 	case m.Kind == reminder, m.Kind == proposal:
-		s.sendMessage(from, message{ID: m.ID, Kind: commit})
+		s.sendMessage(from, message{ID: m.ID, Kind: commit, From: noRank})
 	}
 }
 
@@ -90,14 +105,15 @@ func (c *Comm) Agree(site errclass.Site, flag uint32, conclude func(Outcome) err
 	}
 	a := &agreement{
 		comm: c, id: agreementID{*c.context, c.agreements}, ranks: c.ranks.All.Members, rank: c.ranks.RankInAll(),
-		conclude: conclude, sum: c.ownVote(flag), author: -1, coordinator: -1, answered: newRankSet(size),
+		conclude: conclude, sum: c.ownVote(flag), author: noRank, partners: map[int]*partner{},
 	}
 	c.agreements++
 	a.Init(s.Engine, a)
 	a.Begin()
 	a.Site = site
 	s.agreements[a.id] = a
-	s.Listen(a)
+	s.ListenForDeaths(a)
+	a.findNeighbours()
 	for _, m := range s.earlyVotes[a.id] {
 		a.receive(m)
 	}
@@ -106,107 +122,124 @@ func (c *Comm) Agree(site errclass.Site, flag uint32, conclude func(Outcome) err
 	return &a.Request, nil
 }
 
-func (a *agreement) isDead(rank int) bool { return a.comm.state.Table.Lost(a.ranks[rank]) != nil }
-
-func (a *agreement) send(to int, kind messageKind, v votes) {
-	a.comm.state.sendMessage(a.ranks[to], message{a.id, kind, a.rank, v})
+func (a *agreement) findNeighbours() {
+	s := a.comm.state
+	isDead := func(rank int) bool { return s.Table.Lost(a.ranks[rank]) != nil }
+	a.parent, a.children = tree{len(a.ranks), s.radix, isDead}.neighbours(a.rank)
 }
 
-func (a *agreement) broadcast(kind messageKind, v votes) {
-	for to := a.rank + 1; to < len(a.ranks); to++ {
-		a.send(to, kind, v)
+func (a *agreement) partner(rank int) *partner {
+	p := a.partners[rank]
+	if p == nil {
+		p = &partner{hasConfirmed: noRank, sentProposal: noRank, sentConfirmation: noRank}
+		a.partners[rank] = p
 	}
+	return p
+}
+
+func (a *agreement) send(to int, kind messageKind, v votes) {
+	a.comm.state.sendMessage(a.ranks[to], message{a.id, kind, a.rank, a.author, v})
 }
 
 func (a *agreement) receive(m message) {
-	switch m.Kind {
-	case vote, reminder:
-		a.reminded = true
-		if a.committed {
-			a.send(m.From, commit, votes{})
-		} else if a.adopted == nil {
-			a.sum.add(m.Votes)
-			a.answered.put(m.From)
-		}
-	case proposal:
-		if m.From > a.author {
-			a.adopted, a.author = &m.Votes, m.From
-			a.send(m.From, confirmation, votes{})
-		}
-	case confirmation:
-		a.answered.put(m.From)
-	case commit:
-		a.commit()
+	switch {
+	case m.Kind == commit:
+		a.commit(m.From)
+		return
+	case a.committed:
+		a.send(m.From, commit, votes{})
+		return
+	}
+	from := a.partner(m.From)
+	from.heard = true
+	switch {
+	case m.Kind == confirmation:
+		from.hasConfirmed = max(from.hasConfirmed, m.Author)
+	case m.Kind != proposal:
+		from.hasVoted = true
+		a.sum.add(m.Votes)
+	case m.Author > a.author:
+		a.adopted, a.author = &m.Votes, m.Author
 	}
 	a.advance()
 }
 
-func (a *agreement) OnFault() { a.advance() }
+func (a *agreement) OnFault() {
+	a.findNeighbours()
+	a.advance()
+}
 
+// advance sends whatever the rank's state calls for and it has not sent yet.
 func (a *agreement) advance() {
 	if a.committed || a.comm.state.Engine.Failure() != nil {
 		return
 	}
-	coordinator := max(a.coordinator, 0)
-	for a.isDead(coordinator) {
-		coordinator++
+	if !a.summed && !a.allChildren(func(p *partner) bool { return p.hasVoted }) {
+		return
 	}
-	changed := coordinator != a.coordinator
-	a.coordinator = coordinator
-	if coordinator == a.rank {
-		a.coordinate()
-	} else if changed {
+	a.summed = true
+	if a.parent == noRank {
+		a.propose()
+	} else if parent := a.partner(a.parent); !parent.sentVote {
+		parent.sentVote = true
 		a.vote()
+	}
+	if a.adopted == nil {
+		return
+	}
+	for _, rank := range a.children {
+		if child := a.partner(rank); child.sentProposal < a.author {
+			child.sentProposal = a.author
+			a.send(rank, proposal, *a.adopted)
+		}
+	}
+	if !a.allChildren(func(p *partner) bool { return p.hasConfirmed >= a.author }) {
+		return
+	}
+	if a.parent == noRank {
+		a.commit(noRank)
+	} else if parent := a.partner(a.parent); parent.sentConfirmation < a.author {
+		parent.sentConfirmation = a.author
+		a.send(a.parent, confirmation, votes{})
 	}
 }
 
-func (a *agreement) addDeaths() {
-	for _, peer := range a.comm.Dead() {
-		a.sum.Dead.put(a.comm.ranks.All.RankOf(peer))
-	}
+func (a *agreement) allChildren(have func(*partner) bool) bool {
+	return !slices.ContainsFunc(a.children, func(rank int) bool { return !have(a.partner(rank)) })
 }
 
 func (a *agreement) vote() {
-	a.addDeaths()
+	a.sum.addDeaths(a.comm.setOf(a.comm.Dead()))
 	if a.adopted != nil {
-		a.send(a.coordinator, reminder, a.sum)
+		a.send(a.parent, reminder, a.sum)
 	} else {
-		a.send(a.coordinator, vote, a.sum)
+		a.send(a.parent, vote, a.sum)
 	}
 }
 
-func (a *agreement) coordinate() {
-	if a.adopted == nil && a.allAnswered() {
-		a.addDeaths()
-		a.sum.Context, a.adopted = a.comm.state.Contexts.NewPair(), &a.sum
-	}
-	if a.adopted != nil && !a.proposing {
-		a.proposing, a.author, a.awaited = true, a.rank, 0
-		clear(a.answered)
-		a.broadcast(proposal, *a.adopted)
-	}
-	if a.proposing && a.allAnswered() {
-		a.commit()
-	}
-}
-
-func (a *agreement) allAnswered() bool {
-	for a.awaited = max(a.awaited, a.rank+1); a.awaited < len(a.ranks); a.awaited++ {
-		if !a.answered.has(a.awaited) && !a.isDead(a.awaited) {
-			return false
+// propose makes the coordinator the author of what it has adopted, or else of the sum once it has every child's vote.
+func (a *agreement) propose() {
+	if a.adopted == nil {
+		if !a.allChildren(func(p *partner) bool { return p.hasVoted }) {
+			return
 		}
+		sum := a.sum
+		sum.addDeaths(a.comm.setOf(a.comm.Dead()))
+		sum.Context, a.adopted = a.comm.state.Contexts.NewPair(), &sum
 	}
-	return true
+	a.author = a.rank
 }
 
-// commit passes the word on if any rank may be waiting for this one to coordinate.
-func (a *agreement) commit() {
+// commit passes the word on to each rank that may be waiting for this one.
+func (a *agreement) commit(informant int) {
 	if a.committed {
 		return
 	}
 	a.committed = true
-	if a.proposing || a.reminded {
-		a.broadcast(commit, votes{})
+	for _, rank := range slices.Sorted(maps.Keys(a.partners)) {
+		if rank != informant && a.partners[rank].heard {
+			a.send(rank, commit, votes{})
+		}
 	}
 	a.comm.state.Engine.Defer(a)
 }
@@ -216,14 +249,13 @@ func (a *agreement) Run() {
 	s := a.comm.state
 	delete(s.agreements, a.id)
 	s.Unlisten(a)
-	if a.adopted == nil || a.adopted.Dead.has(a.rank) {
+	if a.adopted == nil || slices.Contains(a.adopted.Dead.ranks(), a.rank) {
 		a.Fail(errclass.New(errclass.ProcAborted, "the other ranks have taken this one for dead"))
 		return
 	}
-	for rank, peer := range a.ranks {
-		if a.adopted.Dead.has(rank) {
-			s.Messenger.Lose(peer, errclass.New(errclass.ProcAborted, "%s has ended", s.Table.Describe(peer)))
-		}
+	for _, rank := range a.adopted.Dead.ranks() {
+		peer := a.ranks[rank]
+		s.Messenger.Lose(peer, errclass.New(errclass.ProcAborted, "%s has ended", s.Table.Describe(peer)))
 	}
 	s.DiscardRevoked() // What the others had sent before they saw a revocation is here by now.
 	a.Fail(a.conclude(Outcome{a.comm, *a.adopted}))

@@ -26,14 +26,15 @@ type simulation struct {
 
 type simulatedRank struct {
 	p2p.Messenger
-	state    *State
-	context  uint64
-	ranks    group.Ranks
-	world    Comm
-	handlers p2p.Handlers
-	outboxes [][]activeMessage // by destination
-	dead     bool
-	calls    []func() // that the program has still to make
+	state           *State
+	context         uint64
+	ranks           group.Ranks
+	world           Comm
+	handlers        p2p.Handlers
+	outboxes        map[int][]activeMessage // by destination
+	messages, bytes int                     // sent
+	dead            bool
+	calls           []func() // that the program has still to make
 }
 
 type activeMessage struct {
@@ -45,6 +46,7 @@ func (*simulatedRank) Revoke(error, []uint64)                                {}
 func (*simulatedRank) Withdraw(error, []uint64, func(*request.Request) bool) {}
 
 func (r *simulatedRank) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
+	r.messages, r.bytes = r.messages+1, r.bytes+len(payload)
 	r.outboxes[to.Rank] = append(r.outboxes[to.Rank], activeMessage{kind, slices.Clone(payload)})
 	return nil
 }
@@ -68,11 +70,17 @@ func (r *simulatedRank) locked(f func()) {
 	r.state.Engine.Progress()
 }
 
+// newSimulation has stars, chains and trees of up to four levels.
 func newSimulation(seed int) *simulation {
-	s := &simulation{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
-	s.world = proc.NewJob("simulated", make([]string, 2+s.IntN(5)))
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	return simulate(random, 2+random.IntN(8), []int{1, 2, 2, 3, treeRadix}[random.IntN(5)])
+}
+
+func simulate(random *rand.Rand, size, radix int) *simulation {
+	s := &simulation{Rand: random, world: proc.NewJob("simulated", make([]string, size))}
+	all := group.Of(s.world...)
 	for rank := range s.world {
-		r := &simulatedRank{outboxes: make([][]activeMessage, len(s.world)), context: cid.Predefined(0)}
+		r := &simulatedRank{outboxes: map[int][]activeMessage{}, context: cid.Predefined(0)}
 		engine, table := progress.New(progress.SharedProcess, 0), proc.NewTable(s.world, rank)
 		engine.Stop(nil) // Only the simulation polls.
 		r.state = New(Config{
@@ -80,7 +88,7 @@ func newSimulation(seed int) *simulation {
 			Tolerant: true, Propagate: r,
 		})
 		r.handlers.Active[p2p.Agreement], r.handlers.Active[p2p.Revocation] = r.state.HandleAgreement, r.state.HandleRevocation
-		r.ranks = group.Intra(group.Of(s.world...), rank)
+		r.state.radix, r.ranks = radix, group.Intra(all, rank)
 		r.world.Init(r.state, &r.context, &r.ranks)
 		r.world.Register()
 		s.ranks = append(s.ranks, r)
@@ -132,16 +140,27 @@ func TestAllThatFinishAnAgreementHaveOneOutcomeEvenIfTheyDie(t *testing.T) {
 	for seed := range 2000 {
 		s := newSimulation(seed)
 		var outcomes [rounds][]string
+		var acknowledged [rounds][][]int
+		var voters [rounds][]int
 		for round := range rounds {
 			outcomes[round] = make([]string, len(s.ranks))
 			for rank, r := range s.ranks {
 				r.calls = append(r.calls, func() {
+					r.world.Acknowledge(s.IntN(len(s.ranks)))
+					acknowledged[round] = append(acknowledged[round], r.world.setOf(r.world.Acknowledged()).ranks())
+					voters[round] = append(voters[round], rank)
 					_, err := r.world.Agree(errclass.Site{}, ^uint32(1<<rank), func(o Outcome) error {
 						outcome := o.votes
 						outcomes[round][rank] = fmt.Sprint(outcome)
 						for place, other := range s.ranks {
-							if dead := outcome.Dead.has(place); dead && !other.dead || !dead && outcome.Flags[0]>>place&1 != 0 {
+							if dead := slices.Contains(outcome.Dead.ranks(), place); dead && !other.dead || !dead && outcome.Flags[0]>>place&1 != 0 {
 								t.Fatalf("seed %d: the outcome %v wrongs rank %d", seed, outcome, place)
+							}
+						}
+						for i, voter := range voters[round] {
+							counted := outcome.Flags[0]>>voter&1 == 0
+							if counted && lowestMissing(outcome.Dead, newRankSet(acknowledged[round][i])) < outcome.Unacknowledged {
+								t.Fatalf("seed %d: the outcome %v overlooks that rank %d acknowledged %v", seed, outcome, voter, acknowledged[round][i])
 							}
 						}
 						return nil
@@ -153,6 +172,11 @@ func TestAllThatFinishAnAgreementHaveOneOutcomeEvenIfTheyDie(t *testing.T) {
 			}
 		}
 		s.run()
+		for rank, r := range s.ranks {
+			if left := len(r.state.agreements) + len(r.state.earlyVotes); !r.dead && left > 0 {
+				t.Fatalf("seed %d: rank %d still keeps %d agreements", seed, rank, left)
+			}
+		}
 		for _, all := range outcomes {
 			one := slices.Max(all)
 			for rank, r := range s.ranks {
@@ -169,6 +193,9 @@ func TestEverySurvivorSeesARevocationOrNoneDoes(t *testing.T) {
 		s := newSimulation(seed)
 		revoker := s.ranks[s.IntN(len(s.ranks))]
 		revoker.calls = []func(){revoker.world.Revoke}
+		if other := s.ranks[s.IntN(len(s.ranks))]; other != revoker && len(s.ranks) > other.state.radix+1 {
+			other.world.Unregister() // A flood passes through a rank that has freed the communicator.
+		}
 		s.run()
 		seen := map[bool]bool{}
 		for _, r := range s.ranks {
@@ -183,7 +210,7 @@ func TestEverySurvivorSeesARevocationOrNoneDoes(t *testing.T) {
 }
 
 func TestRevocationLeavesNoWorkForLaterOnes(t *testing.T) {
-	r := newSimulation(0).ranks[0]
+	r := simulate(nil, 3, treeRadix).ranks[0]
 	for i := range 100 {
 		context, c := cid.Predefined(1+i), Comm{}
 		c.Init(r.state, &context, &r.ranks)
@@ -213,10 +240,64 @@ func TestEndOfAnotherJobDisruptsOnlyThoseThatStillHoldIt(t *testing.T) {
 	}
 }
 
-func TestVotesOfTheLargestAgreementFitAnActiveMessage(t *testing.T) {
-	m := message{Votes: votes{Dead: newRankSet(mostAgreeing), Acknowledged: newRankSet(mostAgreeing)}}
-	if size := len(wire.Marshal(m)); size > p2p.MaxActivePayload {
-		t.Errorf("the message has %d bytes, and the limit is %d", size, p2p.MaxActivePayload)
+func TestLargestMessagesFitAnActiveMessage(t *testing.T) {
+	for _, stride := range []int{1, 31, 32, 33, 1000} {
+		var dead []int
+		for rank := mostAgreeing - 1; rank >= 0; rank -= stride {
+			dead = append(dead, rank)
+		}
+		set := newRankSet(dead)
+		if size := len(wire.Marshal(message{Votes: votes{Dead: set}})); size > p2p.MaxActivePayload || !slices.Equal(set.ranks(), dead) {
+			t.Errorf("%d deaths take %d bytes of %d, and come back as %d", len(dead), size, p2p.MaxActivePayload, len(set.ranks()))
+		}
+	}
+	runs := slices.Repeat([]group.Run{{First: 1 << 30, Stride: -1 << 30, Count: 1 << 30}}, mostRuns)
+	if size := len(wire.Marshal(revokeMessage{Members: runs})); size > p2p.MaxActivePayload {
+		t.Errorf("a revocation has %d bytes, and the limit is %d", size, p2p.MaxActivePayload)
+	}
+}
+
+// deliverAll is run for a large job in which no more ranks die.
+func (s *simulation) deliverAll() {
+	for moved := true; moved; {
+		moved = false
+		for from, sender := range s.ranks {
+			outboxes := sender.outboxes
+			sender.outboxes = map[int][]activeMessage{}
+			for to, outbox := range outboxes {
+				for _, m := range outbox {
+					moved = true
+					s.ranks[to].locked(func() { s.ranks[to].handlers.Dispatch(m.kind, s.world[from], m.payload) })
+				}
+			}
+		}
+	}
+}
+
+func TestRevocationByAllAndAgreementCostARankNoMoreInALargerJob(t *testing.T) {
+	cost := func(size int) (messages, bytes int) {
+		s, finished := simulate(nil, size, treeRadix), 0
+		live := s.ranks[:size-1]
+		for _, r := range live {
+			r.locked(func() {
+				r.Lose(s.world[size-1], errclass.ProcAborted)
+				r.world.Revoke()
+				_, _ = r.world.Agree(errclass.Site{}, 0, func(Outcome) error { finished++; return nil })
+			})
+		}
+		s.deliverAll()
+		if finished != len(live) {
+			t.Fatalf("%d of %d ranks have finished", finished, len(live))
+		}
+		for _, r := range live {
+			messages, bytes = max(messages, r.messages), max(bytes, r.bytes)
+		}
+		return messages, bytes
+	}
+	messages, bytes := cost(64)
+	t.Logf("the busiest of 64 ranks sends %d messages of %d bytes in all", messages, bytes)
+	if more, moreBytes := cost(4096); more > messages || moreBytes > bytes*5/4 {
+		t.Errorf("the busiest of 4096 sends %d messages of %d bytes", more, moreBytes)
 	}
 }
 

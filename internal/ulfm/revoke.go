@@ -1,23 +1,31 @@
 package ulfm
 
 import (
+	"slices"
+
 	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/wire"
 )
 
-// Revocation is a lazy reliable broadcast. The rank that revokes tells all the others. It may die halfway, so each
-// rank that has acted on the news tells all the others again if its informant dies. Thus either no survivor sees the
-// revocation or all do, and without a death it costs one message a rank.
+// Revocation is a reliable broadcast: either no survivor sees it or all do.
+//
+// In a large communicator it floods the tree of live ranks. Each rank tells its neighbours, and those that it gains by a
+// death, so no rank sends more than a few messages however many revoke at once. A rank in the middle may have freed the
+// communicator or not made it yet, so the message lists the members.
+//
+// Where the tree is a star, or that list would not fit or span jobs, the rank that revokes tells all the others. It may
+// die halfway, so each rank that has acted on the news tells all the others again if its informant dies.
 
 var errRevoked = errclass.New(errclass.Revoked, "the communicator has been revoked")
 
 type revocations struct {
 	revoked map[uint64]*revocation // by the communicator's context
 	count   int                    // len(revoked), for the message path
-	// unrelayed holds those that must be sent on if their informant dies, and recent those that have just come.
+	// unrelayed holds those that may have to be sent on after a death, and recent those that have just come.
 	unrelayed  map[uint64]*revocation
 	recent     []uint64
 	deathsSeen int      // by RelayRevocations
@@ -30,11 +38,33 @@ type revocation struct {
 	informant *proc.Peer
 	ranks     []*proc.Peer // nil until a communicator with the context has seen the revocation
 	inter     bool
+	flood     *flood // in place of informant and ranks
 }
+
+// A flood is a rank's part in a revocation that goes along the tree.
+type flood struct {
+	revokeMessage       // as this rank got it
+	informed      []int // neighbours
+}
+
+// mostRuns is the length of the longest list of members that fits a message.
+const mostRuns = 500
 
 type revokeMessage struct {
 	Context uint64
 	Inter   bool
+	// In a flood, these are the members, and the ranks among them of the sender and the receiver.
+	Members  []group.Run
+	From, To int
+}
+
+// member returns the rank in the job of a member.
+func (m *revokeMessage) member(rank int) int {
+	runs := m.Members
+	for ; rank >= runs[0].Count; runs = runs[1:] {
+		rank -= runs[0].Count
+	}
+	return runs[0].First + rank*runs[0].Stride
 }
 
 // Revoked says why a context is no longer in use, or returns nil.
@@ -75,6 +105,10 @@ func (c *Comm) recheck() error {
 
 // Revoke ends the communicator's messages and collectives at all its ranks, from the next poll.
 func (c *Comm) Revoke() {
+	if all := c.ranks.All; all.Size() > c.state.radix+1 && !all.SpansJobs() && len(all.Runs()) <= mostRuns {
+		c.state.joinFlood(revokeMessage{*c.context, c.ranks.Inter, all.Runs(), noRank, c.ranks.RankInAll()})
+		return
+	}
 	c.state.recordRevocation(*c.context, c.ranks.Inter, errRevoked, c.state.Table.Self)
 	_ = c.Revoked() // It tells the others.
 }
@@ -82,8 +116,37 @@ func (c *Comm) Revoke() {
 // HandleRevocation is the handler of p2p.Revocation.
 func (s *State) HandleRevocation(from *proc.Peer, payload []byte) {
 	var m revokeMessage
-	if decode(s, payload, &m) {
+	switch {
+	case !decode(s, payload, &m):
+	case len(m.Members) > 0:
+		s.joinFlood(m)
+	default:
 		s.recordRevocation(m.Context, m.Inter, errRevoked, from)
+	}
+}
+
+func (s *State) joinFlood(m revokeMessage) {
+	s.recordRevocation(m.Context, m.Inter, errRevoked, nil)
+	if r := s.revoked[m.Context]; r.flood == nil {
+		r.flood, s.unrelayed[m.Context] = &flood{m, []int{m.From}}, r
+		s.spread(r.flood)
+	}
+}
+
+// spread tells the neighbours that may not know yet.
+func (s *State) spread(f *flood) {
+	peer := func(rank int) *proc.Peer { return s.Table.World[f.member(rank)] }
+	t := tree{radix: s.radix, isDead: func(rank int) bool { return s.Table.Lost(peer(rank)) != nil }}
+	for _, run := range f.Members {
+		t.size += run.Count
+	}
+	parent, children := t.neighbours(f.To)
+	for _, rank := range append(children, parent) {
+		if rank != noRank && !slices.Contains(f.informed, rank) {
+			f.informed = append(f.informed, rank)
+			payload := wire.Marshal(revokeMessage{f.Context, f.Inter, f.Members, f.To, rank})
+			_ = s.Messenger.SendActive(peer(rank), p2p.Revocation, payload) // A death is news of its own.
+		}
 	}
 }
 
@@ -131,7 +194,11 @@ func (s *State) RelayRevocations() {
 	if s.deathsSeen < len(s.deaths) {
 		s.deathsSeen = len(s.deaths)
 		for context, r := range s.unrelayed {
-			s.relayIfDue(context, r)
+			if r.flood != nil {
+				s.spread(r.flood)
+			} else {
+				s.relayIfDue(context, r)
+			}
 		}
 	}
 }
@@ -141,7 +208,7 @@ func (s *State) relayIfDue(context uint64, r *revocation) {
 	if r.informant != self && s.Table.Lost(r.informant) == nil {
 		return
 	}
-	ranks, payload := r.ranks, wire.Marshal(revokeMessage{context, r.inter})
+	ranks, payload := r.ranks, wire.Marshal(revokeMessage{Context: context, Inter: r.inter})
 	r.informant, r.ranks = nil, nil
 	delete(s.unrelayed, context)
 	for _, peer := range ranks {

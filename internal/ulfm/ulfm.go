@@ -30,6 +30,7 @@ type Config struct {
 // A State is one rank's knowledge of faults.
 type State struct {
 	Config
+	radix int // of the trees
 
 	faulty    bool         // there has been a death or a revocation
 	deaths    []*proc.Peer // in the order of the news; only remote processes unless Tolerant
@@ -55,7 +56,7 @@ type Listener interface{ OnFault() }
 // New returns the state of a rank that knows of no fault.
 func New(config Config) *State {
 	s := &State{
-		Config: config, listeners: map[Listener]bool{}, deathListeners: map[Listener]bool{}, comms: map[uint64]*Comm{},
+		Config: config, radix: treeRadix, listeners: map[Listener]bool{}, deathListeners: map[Listener]bool{}, comms: map[uint64]*Comm{},
 		revocations: revocations{revoked: map[uint64]*revocation{}, unrelayed: map[uint64]*revocation{}},
 		agreements:  map[agreementID]*agreement{}, earlyVotes: map[agreementID][]message{},
 	}
