@@ -93,7 +93,8 @@ func (w *Win[T]) Unlock(rank int) error {
 	return w.inner().Unlock("Unlock", rank)
 }
 
-// LockAll takes a shared lock on every rank, until UnlockAll. The others do not call it with this one.
+// LockAll takes a shared lock on every rank, until UnlockAll. The others do not call it with this one. In a window of
+// more than 16 ranks, a rank whose memory is not mapped here is locked only by the first access to it, or Flush of it.
 func (w *Win[T]) LockAll(assert Assert) error {
 	if trace.On() {
 		defer trace.Begin("rma.LockAll", w).End()

@@ -2,6 +2,7 @@ package window
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -40,15 +41,17 @@ type Access struct {
 
 // Mapped returns a rank's memory if that is mapped here. It may be loaded and stored once BeginAccess agrees.
 func (w *Window) Mapped(rank int) []byte {
-	if uint(rank) < uint(len(w.targets)) {
-		return w.targets[rank].memory
+	if i := rank - w.firstNear; uint(i) < uint(len(w.near)) {
+		return w.near[i].memory
 	}
 	return nil
 }
 
-// BeginAccess reports whether an epoch allows access to a rank of the window. After a fence it begins that epoch.
-func (w *Window) BeginAccess(rank int) bool {
-	if w.targets[rank].epoch.Load() >= started {
+// BeginAccess reports whether an epoch allows access to a rank that is mapped. After a fence it begins that epoch.
+func (w *Window) BeginAccess(rank int) bool { return w.beginAccess(&w.near[rank-w.firstNear]) }
+
+func (w *Window) beginAccess(t *target) bool {
+	if t.epoch.Load() >= started {
 		return true
 	}
 	state := w.fence.Load()
@@ -60,12 +63,7 @@ func (w *Window) BeginAccess(rank int) bool {
 
 // Uniform reports whether the memory of every rank is whole steps of the same displacement unit.
 func (w *Window) Uniform() bool {
-	for i := range w.targets {
-		if t := &w.targets[i]; t.unit != w.own.unit || t.size%t.unit != 0 {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(w.parts, func(p partInfo) bool { return p.Unit != w.own.unit || p.Size%p.Unit != 0 })
 }
 
 // Do starts an access, which the end of its epoch or a flush completes.
@@ -109,11 +107,17 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 	if err := w.check(t, a); err != nil {
 		return h, w.Wrap(op, err)
 	}
-	switch {
-	case !w.BeginAccess(t.rank):
-		return h, w.communicate(op, func() error {
+	if !w.beginAccess(t) {
+		if err := w.communicate(op, func() error {
+			if w.access == byLockAll {
+				return w.lockLazilyLocked(op, t)
+			}
 			return t.refuse(errclass.RMASync, "no epoch allows access to rank %d: call Fence, Start or Lock first", t.rank)
-		})
+		}); err != nil {
+			return h, err
+		}
+	}
+	switch {
 	case a.size == 0:
 		return h, nil
 	case t.direct:

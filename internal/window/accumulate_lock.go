@@ -63,11 +63,11 @@ func (w *Window) lockAccumulates(l *accumulateLock) {
 	}
 }
 
-func (w *Window) isDead(rank int) bool { return w.comm.Owner().Table.IsDead(w.targets[rank].peer) }
+func (w *Window) isDead(rank int) bool { return w.comm.Owner().Table.IsDead(w.nearTarget(rank).peer) }
 
 func (w *Window) hasDeadRank() bool {
-	for rank := range w.targets {
-		if w.targets[rank].direct && w.isDead(rank) {
+	for i := range w.near {
+		if t := &w.near[i]; t.direct && w.isDead(t.rank) {
 			return true
 		}
 	}

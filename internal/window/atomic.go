@@ -68,7 +68,7 @@ func wordOf[W uint32 | uint64](p []byte) W {
 
 // FetchAndAdd adds to an aligned word of the memory that Mapped returned for a rank, and returns the earlier value.
 func (w *Window) FetchAndAdd(rank int, word *uint64, addend uint64) uint64 {
-	l := &w.targets[rank].control.accumulates
+	l := &w.nearTarget(rank).control.accumulates
 	sharers := l.tryShare(w.own.rank)
 	if sharers == nil {
 		w.lockAccumulates(l)

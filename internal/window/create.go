@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"os"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/memory"
@@ -59,12 +62,12 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	parts, err := comm.Allgather(private, op, own)
+	parts, err := gatherParts(private, op, own)
 	if err != nil {
 		return nil, c.Wrap(op, private.Finish(err))
 	}
 	w := newWindow(private, parts, hints)
-	if err := private.Finish(w.setUp(op, spec, parts)); err != nil {
+	if err := private.Finish(w.setUp(op, spec)); err != nil {
 		w.discard()
 		return nil, c.Wrap(op, err)
 	}
@@ -95,71 +98,81 @@ func mayMap(r *rank.Rank, flavor Flavor) bool {
 		(flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm") && !r.Segments.Scarce())
 }
 
-func newWindow(private *comm.Comm, parts []partInfo, hints info.Info) *Window {
-	owner, members := private.Owner(), private.Ranks().Local.Members
+// parts has an entry for each rank, or one that stands for all.
+type parts []partInfo
+
+func (p parts) of(rank int) *partInfo { return &p[min(rank, len(p)-1)] }
+
+// gatherParts spends a reduction on finding out whether the ranks of a large window all have the same to tell.
+func gatherParts(c *comm.Comm, op string, own partInfo) (parts, error) {
+	if c.Size() > largestSmall {
+		if err := c.AllSucceed(op, nil, uint64(own.Size), uint64(own.Unit), group.Digest(own)); !errors.Is(err, comm.ErrNotSame) {
+			return parts{own}, err
+		}
+	}
+	return comm.Allgather(c, op, own)
+}
+
+func newWindow(private *comm.Comm, all parts, hints info.Info) *Window {
+	owner := private.Owner()
 	w := &Window{
 		comm: private, engine: owner.Engine, messenger: &owner.Messenger, context: private.Context(), hints: hints,
-		flavor: parts[private.Rank()].Flavor, targets: make([]target, len(parts)), release: func() {},
-		pollMask: 1<<10 - 1,
+		flavor: all.of(private.Rank()).Flavor, release: func() {}, pollMask: 1<<10 - 1,
 	}
 	if w.engine.Oversubscribed() {
 		w.pollMask = 1<<4 - 1
 	}
-	for rank, c := range parts {
-		t := &w.targets[rank]
-		t.rank, t.peer, t.size, t.unit = rank, members[rank], c.Size, c.Unit
-	}
-	w.own = &w.targets[private.Rank()]
+	w.initTargets(all)
 	return w
 }
 
 // setUp gives the window its memory, and returns once every rank is ready to serve it.
-func (w *Window) setUp(op string, spec Spec, parts []partInfo) error {
-	if slices.ContainsFunc(parts, func(c partInfo) bool { return c.Flavor != w.flavor }) {
+func (w *Window) setUp(op string, spec Spec) error {
+	if slices.ContainsFunc(w.parts, func(c partInfo) bool { return c.Flavor != w.flavor }) {
 		return errclass.New(errclass.NotSame, "the ranks ask for different kinds of window")
 	}
+	w.engine.Lock()
+	w.comm.AttachLocked(w) // From here on a death ends the wait for a segment's name.
+	w.engine.Unlock()
 	var problem error
 	if w.flavor == Allocated || w.flavor == Shared {
 		unpublish := func() {}
-		problem = w.allocate(op, parts, &unpublish)
+		problem = w.allocate(op, &unpublish)
 		defer unpublish()
 	} else {
 		w.own.memory, w.own.control = unsafe.Slice((*byte)(spec.Base), spec.Size), &controlBlock{}
 		w.own.direct = w.flavor == Created
 	}
-	w.allDirect = true
-	for i := range w.targets {
-		w.allDirect = w.allDirect && w.targets[i].direct
+	w.allDirect = len(w.near) == w.size
+	for i := range w.near {
+		w.allDirect = w.allDirect && w.near[i].direct
 	}
-	w.engine.Lock()
-	w.comm.AttachLocked(w)
-	w.engine.Unlock()
 	return w.comm.AllSucceed(op, problem)
 }
 
-// A segmentName names the segment of a host. It is zero from all but the host's first rank, and after a failure.
+// A segmentName names the segment of a host. It is zero after a failure.
 type segmentName [transport.SegmentNameSize]byte
 
 // allocate has the first rank of each host make one segment for all of them.
-func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error {
-	onHost := w.ranksOnHost(parts)
-	l := layOut(onHost, parts)
+func (w *Window) allocate(op string, unpublish *func()) error {
+	onHost := w.ranksOnHost()
+	l := layOut(onHost, w.parts)
 	segments := w.comm.Owner().Segments
 	var segment []byte
-	var own segmentName
+	var name segmentName
 	var problem error
 	switch {
-	case w.flavor == Shared && len(onHost) < len(w.targets):
+	case w.flavor == Shared && len(onHost) < w.size:
 		problem = errclass.New(errclass.RMAShared,
-			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(onHost), len(w.targets))
+			"only %d of the %d ranks can share memory with this one: use a communicator from SplitType", len(onHost), w.size)
 	case len(onHost) == 1:
-		problem = w.allocateAlone(parts[w.own.rank].Alignment)
+		problem = w.allocateAlone(w.parts.of(w.own.rank).Alignment)
 	case onHost[0] == w.own:
-		segment, own, problem = createSegment(segments, l, unpublish)
+		segment, name, problem = createSegment(segments, l, unpublish)
 	}
-	names, err := comm.Allgather(w.comm, op, own)
-	if err == nil && segment == nil && names[onHost[0].rank] != (segmentName{}) {
-		segment, err = segments.Open(string(names[onHost[0].rank][:]), l.alignment)
+	err := w.shareName(op, onHost, &name)
+	if err == nil && segment == nil && name != (segmentName{}) {
+		segment, err = segments.Open(string(name[:]), l.alignment)
 		if err != nil && errclass.Of(err) != errclass.NoMem {
 			err = errclass.New(errclass.RMAShared, "cannot reach the memory of this host's ranks: %w", err)
 		}
@@ -178,6 +191,18 @@ func (w *Window) allocate(op string, parts []partInfo, unpublish *func()) error 
 	return cmp.Or(problem, err)
 }
 
+// shareName passes a segment's name from the first of its ranks to the others.
+func (w *Window) shareName(op string, onHost []*target, name *segmentName) (err error) {
+	if onHost[0] != w.own {
+		_, err = w.comm.Recv(op, datatype.FromBytes(name[:]), onHost[0].rank, nameTag)
+		return err
+	}
+	for _, t := range onHost[1:] {
+		err = cmp.Or(err, w.comm.Isend(op, datatype.FromBytes(name[:]), t.rank, nameTag, comm.Standard).Free())
+	}
+	return err
+}
+
 // commitOwnPart is each rank's own task, since Linux puts a page on the NUMA node of whoever touches it first.
 func (w *Window) commitOwnPart(segments transport.Segments, controls []byte) error {
 	if err := cmp.Or(segments.Commit(controls), segments.Commit(w.own.memory)); err != nil {
@@ -188,12 +213,12 @@ func (w *Window) commitOwnPart(segments transport.Segments, controls []byte) err
 
 // ranksOnHost returns the ranks that share a segment with this one, itself included. Each maps all their parts, so an
 // allocated window has no segment if that would crowd one of them under ulimit -v.
-func (w *Window) ranksOnHost(parts []partInfo) (found []*target) {
+func (w *Window) ranksOnHost() (found []*target) {
 	const alwaysFits = 1 << 20
 	total, spare := 0, math.MaxInt
-	for rank, c := range parts {
-		if t := &w.targets[rank]; t == w.own || c.Maps && parts[w.own.rank].Maps && t.peer.Host == w.own.peer.Host {
-			found, total, spare = append(found, t), total+c.Size, min(spare, c.Spare)
+	for _, rank := range w.comm.Ranks().Local.Hosts().Beside(w.own.rank) {
+		if c := w.parts.of(rank); rank == w.own.rank || c.Maps && w.parts.of(w.own.rank).Maps {
+			found, total, spare = append(found, w.target(rank)), total+c.Size, min(spare, c.Spare)
 		}
 	}
 	if w.flavor == Allocated && total > max(spare, alwaysFits) {
@@ -210,13 +235,13 @@ type layout struct {
 
 // layOut starts each part on a page of its own if all ranks allow that. Otherwise each part follows the one before,
 // even an empty one, and the first has the strictest alignment that any rank asks for.
-func layOut(onHost []*target, parts []partInfo) layout {
+func layOut(onHost []*target, all parts) layout {
 	page := os.Getpagesize()
 	l := layout{starts: make([]int, len(onHost)), size: len(onHost) * controlSize, alignment: page}
 	contiguous, total := false, 0
 	for _, t := range onHost {
-		contiguous = contiguous || !parts[t.rank].Noncontig
-		l.alignment, total = max(l.alignment, parts[t.rank].Alignment), total+t.size
+		contiguous = contiguous || !all.of(t.rank).Noncontig
+		l.alignment, total = max(l.alignment, all.of(t.rank).Alignment), total+t.size
 	}
 	if total == 0 {
 		return l
@@ -229,7 +254,7 @@ func layOut(onHost []*target, parts []partInfo) layout {
 			if t.size == 0 {
 				continue
 			}
-			l.size = roundUp(l.size, max(page, parts[t.rank].Alignment))
+			l.size = roundUp(l.size, max(page, all.of(t.rank).Alignment))
 		}
 		l.starts[i] = l.size
 		l.size += t.size

@@ -11,8 +11,7 @@ import (
 // DescribeLocked describes the window for a report, with its locks and epochs.
 func (w *Window) DescribeLocked() *diagnose.CommInfo {
 	described := w.comm.DescribeLocked(diagnose.Window)
-	for i := range w.targets {
-		t := &w.targets[i]
+	for t := range w.known {
 		switch state := t.epoch.Load(); {
 		case state == heldShared, state == heldExclusive:
 			described.Locked = append(described.Locked, t.peer)
@@ -33,7 +32,7 @@ func (w *Window) DescribeLocked() *diagnose.CommInfo {
 func (b *batch) isLockRequest() bool {
 	records := b.bytes[batchHeaderSize:]
 	first := next[recordHeader](&records).command
-	return first == cmdLockShared || first == cmdLockExclusive
+	return first.locks()
 }
 
 // AwaitedAs makes a batch a request.Part.

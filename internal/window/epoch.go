@@ -79,8 +79,11 @@ func (w *Window) openAccessLocked() string {
 
 // lockedTargetLocked returns a target that Lock holds or waits for, or nil.
 func (w *Window) lockedTargetLocked() *target {
-	for i := 0; w.byLock && i < len(w.targets); i++ {
-		if t := &w.targets[i]; t.epoch.Load() != closed {
+	if !w.byLock {
+		return nil
+	}
+	for t := range w.known {
+		if t.epoch.Load() != closed {
 			return t
 		}
 	}
@@ -224,7 +227,7 @@ func (w *Window) Start(op string, targets *comm.Group, assert Assert) error {
 	}
 	w.access, w.started = byStart, ranks
 	for _, rank := range ranks {
-		w.targets[rank].epoch.Store(started)
+		w.target(rank).epoch.Store(started)
 	}
 	return nil
 }
@@ -238,7 +241,7 @@ func (w *Window) Complete(op string) error {
 		}
 		ranks, w.access = w.started, changing
 		for _, rank := range ranks {
-			w.targets[rank].epoch.Store(closed)
+			w.target(rank).epoch.Store(closed)
 		}
 		defer func() { w.access = noAccess }()
 		return w.flushLocked(op, Remotely, w.busy...)

@@ -19,8 +19,8 @@ func (w *Window) closeEpochsIfFailedLocked() {
 	}
 	w.stopFastPathLocked()
 	w.fence.Store(unfenced)
-	for i := range w.targets {
-		w.targets[i].epoch.Store(closed)
+	for t := range w.known {
+		t.epoch.Store(closed)
 	}
 }
 

@@ -10,8 +10,9 @@ func TestAccumulateLockIsTakenFromAHolderThatHasDied(t *testing.T) {
 	job := session.NewLocalJob(make([]string, 2), nil, nil)
 	defer job.Stop()
 	p, ranks := job[0].Table, job[0].Table.World
-	w := &Window{comm: session.OpenWorld(job[0]).World(), engine: job[0].Engine, targets: []target{{}, {peer: ranks[1], direct: true}}}
-	w.own = &w.targets[0]
+	w := &Window{comm: session.OpenWorld(job[0]).World(), engine: job[0].Engine}
+	w.near = []target{{}, {rank: 1, peer: ranks[1], direct: true}}
+	w.own = &w.near[0]
 	var l accumulateLock
 	l.holder.Store(2)
 	l.sharers[1].count.Store(1) // by another of its threads

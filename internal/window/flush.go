@@ -19,7 +19,7 @@ const (
 
 // Flush completes the accesses to a locked rank.
 func (w *Window) Flush(op string, rank int, depth Depth) error {
-	t := w.target(rank)
+	t := w.nearOrNil(rank)
 	if t != nil && t.direct && t.epoch.Load() >= unchecked {
 		w.memoryBarrier()
 		return nil
@@ -33,6 +33,11 @@ func (w *Window) flushByMessage(op string, rank int, depth Depth) error {
 		return w.noTarget(op, rank)
 	}
 	return w.communicate(op, func() error {
+		if w.access == byLockAll {
+			if err := w.lockLazilyLocked(op, t); err != nil {
+				return err
+			}
+		}
 		if t.epoch.Load() < unchecked {
 			return t.refuse(errclass.RMASync, "rank %d is not locked", rank)
 		}

@@ -47,9 +47,9 @@ func (w *Window) Front() *Front {
 	if !w.allDirect {
 		return nil
 	}
-	f := &Front{targets: make([]SharedTarget, len(w.targets))}
-	for i := range w.targets {
-		t := &w.targets[i]
+	f := &Front{targets: make([]SharedTarget, len(w.near))}
+	for i := range w.near {
+		t := &w.near[i]
 		f.targets[i] = SharedTarget{
 			fastpath.AddressOf(&t.epoch), fastpath.AddressOf(unsafe.SliceData(t.memory)), t.size, t.unit, fastpath.AddressOf(t.control),
 		}
@@ -58,7 +58,7 @@ func (w *Window) Front() *Front {
 		Targets: fastpath.AddressOf(&f.targets[0]),
 		Fence:   fastpath.AddressOf(&w.fence), Flushes: fastpath.AddressOf(&w.flushes),
 		FastPath: fastpath.AddressOf(&w.fastPath),
-		Size:     int32(len(w.targets)), Rank: int32(w.own.rank), PollMask: w.pollMask,
+		Size:     int32(len(w.near)), Rank: int32(w.own.rank), PollMask: w.pollMask,
 	}
 	return f
 }

@@ -65,11 +65,16 @@ func (c *controlBlock) unlock(exclusive bool) bool {
 type lockRequest struct {
 	from      replyAddress
 	exclusive bool
+	overtakes bool // see lockall.go
 }
 
 func (w *Window) enqueueLocked(c lockRequest) {
 	// The bit is set before the attempt, so a holder either is seen to be gone or sees the bit.
-	w.lockQueue = append(w.lockQueue, c)
+	place := len(w.lockQueue)
+	if c.overtakes {
+		place = 0
+	}
+	w.lockQueue = slices.Insert(w.lockQueue, place, c)
 	w.own.control.lock.Or(waitersBit)
 	w.grantLocked()
 }
@@ -77,7 +82,11 @@ func (w *Window) enqueueLocked(c lockRequest) {
 func (w *Window) grantLocked() {
 	granted := 0
 	for granted < len(w.lockQueue) && w.own.control.tryLock(w.lockQueue[granted].exclusive, waitersBit) {
-		w.replyLocked(w.lockQueue[granted].from, nil, rangeError{})
+		var overtaken []byte
+		if w.lockQueue[granted].overtakes && slices.ContainsFunc(w.lockQueue[granted:], func(c lockRequest) bool { return c.exclusive }) {
+			overtaken = []byte{1}
+		}
+		w.replyLocked(w.lockQueue[granted].from, overtaken, rangeError{})
 		granted++
 	}
 	w.lockQueue = slices.Delete(w.lockQueue, 0, granted)
@@ -207,45 +216,4 @@ func (w *Window) Unlock(op string, rank int) error {
 		}
 		return w.unlockLocked(op, t)
 	})
-}
-
-// LockAll takes a shared lock on every rank. It goes in order of rank, so that two such calls cannot each wait
-// behind a lock request that waits for the other.
-func (w *Window) LockAll(op string, assert Assert) error {
-	return w.communicate(op, func() error {
-		if err := assert.within(NoCheck); err != nil {
-			return err
-		}
-		if err := w.beginAccessLocked(); err != nil {
-			return err
-		}
-		for rank := range w.targets {
-			if err := w.acquireLocked(op, &w.targets[rank], false, assert); err != nil {
-				_ = w.unlockFirstLocked(op, rank) // The first error is the one to report.
-				return err
-			}
-		}
-		w.access = byLockAll
-		return nil
-	})
-}
-
-// UnlockAll completes all accesses and ends the epoch of LockAll.
-func (w *Window) UnlockAll(op string) error {
-	return w.communicate(op, func() error {
-		if w.access != byLockAll {
-			return errclass.New(errclass.RMASync, "there has been no LockAll")
-		}
-		return w.unlockFirstLocked(op, len(w.targets))
-	})
-}
-
-func (w *Window) unlockFirstLocked(op string, ranks int) error {
-	targets := make([]*target, ranks)
-	for rank := range targets {
-		targets[rank] = &w.targets[rank]
-	}
-	w.access = changing
-	defer func() { w.access = noAccess }()
-	return w.unlockLocked(op, targets...)
 }

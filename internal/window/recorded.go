@@ -5,7 +5,7 @@ import "github.com/muster-mpi/muster/internal/trace"
 // RecordedFlush is the Go API's Flush. It has the short cut itself, since one more call would add an eighth to the
 // time of a Put and its Flush.
 func (w *Window) RecordedFlush(rank int) error {
-	if t := w.target(rank); t != nil && t.direct && t.epoch.Load() >= unchecked && !trace.On() {
+	if t := w.nearOrNil(rank); t != nil && t.direct && t.epoch.Load() >= unchecked && !trace.On() {
 		w.memoryBarrier()
 		return nil
 	}

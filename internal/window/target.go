@@ -46,8 +46,8 @@ func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
 	var failure rangeError
 	for fetches := 0; len(records) > 0; {
 		h := next[recordHeader](&records)
-		if h.command == cmdLockShared || h.command == cmdLockExclusive {
-			w.enqueueLocked(lockRequest{from, h.command == cmdLockExclusive})
+		if h.command.locks() {
+			w.enqueueLocked(lockRequest{from, h.command == cmdLockExclusive, h.command == cmdLockAhead})
 			return
 		}
 		if h.command >= cmdUnlockShared {

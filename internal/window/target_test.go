@@ -21,7 +21,7 @@ func TestTargetRefusesWhatAMistakenOriginLetsThrough(t *testing.T) {
 		if err = errors.Join(err, w.Fence("Fence", 0)); err != nil {
 			t.Fatal(err)
 		}
-		w.targets[other].size = len(memory)
+		w.target(other).size = len(memory)
 		for _, n := range []int{2, size} {
 			ones := datatype.FromBytes(bytes.Repeat([]byte{1}, n))
 			if err := w.Do("Put", &Access{Kind: Put, Rank: other, Disp: size - 1, Count: n, Type: datatype.Byte, Origin: ones}); err != nil {

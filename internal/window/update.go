@@ -94,7 +94,7 @@ const lockedBytes = 64 << 10
 // Apply combines operands into part of the memory that Mapped returned for a rank, with no copy in between. If old is
 // not empty it gets the earlier values. A compare-and-swap, of one element, also has compare.
 func (w *Window) Apply(u *Update, rank int, memory, operands, compare, old []byte) {
-	t := &w.targets[rank]
+	t := w.nearTarget(rank)
 	if u.element.hasAtomic() && w.tryAtomic(t, u.element, memory, operands, compare, old) {
 		return
 	}

@@ -42,8 +42,8 @@ type Window struct {
 	messenger *p2p.Ref
 	context   uint64
 	flavor    Flavor
-	targets   []target
-	own       *target
+	targets
+	own *target
 	// allDirect says that no access from this rank is ever in flight.
 	allDirect bool
 	// pollMask picks the flushes that also poll.
@@ -61,6 +61,7 @@ type Window struct {
 	hints         info.Info
 	access        accessKind
 	byLock        bool // Lock opened the last access epoch, and may hold or wait for targets
+	lockAll       lockAllEpoch
 	started       []int
 	exposure      *exposure
 	busy          []*target // those that may have batches
@@ -138,21 +139,13 @@ func (w *Window) withLock(op string, call func() error) error {
 // Check says why the window cannot be used.
 func (w *Window) Check(op string) error { return w.withLock(op, func() error { return nil }) }
 
-// target returns nil if there is no such rank.
-func (w *Window) target(rank int) *target {
-	if w == nil || uint(rank) >= uint(len(w.targets)) {
-		return nil
-	}
-	return &w.targets[rank]
-}
-
 // noTarget is the outcome of a call on a rank that is not in the window: nothing for the null process.
 func (w *Window) noTarget(op string, rank int) error {
 	return w.withLock(op, func() error {
 		if rank == request.ProcNull {
 			return nil
 		}
-		return errclass.New(errclass.Rank, "there is no rank %d in a window of %d", rank, len(w.targets))
+		return errclass.New(errclass.Rank, "there is no rank %d in a window of %d", rank, w.size)
 	})
 }
 
@@ -201,12 +194,12 @@ func (w *Window) SharedQuery(op string, rank int) (memory []byte, unit int, err 
 
 // firstMapped gives every rank of a host the same answer, so memory that only its owner maps does not count.
 func (w *Window) firstMapped() *target {
-	for i := range w.targets {
-		if t := &w.targets[i]; len(t.memory) > 0 && (t.sharedOnHost || len(w.targets) == 1) {
+	for i := range w.near {
+		if t := &w.near[i]; len(t.memory) > 0 && (t.sharedOnHost || w.size == 1) {
 			return t
 		}
 	}
-	return &target{unit: w.targets[0].unit}
+	return &target{unit: w.parts.of(0).Unit}
 }
 
 // Free deletes the attributes and ends the window together with the other ranks. If an epoch is open or a delete
@@ -244,8 +237,8 @@ func (w *Window) discard() {
 	}
 	w.fence.Store(unfenced)
 	w.regions = nil
-	for i := range w.targets {
-		w.targets[i].memory, w.targets[i].control = nil, nil
+	for i := range w.near {
+		w.near[i].memory, w.near[i].control = nil, nil
 	}
 	w.engine.Unlock()
 	w.release()

@@ -32,11 +32,13 @@ const (
 
 	cmdLockShared // the reply follows the grant
 	cmdLockExclusive
+	cmdLockAhead // shared, and before those who wait; if one is exclusive, it fetches a byte of 1
 	cmdUnlockShared
 	cmdUnlockExclusive
 	cmdGrant // the origin has released the lock itself, and seen that there are lock requests
 )
 
+func (v command) locks() bool   { return v >= cmdLockShared && v <= cmdLockAhead }
 func (v command) fetches() bool { return v == cmdGet || v == cmdFetch || v == cmdSwap }
 
 type recordHeader struct {
@@ -85,6 +87,7 @@ const (
 const (
 	postTag = iota
 	completeTag
+	nameTag
 	replyTag
 	bulkPutTag
 	bulkGetTag
