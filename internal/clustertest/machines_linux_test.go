@@ -122,8 +122,10 @@ func (m *machine) kill() {
 }
 
 // command runs a script on the machine, in the state folder. Nothing of the test's own environment reaches it.
-func (m *machine) command(script string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+func (m *machine) command(script string) *exec.Cmd { return m.commandWithin(timeout, script) }
+
+func (m *machine) commandWithin(limit time.Duration, script string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	m.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "nsenter", "--target", m.id(), "--net", "--uts", "--mount", "--pid",
 		"sh", "-ec", `cd "$0"; `+script, m.state)

@@ -41,6 +41,7 @@ var install = sync.OnceValue(func() error {
 		make -s -C ../.. install PREFIX="$0" BUILD="$0/build"
 		"$0/bin/mpicc" -o "$0/bin/ring-c" testdata/ring.c
 		CGO_ENABLED=0 go build -o "$0/bin/ring-go" ./testdata/ring
+		CGO_ENABLED=0 go build -o "$0/bin/late" ./testdata/late
 		mkdir "$0/head"
 		cp "$0/bin/mpirun" "$0/bin/ring-go" "$0/head"`
 	if output, err := exec.Command("sh", "-ec", script, prefix).CombinedOutput(); err != nil {
