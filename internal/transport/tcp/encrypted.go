@@ -1,8 +1,6 @@
 package tcp
 
-import (
-	"github.com/muster-mpi/muster/internal/transport/secure"
-)
+import "github.com/muster-mpi/muster/internal/transport/secure"
 
 // An encrypted link carries the bytes of a plain one in records, whose bounds have nothing to do with those of frames.
 // A bulk payload is encrypted straight from the user's buffer. It is decrypted into the inbox, and copied to its place
@@ -10,7 +8,9 @@ import (
 
 // These keep what one system call moves in the second-level cache.
 const (
-	recordsPerWrite = 2
+	// sealedPerWrite fills whole packets of the largest size that a kernel makes, and leaves no tail for one more.
+	sealedPerWrite  = recordsPerWrite * 63 << 10
+	recordsPerWrite = 4
 	recordsPerRead  = 4
 )
 
@@ -53,13 +53,12 @@ func (l *link) seal() {
 	if l.zeroCopy != nil {
 		parts = [...][]byte{l.outbox[:l.zeroCopyAt], l.zeroCopy, l.outbox[l.zeroCopyAt:]}
 	}
-	const most = recordsPerWrite * secure.MaxPlaintext
-	l.unsent = l.t.spares.grow(l.unsent, min(len(l.outbox)+len(l.zeroCopy), most)+(recordsPerWrite+len(parts))*secure.Overhead)
+	l.unsent = l.t.spares.grow(l.unsent, min(len(l.outbox)+len(l.zeroCopy), sealedPerWrite)+(recordsPerWrite+len(parts))*secure.Overhead)
 	taken := 0
 	for _, part := range parts {
-		for len(part) > 0 && taken < most {
+		for len(part) > 0 && taken < sealedPerWrite {
 			var n int
-			l.unsent, n = l.channel.Seal(l.unsent, part[:min(len(part), most-taken)])
+			l.unsent, n = l.channel.Seal(l.unsent, part[:min(len(part), sealedPerWrite-taken)])
 			part, taken = part[n:], taken+n
 		}
 	}
