@@ -30,7 +30,8 @@ install-commands: commands
 	install -m 755 "$(BUILD)/mpirun" "$(BUILD)/mpibench" "$(DESTDIR)$(PREFIX)/bin"
 	ln -sf mpirun "$(DESTDIR)$(PREFIX)/bin/mpiexec"
 
-# The archive can be unpacked anywhere. Its programs hold Go's runtime and x/sys, which share one licence.
+# The archive can be unpacked anywhere. Its programs hold Go's runtime, x/sys and x/crypto, which share one licence,
+# and flynn/noise.
 dist:
 	rm -rf "$(BUILD)/dist"
 	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath -buildvcs=auto" $(MAKE) install BUILD="$(BUILD)/dist" DESTDIR= PREFIX="$(DIST_ROOT)"
@@ -38,6 +39,7 @@ dist:
 	install -m 644 docs/*.md docs/*.svg "$(DIST_ROOT)/docs"
 	install -m 644 LICENSE README.md "$(DIST_ROOT)"
 	install -m 644 "$$($(GO) list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE" "$(DIST_ROOT)/LICENSE-Go"
+	install -m 644 "$$($(GO) list -m -f '{{.Dir}}' github.com/flynn/noise)/LICENSE" "$(DIST_ROOT)/LICENSE-noise"
 	tar -C "$(BUILD)/dist" --owner=0 --group=0 --numeric-owner --sort=name -czf "$(BUILD)/$(DIST).tar.gz" "$(DIST)"
 	@echo "Wrote $(BUILD)/$(DIST).tar.gz"
 

@@ -95,6 +95,20 @@ func TestHandshakeOutlastsStopsBeforeEachOfItsMessages(t *testing.T) {
 	}
 }
 
+func TestHandshakeOutlastsAStopOfTheLauncher(t *testing.T) {
+	t.Parallel()
+	job := impatientJob(t)
+	for _, r := range job {
+		r.Lookup = WorldLookup(r.Table, func(rank int) (Contact, error) {
+			time.Sleep(3 * shortTimeout)
+			return Contact{Addresses: r.contacts[rank], Key: r.keys[rank]}, nil
+		})
+	}
+	start(job...)
+	job[0].send(t, 1, 0, nil)
+	wantConnected(t, job)
+}
+
 func TestCallOutlastsAStopOfThePort(t *testing.T) {
 	t.Parallel()
 	ours, theirs := portConfigs(param.EncryptionOn, shortTimeout)
