@@ -70,7 +70,7 @@ func (l *link) Commit(kind transport.Kind, header transport.Header) {
 	start := len(l.outbox)
 	l.outbox = l.outbox[:start+headerSize+padded(l.reserved)]
 	frameHeader{l.reserved, formPlain, kind, header}.put(l.outbox[start:])
-	l.unacknowledged, l.t.isActive = true, true
+	l.unacknowledged, l.t.pacing.Active = true, true
 	if l.state == writable && (l.full() || !l.gather()) {
 		l.write()
 	}
@@ -154,7 +154,7 @@ func (l *link) write() bool {
 
 // wrote follows each write, and reports whether the connection is still good.
 func (l *link) wrote(errno unix.Errno) bool {
-	l.t.lastWrite, l.t.hasWritten, l.t.isActive = progress.Now(), true, true
+	l.t.lastWrite, l.t.hasWritten, l.t.pacing.Active = progress.Now(), true, true
 	if errno == 0 || isTransient(errno) {
 		return true
 	}

@@ -29,24 +29,6 @@ type doorbell struct {
 	polled      atomic.Bool // since rearmTimer was set
 }
 
-// pacing spares a rank that waits for a neighbour in shared memory, or probes, a system call in each poll. The longer the
-// sockets have been silent, the longer the gaps between looks at them, so a frame is delayed by a small part of that silence.
-type pacing struct {
-	isActive             bool // a frame was sent or a socket was ready since the last poll
-	lastActive, nextLook time.Duration
-}
-
-func (p *pacing) skipsPoll(now time.Duration) bool {
-	const silencePerGap, longestGap = 32, 10 * time.Microsecond
-	if p.isActive {
-		p.isActive, p.lastActive = false, now
-	} else if now < p.nextLook {
-		return true
-	}
-	p.nextLook = now + min((now-p.lastActive)/silencePerGap, longestGap)
-	return false
-}
-
 // Poll writes what waits and delivers the frames that have come.
 func (t *Transport) Poll() bool {
 	t.rang = false
@@ -54,7 +36,7 @@ func (t *Transport) Poll() bool {
 		return false
 	}
 	now := progress.Now()
-	if t.skipsPoll(now) {
+	if t.pacing.SkipsPoll(now) {
 		return false
 	}
 	t.notePoll(now)
@@ -80,7 +62,7 @@ func (t *Transport) Poll() bool {
 	}
 	t.delivering = false
 	t.flushGathered()
-	t.isActive = t.isActive || worked
+	t.pacing.Active = t.pacing.Active || worked
 	if worked && t.armed {
 		t.poller.disarm()
 		t.rearmLater()
@@ -162,7 +144,7 @@ func (t *Transport) answerDoorbell() {
 		t.locked(func() {
 			t.answerAlarm()
 			if rang {
-				t.rang, t.isActive = true, true
+				t.rang, t.pacing.Active = true, true
 				t.armWhenIdle = t.polls == t.armedAtPoll
 				t.rearmLater()
 				t.Engine.Wake()

@@ -57,7 +57,7 @@ type Transport struct {
 	spares    spares
 	polls     uint64
 	gathering
-	pacing
+	pacing transport.Pacing
 	doorbell
 }
 
