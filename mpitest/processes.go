@@ -48,6 +48,9 @@ func (c *config) runProcesses(tb testing.TB, transport Transport, call call, hea
 		param.Transport.Name + "=" + string(transport),
 		"GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE"),
 	}, c.settings...)
+	if transport == "ofi" && c.hosts == 1 && os.Getenv(param.OFIMode.Name) == "" {
+		env = append([]string{param.OFIMode.Name + "=alone"}, env...) // or shared memory would carry everything
+	}
 	output := &rankOutput{log: tb.Output(), benchmark: call.benchmark, hear: hear}
 	err = launch.Run(tb.Context(), launch.Job{
 		Apps:    []launch.App{{Argv: argv, Count: c.ranks, Env: env}},

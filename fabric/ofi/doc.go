@@ -1,5 +1,5 @@
-// Package ofi lets a program send its messages through libfabric, which drives Slingshot, EFA, Omni-Path and other
-// networks that match tags themselves. A blank import links it in:
+// Package ofi lets a program send its messages through libfabric, which drives InfiniBand, RoCE, Slingshot, EFA,
+// Omni-Path and other networks. A blank import links it in:
 //
 //	import _ "github.com/muster-mpi/muster/fabric/ofi"
 //

@@ -9,9 +9,9 @@ import "sync/atomic"
 
 var atExit atomic.Pointer[func()] // A process has one endpoint.
 
-// AtExit serves programs that end through libc's exit. A Go program runs no code after its main, and leaves the
+// runAtExit serves programs that end through libc's exit. A Go program runs no code after its main, and leaves the
 // endpoint to the kernel.
-func (e *endpoint) AtExit(f func()) {
+func runAtExit(f func()) {
 	if atExit.Swap(&f) == nil {
 		C.muster_ofi_watch_exit()
 	}

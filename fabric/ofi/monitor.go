@@ -40,3 +40,11 @@ func getenv(name string) string {
 	defer C.free(unsafe.Pointer(text))
 	return C.GoString(C.getenv(text))
 }
+
+// setDefault sets a variable of libfabric's unless the user has. It must precede the loading of the library.
+func setDefault(name, value string) error {
+	if getenv(name) != "" {
+		return nil
+	}
+	return os.Setenv(name, value)
+}

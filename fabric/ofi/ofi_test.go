@@ -31,10 +31,19 @@ func over(t *testing.T, provider string, ranks int, body func(*testing.T, *mpi.C
 		mpitest.Setting("MUSTER_OFI_PROVIDER", provider), mpitest.Setting("MUSTER_OFI_DOMAIN", domains[provider]))...)
 }
 
-func overEachProvider(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
+func overEachProvider(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
 	for provider := range domains {
-		t.Run(provider, func(t *testing.T) { over(t, provider, ranks, body) })
+		t.Run(provider, func(t *testing.T) { over(t, provider, ranks, body, opts...) })
 	}
+}
+
+var tagged = mpitest.Setting("MUSTER_OFI_MODE", "tagged")
+
+// inEachMode gives f the option for each use of libfabric.
+func inEachMode(t *testing.T, f func(*testing.T, mpitest.Option)) {
+	t.Run("alone", func(t *testing.T) { f(t, nil) })
+	t.Run("mixed", func(t *testing.T) { f(t, mpitest.Hosts(2)) })
+	t.Run("tagged", func(t *testing.T) { f(t, tagged) })
 }
 
 func conform(t *testing.T, world *mpi.Comm) {
@@ -42,20 +51,24 @@ func conform(t *testing.T, world *mpi.Comm) {
 	p2ptest.Run(t, p.Engine, p.Table, p.Messenger)
 }
 
-func TestLibfabricConforms(t *testing.T) { overEachProvider(t, p2ptest.Ranks, conform) }
+func TestLibfabricConforms(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode mpitest.Option) { overEachProvider(t, p2ptest.Ranks, conform, mode) })
+}
 
 func TestLibfabricConformsWithRegisteredMemory(t *testing.T) {
 	registrations := ofi.RegisterAllMemory(t)
-	over(t, "tcp;ofi_rxm", p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
-		conform(t, world)
-		if registrations() < 2 {
-			t.Error("only the packets were registered")
-		}
-	})
+	for _, mode := range []mpitest.Option{nil, tagged} {
+		over(t, "tcp;ofi_rxm", p2ptest.Ranks, func(t *testing.T, world *mpi.Comm) {
+			conform(t, world)
+			if registrations() < 3 {
+				t.Error("only the packets were registered")
+			}
+		}, mode)
+	}
 }
 
 func TestProviderLeavesTheProcessAsItFoundIt(t *testing.T) {
-	over(t, "shm", 2, func(t *testing.T, _ *mpi.Comm) {
+	check := func(t *testing.T, _ *mpi.Comm) {
 		if files, _ := filepath.Glob(fmt.Sprintf("/dev/shm/%d:*", os.Getpid())); len(files) > 0 {
 			t.Errorf("a rank that is killed would leave %v", files)
 		}
@@ -65,12 +78,13 @@ func TestProviderLeavesTheProcessAsItFoundIt(t *testing.T) {
 			}
 		}()
 		t.Log(*nowhere) // The provider's handler of SIGSEGV would end the process.
-	})
+	}
+	inEachMode(t, func(t *testing.T, mode mpitest.Option) { over(t, "shm", 2, check, mode) })
 }
 
 var nowhere *int
 
-func TestOnlyAJobThatChoosesTheFabricLoadsTheLibrary(t *testing.T) {
+func TestOnlyAJobThatNeedsTheFabricLoadsTheLibrary(t *testing.T) {
 	loaded := func(want bool) func(*testing.T, *mpi.Comm) {
 		return func(t *testing.T, _ *mpi.Comm) {
 			if maps, err := os.ReadFile("/proc/self/maps"); err != nil || bytes.Contains(maps, []byte("libfabric")) != want {
@@ -82,11 +96,12 @@ func TestOnlyAJobThatChoosesTheFabricLoadsTheLibrary(t *testing.T) {
 		}
 	}
 	mpitest.Run(t, 2, loaded(false), mpitest.Over(mpitest.SharedMemory))
-	over(t, "shm", 1, loaded(true))
+	over(t, "shm", 2, loaded(false), mpitest.Setting("MUSTER_OFI_MODE", "mixed"))
+	over(t, "shm", 2, loaded(true))
 }
 
 // The rank talks to itself: one that sleeps until a peer gets a core would count what watches for deadlocks.
-func TestSmallMessagesAllocateNothing(t *testing.T) {
+func TestSmallTaggedMessagesAllocateNothing(t *testing.T) {
 	overEachProvider(t, 1, func(t *testing.T, world *mpi.Comm) {
 		out, in := make([]int, 1), make([]int, 1)
 		if allocations := testing.AllocsPerRun(2000, func() {
@@ -96,12 +111,12 @@ func TestSmallMessagesAllocateNothing(t *testing.T) {
 		}); allocations > 0 {
 			t.Errorf("%v allocations for each exchange", allocations)
 		}
-	})
+	}, tagged)
 }
 
 func TestBadChoiceOfProviderOrDomainIsNamed(t *testing.T) {
 	for _, setting := range []string{"MUSTER_OFI_PROVIDER", "MUSTER_OFI_DOMAIN"} {
-		_, err := session.ThisProcess([]string{"MUSTER_TRANSPORT=ofi", "MUSTER_OFI_PROVIDER=shm", setting + "=pigeon"})
+		_, err := session.ThisProcess([]string{"MUSTER_TRANSPORT=ofi", "MUSTER_OFI_MODE=tagged", "MUSTER_OFI_PROVIDER=shm", setting + "=pigeon"})
 		if err == nil || !strings.Contains(err.Error(), setting+`="pigeon"`) {
 			t.Errorf("the error is %v", err)
 		}
@@ -112,19 +127,19 @@ func TestMpirunLinksTheFabricIntoGoSource(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	mpirun := exec.CommandContext(ctx, "go", "run", "../../cmd/mpirun", "-n", "2",
-		"-x", "MUSTER_TRANSPORT=ofi", "-x", "MUSTER_OFI_PROVIDER=shm", "../../examples/cg")
+		"-x", "MUSTER_TRANSPORT=ofi", "-x", "MUSTER_OFI_MODE=alone", "-x", "MUSTER_OFI_PROVIDER=shm", "../../examples/cg")
 	if output, err := mpirun.CombinedOutput(); err != nil || !bytes.HasPrefix(output, []byte("converged")) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
 
-func TestSpawningOverAFabricIsRefusedAtEveryRank(t *testing.T) {
+func TestSpawningWithTagMatchingIsRefusedAtEveryRank(t *testing.T) {
 	over(t, "shm", 2, func(t *testing.T, world *mpi.Comm) {
 		_, err := world.Spawn("true", nil, 1, nil, 0)
-		if !errors.Is(err, mpi.ErrUnsupportedOperation) || !strings.Contains(err.Error(), "MUSTER_TRANSPORT") {
+		if !errors.Is(err, mpi.ErrUnsupportedOperation) || !strings.Contains(err.Error(), "MUSTER_OFI_MODE") {
 			t.Errorf("the error is %v", err)
 		}
-	})
+	}, tagged)
 }
 
 func TestAddressThatDoesNotFitIsAskedForAgain(t *testing.T) {

@@ -7,18 +7,20 @@ package ofi
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"math/bits"
 	"runtime"
+	"strconv"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/param"
 )
 
-func load() error {
-	if err := chooseMonitor(); err != nil {
+func load(ranks int) error {
+	// ofi_rxm sizes the card's completion queue for 1,024 peers: too few for a large job, and more than soft-RoCE allows.
+	const remoteProcesses = 64
+	if err := errors.Join(chooseMonitor(), setDefault("FI_UNIVERSE_SIZE", strconv.Itoa(ranks+remoteProcesses))); err != nil {
 		return err
 	}
 	runtime.LockOSThread() // The text belongs to the thread.
@@ -45,13 +47,13 @@ func errorOf(call string, code C.int) error {
 }
 
 // findProviders returns a list, for muster_ofi_freeinfo, of those that can carry the job. The best is first.
-func findProviders(job offload.Job) (*C.struct_fi_info, error) {
+func findProviders(caps C.uint64_t, job offload.Job) (*C.struct_fi_info, error) {
 	hints := C.muster_ofi_allocinfo()
 	if hints == nil {
 		return nil, errclass.NoMem
 	}
 	defer C.muster_ofi_freeinfo(hints)
-	hints.caps = C.FI_TAGGED | C.FI_SEND | C.FI_RECV
+	hints.caps = caps
 	if !job.OneHost {
 		hints.caps |= C.FI_LOCAL_COMM | C.FI_REMOTE_COMM
 	}
@@ -68,8 +70,14 @@ func findProviders(job offload.Job) (*C.struct_fi_info, error) {
 	var found *C.struct_fi_info
 	if err := check("fi_getinfo", C.muster_ofi_getinfo(hints, &found)); err != nil {
 		where := map[bool]string{true: "on one host", false: "between hosts"}[job.OneHost]
-		return nil, errclass.New(errclass.Other, "libfabric has no provider with ordered tagged messages %s for %s=%q (%w): "+
-			"fi_info -c FI_TAGGED -t FI_EP_RDM lists them", where, param.OFIProvider.Name, provider, err)
+		wanted := "FI_MSG|FI_RMA"
+		if caps&C.FI_TAGGED != 0 {
+			wanted = "FI_TAGGED"
+		} else if caps&C.FI_ATOMIC != 0 {
+			wanted += "|FI_ATOMIC"
+		}
+		return nil, errclass.New(errclass.Other, "libfabric has no provider with ordered messages %s for %s=%q (%w): "+
+			"fi_info -c '%s' -t FI_EP_RDM lists them", where, param.OFIProvider.Name, provider, err, wanted)
 	}
 	return found, nil
 }
@@ -96,24 +104,4 @@ func chooseDomain(found *C.struct_fi_info, job offload.Job) (*C.struct_fi_info, 
 		return loopback, nil
 	}
 	return found, nil
-}
-
-// mixesUpMasks recognizes the shm provider of libfabric 1.17 and 1.18. It compares a new receive with the messages
-// that it keeps under the mask of some earlier receive, so it must never be given one.
-func mixesUpMasks(info *C.struct_fi_info) bool {
-	release := info.fabric_attr.prov_version >> 16
-	return providerOf(info) == "shm" && (release == 117 || release == 118)
-}
-
-func limitsOf(info *C.struct_fi_info, ranks int) offload.Limits {
-	const most = 1 << 40
-	usable := cmp.Or(bits.Len64(uint64(info.ep_attr.mem_tag_format)), 64)
-	limits := offload.SplitBits(min(usable, greetingBit), ranks)
-	if mixesUpMasks(info) {
-		limits = offload.Limits{}
-	}
-	limits.Inject, limits.Message = int(min(info.tx_attr.inject_size, most)), int(min(info.ep_attr.max_msg_size, most))
-	// Some providers keep unexpected messages in the entries of posted receives.
-	limits.Sends, limits.Receives = int(min(info.tx_attr.size, most)), int(min(info.rx_attr.size, most))/2
-	return limits
 }

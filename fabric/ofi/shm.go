@@ -3,11 +3,8 @@
 package ofi
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/p2p/offload"
@@ -17,17 +14,7 @@ import (
 // greetingBit is kept from the layer.
 const greetingBit = 63
 
-// removeFile takes the shm provider's memory out of /dev/shm. The provider would only do so when the endpoint is
-// closed, which a killed process never does. A rank that has greeted us has mapped the file.
-func (e *endpoint) removeFile() error {
-	if err := e.greetAll(); err != nil {
-		return err
-	}
-	_, name, _ := bytes.Cut(bytes.TrimRight(e.address, "\x00"), []byte("://"))
-	_ = os.Remove(filepath.Join("/dev/shm", string(name))) // The job works without.
-	return nil
-}
-
+// greetAll makes sure that every rank has mapped the shm provider's file.
 func (e *endpoint) greetAll() error {
 	const pause = 100 * time.Microsecond
 	greeting, word := offload.Pattern{Bits: 1 << greetingBit}, e.packets[:8]

@@ -68,7 +68,7 @@ func NewRunner(
 ) *Runner {
 	r := &Runner{engine: engine, messenger: messenger, buffers: buffers, bounceBuffer: bounceBuffer{heap: heap}, choices: choicesIn(settings)}
 	r.failed, r.candidates = map[collectiveID]bool{}, map[uint64]*Comm{}
-	if param.SharedFlags.In(settings) && param.Transport.In(settings) != "tcp" {
+	if param.SharedFlags.In(settings) && !param.NetworkAlone(settings) {
 		r.segments = segments
 	}
 	if !engine.Oversubscribed() {

@@ -45,7 +45,7 @@ func managerOf(r *rank.Rank) (*Manager, error) {
 		return nil, errclass.New(errclass.UnsupportedOperation, "ranks that are goroutines cannot connect to other jobs: run them as processes")
 	case r.Routes == nil:
 		return m, errclass.New(errclass.UnsupportedOperation,
-			"jobs cannot connect over the fabric %s: unset %s", param.Transport.In(r.Settings), param.Transport.Name)
+			"jobs cannot connect over a fabric that matches their messages: unset %s, or else %s", param.OFIMode.Name, param.Transport.Name)
 	default:
 		return m, nil
 	}

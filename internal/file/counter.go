@@ -18,7 +18,7 @@ type counterName [transport.SegmentNameSize]byte
 func (f *File) sharesMemoryWith(peer *proc.Peer) bool {
 	owner := f.comm.Owner()
 	return peer != owner.Table.Self && peer.Host == owner.Table.Self.Host &&
-		owner.Segments != nil && param.Transport.In(owner.Settings) != "tcp"
+		owner.Segments != nil && !param.NetworkAlone(owner.Settings)
 }
 
 // makeCounter publishes the counter to the other ranks of this host until unpublish is called.

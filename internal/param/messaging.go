@@ -1,6 +1,6 @@
 package param
 
-// Fabrics are the values of Transport that name a network which matches messages itself.
+// Fabrics are the values of Transport that need a build tag.
 var Fabrics = []string{"ofi", "portals4"}
 
 // The settings of the message path.

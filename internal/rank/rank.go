@@ -85,6 +85,7 @@ func New(config Config) *Rank {
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
 	r.Routes, r.matcher = route.New(r.Engine, r.Table, r.Settings)
+	r.Routes.InUse = func() bool { return !r.FinalizedLocked() }
 	r.startLocked(r.matcher)
 	return r
 }

@@ -31,6 +31,10 @@ func (m *Manager) cover(peer *proc.Peer, mayDieAlone bool) {
 
 func (m *Manager) watch(peer *proc.Peer) {
 	m.watched[peer] = true
+	if r, _ := m.lookUp(peer.Name()); r.fabricAddress != "" {
+		m.networks[r.path].Dial(peer)
+		return
+	}
 	_ = m.matcher.SendActive(peer, p2p.Ping, nil) // What waits for a lost peer reports it.
 }
 

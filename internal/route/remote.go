@@ -31,6 +31,8 @@ type remote struct {
 	path    path
 	card    Card
 	contact tcp.Contact
+	// fabricAddress is empty unless the fabric carries the frames. The path then only notices a death.
+	fabricAddress string
 }
 
 type remotes struct {
@@ -67,10 +69,14 @@ type Card struct {
 	PublicKey     secure.PublicKey
 	Encryption    param.Encryption
 	Tolerant      bool // its job outlives its ranks
+	Fabric        bool // it would rather use a fabric than TCP
 }
 
-// Contacts are a process's TCP transports for remote processes: by loopback, and by the network.
-type Contacts [byMemory]Contact
+// Contacts are a process's transports for remote processes.
+type Contacts struct {
+	TCP    [byMemory]Contact // by loopback, and by the network
+	Fabric FabricContact
+}
 
 // Card describes this process.
 func (m *Manager) Card() (card Card, err error) {
@@ -92,7 +98,7 @@ func (m *Manager) Card() (card Card, err error) {
 		card.MemoryAddress = m.memory.Address()
 	}
 	card.PublicKey, card.Encryption = m.key.Public(), param.TCPEncryption.In(m.settings)
-	card.Tolerant = param.FaultTolerant.In(m.settings)
+	card.Tolerant, card.Fabric = param.FaultTolerant.In(m.settings), param.UsesFabricLink(m.settings)
 	return card, nil
 }
 
@@ -107,9 +113,10 @@ func (m *Manager) Admit(peers []*proc.Peer, cards []Card) (contacts Contacts, er
 	}
 	for by, network := range m.networks {
 		if network != nil {
-			contacts[by] = ContactOf(network)
+			contacts.TCP[by] = ContactOf(network)
 		}
 	}
+	contacts.Fabric = m.fabricContact()
 	return contacts, nil
 }
 
@@ -126,6 +133,9 @@ func (m *Manager) admit(peer *proc.Peer, card Card) error {
 	}
 	if r.path != byMemory {
 		if err := m.prepareTCP(peer, r); err != nil {
+			return err
+		}
+		if err := m.prepareFabric(r); err != nil {
 			return err
 		}
 	}
@@ -169,10 +179,14 @@ func (m *Manager) prepareTCP(peer *proc.Peer, r *remote) error {
 
 // Complete takes what the peers' own Admit returned, and starts to watch them.
 func (m *Manager) Complete(peers []*proc.Peer, contacts []Contacts) {
+	network := m.fabricContact().Network
 	m.mu.Lock()
 	for i, peer := range peers {
 		if r := m.byName[peer.Name()]; r != nil && r.path != byMemory {
-			r.contact = contacts[i][r.path].parse()
+			r.contact = contacts[i].TCP[r.path].parse()
+			if theirs := contacts[i].Fabric; theirs.Network == network {
+				r.fabricAddress = theirs.Address
+			}
 		}
 	}
 	m.mu.Unlock()

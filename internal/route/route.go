@@ -33,6 +33,10 @@ type Manager struct {
 	world    World
 	memory   *shm.Transport // nil if the rank does not use shared memory, or has had no need to
 
+	fabric transport.Fabric // nil until some peer needs it
+	// InUse reports whether the program has a session open.
+	InUse func() bool
+
 	remotes
 	detector
 }
@@ -63,6 +67,8 @@ func (m *Manager) dial(peer *proc.Peer) (transport.Link, error) {
 		return m.inbox.LinkTo(m.inbox), nil
 	case m.InProcess():
 		return m.inbox.LinkTo(m.siblings[peer.Rank].inbox), nil
+	case m.ByFabric(peer):
+		return m.fabric.Dial(peer), nil
 	case m.table.IsRemote(peer):
 		return m.dialRemote(peer)
 	case m.world.NeedsTCP(m.table.Self, peer):
@@ -73,8 +79,7 @@ func (m *Manager) dial(peer *proc.Peer) (transport.Link, error) {
 
 // UsesMemory reports whether the settings let a rank use shared memory.
 func UsesMemory(settings param.Values) bool {
-	forced := param.Transport.In(settings)
-	return forced == "shm" || forced == "auto" && shm.Available
+	return param.Transport.In(settings) == "shm" || shm.Available && !param.NetworkAlone(settings)
 }
 
 func (m *Manager) startMemory(memory *shm.Transport, neighbours int) {

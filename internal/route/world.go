@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/secure"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 	"github.com/muster-mpi/muster/internal/transport/tcp"
@@ -18,7 +19,9 @@ type World struct {
 	MemoryAddresses map[int]string // by rank, of those on this host that do
 	Neighbours      int            // ranks on this host, with this one
 
-	TCP *tcp.Transport // nil if shared memory reaches every rank
+	// If shared memory does not reach every rank, there is one of these.
+	TCP    *tcp.Transport
+	Fabric transport.Fabric
 
 	// Lookup returns what a rank of the job has published. The first call for a rank may wait for the launcher, so it
 	// is made without the engine's lock; later ones return at once. It is safe for concurrent use.
@@ -72,6 +75,9 @@ func (m *Manager) UseWorld(w World) {
 	m.world = w
 	if w.Memory != nil {
 		m.startMemory(w.Memory, w.Neighbours)
+	}
+	if w.Fabric != nil {
+		m.startFabric(w.Fabric)
 	}
 	if w.TCP == nil {
 		return

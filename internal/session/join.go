@@ -9,10 +9,11 @@ import (
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/route"
+	"github.com/muster-mpi/muster/internal/transport"
 	"github.com/muster-mpi/muster/internal/transport/shm"
 )
 
-// join returns a rank that reaches the others through shared memory and TCP.
+// join returns a rank that reaches the others through shared memory, and TCP or a fabric.
 func (p *Process) join(config rank.Config, getenv func(string) string) (*rank.Rank, error) {
 	var world route.World
 	own := ownCard()
@@ -34,7 +35,7 @@ func (p *Process) join(config rank.Config, getenv func(string) string) (*rank.Ra
 		for i, rank := range ranks.neighbours {
 			world.MemoryAddresses[rank] = ranks.cards[i].MemoryAddress
 		}
-		err = p.joinTCP(&world, config, ranks)
+		err = p.joinNetwork(&world, config, ranks)
 	}
 	if err != nil {
 		if world.Memory != nil {
@@ -44,14 +45,14 @@ func (p *Process) join(config rank.Config, getenv func(string) string) (*rank.Ra
 	}
 	r := rank.New(config)
 	r.Engine.Lock()
-	defer r.Engine.Unlock()
 	r.Routes.UseWorld(world)
-	return r, nil
+	r.Engine.Unlock()
+	return r, r.Routes.JoinFabric()
 }
 
-// joinTCP opens a port if shared memory does not reach every rank. If one pair needs TCP then every rank is in such a
-// pair, so all decide alike.
-func (p *Process) joinTCP(world *route.World, config rank.Config, ranks roster) (err error) {
+// joinNetwork opens a port or a fabric if shared memory does not reach every rank. If one pair needs it then every rank is
+// in such a pair, so all decide alike.
+func (p *Process) joinNetwork(world *route.World, config rank.Config, ranks roster) (err error) {
 	distant := slices.IndexFunc(config.Table.World, func(peer *proc.Peer) bool { return world.NeedsTCP(config.Table.Self, peer) })
 	if distant < 0 {
 		return nil
@@ -59,12 +60,21 @@ func (p *Process) joinTCP(world *route.World, config rank.Config, ranks roster) 
 	if param.Transport.In(config.Settings) == "shm" {
 		return fmt.Errorf("%s=shm, but shared memory does not reach rank %d: unset it", param.Transport.Name, distant)
 	}
-	if world.TCP, err = route.ListenTCP(config.Settings, ranks.oneHost()); err != nil {
-		return err
+	own := entry{Host: config.Table.Self.Host}
+	var network interface{ Close() }
+	if param.UsesFabricLink(config.Settings) {
+		if world.Fabric, err = transport.OpenFabric(config.Settings, len(config.Table.World), ranks.oneHost()); err != nil {
+			return err
+		}
+		network, own.Addresses.Fabric = world.Fabric, world.Fabric.Address()
+	} else {
+		if world.TCP, err = route.ListenTCP(config.Settings, ranks.oneHost()); err != nil {
+			return err
+		}
+		network, own.Addresses.TCP = world.TCP, route.TCPAddress(world.TCP)
 	}
-	own := entry{route.Addresses{TCP: route.TCPAddress(world.TCP)}, config.Table.Self.Host}
 	if p.directory, err = openDirectory(p.Launcher, own, ranks.Resumable); err != nil {
-		world.TCP.Close()
+		network.Close()
 		return err
 	}
 	world.Lookup = p.directory.addresses

@@ -9,11 +9,13 @@ import (
 	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/host"
 	"github.com/muster-mpi/muster/internal/info"
+	"github.com/muster-mpi/muster/internal/p2p/offload"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/tools"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
 // A Process is this operating-system process: its rank, and its ties to whoever launched it.
@@ -70,8 +72,10 @@ func ThisProcess(environ []string) (*Process, error) {
 	}
 	config := rank.Config{Settings: settings, Job: p}
 	switch {
-	case slices.Contains(param.Fabrics, param.Transport.In(settings)):
+	case param.Offloads(settings):
 		p.Rank, err = joinFabric(launcher, config, getenv)
+	case param.UsesFabricLink(settings) && transport.OpenFabric == nil:
+		_, err = offload.Lookup("ofi") // It says how to get it.
 	case launcher == nil:
 		config.Table = proc.NewTable(proc.NewJob(newJobName(), []string{host.Identity()}), 0)
 		p.Rank = rank.New(config)

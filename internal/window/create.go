@@ -93,9 +93,8 @@ func (s *Spec) check() error {
 // mayMap reports whether a window's memory may be shared. An allocated window works by messages too, and does so if a
 // network is forced or segments are scarce.
 func mayMap(r *rank.Rank, flavor Flavor) bool {
-	forced := param.Transport.In(r.Settings)
 	return r.Segments != nil &&
-		(flavor == Shared || flavor == Allocated && (forced == "auto" || forced == "shm") && !r.Segments.Scarce())
+		(flavor == Shared || flavor == Allocated && !param.NetworkAlone(r.Settings) && !r.Segments.Scarce())
 }
 
 // parts has an entry for each rank, or one that stands for all.

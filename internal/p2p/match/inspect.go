@@ -21,7 +21,7 @@ func (m *Messenger) Traffic(yield func(*proc.Peer, p2p.Traffic) bool) {
 // Moving reports whether there is work that goes on without another call by any rank.
 func (m *Messenger) Moving() bool {
 	settling := !m.flushes.Empty() && m.sendIDs.inUse() == 0
-	return len(m.busy) > 0 || m.receiveIDs.inUse() > 0 || settling
+	return len(m.busy) > 0 || m.receiveIDs.inUse() > 0 || settling || m.fabric != nil && m.fabric.Moving()
 }
 
 // Unmatched yields the receives and probes that wait for a message, and the sends that wait for a receive.

@@ -33,6 +33,7 @@ type Messenger struct {
 	table  *proc.Table
 	fast   *fastpath.State
 	now    func() time.Duration // never zero
+	fabric transport.Fabric     // nil if no link belongs to one
 
 	peers   []*peer // by proc.Peer.Index; nil until first used
 	anyLost bool    // spares most jobs the look at a peer

@@ -29,7 +29,7 @@ func (s *send) streamZeroCopy(data []byte) bool {
 
 // acknowledged reports whether the peers have had all our frames. It asks every link, so that they find out together.
 func (m *Messenger) acknowledged() bool {
-	all := true
+	all := m.fabric == nil || m.fabric.Acknowledged()
 	for _, p := range m.peers {
 		if p != nil && p.network != nil && !p.network.Acknowledged() {
 			all = false

@@ -21,6 +21,7 @@ type peer struct {
 	link       transport.Link       // nil until the first frame is sent
 	singleCopy transport.SingleCopy // the link again, if it can copy
 	network    transport.Network    // and again, if frames take time to arrive
+	fabric     transport.FabricLink // or if it can read the peer's memory
 	lost       error
 
 	controlsReceived uint64 // frames other than messages and the pieces of streams
@@ -83,6 +84,7 @@ func (p *peer) dial() bool {
 	p.link = link
 	p.singleCopy, _ = link.(transport.SingleCopy)
 	p.network, _ = link.(transport.Network)
+	p.fabric, _ = link.(transport.FabricLink)
 	if limiter, ok := link.(transport.EagerLimiter); ok {
 		p.eagerLimit = limiter.EagerLimit()
 	}

@@ -194,6 +194,10 @@ func (r *receive) fetch() {
 	switch {
 	case p.process == r.m.table.Self && r.sink == nil:
 		r.m.runCopy((*selfCopy)(r), r.Status.Bytes())
+	case r.rts.readable:
+		if started := r.startRead(); !started {
+			r.sendCTS(false)
+		}
 	case !r.canSingleCopy():
 		r.sendCTS(false)
 	case r.mayStream() && p.costsOf(r.Status.Bytes()).chooseStream():

@@ -44,6 +44,8 @@ type send struct {
 	optional  bool // see stream.go
 	cursor    datatype.Cursor
 	split     split
+
+	registration transport.Registration // while the receiver may read the buffer
 }
 
 // TrySend sends a small standard message without a request, or reports false and does nothing.
@@ -161,6 +163,9 @@ func (s *send) announce() bool {
 		}
 		o := rts{id: s.assignID(), size: uint64(size), region: s.region()}
 		o.fansOut = p.fansOut()
+		if p.fabric != nil {
+			s.offerRead(&o)
+		}
 		copy(space, encode(&o))
 		p.commitMessage(kindRTS, s.envelope, 0)
 	case s.mode == p2p.Synchronous:
@@ -202,6 +207,10 @@ func (s *send) releaseID() {
 // delivered notes that the buffer will not be read again. The request id must outlive any answer still on its way.
 func (s *send) delivered() {
 	s.stopHelping()
+	if s.registration != nil {
+		s.registration.Close()
+		s.registration = nil
+	}
 	s.state = sent
 	if s.inGroup.Owner != nil {
 		s.m.sendsByContext.remove(wholeContext(s.envelope.Context), &s.inGroup)

@@ -58,6 +58,8 @@ func (s *send) streamPiece() bool {
 			return s.streamZeroCopy(data)
 		}
 		size = networkPieceSize
+	} else if p.fabric != nil {
+		size = transport.FabricPieceSize
 	}
 	space, ok := p.link.Reserve(min(s.remaining, size))
 	if !ok {

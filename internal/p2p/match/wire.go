@@ -34,10 +34,11 @@ type requestID = uint64
 const requestIDSize = fastpath.IDSize
 
 type rts struct {
-	id      requestID
-	size    uint64
-	region  transport.Region // zero if the data is to be streamed
-	fansOut bool
+	id       requestID
+	size     uint64
+	region   transport.Region // zero if the data is to be streamed
+	fansOut  bool
+	readable bool // region holds the two words of a transport.RemoteKey
 }
 
 type helpRequest struct {
