@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"fabric"},
 	{"internal/session"},
 	{"internal/dynamic", "internal/tools"},
-	{"internal/launch", "internal/pmi"},
+	{"internal/launch", "internal/pmi", "internal/pmix"},
 	{"internal/window", "internal/file"},
 	{"internal/comm"},
 	{"internal/partitioned", "internal/bootstrap", "internal/audit"},

@@ -13,6 +13,7 @@ StateSaveLocation=STATE/slurmctld
 SlurmdSpoolDir=STATE/slurmd-%n
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
+TmpFS=/run
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -24,7 +25,8 @@ NodeName=a,b CPUs=4
 PartitionName=all Nodes=ALL Default=YES
 `
 
-func (c *cluster) startSlurm() {
+func newSlurmCluster(t *testing.T) *cluster {
+	c := newSSHCluster(t, "munged", "slurmctld", "slurmd", "srun", "sbatch", "salloc", "sinfo")
 	c.write("slurm.conf", slurmConf)
 	c.head.sh("head -c 128 /dev/urandom >munge.key; chmod 600 munge.key")
 	c.head.daemon("munged", `munged --foreground --force --key-file "$PWD/munge.key" --socket "$PWD/munge.socket" \
@@ -35,11 +37,11 @@ func (c *cluster) startSlurm() {
 	c.a.daemon("slurmd", "slurmd -D")
 	c.b.daemon("slurmd", "slurmd -D")
 	c.await("idle nodes", func() bool { return c.head.sh("sinfo --noheader --format='%D %t'") == "2 idle\n" })
+	return c
 }
 
 func TestRanksStartUnchangedUnderSlurmOrNameTheCure(t *testing.T) {
-	c := newSSHCluster(t, "munged", "slurmctld", "slurmd", "srun", "sbatch", "salloc", "sinfo")
-	c.startSlurm()
+	c := newSlurmCluster(t)
 	const four = "--nodes=2 --ntasks-per-node=2 "
 
 	t.Log("ranks start unchanged under srun --mpi=pmi2")
@@ -54,7 +56,7 @@ func TestRanksStartUnchangedUnderSlurmOrNameTheCure(t *testing.T) {
 
 	t.Log("without PMI, several tasks fail and name the cure, and one runs alone")
 	for _, program := range programs {
-		c.head.wantFailure("srun "+four+program, "use srun --mpi=pmi2")
+		c.head.wantFailure("srun "+four+program, "use srun --mpi=pmix or --mpi=pmi2")
 	}
 	wantRing(t, c.head.sh("srun --nodelist=b --ntasks=1 ring-go"), "b")
 

@@ -24,8 +24,11 @@ var (
 
 // Singleton is for launchers that start independent copies of a program.
 var Singleton = declare("MUSTER_SINGLETON", "off",
-	"Run as a job of one rank, and do not fail, when started as one of several by a launcher that offers no PMI-1.",
+	"Run as a job of one rank, when started as one of several by a launcher that offers PMIx or no PMI at all.",
 	onOrOff)
+
+// PMIxHolder is how a rank under PMIx tells the programs that it starts that they are not the rank.
+var PMIxHolder = declare("MUSTER_PMIX_HOLDER", "", "", text).internal()
 
 // What mpirun tells its ranks.
 var (

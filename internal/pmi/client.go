@@ -7,7 +7,7 @@ type Client struct {
 	rank, size, appNum, universeSize int
 
 	protocol protocol
-	pmi1     *pmi1 // the same as protocol, or nil. It has the requests that only PMI-1 launchers serve.
+	pmi1     *pmi1 // the same as protocol, or nil. It has the requests that only Muster's mpirun serves.
 	layout   func() []int
 }
 
@@ -19,6 +19,9 @@ type protocol interface {
 	Layout() []int
 	Abort(code int)
 	Finalize() error
+	Publish(service, port string) error
+	Lookup(service string) (port string, err error)
+	Unpublish(service string) error
 }
 
 // Connect greets the launcher that the environment names. It returns nil and no error for a process that is on its
@@ -27,7 +30,10 @@ func Connect(getenv func(string) string) (*Client, error) {
 	if getenv("PMI_FD") != "" {
 		return connectPMI1(getenv)
 	}
-	return nil, checkAlone(getenv)
+	if speaksPMIx, err := chooseWithoutPMI1(getenv); !speaksPMIx {
+		return nil, err
+	}
+	return connectPMIx(getenv)
 }
 
 func (c *Client) speak(p protocol) *Client {
@@ -66,7 +72,8 @@ func (c *Client) Barrier() error { return c.protocol.Barrier() }
 // is blocked in Barrier.
 func (c *Client) Abort(code int) { c.protocol.Abort(code) }
 
-// Finalize tells the launcher that this rank may exit, and closes the connection.
+// Finalize tells the launcher that this rank may exit, and closes the connection. Under PMIx, Get, Abort and the names
+// go on working.
 func (c *Client) Finalize() error { return c.protocol.Finalize() }
 
 // Suspend is Finalize, but keeps the connection for Resume. It is for Muster's mpirun only.

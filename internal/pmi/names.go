@@ -60,26 +60,32 @@ func (n *Names) Unpublish(service string) error {
 }
 
 // Publish is [Names.Publish] at the launcher.
-func (c *Client) Publish(service, port string) error {
+func (c *Client) Publish(service, port string) error { return c.protocol.Publish(service, port) }
+
+// Lookup is [Names.Lookup] at the launcher.
+func (c *Client) Lookup(service string) (string, error) { return c.protocol.Lookup(service) }
+
+// Unpublish is [Names.Unpublish] at the launcher.
+func (c *Client) Unpublish(service string) error { return c.protocol.Unpublish(service) }
+
+func (c *pmi1) Publish(service, port string) error {
 	_, err := c.askAboutName("publish", service+" port="+port)
 	return err
 }
 
-// Lookup is [Names.Lookup] at the launcher.
-func (c *Client) Lookup(service string) (string, error) {
+func (c *pmi1) Lookup(service string) (string, error) {
 	reply, err := c.askAboutName("lookup", service)
 	return reply["port"], err
 }
 
-// Unpublish is [Names.Unpublish] at the launcher.
-func (c *Client) Unpublish(service string) error {
+func (c *pmi1) Unpublish(service string) error {
 	_, err := c.askAboutName("unpublish", service)
 	return err
 }
 
 // askAboutName turns a refusal into its plain cause. Hydra has words of its own or, like Slurm, none.
-func (c *Client) askAboutName(verb, service string) (message, error) {
-	reply, err := c.pmi1.call(verb+"_name service="+service, verb+"_result")
+func (c *pmi1) askAboutName(verb, service string) (message, error) {
+	reply, err := c.call(verb+"_name service="+service, verb+"_result")
 	r, refused := errors.AsType[refusal](err)
 	switch why := r.reason; {
 	case !refused:

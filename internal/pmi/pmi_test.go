@@ -130,18 +130,21 @@ func TestConnectNamesWhatIsWrongWithTheEnvironment(t *testing.T) {
 
 func TestOneOfSeveralTasksWithoutPMIFailsAndNamesTheCure(t *testing.T) {
 	for environ, cure := range map[string]string{
-		"SLURM_NTASKS=4 SLURM_PROCID=0":                    "", // a batch script
-		"SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1":            "",
-		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0":               "",
-		"SLURM_STEP_NUM_TASKS=4":                           "srun --mpi=pmi2",
-		"SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0":               "srun --mpi=pmi2",
-		"SLURM_STEP_NUM_TASKS=4 MUSTER_SINGLETON=on":       "",
-		"OMPI_COMM_WORLD_SIZE=1 PMIX_RANK=0":               "",
-		"OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=1":    "Open MPI's mpirun",
-		"OMPI_COMM_WORLD_SIZE=2 MUSTER_JOB_MARK=inherited": "",
-		"PMI_PORT=h:1 PMI_ID=0":                            "leave out -pmi-port",
-		"PMI_SIZE=2":                                       "Muster's mpirun",
-		"PMIX_RANK=0":                                      "Muster's mpirun",
+		"SLURM_NTASKS=4 SLURM_PROCID=0":                                    "", // a batch script
+		"SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1":                            "",
+		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.1.0": "",
+		"PMIX_RANK=0 MUSTER_SINGLETON=on":                                  "",
+		"PMIX_RANK=0 PMI_PORT=h:1":                                         "leave out -pmi-port",
+		"PMIX_RANK=0 PMIX_NAMESPACE=n MUSTER_PMIX_HOLDER=n.0=0":            "MUSTER_SINGLETON=on",
+		"SLURM_STEP_NUM_TASKS=4":                                           "srun --mpi=pmix",
+		"SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0":                               "srun --mpi=pmi2",
+		"SLURM_STEP_NUM_TASKS=4 MUSTER_SINGLETON=on":                       "",
+		"OMPI_COMM_WORLD_SIZE=1":                                           "",
+		"OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=1":                    "Open MPI's mpirun",
+		"OMPI_COMM_WORLD_SIZE=2 MUSTER_JOB_MARK=inherited":                 "",
+		"PMI_PORT=h:1 PMI_ID=0":                                            "leave out -pmi-port",
+		"PMI_SIZE=2":                                                       "Muster's mpirun",
+		"PMIX_RANK=0":                                                      "Muster's mpirun",
 	} {
 		variables, _ := readMessage(newReader(strings.NewReader(environ + "\n")))
 		c, err := Connect(func(name string) string { return variables[name] })

@@ -1,6 +1,7 @@
 // Package pmi speaks PMI-1.1, the protocol by which ranks learn their place in a job and exchange addresses. The
-// client works with mpirun, Hydra, Slurm and Flux; the server is mpirun's. The package also holds the rank's end
-// of the control socket, which carries what PMI cannot.
+// client works with mpirun, Hydra, Slurm and Flux; the server is mpirun's. Under a PMIx launcher the client
+// passes its requests to package pmix. This package also holds the rank's end of the control socket, which carries what
+// PMI cannot.
 //
 // Every rank links this package, so it must not import net, which slows the start of a process.
 package pmi

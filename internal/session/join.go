@@ -3,9 +3,9 @@ package session
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/route"
@@ -19,8 +19,8 @@ func (p *Process) join(config rank.Config, getenv func(string) string) (*rank.Ra
 	own := ownCard()
 	own.Resumable = p.Control != nil
 	if route.UsesMemory(config.Settings) {
-		if fd, err := strconv.Atoi(getenv("PMI_FD")); err == nil && param.CrossProcessCopy.In(config.Settings) {
-			shm.AdmitSiblings(fd)
+		if param.CrossProcessCopy.In(config.Settings) {
+			shm.AdmitSiblings(pmi.LauncherPID(getenv))
 		}
 		memory, err := shm.Listen()
 		if err != nil {

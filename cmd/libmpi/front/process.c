@@ -22,7 +22,7 @@ const char *muster_rank_label(char room[static 24]) {
 // Under a launcher the output is a pipe, where whole blocks would be held back, and lost in an abort.
 __attribute__((constructor)) static void buffer_lines(void) {
 	bool unbuffered = __fbufsize(stdout) == 1;
-	if ((getenv("PMI_FD") != NULL || getenv("PMI_PORT") != NULL) && !unbuffered) {
+	if ((getenv("PMI_FD") != NULL || getenv("PMI_PORT") != NULL || getenv("PMIX_RANK") != NULL) && !unbuffered) {
 		setvbuf(stdout, NULL, _IOLBF, 0);
 	}
 }

@@ -1,6 +1,9 @@
-/* Passes a large message round the ranks, sums their numbers, and says where it ran. */
+/* Passes a large message round the ranks, sums their numbers, and says where it ran. With "abort" or "kill", the
+ * last rank ends in that way while the others wait for it. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { COUNT = 1 << 18 };
 
@@ -12,6 +15,13 @@ int main(int argc, char **argv) {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	if (argc > 1) {
+		MPI_Barrier(MPI_COMM_WORLD);
+		if (rank == size - 1 && strcmp(argv[1], "abort") == 0)
+			MPI_Abort(MPI_COMM_WORLD, 42);
+		if (rank == size - 1)
+			raise(SIGKILL);
+	}
 	int left = (rank + size - 1) % size;
 	for (int i = 0; i < COUNT; i++)
 		sent[i] = rank + i;

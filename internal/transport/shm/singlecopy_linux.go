@@ -24,11 +24,11 @@ type peerMemory struct {
 	outOfSpace bool // under ulimit -v, heap grows no more
 }
 
-// AdmitSiblings lets the processes that descend from the peer of a Unix socket copy to and from this one.
-// Yama, as on Ubuntu, otherwise allows that to ancestors only. Without Yama the call fails, and is not needed.
-func AdmitSiblings(launcherSocket int) {
-	if credentials, err := unix.GetsockoptUcred(launcherSocket, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(credentials.Pid), 0, 0, 0)
+// AdmitSiblings lets the processes that descend from the launcher copy to and from this one. Yama, as on Ubuntu,
+// otherwise allows that to ancestors only. Without Yama the call fails, and is not needed.
+func AdmitSiblings(launcherPID int) {
+	if launcherPID > 0 {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(launcherPID), 0, 0, 0)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Ring passes a large message round the ranks, sums their numbers, and says where it ran. With "spin" it then goes on
-// summing for a minute. With "put" it only passes a long value through the launcher.
+// summing for a minute. With "put" it only passes a long value through the launcher. launcher.go has the other modes.
 package main
 
 import (
@@ -17,8 +17,15 @@ import (
 
 func main() {
 	run := func() error { return mpi.Run(ring) }
-	if slices.Contains(os.Args, "put") {
+	switch mode := os.Args[len(os.Args)-1]; mode {
+	case "put":
 		run = put
+	case "restart":
+		run = restart
+	case "launcher":
+		run = func() error { return mpi.Run(askLauncher) }
+	case "abort", "kill":
+		run = func() error { return mpi.Run(func(world *mpi.Comm) error { return fail(world, mode) }) }
 	}
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -70,6 +77,7 @@ func put() error {
 	}
 	peer := (launcher.Rank() + 1) % launcher.Size()
 	got, err := launcher.Get(peer, "long")
-	fmt.Println("intact:", bytes.Equal(got, value(peer)))
+	intact := bytes.Equal(got, value(peer)) && slices.Equal(launcher.Layout(), []int{0, 0, 1, 1})
+	fmt.Println("intact:", intact)
 	return errors.Join(err, launcher.Finalize())
 }
