@@ -47,6 +47,7 @@ func TestBadOptionIsRefusedBeforeAnyRankRuns(t *testing.T) {
 		`transport "pigeon"`:            mpitest.Over("pigeon"),
 		"use Run for Over":              mpitest.Over(mpitest.TCP),
 		"and FaultTolerant":             mpitest.FaultTolerant(),
+		"at least one run":              mpitest.Explore(0),
 	} {
 		wantText(t, mpitest.RunMain(1, func(*mpi.Comm) error { return errors.New("a rank ran") }, nil, opt), want)
 	}

@@ -112,7 +112,9 @@ func TestMessagesDoNotOvertakeAndCancelledReceivesLoseNone(t *testing.T) {
 
 // explore runs on the clock of testing/synctest, where a rank's patience costs no time.
 func explore(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
-	synctest.Test(t, func(t *testing.T) { mpitest.Run(t, ranks, body, append([]mpitest.Option{mpitest.Explore(12)}, opts...)...) })
+	synctest.Test(t, func(t *testing.T) {
+		mpitest.Run(t, ranks, body, append([]mpitest.Option{mpitest.Explore(12)}, opts...)...)
+	})
 }
 
 func TestOlderReceiveGetsTheMessageThatBothAccept(t *testing.T) {
