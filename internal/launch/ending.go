@@ -3,9 +3,13 @@ package launch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
+
+	"github.com/muster-mpi/muster/internal/param"
 )
 
 func (s *supervisor) handleSignal(signal syscall.Signal) {
@@ -50,6 +54,20 @@ func (s *supervisor) terminate() {
 		node.terminate()
 	}
 	s.killAt = time.After(s.grace)
+}
+
+// killAfterGrace says why, since a rank may be in the middle of saving its state.
+func (s *supervisor) killAfterGrace() {
+	s.signal(syscall.SIGKILL)
+	first := slices.IndexFunc(s.ranks, func(r *rankState) bool { return r.exit == nil })
+	if first < 0 {
+		return
+	}
+	whom := fmt.Sprintf("rank %d (%s)", first, s.ranks[first].program)
+	if s.running > 1 {
+		whom += fmt.Sprintf(" and %d more", s.running-1)
+	}
+	s.output.note(fmt.Sprintf("mpirun: killing %s, still running %v after SIGTERM; raise %s to allow more time\n", whom, s.grace, param.KillGrace.Name))
 }
 
 // awaitOutput waits until all output is written, or for a short while more once the job is told to stop.

@@ -213,7 +213,7 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 	case <-s.termAt:
 		s.terminate()
 	case <-s.killAt:
-		s.signal(syscall.SIGKILL)
+		s.killAfterGrace()
 	}
 	return false
 }
