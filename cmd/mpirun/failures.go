@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 const mostRestarts = 10000
 
 var failureFlags = []flag{
-	{"--check", "", "look for misuse of MPI, at a cost in time, and fail the job for it or for any deadlock",
-		func(c *command, _ string) error { return c.shared.export(param.Check.Name + "=on") }},
 	{"--with-ft", "ulfm|no", "let the job survive the death of ranks", (*command).setFaultTolerance},
 	{"--restarts", "COUNT", "start a job again when a rank has failed, up to COUNT times", (*command).setRestarts},
 	{"-disable-auto-cleanup --enable-recovery", "", "let the other ranks run on when one fails", setting(func(c *command) { c.job.KeepGoing = true })},
@@ -46,17 +43,12 @@ func (c *command) setRestarts(text string) (err error) {
 }
 
 // runWithRestarts returns the result of the job's last attempt.
-func (c *command) runWithRestarts(ctx context.Context) error {
-	job := c.job
+func (c *command) runWithRestarts(ctx context.Context, job launch.Job) error {
 	if c.restarts == 0 {
 		return launch.Run(ctx, job)
 	}
 	for attempt := 0; ; attempt++ {
-		job.Apps = slices.Clone(c.job.Apps)
-		for i, app := range job.Apps {
-			job.Apps[i].Env = append(slices.Clip(app.Env), param.Restart.Name+"="+strconv.Itoa(attempt))
-		}
-		err := launch.Run(ctx, job)
+		err := launch.Run(ctx, withVariable(job, param.Restart.Name+"="+strconv.Itoa(attempt)))
 		if attempt == c.restarts || !launch.Restartable(err) {
 			return err
 		}

@@ -49,6 +49,7 @@ func flagGroups() []flagGroup {
 		{"Reaching hosts", accessFlags},
 		{"Placement within a host", placementFlags},
 		{"Input and output", streamFlags},
+		{"Checking", checkingFlags},
 		{"Failures", failureFlags},
 		{"Profiling", profilingFlags},
 		{"Showing the job", displayFlags},
@@ -75,6 +76,8 @@ var programFlags = []flag{
 		func(c *command, v string) error { c.leading().Path = filepath.SplitList(v); return nil }},
 	{"--app -configfile", "FILE", "read the programs and their flags from FILE, one on each line",
 		func(c *command, v string) error { c.appFile = v; return nil }},
+	{"--race", "", "build Go source with the race detector", meaning((*command).addBuildFlag, "-race")},
+	{"--build-flag", "FLAG", "give go build a flag, such as -tags=debug; may be repeated", (*command).addBuildFlag},
 	{"--drop-in", "", "run programs that were built for MPICH or Open MPI on Muster", (*command).dropIn},
 	{"--timeout", "SECONDS", "end the job after this long (default: MPIEXEC_TIMEOUT)", (*command).setTimeout},
 	{"--forward-signals", "SIGNALS", "accepted for the signals that are always passed on", checkForwarded},
@@ -100,6 +103,14 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("want a number from 1 to %d", launch.MaxRanks)
 	}
 	return n, nil
+}
+
+func (c *command) addBuildFlag(flag string) error {
+	if !strings.HasPrefix(flag, "-") {
+		return errors.New("want a flag of go build with its value in one argument, such as -tags=debug")
+	}
+	c.leading().BuildFlags = append(c.leading().BuildFlags, flag)
+	return nil
 }
 
 func (c *command) setTimeout(text string) error {

@@ -21,6 +21,8 @@ type command struct {
 	shared   section // what every section starts from
 	appFile  string
 	restarts int
+	runs     int     // of --explore, or 0
+	seed     *uint64 // of the first run
 
 	timeline   string // the file of --trace
 	statistics bool
@@ -147,6 +149,7 @@ func (c *command) complete() error {
 		app.Dir = cmp.Or(s.Dir, c.shared.Dir)
 		app.Auditor = c.shared.Auditor
 		app.Env = slices.Concat(c.shared.Env, s.Env)
+		app.BuildFlags = slices.Concat(c.shared.BuildFlags, s.BuildFlags)
 		app.Path = slices.Concat(s.Path, c.shared.Path)
 		app.CleanEnv = !*cmp.Or(s.inherit, c.shared.inherit, new(true))
 		c.job.Apps = append(c.job.Apps, app)

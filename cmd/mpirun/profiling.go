@@ -42,10 +42,10 @@ func (c *command) setCPUProfile(folder string) error {
 	return cmp.Or(err, c.shared.export(param.CPUProfile.Name+"="+folder))
 }
 
-// runRecorded is runWithRestarts with the timeline and statistics that were asked for, however the job ends.
+// runRecorded is runExploring with the timeline and statistics that were asked for, however the job ends.
 func (c *command) runRecorded(ctx context.Context) (err error) {
 	if c.timeline == "" && !c.statistics {
-		return c.runWithRestarts(ctx)
+		return c.runExploring(ctx)
 	}
 	collector := collect.New()
 	var file *os.File
@@ -55,7 +55,7 @@ func (c *command) runRecorded(ctx context.Context) (err error) {
 		}
 	}
 	c.job.Monitors = append(c.job.Monitors, feeding(collector))
-	err = c.runWithRestarts(ctx)
+	err = c.runExploring(ctx)
 
 	remarks, unwritten := collector.Finish()
 	if c.statistics {

@@ -124,7 +124,7 @@ func (j *childJob) job() (Job, error) {
 	for i, c := range j.commands {
 		app := App{
 			Argv: c.Argv, Count: j.counts[i], Env: slices.Concat(j.parent.Env, c.Env), CleanEnv: j.parent.CleanEnv,
-			Dir: c.Dir, Path: slices.Concat(c.Path, j.parent.Path), Auditor: j.parent.Auditor,
+			Dir: c.Dir, Path: slices.Concat(c.Path, j.parent.Path), Auditor: j.parent.Auditor, BuildFlags: j.parent.BuildFlags,
 		}
 		if app.Hosts, err = job.hostsNamed(c.Hosts); err != nil {
 			return job, fmt.Errorf("cannot use host %q: %w", c.Hosts, err)

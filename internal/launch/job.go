@@ -42,6 +42,8 @@ type App struct {
 	Path     []string // folders to search for the program before PATH
 	Auditor  string   // if set, the file that makes the loader give the ranks Muster in place of any other MPI library
 
+	// BuildFlags are for go build, also of the programs that the ranks spawn. Only the launcher builds.
+	BuildFlags []string `mpi:"-"`
 	// Hosts, if set, take the place of the job's. A helper has no use for them, so they do not travel.
 	Hosts []hostlist.Host `mpi:"-"`
 }
@@ -156,6 +158,9 @@ func Run(ctx context.Context, job Job) error {
 	}
 	p, err := newPlan(job, settings)
 	if err != nil {
+		return err
+	}
+	if err := checkBuildFlags(job.Apps); err != nil {
 		return err
 	}
 	return p.launch(ctx, superviseFirst)

@@ -94,6 +94,21 @@ func (p *programs) isBuiltFor(app int, platform string, platformOf func(path str
 	return platformOf != nil && platformOf(path) == platform
 }
 
+// checkBuildFlags refuses flags that would have no effect: a user who gives -race takes silence for a clean result.
+func checkBuildFlags(apps []App) error {
+	p, unused := programs{apps: apps}, error(nil)
+	for i, app := range apps {
+		switch {
+		case len(app.BuildFlags) == 0:
+		case p.isSource(i):
+			return nil
+		case p.isHere(i):
+			unused = fmt.Errorf("cannot build %s with %s: it is an executable, not Go source", app.Argv[0], app.BuildFlags[0])
+		}
+	}
+	return unused
+}
+
 // find returns an app's executable, which it builds for a platform if the app is Go source.
 func (p *programs) find(ctx context.Context, app int, platform string) (string, error) {
 	path, isSource, err := p.locate(app)
@@ -101,43 +116,50 @@ func (p *programs) find(ctx context.Context, app int, platform string) (string, 
 		return path, err
 	}
 	var env []string
+	flags, cgo := p.apps[app].BuildFlags, "0"
+	if slices.Contains(flags, "-race") {
+		cgo = "1"
+	}
 	if p.portable {
 		goos, goarch, _ := strings.Cut(platform, "/")
-		env = []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=" + cmp.Or(os.Getenv("CGO_ENABLED"), "0")}
+		env = []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=" + cmp.Or(os.Getenv("CGO_ENABLED"), cgo)}
 	}
-	env = append(env, p.apps[app].fabricEnv(ctx)...)
+	if tags := p.apps[app].fabricTags(ctx); tags != "" {
+		env, flags = append(env, "CGO_ENABLED=1"), append(slices.Clip(flags), "-tags="+tags)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.build(ctx, path, env, p.compilerOutput)
+	return p.build(ctx, path, flags, env, p.compilerOutput)
 }
 
 // A builder compiles Go programs into a folder that lasts as long as the job.
 type builder struct {
 	folder  string
 	remover *exitHook
-	built   map[string]func() (string, error) // by source and environment
+	built   map[string]func() (string, error) // by source, flags and environment
 }
 
 // build compiles a source once, however many hosts need it and whether or not that works.
-func (b *builder) build(ctx context.Context, source string, env []string, output io.Writer) (string, error) {
+func (b *builder) build(ctx context.Context, source string, flags, env []string, output io.Writer) (string, error) {
 	if err := b.makeFolder(); err != nil {
 		return "", fmt.Errorf("cannot build %s: %w", source, err)
 	}
-	key := fmt.Sprint(source, env)
+	key := fmt.Sprintf("%q %q %q", source, flags, env)
 	if b.built[key] == nil {
 		executable := filepath.Join(b.folder, strconv.Itoa(len(b.built)), strings.TrimSuffix(filepath.Base(source), ".go"))
-		b.built[key] = sync.OnceValues(func() (string, error) { return executable, b.compile(ctx, source, executable, env, output) })
+		b.built[key] = sync.OnceValues(func() (string, error) { return executable, b.compile(ctx, source, executable, flags, env, output) })
 	}
 	return b.built[key]()
 }
 
-func (b *builder) compile(ctx context.Context, source, executable string, env []string, output io.Writer) error {
+func (b *builder) compile(ctx context.Context, source, executable string, flags, env []string, output io.Writer) error {
 	// Building from the source's own folder picks its module, wherever mpirun was started.
 	dir, target := source, "."
 	if info, err := os.Stat(source); err == nil && !info.IsDir() {
 		dir, target = filepath.Dir(source), "./"+filepath.Base(source)
 	}
-	compiler := exec.CommandContext(ctx, "go", "build", "-buildmode=exe", "-buildvcs=false", "-o", executable, target)
+	args := slices.Concat([]string{"build", "-buildmode=exe", "-buildvcs=false"}, flags, []string{"-o", executable, target})
+	compiler := exec.CommandContext(ctx, "go", args...)
 	compiler.Dir, compiler.Stderr = dir, output
 	compiler.Env = slices.Concat(compiler.Environ(), env, []string{"GOTMPDIR=" + b.folder, "TMPDIR=" + b.folder})
 	if err := runInGroup(compiler); err != nil {
@@ -179,19 +201,19 @@ func runInGroup(cmd *exec.Cmd) error {
 	return cmd.Wait()
 }
 
-// fabricEnv returns what the compiler's environment needs to link in the fabric that an app's ranks will ask for.
-func (a App) fabricEnv(ctx context.Context) []string {
+// fabricTags returns the user's build tags and that of the fabric which an app's ranks will ask for, or "" for no fabric.
+func (a App) fabricTags(ctx context.Context) string {
 	settings, _ := param.Load(slices.Concat(os.Environ(), a.Env)) // The ranks report a bad setting.
 	fabric := param.Transport.In(settings)
 	if !slices.Contains(param.Fabrics, fabric) {
-		return nil
+		return ""
 	}
 	output, _ := exec.CommandContext(ctx, "go", "env", "GOFLAGS").Output() // The build reports a missing go.
-	flags, tags := strings.Fields(string(output)), fabric
-	for _, flag := range flags {
+	tags := fabric
+	for _, flag := range append(strings.Fields(string(output)), a.BuildFlags...) {
 		if others, ok := strings.CutPrefix(strings.TrimLeft(flag, "-"), "tags="); ok {
 			tags = others + "," + fabric
 		}
 	}
-	return []string{"CGO_ENABLED=1", "GOFLAGS=" + strings.Join(append(flags, "-tags="+tags), " ")}
+	return tags
 }
