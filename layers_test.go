@@ -12,12 +12,12 @@ const module = "github.com/muster-mpi/muster/"
 // layers runs from the top down. A package may import those of its own layer and of the layers below.
 var layers = [][]string{
 	{"cmd", "examples", "internal/testenv"},
-	{"mpi", "rma", "mpiio", "checkpoint", "mpitest"},
+	{"mpi", "rma", "mpiio", "checkpoint", "pool", "mpitest"},
 	{"fabric"},
 	{"internal/session"},
 	{"internal/dynamic", "internal/tools"},
 	{"internal/launch", "internal/pmi", "internal/pmix"},
-	{"internal/window", "internal/file"},
+	{"internal/window", "internal/file", "internal/topoquery"},
 	{"internal/comm"},
 	{"internal/partitioned", "internal/bootstrap", "internal/audit"},
 	{"internal/rank"},

@@ -1,6 +1,10 @@
 package mpi
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/request"
 )
@@ -25,6 +29,43 @@ func (c *Comm) inner() *comm.Comm { return (*comm.Comm)(c) }
 // refuse returns the request of a call that did not start.
 func (c *Comm) refuse(op string, err error) Request {
 	return Request(request.Refused(c.inner().Wrap(op, err)))
+}
+
+// WithContext returns the same communicator, whose blocking calls end with ctx's error. So do the requests that are
+// started through it, however they are waited for, unless they have been freed. When a call returns, its buffers are
+// free. errors.Is finds both ctx.Err() and context.Cause(ctx) in the error.
+//
+// A send, receive or probe that has not matched is withdrawn, and the communicator stays usable; one that has matched
+// runs to its end. A collective, a constructor or a partitioned message cannot be withdrawn, so it revokes the
+// communicator: the other ranks get [ErrRevoked] and do not hang. The same happens to a call that starts after ctx has
+// ended. docs/messages.md has the rules for each call.
+//
+// The context replaces any that c has, and communicators that are made from the result do not inherit it.
+func (c *Comm) WithContext(ctx context.Context) *Comm { return (*Comm)(c.inner().WithContext(ctx)) }
+
+// String describes the communicator, as in "MPI_COMM_WORLD (rank 1 of 4)".
+func (c *Comm) String() string {
+	if c.Size() == 0 {
+		return "nil communicator"
+	}
+	name, err := c.Name()
+	switch {
+	case err != nil:
+		return "communicator (" + errors.Unwrap(err).Error() + ")"
+	case name != "":
+	case c.IsInter():
+		name = "intercommunicator"
+	default:
+		name = "communicator"
+	}
+	place := fmt.Sprintf("rank %d of %d", c.Rank(), c.Size())
+	if remote, err := c.RemoteSize(); err == nil {
+		place += fmt.Sprintf(", and %d remote", remote)
+	}
+	if grid, err := c.inner().Grid("String"); err == nil {
+		place += fmt.Sprintf(", in a grid of %v", grid.Dims)
+	}
+	return name + " (" + place + ")"
 }
 
 // Rank returns the caller's rank, from 0 to Size()-1.

@@ -92,10 +92,11 @@ func (c *Comm) Create(group *Group) (*Comm, error) {
 
 // CreateGroup is [Comm.Create], but only the group's members call it. The tag tells apart calls that run at once,
 // and has nothing to do with the tags of messages.
-func (c *Comm) CreateGroup(group *Group, tag int) (*Comm, error) {
+func (c *Comm) CreateGroup(group *Group, tag int) (_ *Comm, err error) {
 	if trace.On() {
 		defer trace.Begin("CreateGroup", c).End()
 	}
+	defer c.inner().Watch().Stop(&err)
 	return publicComm(c.inner().CreateGroup(group.inner(), tag))
 }
 
@@ -120,9 +121,13 @@ func (c *Comm) Free() error {
 // IntercommCreate returns an intercommunicator between the ranks of c and those of another communicator that make the
 // same call. The two leaders find each other through peer, in which remoteLeader is the other's rank. Only a leader
 // needs to give peer, remoteLeader and the tag, which has nothing to do with the tags of messages.
-func (c *Comm) IntercommCreate(localLeader int, peer *Comm, remoteLeader, tag int) (*Comm, error) {
+func (c *Comm) IntercommCreate(localLeader int, peer *Comm, remoteLeader, tag int) (_ *Comm, err error) {
 	if trace.On() {
 		defer trace.Begin("IntercommCreate", c).End()
+	}
+	defer c.inner().Watch().Stop(&err)
+	if c.Rank() == localLeader { // The remote group waits for this one on peer.
+		defer peer.inner().WithContext(c.inner().Ctx()).Watch().Stop(&err)
 	}
 	return publicComm(dynamic.IntercommCreate(c.inner(), localLeader, peer.inner(), remoteLeader, tag))
 }

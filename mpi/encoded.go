@@ -1,10 +1,8 @@
 package mpi
 
 import (
-	"cmp"
-	"errors"
+	"bytes"
 	"reflect"
-	"slices"
 
 	"github.com/muster-mpi/muster/internal/codec"
 	"github.com/muster-mpi/muster/internal/comm"
@@ -13,6 +11,7 @@ import (
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
+// encode appends v to m.
 func encode[T any](m *codec.Message, v T) error {
 	if err := codec.Encode(m, v); err != nil {
 		return errclass.New(errclass.Type, "encoding a %v: %w", reflect.TypeFor[T](), err)
@@ -54,6 +53,27 @@ func SendEncoded[T any](c *Comm, v T, dest, tag int) error {
 	return nil
 }
 
+// IsendEncoded starts a [SendEncoded]. It has encoded v when it returns, so v may change at once.
+func IsendEncoded[T any](c *Comm, v T, dest, tag int) Request {
+	const op = "IsendEncoded"
+	const largestCopied = 4 << 10
+	if trace.On() {
+		defer trace.Begin(op, c).End()
+	}
+	m := codec.NewMessage()
+	if err := encode(m, v); err != nil {
+		return c.refuse(op, err)
+	}
+	data := m.Data // The request keeps it for as long as it must.
+	if len(data) <= largestCopied {
+		data = bytes.Clone(data)
+	} else {
+		m.Data = nil
+	}
+	m.Release()
+	return Request(c.inner().Isend(op, datatype.FromBytes(data), dest, tag, comm.Standard))
+}
+
 // RecvEncoded receives and decodes a message from [SendEncoded]. From ProcNull it returns the zero value.
 //
 // T need not be the sender's type. Fields are matched by name, numbers may have another width, and pointers may be added
@@ -68,66 +88,4 @@ func RecvEncoded[T any](c *Comm, source, tag int) (v T, status Status, err error
 	v, err = decode[T](m)
 	m.Release()
 	return v, status, c.inner().Wrap(op, err)
-}
-
-// BcastEncoded returns the root's v at every rank, encoded as by [SendEncoded]. If the root cannot encode it, every
-// rank gets the root's error. Ranks that receive nothing, the root among them, get their own v back.
-func BcastEncoded[T any](c *Comm, v T, root int) (T, error) {
-	const op = "BcastEncoded"
-	isRoot := root == Root || root == c.Rank() && !c.IsInter()
-	m := codec.NewMessage()
-	var problem error
-	if isRoot {
-		m.Detach = !c.IsInter() // The ranks that gave ProcNull could not know how many broadcasts follow.
-		problem = encode(m, v)
-	}
-	if problem != nil {
-		m.Data = append(m.Data[:0], errors.Unwrap(problem).Error()...)
-	}
-	failed, err := bcastMessage(c, m, problem != nil, isRoot, root)
-	if err != nil {
-		return v, c.inner().Wrap(op, cmp.Or(problem, err))
-	}
-	switch {
-	case isRoot || root == ProcNull:
-		err = problem
-	case failed:
-		err = errclass.New(errclass.Type, "at the root: %s", m.Data)
-	default:
-		v, err = decode[T](m)
-	}
-	m.Release()
-	return v, c.inner().Wrap(op, err)
-}
-
-// bcastMessage gives every rank the root's m, and tells it whether the root failed.
-func bcastMessage(c *Comm, m *codec.Message, failed, isRoot bool, root int) (bool, error) {
-	type header struct {
-		size, blocks int
-		failed       bool
-	}
-	h, err := BcastValue(c, header{len(m.Data), len(m.Blocks), failed}, root)
-	if err != nil {
-		return false, err
-	}
-	m.Data = slices.Grow(m.Data, h.size-len(m.Data))[:h.size]
-	if err := Bcast(c, m.Data, root); err != nil || h.blocks == 0 {
-		return h.failed, err
-	}
-	sizes := make([]int, h.blocks)
-	for i, block := range m.Blocks {
-		sizes[i] = len(block)
-	}
-	if err := Bcast(c, sizes, root); err != nil {
-		return false, err
-	}
-	for i, size := range sizes {
-		if !isRoot {
-			m.Blocks = append(m.Blocks, make([]byte, size))
-		}
-		if err := Bcast(c, m.Blocks[i], root); err != nil {
-			return false, err
-		}
-	}
-	return false, nil
 }

@@ -1,7 +1,9 @@
 package mpi
 
 import (
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/group"
@@ -23,6 +25,37 @@ func (g *Group) Size() int { return g.inner().Size() }
 
 // Rank returns the caller's rank, or Undefined if it is not a member.
 func (g *Group) Rank() int { return g.inner().Rank() }
+
+// String lists the members by their ranks in the job, as in "group of 5 (world ranks 0-3, 7)". A long list is cut short.
+func (g *Group) String() string {
+	const mostRuns = 16
+	switch {
+	case g == nil:
+		return "nil group"
+	case g.Size() == 0:
+		return "empty group"
+	}
+	members, table := g.inner().Members().Members, g.inner().Session().Owner().Table
+	var runs []string
+	for len(members) > 0 && len(runs) < mostRuns {
+		first, n := members[0], 1
+		for n < len(members) && members[n].Job == first.Job && members[n].Rank == first.Rank+n {
+			n++
+		}
+		run := strconv.Itoa(first.Rank)
+		if n > 1 {
+			run += "-" + strconv.Itoa(first.Rank+n-1)
+		}
+		if first.Job != table.Self.Job {
+			run += " of another job"
+		}
+		runs, members = append(runs, run), members[n:]
+	}
+	if len(members) > 0 {
+		runs = append(runs, "...")
+	}
+	return fmt.Sprintf("group of %d (world ranks %s)", g.Size(), strings.Join(runs, ", "))
+}
 
 // TranslateRanks returns the ranks that the given members of g have in other, with Undefined for those that have
 // none. ProcNull stays ProcNull.

@@ -20,20 +20,22 @@ func (s *Session) ClosePort(port string) error { return dynamic.ClosePort(s.inne
 // Accept waits until another group connects to a port that the root has opened, and returns the intercommunicator
 // to it. It is collective, and only the root's port and hints count. The hint "timeout", in seconds or as a duration
 // such as "500ms", bounds the wait; then the error is ErrPort.
-func (c *Comm) Accept(port string, hints Info, root int) (*Comm, error) {
+func (c *Comm) Accept(port string, hints Info, root int) (_ *Comm, err error) {
 	if trace.On() {
 		defer trace.Begin("Accept", c).End()
 	}
+	defer c.inner().Watch().Stop(&err)
 	made, err := dynamic.Accept(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }
 
 // Connect is the other end of [Comm.Accept]. Callers wait in line. Without the hint "timeout" they give up after
 // MUSTER_CONNECT_TIMEOUT; "0" is no limit.
-func (c *Comm) Connect(port string, hints Info, root int) (*Comm, error) {
+func (c *Comm) Connect(port string, hints Info, root int) (_ *Comm, err error) {
 	if trace.On() {
 		defer trace.Begin("Connect", c).End()
 	}
+	defer c.inner().Watch().Stop(&err)
 	made, err := dynamic.Connect(c.inner(), port, info.Info(hints), root)
 	return (*Comm)(made), err
 }

@@ -30,6 +30,10 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 	return public(request.Handle(r).WaitContext(ctx))
 }
 
+// Done returns a channel that is closed when Wait would return at once, for use in a select. The request must still be
+// completed or freed. A request on which Done is never called costs nothing more.
+func (r Request) Done() <-chan struct{} { return request.Handle(r).Done() }
+
 // Test is Wait, but reports false instead of blocking.
 func (r Request) Test() (status Status, done bool, err error) {
 	if trace.On() {

@@ -65,9 +65,10 @@ func (s *Session) Parent() *Comm { return (*Comm)(s.inner().Parent()) }
 // Disconnect is a collective [Comm.Free] that first waits for the messages whose requests were freed. Jobs that
 // share a communicator end together, even if it has been freed; once all are disconnected, each ends alone. Once
 // a rank has died or the communicator is revoked, it does not wait for the other ranks to call it.
-func (c *Comm) Disconnect() error {
+func (c *Comm) Disconnect() (err error) {
 	if trace.On() {
 		defer trace.Begin("Disconnect", c).End()
 	}
+	defer c.inner().Watch().Stop(&err)
 	return c.inner().Disconnect()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/topo"
+	"github.com/muster-mpi/muster/internal/topoquery"
 	"github.com/muster-mpi/muster/internal/trace"
 )
 
@@ -54,7 +55,7 @@ func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, erro
 
 // CartMap returns the rank that [Comm.CartCreate] would give the caller, or Undefined.
 func (c *Comm) CartMap(dims []int, periods []bool) (int, error) {
-	return c.inner().CartMap(dims, periods)
+	return topoquery.CartMap(c.inner(), dims, periods)
 }
 
 // CartGet returns the shape of the grid and the caller's place in it.
@@ -64,20 +65,22 @@ func (c *Comm) CartGet() (dims []int, periods []bool, coords []int, err error) {
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	coords, err = c.inner().CartCoords(op, c.Rank())
+	coords, err = topoquery.CartCoords(c.inner(), op, c.Rank())
 	return slices.Clone(grid.Dims), slices.Clone(grid.Periods), coords, err
 }
 
 // CartCoords returns the place of a rank in the grid.
-func (c *Comm) CartCoords(rank int) ([]int, error) { return c.inner().CartCoords("CartCoords", rank) }
+func (c *Comm) CartCoords(rank int) ([]int, error) {
+	return topoquery.CartCoords(c.inner(), "CartCoords", rank)
+}
 
 // CartRank returns the rank at a place in the grid. Coordinates wrap round in periodic dimensions.
-func (c *Comm) CartRank(coords []int) (int, error) { return c.inner().CartRank(coords) }
+func (c *Comm) CartRank(coords []int) (int, error) { return topoquery.CartRank(c.inner(), coords) }
 
 // CartShift returns the ranks that lie disp steps before and after the caller along a dimension, ready for a
 // [Sendrecv]. Off the edge of a dimension that is not periodic they are ProcNull.
 func (c *Comm) CartShift(dim, disp int) (source, dest int, err error) {
-	return c.inner().CartShift(dim, disp)
+	return topoquery.CartShift(c.inner(), dim, disp)
 }
 
 // CartSub cuts the grid into grids of the kept dimensions, such as its rows, and returns the caller's. Every rank
@@ -99,7 +102,9 @@ func (c *Comm) GraphCreate(index, edges []int, reorder bool) (*Comm, error) {
 }
 
 // GraphMap returns the rank that [Comm.GraphCreate] would give the caller, or Undefined.
-func (c *Comm) GraphMap(index, edges []int) (int, error) { return c.inner().GraphMap(index, edges) }
+func (c *Comm) GraphMap(index, edges []int) (int, error) {
+	return topoquery.GraphMap(c.inner(), index, edges)
+}
 
 // GraphGet returns the graph as it was given to [Comm.GraphCreate].
 func (c *Comm) GraphGet() (index, edges []int, err error) {
@@ -111,7 +116,9 @@ func (c *Comm) GraphGet() (index, edges []int, err error) {
 }
 
 // GraphNeighbors returns the neighbours of any rank of the graph.
-func (c *Comm) GraphNeighbors(rank int) ([]int, error) { return c.inner().GraphNeighbors(rank) }
+func (c *Comm) GraphNeighbors(rank int) ([]int, error) {
+	return topoquery.GraphNeighbors(c.inner(), rank)
+}
 
 // Neighbors are the edges of one rank in a distributed graph. The weights are nil if the graph has none.
 type Neighbors struct {
@@ -133,10 +140,11 @@ func (c *Comm) DistGraphCreateAdjacent(own Neighbors, hints Info, reorder bool) 
 // DistGraphCreate returns a distributed graph for which any rank may give any edge: from each sources[i] to the next
 // degrees[i] of the destinations. Every rank of c calls it. weights has one for each destination, or is nil on all
 // ranks. reorder is as in [Comm.CartCreate].
-func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hints Info, reorder bool) (*Comm, error) {
+func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hints Info, reorder bool) (_ *Comm, err error) {
 	if trace.On() {
 		defer trace.Begin("DistGraphCreate", c).End()
 	}
+	defer c.inner().Watch().Stop(&err)
 	return publicComm(c.inner().DistGraphCreate(sources, degrees, destinations, weights, info.Info(hints)))
 }
 

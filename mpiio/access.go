@@ -4,6 +4,7 @@ import (
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/file"
 	"github.com/muster-mpi/muster/internal/option"
+	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -51,21 +52,28 @@ func IwriteAll[T any](f *File, buf []T, at Position, opts ...mpi.Option) mpi.Req
 	return start(f, file.Access{Op: "IwriteAll", Write: true, Collective: true}, buf, at, opts)
 }
 
-func describe[T any](a *file.Access, buf []T, at Position, opts []mpi.Option) {
+func describe[T any](f *File, a *file.Access, buf []T, at Position, opts []mpi.Option) {
 	side := option.Recv
 	if a.Write {
 		side = option.Send
 	}
 	a.Pointer, a.Offset = at.pointer, at.offset
 	a.Buffer, a.Problem = option.OnlyBuffer(buf, side, opts)
+	switch {
+	case a.Collective:
+		a.Watch = f.watch()
+	case f != nil && a.Problem == nil:
+		a.Problem = request.ContextErr(f.ctx)
+	}
 }
 
 func do[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Option) (int, error) {
 	if trace.On() {
 		defer trace.Begin("mpiio."+a.Op, nil).End()
 	}
-	describe(&a, buf, at, opts)
+	describe(f, &a, buf, at, opts)
 	bytes, err := f.inner().Do(&a)
+	a.Watch.Stop(&err)
 	n, _ := datatype.Of[T]().Count(bytes)
 	return n, err
 }
@@ -74,6 +82,6 @@ func start[T any](f *File, a file.Access, buf []T, at Position, opts []mpi.Optio
 	if trace.On() {
 		defer trace.Begin("mpiio."+a.Op, nil).End()
 	}
-	describe(&a, buf, at, opts)
+	describe(f, &a, buf, at, opts)
 	return mpi.Request(f.inner().Start(&a))
 }

@@ -29,10 +29,11 @@ func (f *File) Seek(offset, whence int) error { return f.inner().Seek("Seek", of
 func (f *File) Position() (int, error) { return f.inner().Position("Position") }
 
 // SeekShared is Seek for the shared pointer. It is collective.
-func (f *File) SeekShared(offset, whence int) error {
+func (f *File) SeekShared(offset, whence int) (err error) {
 	if trace.On() {
 		defer trace.Begin("mpiio.SeekShared", nil).End()
 	}
+	defer f.watch().Stop(&err)
 	return f.inner().SeekShared("SeekShared", offset, whence)
 }
 

@@ -15,10 +15,11 @@ const DisplacementCurrent = file.DisplacementCurrent
 //
 // It is collective. The representation and the size of the etype must be the same on every rank. The displacements
 // of both types must not be negative or decrease, and they may overlap only in a file that is read-only.
-func (f *File) SetView(disp int, etype, filetype *mpi.Datatype, rep Representation, opts ...Option) error {
+func (f *File) SetView(disp int, etype, filetype *mpi.Datatype, rep Representation, opts ...Option) (err error) {
 	if trace.On() {
 		defer trace.Begin("mpiio.SetView", nil).End()
 	}
+	defer f.watch().Stop(&err)
 	view := file.View{Disp: disp, Etype: (*datatype.Type)(etype), Filetype: (*datatype.Type)(filetype), Representation: rep.inner()}
 	return f.inner().SetView("SetView", view, hintsOf(opts), rep.err)
 }

@@ -79,6 +79,7 @@ func (c *config) runRank(t *testing.T, body func(*testing.T, *mpi.Comm), s *comm
 	var own *testing.T
 	call := func(t *testing.T) {
 		own = t
+		s.Owner().Engine.IgnoreContext(t.Context())
 		defer func() {
 			if value := recover(); value != nil {
 				t.Errorf("panic: %v\n\n%s", value, debug.Stack())

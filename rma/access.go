@@ -46,8 +46,8 @@ func (w *Win[T]) mapped(rank, offset, n int, opts []Option) []T {
 	if w == nil || !w.plain || len(opts) > 0 || trace.On() {
 		return nil
 	}
-	all := elementsOf[T](w.window.Mapped(rank))
-	if uint(offset) >= uint(len(all)) || n > len(all)-offset || !w.window.BeginAccess(rank) {
+	all := elementsOf[T](w.handle.Window.Mapped(rank))
+	if uint(offset) >= uint(len(all)) || n > len(all)-offset || !w.handle.Window.BeginAccess(rank) {
 		return nil
 	}
 	return all[offset:][:n]
@@ -70,7 +70,7 @@ func (w *Win[T]) Accumulate(src []T, rank, offset int, op mpi.Op[T], opts ...Opt
 	if inner := opOf(op); w.inner() != nil && inner != reduce.NoOp {
 		if u := w.updateFor(inner); u != nil {
 			if there := w.mapped(rank, offset, len(src), opts); len(there) > 0 {
-				w.window.Apply(u, rank, raw.SliceBytes(there), raw.SliceBytes(src), nil, nil)
+				w.handle.Window.Apply(u, rank, raw.SliceBytes(there), raw.SliceBytes(src), nil, nil)
 				return nil
 			}
 		}
@@ -120,15 +120,18 @@ func opOf[T any](op mpi.Op[T]) reduce.Op {
 	return reduce.Op(op())
 }
 
-func (w *Win[T]) do(name string, c *call[T], opts []Option) error {
+func (w *Win[T]) do(name string, c *call[T], opts []Option) (err error) {
 	if trace.On() {
 		defer trace.Begin("rma."+name, w).End()
+	}
+	if w.hasContext() {
+		defer w.handle.Watch().Stop(&err)
 	}
 	var a window.Access
 	if err := w.describe(name, &a, c, opts); err != nil {
 		return err
 	}
-	return w.window.Do(name, &a)
+	return w.handle.Window.Do(name, &a)
 }
 
 func (w *Win[T]) start(name string, c *call[T], opts []Option) mpi.Request {
@@ -139,7 +142,10 @@ func (w *Win[T]) start(name string, c *call[T], opts []Option) mpi.Request {
 	if err := w.describe(name, &a, c, opts); err != nil {
 		return mpi.Request(request.Refused(err))
 	}
-	return mpi.Request(w.window.Request(name, &a))
+	if w.hasContext() {
+		return mpi.Request(w.handle.Request(name, &a))
+	}
+	return mpi.Request(w.handle.Window.Request(name, &a))
 }
 
 func (w *Win[T]) describe(name string, a *window.Access, c *call[T], opts []Option) error {
@@ -162,5 +168,5 @@ func (w *Win[T]) describe(name string, a *window.Access, c *call[T], opts []Opti
 		}
 	}
 	a.Type, a.Count, targetErr = targetOf(w.elem, size, opts)
-	return w.window.Wrap(name, cmp.Or(checkOptions(opts, usable), err, resultErr, targetErr))
+	return w.handle.Window.Wrap(name, cmp.Or(checkOptions(opts, usable), err, resultErr, targetErr))
 }

@@ -16,7 +16,7 @@ func (w *Win[T]) FetchAndOp(value T, rank, offset int, op mpi.Op[T]) (T, error) 
 	inner := opOf(op)
 	if w != nil && w.counter && inner == reduce.Sum {
 		if there := w.mapped(rank, offset, 1, nil); len(there) > 0 {
-			old := w.window.FetchAndAdd(rank, (*uint64)(unsafe.Pointer(&there[0])), *(*uint64)(unsafe.Pointer(&value)))
+			old := w.handle.Window.FetchAndAdd(rank, (*uint64)(unsafe.Pointer(&there[0])), *(*uint64)(unsafe.Pointer(&value)))
 			return *(*T)(unsafe.Pointer(&old)), nil
 		}
 	}
@@ -37,6 +37,9 @@ func (w *Win[T]) update(name string, a *window.Access, value, compare T) (old T,
 	if w.inner() == nil {
 		return old, w.inner().Check(name)
 	}
+	if w.hasContext() {
+		defer w.handle.Watch().Stop(&err)
+	}
 	values := w.spare.Swap(nil)
 	if values == nil {
 		values = new([3]T)
@@ -44,7 +47,7 @@ func (w *Win[T]) update(name string, a *window.Access, value, compare T) (old T,
 	*values = [3]T{value, compare, old}
 	one := func(v *T) datatype.Buffer { return datatype.Buffer{Base: unsafe.Pointer(v), Count: 1, Type: w.elem} }
 	a.Count, a.Type, a.Origin, a.Compare, a.Result = 1, w.elem, one(&values[0]), one(&values[1]), one(&values[2])
-	if err := w.window.Await(name, a); err != nil {
+	if err := w.handle.Window.Await(name, a); err != nil {
 		return old, err
 	}
 	old = values[2]

@@ -1,6 +1,7 @@
 package rma
 
 import (
+	"context"
 	"math"
 	"sync/atomic"
 	"unsafe"
@@ -18,11 +19,11 @@ import (
 // A Win is a window: elements of type T that each rank of a communicator has opened to the others. T is any type
 // without pointers.
 type Win[T any] struct {
-	window *window.Window
+	handle window.Handle // first, for Flush
 	elem   *datatype.Type
 	// plain says that a put or get can be a copy of elements, and counter that a sum can be an atomic add.
 	plain, counter bool
-	attached       atomic.Int64                                     // the offsets that Attach has given out
+	attached       *atomic.Int64                                    // the offsets that Attach has given out
 	spare          atomic.Pointer[[3]T]                             // for the operands of a call on single values
 	updates        [reduce.NumIndices]atomic.Pointer[window.Update] // by operation, from its first use on
 }
@@ -31,7 +32,26 @@ func (w *Win[T]) inner() *window.Window {
 	if w == nil {
 		return nil
 	}
-	return w.window
+	return w.handle.Window
+}
+
+func (w *Win[T]) hasContext() bool { return w != nil && w.handle.Ctx != nil }
+
+// WithContext returns the same window, whose blocking calls and requests end with ctx's error. Their buffers are then
+// free. Nothing in a window can be withdrawn, so such a call revokes the window, as does one that starts after ctx has
+// ended: every epoch is closed, the other ranks' calls fail with mpi.ErrRevoked, and Free succeeds without waiting.
+//
+// An access to memory that this rank has mapped never waits, and does not look at ctx. A constructor takes the context
+// of its communicator, and does not pass it on to the window.
+func (w *Win[T]) WithContext(ctx context.Context) *Win[T] {
+	if w == nil {
+		return nil
+	}
+	if ctx != nil && ctx.Done() == nil {
+		ctx = nil
+	}
+	handle := window.Handle{Window: w.handle.Window, Ctx: ctx}
+	return &Win[T]{handle: handle, elem: w.elem, plain: w.plain, counter: w.counter, attached: w.attached}
 }
 
 func sizeOf[T any]() int {
@@ -67,10 +87,11 @@ func CreateDynamic[T any](c *mpi.Comm, opts ...Option) (*Win[T], error) {
 	return newWin[T]("CreateDynamic", c, window.Dynamic, nil, 0, opts)
 }
 
-func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Pointer, n int, opts []Option) (*Win[T], error) {
+func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Pointer, n int, opts []Option) (_ *Win[T], err error) {
 	if trace.On() {
 		defer trace.Begin("rma."+op, c).End()
 	}
+	defer (*comm.Comm)(c).Watch().Stop(&err)
 	elem, unit := datatype.Of[T](), sizeOf[T]()
 	hints, problem := hintsOf(opts)
 	switch {
@@ -90,15 +111,18 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 	}
 	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
 	plain := elem.Dense() && made.Uniform()
-	return &Win[T]{window: made, elem: elem, plain: plain, counter: integer}, nil
+	return &Win[T]{handle: window.Handle{Window: made}, elem: elem, plain: plain, counter: integer, attached: new(atomic.Int64)}, nil
 }
 
 // Free deletes the attributes and ends the window. Every rank calls it. While this rank has an epoch open, the error
 // is mpi.ErrRMASync and the window stays. Memory that the window allocated goes with it: touching that afterwards can
 // crash the program.
-func (w *Win[T]) Free() error {
+func (w *Win[T]) Free() (err error) {
 	if trace.On() {
 		defer trace.Begin("rma.Free", w).End()
+	}
+	if w.hasContext() {
+		defer w.handle.Watch().Stop(&err)
 	}
 	return w.inner().Free("Free")
 }
@@ -123,7 +147,7 @@ func (w *Win[T]) Attach(memory []T) (offset int, err error) {
 	}
 	// The unused offset before each block makes running off the end of the previous one an error.
 	offset = int(w.attached.Add(int64(len(memory))+1)) - len(memory)
-	if err := w.window.Attach(op, raw.SliceBytes(memory), offset*sizeOf[T]()); err != nil {
+	if err := w.handle.Window.Attach(op, raw.SliceBytes(memory), offset*sizeOf[T]()); err != nil {
 		return 0, err
 	}
 	return offset, nil

@@ -2,6 +2,7 @@
 package bsend
 
 import (
+	"context"
 	"math"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -40,11 +41,12 @@ func (b *Buffer) Attach(size int) error {
 	return nil
 }
 
-// Detach waits until the messages in the buffer have left, and returns the size that it had.
-func (b *Buffer) Detach(engine *progress.Engine, site errclass.Site) (int, error) {
+// Detach waits until the messages in the buffer have left or ctx, which may be nil, ends. It returns the size that
+// the buffer had.
+func (b *Buffer) Detach(ctx context.Context, engine *progress.Engine, site errclass.Site) (int, error) {
 	size := b.size
 	b.attached = false
-	_, err := b.Flush(engine, site).Await()
+	_, err := b.Flush(engine, site).AbandonWith(ctx).Await()
 	return size, err
 }
 

@@ -17,7 +17,7 @@ const (
 	Finalize        // the barriers of finalization, which no revocation ends
 	CreateGroup
 	Leaders // between the leaders in IntercommCreate
-	Edges   // DistGraphCreate
+	Edges   // DistGraphCreate, and reductions of encoded values
 	Span
 )
 

@@ -64,7 +64,7 @@ func (m *Message) Release() {
 	messages.Put(m)
 }
 
-// Encode replaces the message's contents with v.
+// Encode appends v to Data, as a message of its own. After an error Data has its old length.
 func Encode[T any](m *Message, v T) error {
 	p := planOf(reflect.TypeFor[T]())
 	box := newBox[T](p)
@@ -101,12 +101,13 @@ func releaseBox[T any](p *plan, box *T) {
 func (m *Message) encode(p *plan, at unsafe.Pointer) error {
 	e := &m.encoder
 	defer e.reset()
-	e.data, e.detach = append(m.Data[:0], version, 0, 0, 0, 0, 0, 0, 0, 0), m.Detach
+	start := len(m.Data)
+	e.data, e.detach = append(m.Data, version, 0, 0, 0, 0, 0, 0, 0, 0), m.Detach
 	e.counted(p.schema())
 	if err := e.value(p, at); err != nil {
 		return err
 	}
-	binary.LittleEndian.PutUint64(e.data[1:], uint64(len(e.data)-headerSize))
+	binary.LittleEndian.PutUint64(e.data[start+1:], uint64(len(e.data)-start-headerSize))
 	for _, t := range e.types {
 		e.data = append(e.data, t.description...)
 	}

@@ -24,7 +24,7 @@ func (c *Comm) startBufferedLocked(buf datatype.Buffer, dest int, envelope p2p.E
 	if err != nil {
 		return nil, err
 	}
-	r := c.owner.Messenger.Send(c.peers[dest], envelope, datatype.FromBytes(packInto(nil, buf)), p2p.Standard)
+	r := c.owner.Messenger.Send(c.peers[dest], envelope, datatype.FromBytes(datatype.PackInto(nil, buf)), p2p.Standard)
 	r.Complete()
 	r.Observe(room)
 	return r, nil
@@ -66,7 +66,7 @@ func (c *Comm) DetachBuffer(b *bsend.Buffer) (int, error) {
 	if !b.Attached() {
 		return 0, c.Wrap(op, errclass.New(errclass.Buffer, "no buffer is attached"))
 	}
-	return b.Detach(c.engine, c.Site(op))
+	return b.Detach(c.ctx, c.engine, c.Site(op))
 }
 
 // IflushBuffer returns a request that completes when the messages now in b have left.
@@ -79,5 +79,5 @@ func (c *Comm) IflushBuffer(op string, b *bsend.Buffer) request.Handle {
 	if b == nil {
 		b = c.bufferInUseLocked()
 	}
-	return b.Flush(c.engine, c.Site(op)).Handle()
+	return b.Flush(c.engine, c.Site(op)).AbandonWith(c.ctx).Handle()
 }

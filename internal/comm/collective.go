@@ -10,11 +10,14 @@ import (
 // Every collective is a coll.Call, made in one of three forms. Each of them may change the call.
 
 // Collective makes a blocking collective call.
-func (c *Comm) Collective(op string, call *coll.Call) error {
+func (c *Comm) Collective(op string, call *coll.Call) (err error) {
 	if err := c.lockForCollective(op, call); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
+	if c.ctx != nil {
+		defer c.watchContextLocked().StopLocked(&err)
+	}
 	return c.Wrap(op, c.collectivesLocked().Run(call, c.Site(op)))
 }
 
@@ -61,11 +64,14 @@ func (c *Comm) lockForDense() bool {
 
 // CollectiveOnValue is Collective for a Bcast or Allreduce of one value, which it replaces with the result. The
 // call's buffers give only the count and type.
-func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) error {
+func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) (err error) {
 	if err := c.Lock(); err != nil {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
+	if c.ctx != nil {
+		defer c.watchContextLocked().StopLocked(&err)
+	}
 	call.Name = op
 	return c.Wrap(op, c.collectivesLocked().RunOnValue(call, c.Site(op), value))
 }
@@ -83,6 +89,7 @@ func (c *Comm) Icollective(op string, call *coll.Call) request.Handle {
 	}
 	r.Site = c.Site(op)
 	c.watchCollectiveLocked(r, op)
+	r.RevokeWith(c.ctx, c.revoke)
 	return r.Handle()
 }
 
@@ -96,7 +103,9 @@ func (c *Comm) CollectiveInit(op string, call *coll.Call) (*request.Persistent, 
 	if err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	return request.NewPersistent(c.engine, c.Site(op), persistentCollective{p, c, op}), nil
+	prepared := request.NewPersistent(c.engine, c.Site(op), persistentCollective{p, c, op})
+	prepared.RevokeWith(c.ctx, c.revoke)
+	return prepared, nil
 }
 
 type persistentCollective struct {

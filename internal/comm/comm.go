@@ -6,6 +6,8 @@
 package comm
 
 import (
+	"context"
+
 	"github.com/muster-mpi/muster/internal/attr"
 	"github.com/muster-mpi/muster/internal/bsend"
 	"github.com/muster-mpi/muster/internal/cid"
@@ -24,7 +26,7 @@ import (
 	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
-// A Comm is a communicator.
+// A Comm is a handle on a communicator. WithContext makes more.
 type Comm struct {
 	owner      *rank.Rank
 	engine     *progress.Engine
@@ -35,11 +37,19 @@ type Comm struct {
 	topology   topo.Topology // nil if there is none
 	predefined bool
 	checker    *check.Checker // nil unless the program holds the communicator, and the checker is on
+	fast       fastpath.Comm  // the engine's lock guards it
+	ctx        context.Context
+	revoke     func() // what the end of ctx does to a collective
+	*shared
+}
+
+// shared is the part of a communicator that changes, which all its handles have in common.
+type shared struct {
+	self       *Comm // the handle without a context
 	attributes attr.List[*Comm]
 
 	// The engine's lock guards these.
 	used, freed bool
-	fast        fastpath.Comm
 	faults      ulfm.Comm
 	name        string
 	hints       info.Info
@@ -56,6 +66,7 @@ type Comm struct {
 // newHidden returns a communicator that only the library uses.
 func (s *Session) newHidden(context uint64, ranks group.Ranks) *Comm {
 	c := &Comm{owner: s.owner, engine: s.owner.Engine, session: s, context: context, ranks: ranks, peers: ranks.Peers.Members}
+	c.shared = &shared{self: c}
 	c.faults.Init(s.owner.Faults, &c.context, &c.ranks)
 	return c
 }
@@ -129,7 +140,7 @@ func (c *Comm) Lock() error {
 			c.faults.Register()
 		}
 	}
-	if c.checker == nil && c.faults.Intact() {
+	if c.checker == nil && c.ctx == nil && c.faults.Intact() {
 		c.fast.Epoch = c.engine.FastPath().Epoch
 	}
 	return nil
@@ -184,7 +195,7 @@ func (c *Comm) Held() bool {
 	if c.null() {
 		return false
 	}
-	_, held := c.session.comms.Load(c)
+	_, held := c.session.comms.Load(c.self)
 	return held
 }
 
@@ -234,9 +245,9 @@ func (c *Comm) Free() error {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	c.freed, c.fast.Epoch = true, 0
+	c.freed, c.self.fast.Epoch = true, 0
 	c.faults.Unregister()
-	c.session.forgetLocked(c)
+	c.session.forgetLocked(c.self)
 	c.closeCollectivesLocked()
 	for kind := range uint64(cid.Span) {
 		c.owner.Messenger.Forget(c.context + kind)
@@ -244,7 +255,7 @@ func (c *Comm) Free() error {
 	if c.sendBuffer == nil {
 		return nil
 	}
-	_, err := c.sendBuffer.Detach(c.engine, c.Site(op))
+	_, err := c.sendBuffer.Detach(c.ctx, c.engine, c.Site(op))
 	return err
 }
 
@@ -255,5 +266,5 @@ func (c *Comm) beginFree(verb string) error {
 	if c.predefined {
 		return errclass.New(errclass.Comm, "a session's world and self communicators cannot be %s", verb)
 	}
-	return c.attributes.Clear(c)
+	return c.attributes.Clear(c.self)
 }

@@ -88,7 +88,7 @@ func (c *Comm) Disconnect() error {
 		barrier = nil
 	}
 	s := c.session
-	s.comms.Delete(c) // So Free keeps no connected set.
+	s.comms.Delete(c.self) // So Free keeps no connected set.
 	err := c.Free()
 	c.engine.Lock()
 	defer c.engine.Unlock()

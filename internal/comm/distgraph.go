@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/muster-mpi/muster/internal/cid"
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/info"
@@ -22,7 +21,7 @@ func (c *Comm) DistGraphCreateAdjacent(own *topo.Adjacency, hints info.Info) (*C
 	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	known, badHints := knownHints(hints)
+	known, badHints := hints.ForComm()
 	context, err := c.agreeOnContext(op, cmp.Or(own.Check(c.Size()), badHints))
 	if err != nil {
 		return nil, c.Wrap(op, err)
@@ -37,7 +36,7 @@ func (c *Comm) DistGraphCreate(sources, degrees, destinations, weights []int, hi
 	if err := c.CheckIntra(); err != nil {
 		return nil, c.Wrap(op, err)
 	}
-	known, badHints := knownHints(hints)
+	known, badHints := hints.ForComm()
 	edges, problem := topo.Edges(sources, degrees, destinations, weights, c.Size())
 	context, err := c.agreeOnContext(op, cmp.Or(problem, badHints))
 	if err != nil {
@@ -73,7 +72,7 @@ func (c *Comm) exchangeEdges(op string, edges []topo.Edge, weighted bool) (*topo
 	if weighted && counts[size+1] > 0 {
 		return nil, errclass.New(errclass.NotSame, "some ranks gave weights and some did not")
 	}
-	hidden := c.session.newHidden(c.context+cid.Edges, c.ranks)
+	hidden := c.Private()
 	for rank, theirs := range outgoing {
 		if err := hidden.Isend(op, datatype.FromBytes(raw.SliceBytes(theirs)), rank, 0, Standard).Free(); err != nil {
 			return nil, err

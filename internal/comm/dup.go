@@ -9,7 +9,7 @@ import (
 // Dup returns a communicator with the same groups and topology, the given hints, and the attributes that the keys'
 // callbacks copy.
 func (c *Comm) Dup(op string, hints info.Info) (*Comm, error) {
-	known, problem := knownHints(hints)
+	known, problem := hints.ForComm()
 	context, err := c.agreeOnContext(op, problem)
 	if err != nil {
 		return nil, c.Wrap(op, err)
@@ -28,7 +28,7 @@ func (c *Comm) Idup(op string, hints info.Info) (*Comm, request.Handle) {
 	if err != nil {
 		return nil, request.Refused(c.Wrap(op, err))
 	}
-	known, err := knownHints(hints)
+	known, err := hints.ForComm()
 	dup := c.newDup(context, known)
 	h := c.everyone().Icollective(op, bcastOf(raw.Bytes(&dup.context), 0))
 	if h.Refusal() != nil {
@@ -52,7 +52,7 @@ func (c *Comm) newDup(context uint64, hints info.Info) *Comm {
 }
 
 func (c *Comm) copyAttributes(dup *Comm) error {
-	err := c.attributes.CopyTo(c, &dup.attributes)
+	err := c.attributes.CopyTo(c.self, &dup.attributes)
 	if err != nil {
 		_ = dup.DeleteAttrs() // The copy's failure is the one to report.
 	}

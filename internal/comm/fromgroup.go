@@ -38,7 +38,7 @@ func (g *Group) CreateFromGroup(stringTag string, hints info.Info) (*Comm, error
 	if err != nil {
 		return nil, g.session.Wrap(op, err)
 	}
-	made.hints, _ = knownHints(hints) // They have been checked.
+	made.hints, _ = hints.ForComm() // They have been checked.
 	return made.forProgram().finalizeTogether(worldless), nil
 }
 
@@ -47,7 +47,7 @@ func (g *Group) CheckFromGroup(stringTag string, hints info.Info) error {
 	if g == nil {
 		return ErrNullGroup
 	}
-	_, err := knownHints(hints)
+	_, err := hints.ForComm()
 	return cmp.Or(err, bootstrap.CheckStringTag(stringTag))
 }
 

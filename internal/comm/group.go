@@ -101,7 +101,7 @@ func (c *Comm) Compare(other *Comm) (group.Similarity, error) {
 	switch err := cmp.Or(c.Check(), other.Check()); {
 	case err != nil:
 		return group.Unequal, c.Wrap("Compare", err)
-	case c == other:
+	case c.self == other.self:
 		return group.Ident, nil
 	}
 	return max(group.Congruent, c.ranks.Local.Compare(other.ranks.Local), c.ranks.Peers.Compare(other.ranks.Peers)), nil

@@ -58,3 +58,7 @@ func (c *Comm) DescribeLocked(kind diagnose.Kind) *diagnose.CommInfo {
 	}
 	return described
 }
+
+// Private returns a handle without a context for the messages of a collective that is written above this package. No
+// receive of the program's matches them, and they must not have the tag 0, which is DistGraphCreate's.
+func (c *Comm) Private() *Comm { return c.session.newHidden(c.context+cid.Edges, c.ranks) }

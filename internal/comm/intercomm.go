@@ -26,9 +26,12 @@ func (c *Comm) everyone() *Comm {
 		return c
 	}
 	c.engine.Lock()
-	defer c.engine.Unlock()
 	if c.both == nil {
 		c.both = c.newCompanion()
+	}
+	c.engine.Unlock()
+	if c.ctx != nil {
+		return c.both.copyWith(c.ctx, &c.faults)
 	}
 	return c.both
 }

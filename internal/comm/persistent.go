@@ -1,6 +1,9 @@
 package comm
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/p2p"
@@ -29,7 +32,7 @@ func (p *persistentMessage) Start() (*request.Request, error) {
 		}
 		return c.owner.Messenger.Send(c.peers[p.peer], c.outgoing(p.tag), p.buf, p2p.Standard), nil
 	}
-	if err := p.comm.stoppedLocked(); err != nil {
+	if err := cmp.Or(p.comm.stoppedLocked(), request.ContextErr(p.comm.ctx)); err != nil {
 		return nil, err
 	}
 	if p.receives {
@@ -69,7 +72,8 @@ func (c *Comm) PartitionedInit(receives bool, buf datatype.Buffer, partitions, p
 	if err := partitioned.CheckPartitions(buf, partitions); err != nil {
 		return nil, site.Wrap(err)
 	}
-	if err := c.lockForSend(peer, tag); err != nil { // Neither side may use a wildcard.
+	// Neither side may use a wildcard. A context that has ended is left to the round, which revokes.
+	if err := c.WithContext(context.Background()).lockForSend(peer, tag); err != nil {
 		return nil, site.Wrap(err)
 	}
 	defer c.engine.Unlock()
@@ -79,5 +83,7 @@ func (c *Comm) PartitionedInit(receives bool, buf datatype.Buffer, partitions, p
 			Context: c.context, Rank: c.ranks.Rank, Peers: c.peers,
 		}
 	}
-	return c.partitioned.InitLocked(site, buf, partitions), nil
+	p := c.partitioned.InitLocked(site, buf, partitions)
+	p.Persistent().RevokeWith(c.ctx, c.revoke)
+	return p, nil
 }

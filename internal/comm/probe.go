@@ -92,10 +92,7 @@ func (c *Comm) probeAndUnlock(op string, how Probe, source, tag int, status *req
 		if err != nil || how&Blocking == 0 {
 			break
 		}
-		r := c.owner.Messenger.BlockingProbe(c.incoming(source, tag))
-		if source == request.AnySource {
-			r = c.faults.Guard(r, ulfm.Fail)
-		}
+		r := c.startProbeLocked(source, tag)
 		c.mark(r, op, errclass.From, source, tag)
 		if err = r.AwaitInto(nil); err == nil {
 			m, found = c.probeLocked(how, source, tag, status)
@@ -109,6 +106,20 @@ func (c *Comm) probeAndUnlock(op string, how Probe, source, tag int, status *req
 		c.engine.Relax()
 	}
 	return m, found, err
+}
+
+func (c *Comm) startProbeLocked(source, tag int) *request.Request {
+	probe := c.owner.Messenger.BlockingProbe(c.incoming(source, tag))
+	r := probe
+	if source == request.AnySource {
+		r = c.faults.Guard(probe, ulfm.Fail)
+	}
+	if c.ctx != nil {
+		r.EndWith(c.ctx, func() {
+			c.owner.Messenger.Withdraw(request.ContextErr(c.ctx), []uint64{c.context}, func(r *request.Request) bool { return r == probe })
+		})
+	}
+	return r
 }
 
 // unreachableLocked says why a message that has not come from source may never do so.

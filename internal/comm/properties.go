@@ -2,7 +2,6 @@ package comm
 
 import (
 	"maps"
-	"strconv"
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/attr"
@@ -35,35 +34,6 @@ func (c *Comm) Name() (string, error) {
 	return c.name, nil
 }
 
-const memoryKindsKey, memoryKinds = "mpi_memory_alloc_kinds", "mpi,system"
-
-// assertions are the promises that the standard lets a program make about its use of a communicator.
-var assertions = []string{
-	"mpi_assert_allow_overtaking", "mpi_assert_exact_length", "mpi_assert_no_any_source", "mpi_assert_no_any_tag",
-	"mpi_assert_strict_persistent_collective_ordering",
-}
-
-// knownHints returns those of the hints that a communicator keeps, or nil if there are none.
-func knownHints(hints info.Info) (known info.Info, err error) {
-	if err := hints.Check(); err != nil {
-		return nil, err
-	}
-	for _, key := range assertions {
-		if hints.Word(key) == "" {
-			continue
-		}
-		value, err := hints.Bool(key, false)
-		if err != nil {
-			return nil, err
-		}
-		if known == nil {
-			known = info.Info{}
-		}
-		known[key] = strconv.FormatBool(value)
-	}
-	return known, nil
-}
-
 // SetInfo changes the hints that are named, and ignores those that mean nothing to a communicator.
 func (c *Comm) SetInfo(hints info.Info) error {
 	const op = "SetInfo"
@@ -71,7 +41,7 @@ func (c *Comm) SetInfo(hints info.Info) error {
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
-	known, err := knownHints(hints)
+	known, err := hints.ForComm()
 	if c.hints == nil {
 		c.hints = known
 	} else {
@@ -86,10 +56,7 @@ func (c *Comm) Info() (info.Info, error) {
 		return nil, c.Wrap("Info", err)
 	}
 	defer c.engine.Unlock()
-	hints := info.Info{memoryKindsKey: memoryKinds}
-	for _, key := range assertions {
-		hints[key] = "false"
-	}
+	hints := info.CommDefaults()
 	maps.Copy(hints, c.hints)
 	return hints, nil
 }
@@ -101,7 +68,7 @@ type Key = attr.Key[*Comm]
 func (c *Comm) SetAttr(key *Key, value any) error {
 	err := c.Check()
 	if err == nil {
-		err = c.attributes.Set(c, key, value)
+		err = c.attributes.Set(c.self, key, value)
 	}
 	return c.Wrap("SetAttr", err)
 }
@@ -118,7 +85,7 @@ func (c *Comm) GetAttr(key *Key) (value any, found bool, err error) {
 func (c *Comm) DeleteAttr(key *Key) error {
 	err := c.Check()
 	if err == nil {
-		err = c.attributes.Delete(c, key)
+		err = c.attributes.Delete(c.self, key)
 	}
 	return c.Wrap("DeleteAttr", err)
 }

@@ -42,7 +42,7 @@ func (c *Comm) lockForRecv(source, tag int) error {
 	if err := c.checkRecv(source, tag); err != nil {
 		return err
 	}
-	return c.Lock()
+	return c.lockForMessage()
 }
 
 func (c *Comm) incoming(source, tag int) (*proc.Peer, p2p.Envelope) {
@@ -79,6 +79,7 @@ func (c *Comm) beginRecvLocked(op string, buf, into datatype.Buffer, source, tag
 	if c.checker != nil {
 		c.watchMessageLocked(r, c.recvSite(op, source, tag), buf)
 	}
+	c.withdrawLocked(r)
 	return r
 }
 
@@ -113,12 +114,15 @@ func (c *Comm) RecvStatus(op string, buf datatype.Buffer, source, tag int, statu
 		}
 		return c.recvSite(op, source, tag).Wrap(err)
 	}
+	if c.ctx != nil && c.checker == nil && source != request.ProcNull && c.faults.Intact() {
+		return c.recvAndUnlock(op, buf, source, tag, status)
+	}
 	err := c.beginRecvLocked(op, buf, buf, source, tag, ulfm.Fail).AwaitInto(status)
 	c.engine.Unlock()
 	return err
 }
 
-// recvAndUnlock is a blocking receive whose arguments are plainOrWild, while fastLocked holds.
+// recvAndUnlock is a blocking receive whose arguments are plainOrWild, on an intact communicator without a checker.
 func (c *Comm) recvAndUnlock(op string, buf datatype.Buffer, source, tag int, status *request.Status) error {
 	realSource, realTag, known := source, tag, true
 	if source|tag < 0 {
@@ -155,7 +159,10 @@ func (c *Comm) Irecv(op string, buf datatype.Buffer, source, tag int) request.Ha
 		}
 		c.engine.Unlock()
 	}
-	return c.irecv(op, buf, source, tag, ulfm.StayPending)
+	if err := c.lockForRecv(source, tag); err != nil {
+		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
+	}
+	return c.unlockWith(c.postRecvLocked(op, buf, source, tag, ulfm.StayPending))
 }
 
 // IrecvLocked starts a receive that the C library's front has checked.
@@ -163,28 +170,20 @@ func (c *Comm) IrecvLocked(op string, buf datatype.Buffer, source, tag int) *req
 	return c.beginRecvLocked(op, buf, buf, source, tag, ulfm.StayPending)
 }
 
-func (c *Comm) irecv(op string, buf datatype.Buffer, source, tag int, onFailure ulfm.WildcardRule) request.Handle {
-	if err := c.lockForRecv(source, tag); err != nil {
-		return request.Refused(c.recvSite(op, source, tag).Wrap(err))
-	}
-	return c.unlockWith(c.postRecvLocked(op, buf, source, tag, onFailure))
-}
-
-// RecvContext is Recv, but withdraws the receive if ctx ends before it has matched.
+// RecvContext is Recv with a context, but takes a message that is here even if ctx has ended.
 func (c *Comm) RecvContext(ctx context.Context, buf datatype.Buffer, source, tag int) (request.Status, error) {
 	const op = "RecvContext"
 	if ctx == nil {
 		return request.Empty(), c.Wrap(op, errclass.New(errclass.Arg, "the context is nil"))
 	}
-	h := c.irecv(op, buf, source, tag, ulfm.Fail)
-	// A cancel that comes too late finds the receive matched or the handle stale, and does nothing.
-	defer context.AfterFunc(ctx, func() { _ = h.Cancel() })()
-	if h.Refusal() == nil {
-		defer c.engine.Deadline(ctx)()
+	if err := c.lockForRecv(source, tag); err != nil {
+		return request.Empty(), c.recvSite(op, source, tag).Wrap(err)
 	}
-	status, err := h.Wait()
-	if status.Cancelled {
-		err = c.recvSite(op, source, tag).Wrap(ctx.Err())
+	defer c.engine.Unlock()
+	r := c.beginRecvLocked(op, buf, buf, source, tag, ulfm.Fail)
+	if ctx.Done() != nil {
+		c.engine.Progress()
+		r.WithdrawWith(ctx)
 	}
-	return status, err
+	return r.Await()
 }

@@ -72,7 +72,7 @@ func (c *Comm) lockForSend(dest, tag int) error {
 	if err := c.checkSend(dest, tag); err != nil {
 		return err
 	}
-	return c.Lock()
+	return c.lockForMessage()
 }
 
 func (c *Comm) outgoing(tag int) p2p.Envelope {
@@ -107,6 +107,7 @@ func (c *Comm) beginSendLocked(op string, buf datatype.Buffer, dest, tag int, mo
 	if c.checker != nil {
 		c.watchMessageLocked(r, c.sendSite(op, dest, tag), buf)
 	}
+	c.withdrawLocked(r)
 	return r, nil
 }
 

@@ -1,11 +1,8 @@
 package comm
 
 import (
-	"unsafe"
-
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
-	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/ulfm"
 )
@@ -34,7 +31,7 @@ func (c *Comm) Sendrecv(op string, send, recv Half) (status request.Status, err 
 // SendrecvStatus is Sendrecv without the cost of passing structs by value. If the send leaves at once, what remains is
 // a plain receive.
 func (c *Comm) SendrecvStatus(op string, send, recv *Half, status *request.Status) error {
-	if c.plain(send.Peer, send.Tag) && c.plainOrWild(recv.Peer, recv.Tag) && !overlaps(send, recv) {
+	if c.plain(send.Peer, send.Tag) && c.plainOrWild(recv.Peer, recv.Tag) && !datatype.Overlap(&send.Buf, &recv.Buf) {
 		c.engine.Lock()
 		sent := c.fastLocked() && c.owner.Messenger.TrySend(c.peers[send.Peer], c.outgoing(send.Tag), send.Buf)
 		if sent {
@@ -59,7 +56,11 @@ func (c *Comm) startSendrecv(op string, send, recv Half) (*request.Request, erro
 			return nil, c.sendSite(op, send.Peer, send.Tag).Wrap(err)
 		}
 	}
-	inPlace, err := replaces(send, recv)
+	var inPlace bool
+	var err error
+	if send.Peer != request.ProcNull && recv.Peer != request.ProcNull {
+		inPlace, err = datatype.Replaces(send.Buf, recv.Buf)
+	}
 	if err == nil {
 		err = c.lockForRecv(recv.Peer, recv.Tag)
 	}
@@ -70,7 +71,7 @@ func (c *Comm) startSendrecv(op string, send, recv Half) (*request.Request, erro
 	x.Site = site
 	note := c.noteOn(send.Buf)
 	if inPlace {
-		x.Staged = packInto(x.Staged, send.Buf)
+		x.Staged = datatype.PackInto(x.Staged, send.Buf)
 		send.Buf = datatype.FromBytes(x.Staged)
 	}
 	sending, _ := c.startSendLocked(send.Buf, note, send.Peer, send.Tag, Standard) // Only a buffered send can be refused.
@@ -79,39 +80,6 @@ func (c *Comm) startSendrecv(op string, send, recv Half) (*request.Request, erro
 		c.checker.Follow(&x.Request, site)
 		c.watchLocked(&x.Request, site, check.Access{Reads: send.buffers(), Writes: recv.buffers()})
 	}
+	c.withdrawLocked(&x.Request)
 	return &x.Request, nil
-}
-
-// replaces reports whether the receive overwrites the send's buffer from its start. Other overlap is an error.
-func replaces(send, recv Half) (bool, error) {
-	if send.Peer == request.ProcNull || recv.Peer == request.ProcNull {
-		return false, nil
-	}
-	if overlaps(&send, &recv) {
-		return false, errclass.New(errclass.Buffer, "the send and receive buffers overlap")
-	}
-	out, outContiguous := send.Buf.Bytes()
-	in, inContiguous := recv.Buf.Bytes()
-	if !outContiguous || !inContiguous {
-		return send.Buf == recv.Buf, nil
-	}
-	return len(out) > 0 && len(in) > 0 && &out[0] == &in[0], nil
-}
-
-// overlaps reports whether two contiguous buffers share memory and start at different places.
-func overlaps(send, recv *Half) bool {
-	out, _ := send.Buf.Bytes()
-	in, _ := recv.Buf.Bytes()
-	from, to := uintptr(unsafe.Pointer(unsafe.SliceData(out))), uintptr(unsafe.Pointer(unsafe.SliceData(in)))
-	return len(out) > 0 && len(in) > 0 && from != to && from < to+uintptr(len(in)) && to < from+uintptr(len(out))
-}
-
-// packInto returns the packed form of buf, in space if that is large enough.
-func packInto(space []byte, buf datatype.Buffer) []byte {
-	if cap(space) < buf.Size() {
-		space = make([]byte, buf.Size())
-	}
-	space = space[:buf.Size()]
-	datatype.Copy(datatype.FromBytes(space), buf)
-	return space
 }

@@ -121,7 +121,7 @@ func (s *Session) Info() (info.Info, error) {
 	if err := s.Check("Info"); err != nil {
 		return nil, err
 	}
-	return info.Info{"thread_level": "MPI_THREAD_MULTIPLE", memoryKindsKey: memoryKinds}, nil
+	return info.Info{"thread_level": "MPI_THREAD_MULTIPLE", info.MemoryKindsKey: info.MemoryKinds}, nil
 }
 
 // Psets returns the names of the process sets.

@@ -93,7 +93,7 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 func (c *Comm) SplitType(kind topo.SplitKind, key int, hints info.Info) (*Comm, error) {
 	const op = "SplitType"
 	resource, badKind := topo.ResourceOf(kind, hints)
-	known, badHints := knownHints(hints)
+	known, badHints := hints.ForComm()
 	own := splitEntry{color: int(resource), key: key, affinity: resource.OwnAffinity()}
 	entries, err := c.gatherEntries(op, own, cmp.Or(badKind, badHints))
 	if err != nil || resource == request.Undefined {

@@ -24,7 +24,7 @@ func (c *Comm) AllSucceed(op string, problem error, same ...uint64) error {
 	if c.null() {
 		return errNull
 	}
-	_, err := c.vote(op, 0, problem, same...)
+	_, err := c.everyone().vote(op, 0, problem, same...)
 	return err
 }
 

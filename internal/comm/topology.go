@@ -1,8 +1,6 @@
 package comm
 
 import (
-	"cmp"
-
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/info"
@@ -84,14 +82,6 @@ func (c *Comm) withTopology(context uint64, members *group.Group, t topo.Topolog
 	return made
 }
 
-// mappedRank returns the caller's rank in a topology of size ranks. Ranks are never reordered.
-func (c *Comm) mappedRank(size int) int {
-	if c.ranks.Rank >= size {
-		return request.Undefined
-	}
-	return c.ranks.Rank
-}
-
 // CartCreate returns a grid of the first ranks, or nil for those that are left over.
 func (c *Comm) CartCreate(dims []int, periods []bool) (*Comm, error) {
 	const op = "CartCreate"
@@ -104,15 +94,6 @@ func (c *Comm) CartCreate(dims []int, periods []bool) (*Comm, error) {
 		return nil, c.Wrap(op, err)
 	}
 	return c.withTopology(context, c.ranks.Local.First(grid.Size()), grid, nil), nil
-}
-
-// CartMap returns the rank that CartCreate would give the caller, or Undefined.
-func (c *Comm) CartMap(dims []int, periods []bool) (int, error) {
-	grid, err := topo.NewGrid(dims, periods, c.Size())
-	if err := cmp.Or(c.CheckIntra(), err); err != nil {
-		return request.Undefined, c.Wrap("CartMap", err)
-	}
-	return c.mappedRank(grid.Size()), nil
 }
 
 // CartSub returns the grid of the kept dimensions that passes through the caller.
@@ -130,38 +111,6 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 	return c.withTopology(context, c.ranks.Local.Pick(ranks), sub, nil), nil
 }
 
-// CartCoords returns the place of a rank in the grid.
-func (c *Comm) CartCoords(op string, rank int) ([]int, error) {
-	grid, err := c.Grid(op)
-	if err != nil {
-		return nil, err
-	}
-	coords, err := grid.Coords(rank)
-	return coords, c.Wrap(op, err)
-}
-
-// CartRank returns the rank at a place in the grid.
-func (c *Comm) CartRank(coords []int) (int, error) {
-	const op = "CartRank"
-	grid, err := c.Grid(op)
-	if err != nil {
-		return request.Undefined, err
-	}
-	rank, err := grid.Rank(coords)
-	return rank, c.Wrap(op, err)
-}
-
-// CartShift returns the ranks disp steps before and after the caller along a dimension, or ProcNull off the edge.
-func (c *Comm) CartShift(dim, disp int) (source, dest int, err error) {
-	const op = "CartShift"
-	grid, err := c.Grid(op)
-	if err != nil {
-		return request.ProcNull, request.ProcNull, err
-	}
-	source, dest, err = grid.Shift(c.ranks.Rank, dim, disp)
-	return source, dest, c.Wrap(op, err)
-}
-
 // GraphCreate returns a graph of the first ranks, or nil for those that are left over.
 func (c *Comm) GraphCreate(index, edges []int) (*Comm, error) {
 	const op = "GraphCreate"
@@ -174,24 +123,4 @@ func (c *Comm) GraphCreate(index, edges []int) (*Comm, error) {
 		return nil, c.Wrap(op, err)
 	}
 	return c.withTopology(context, c.ranks.Local.First(graph.Size()), graph, nil), nil
-}
-
-// GraphMap returns the rank that GraphCreate would give the caller, or Undefined.
-func (c *Comm) GraphMap(index, edges []int) (int, error) {
-	graph, err := topo.NewGraph(index, edges, c.Size())
-	if err := cmp.Or(c.CheckIntra(), err); err != nil {
-		return request.Undefined, c.Wrap("GraphMap", err)
-	}
-	return c.mappedRank(graph.Size()), nil
-}
-
-// GraphNeighbors returns a copy of the edges of a rank in the graph.
-func (c *Comm) GraphNeighbors(rank int) ([]int, error) {
-	const op = "GraphNeighbors"
-	graph, err := c.Graph(op)
-	if err != nil {
-		return nil, err
-	}
-	ranks, err := graph.NeighboursOf(rank)
-	return ranks, c.Wrap(op, err)
 }

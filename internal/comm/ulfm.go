@@ -55,16 +55,24 @@ func (c *Comm) AckFailed(op string, count int) (int, error) {
 	return c.faults.Acknowledge(count), nil
 }
 
-func (c *Comm) startAgreement(op string, flag uint32, conclude func(ulfm.Outcome) error) request.Handle {
+// startAgreement tells conclude whether the context has ended the request meanwhile. The others still get the caller's vote.
+func (c *Comm) startAgreement(op string, flag uint32, conclude func(outcome ulfm.Outcome, abandoned bool) error) request.Handle {
 	if err := c.Lock(); err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
 	defer c.engine.Unlock()
-	r, err := c.faults.Agree(c.Site(op), flag, conclude)
+	var r *request.Request
+	r, err := c.faults.Agree(c.Site(op), flag, func(outcome ulfm.Outcome) error {
+		abandoned := r != nil && r.Completed()
+		if err := conclude(outcome, abandoned); !abandoned {
+			return err
+		}
+		return r.Status.Err()
+	})
 	if err != nil {
 		return request.Refused(c.Wrap(op, err))
 	}
-	return r.Handle()
+	return r.AbandonWith(c.ctx).Handle()
 }
 
 // Iagree starts to replace flag with the AND of those that the ranks give: the remote group's, if there is one. It
@@ -73,8 +81,10 @@ func (c *Comm) Iagree(op string, flag *uint32) request.Handle {
 	if flag == nil {
 		return request.Refused(c.Wrap(op, errclass.New(errclass.Arg, "the flag is nil")))
 	}
-	return c.startAgreement(op, *flag, func(outcome ulfm.Outcome) error {
-		*flag = outcome.Flag()
+	return c.startAgreement(op, *flag, func(outcome ulfm.Outcome, abandoned bool) error {
+		if !abandoned {
+			*flag = outcome.Flag()
+		}
 		return outcome.Err()
 	})
 }
@@ -86,11 +96,15 @@ func (c *Comm) Ishrink(op string) (*Comm, request.Handle) {
 		return nil, request.Refused(c.Wrap(op, err))
 	}
 	made := c.session.newHidden(0, group.Intra(c.ranks.Local, c.ranks.Rank))
-	h := c.startAgreement(op, 0, func(outcome ulfm.Outcome) error {
+	h := c.startAgreement(op, 0, func(outcome ulfm.Outcome, abandoned bool) error {
 		survivors, err := outcome.Survivors()
 		if err == nil {
 			made.context, made.ranks, made.peers = outcome.Context(), survivors, survivors.Peers.Members
-			made.forProgram()
+			if abandoned {
+				made.faults.Revoke() // The others must not wait for this rank on it.
+			} else {
+				made.forProgram()
+			}
 		}
 		return err
 	})
@@ -114,7 +128,7 @@ func (c *Comm) Shrink(op string) (*Comm, error) {
 func (c *Comm) FinalizeBarrier(op string) error {
 	// Another job may differ in its tolerance, and both must choose the same way.
 	if c.owner.Faults.Tolerant || c.SpansJobs() {
-		_, err := c.startAgreement(op, 0, func(ulfm.Outcome) error { return nil }).Wait()
+		_, err := c.startAgreement(op, 0, func(ulfm.Outcome, bool) error { return nil }).Wait()
 		return err
 	}
 	if err := c.Lock(); err != nil {

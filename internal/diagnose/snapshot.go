@@ -48,6 +48,8 @@ type Snapshot struct {
 	Blind bool `json:",omitzero"`
 	// Doubt says what could still end a wait although nothing is in flight.
 	Doubt string `json:",omitzero"`
+	// Cancellable says that a context could end a wait.
+	Cancellable bool `json:",omitzero"`
 	// Lost is how many ranks of its job the rank has given up on.
 	Lost int `json:",omitzero"`
 	// CPU is the processor time of the rank's process, or zero if it says nothing of what the program does.

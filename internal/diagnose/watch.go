@@ -108,6 +108,9 @@ func (w *Watch) decide(ctx context.Context) error {
 	const warnedPause = 2 * time.Second
 	policy, doubt := w.stall.policy(), w.stall.doubt()
 	fatal := policy.Mode == "end" && (doubt == "" || w.Testing || policy.Checking)
+	if w.stall.any(func(s *Snapshot) bool { return s.Cancellable }) {
+		fatal, doubt = false, "a context could still end a wait"
+	}
 	// A program that has outlived a report is not told again of pauses like that one.
 	if policy.Mode == "off" || w.warned || doubt != "" && w.stalled < max(policy.Grace, 2*w.outlived) {
 		return nil

@@ -23,6 +23,7 @@ type SpawnResult struct{ Asked, Started int }
 // result for each command, even if the job could not be started.
 func Spawn(c *comm.Comm, op string, root int, commands []Command, problem error) (made *comm.Comm, results []SpawnResult, err error) {
 	err = collectively(c, op, root, func(m *Manager) error {
+		c := c.WithContext(context.Background()) // A child job that its parents gave up on would end the whole job.
 		var child childJob
 		if c.Rank() == root && problem == nil {
 			child, problem = m.spawn(commands)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/request"
 )
 
 // A Pointer says where an access starts.
@@ -28,6 +29,8 @@ type Access struct {
 	Problem error
 	// Token is passed on to the representation's functions.
 	Token any
+	// Watch, if set, is stopped by Start when the access is over.
+	Watch *request.Watch
 }
 
 // A transfer is an access on its way.

@@ -11,12 +11,16 @@ import (
 func (f *File) Start(a *Access) request.Handle {
 	t := &transfer{Access: *a, file: f}
 	if err := t.begin(); err != nil {
+		a.Watch.Stop(&err)
 		return request.Refused(f.wrap(a.Op, err))
 	}
 	defer f.engine.Unlock()
 	if t.Problem != nil {
 		refusal := request.Refused(f.wrap(a.Op, t.Problem))
-		f.collectives.addLocked(func() { _, _ = t.run() }) // Its error is the refusal.
+		f.collectives.addLocked(func() {
+			_, err := t.run() // Its error is the refusal.
+			t.Watch.Stop(&err)
+		})
 		return refusal
 	}
 	o := &outcome{file: f, op: a.Op}
@@ -30,6 +34,7 @@ func (f *File) Start(a *Access) request.Handle {
 		if o.err == nil {
 			o.bytes, o.err = t.run()
 		}
+		t.Watch.Stop(&o.err)
 		_ = g.Complete() // It is completed once, and the file is not closed before then.
 	})
 	return h

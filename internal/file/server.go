@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/datatype"
@@ -108,7 +109,7 @@ func (f *File) callServerLocked(op string, p serverRequest) *serverCall {
 	f.serverCalls++
 	p.context, p.rank, p.tag = f.comm.Context(), f.comm.Rank(), firstReplyTag+f.serverCalls%replyTags
 	q := &serverCall{serverRequest: p}
-	if cause := f.comm.Faults().Failed(); cause != nil {
+	if cause := cmp.Or(f.comm.Faults().Failed(), f.comm.Faults().Revoked()); cause != nil {
 		q.receive = request.Refused(cause)
 		return q
 	}

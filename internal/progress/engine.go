@@ -66,6 +66,7 @@ type Engine struct {
 	background
 	callbacks
 	deadlockCounters
+	contexts
 }
 
 // New starts an engine whose waiters poll for spinTime before they sleep. Stop ends it.

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"context"
 	"runtime"
 	"slices"
 	"sync"
@@ -70,15 +69,6 @@ func (e *Engine) HasExternal() bool { return e.external > 0 }
 func (e *Engine) BlockingCall() (done func()) {
 	e.blockingCallsBegun.Add(1)
 	return func() { e.blockingCallsDone.Add(1) }
-}
-
-// Deadline marks a wait that ends with ctx, until done is called. If ctx has a deadline, the wait ends by itself and so
-// is no deadlock. Neither needs the lock.
-func (e *Engine) Deadline(ctx context.Context) (done func()) {
-	if _, has := ctx.Deadline(); !has {
-		return func() {}
-	}
-	return e.BlockingCall()
 }
 
 // Waiters returns the goroutines that wait for something that has not happened.

@@ -52,6 +52,11 @@ func (r *Rank) peerFailedLocked(peer *proc.Peer, cause error) error {
 type propagation Rank
 
 func (p *propagation) Run() {
+	for _, context := range p.Faults.RecentlyRevoked() {
+		if o, found := p.objects[context]; found {
+			o.OnFault() // Objects listen only for deaths, so that they add nothing to the cost of other revocations.
+		}
+	}
 	p.Faults.RelayRevocations()
 	p.Collectives.AbortFaulty()
 	p.Faults.DiscardRevoked()

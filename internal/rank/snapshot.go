@@ -44,7 +44,7 @@ func (r *Rank) snapshotLocked(q diagnose.Question) diagnose.Snapshot {
 	view := diagnose.RankView{Table: r.Table, InC: r.Binding.C, Waiters: r.Engine.Waiters()}
 	s := diagnose.Snapshot{
 		State: r.stateLocked(len(view.Waiters)), Stamp: r.Engine.Stamp() + r.Collectives.Posts(), Moving: r.Engine.Working(),
-		Doubt: r.doubtLocked(), Lost: r.Table.LostInWorld(), Job: diagnose.JobOf(r.Table.Self),
+		Doubt: r.doubtLocked(), Cancellable: r.Engine.Cancellable(), Lost: r.Table.LostInWorld(), Job: diagnose.JobOf(r.Table.Self),
 		Policy: diagnose.Policy{
 			Mode: param.Deadlock.In(r.Settings), Grace: param.DeadlockGrace.In(r.Settings), Checking: r.Checker != nil,
 		},

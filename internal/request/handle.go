@@ -102,7 +102,7 @@ func (h Handle) wait(ctx context.Context, status *Status) error {
 func (r *Request) blockUntil(ctx context.Context) error {
 	engine := r.engine
 	if ctx.Done() != nil {
-		defer engine.Deadline(ctx)()
+		defer engine.UnmarkContext(engine.MarkContext(ctx))
 	}
 	for !r.Completed() {
 		if r.stall != nil {
@@ -229,6 +229,7 @@ func (h Handle) Free() error {
 	if err := h.misuse("Free"); err != nil {
 		return err
 	}
+	r.done.fire()
 	r.Drop()
 	if r.callbacks != nil && r.Completed() {
 		return r.freeGeneralized()

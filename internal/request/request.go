@@ -51,6 +51,7 @@ type Request struct {
 	observer   Observer
 	callbacks  *Callbacks
 	stall      error
+	done       *doneSignal
 }
 
 // Init binds a newly allocated request to its engine and operation for good.
@@ -105,6 +106,7 @@ func (r *Request) Dropped() bool { return r.ended&dropped != 0 }
 // Complete lets the caller go on, perhaps before the operation is over.
 func (r *Request) Complete() {
 	r.ended |= completed
+	r.done.fire()
 	if w := r.waiter; w != nil {
 		r.waiter = nil
 		w.Signal()
@@ -136,6 +138,9 @@ func (r *Request) Fail(err error) {
 // with nil. That must happen before the request finishes.
 func (r *Request) Stall(cause error) {
 	r.stall = cause
+	if cause != nil {
+		r.done.fire()
+	}
 	if w := r.waiter; w != nil && cause != nil {
 		r.waiter = nil
 		w.Signal()

@@ -42,6 +42,9 @@ func (x *Sendrecv) Released(half *Request) {
 		x.recv, x.Status = nil, half.Status
 	} else {
 		x.send, x.sendErr = nil, half.Status.Err()
+		if half.Status.Cancelled {
+			x.sendErr = errSendWithdrawn
+		}
 	}
 	if x.send == nil && x.recv == nil {
 		if x.Status.Err() == nil {
@@ -54,6 +57,17 @@ func (x *Sendrecv) Released(half *Request) {
 // Cancel refuses, because one status cannot say that half of the work was done.
 func (*Sendrecv) Cancel() error {
 	return errclass.New(errclass.Request, "a send-receive cannot be cancelled")
+}
+
+var errSendWithdrawn = errclass.New(errclass.Other, "the send was withdrawn")
+
+// withdraw cancels each half that has not matched.
+func (x *Sendrecv) withdraw() {
+	for _, half := range [...]*Request{x.send, x.recv} {
+		if half != nil {
+			_ = half.operation.Cancel() // Messages never refuse.
+		}
+	}
 }
 
 // Recycle returns the request to its pool.

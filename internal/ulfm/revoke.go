@@ -1,6 +1,7 @@
 package ulfm
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster-mpi/muster/internal/cid"
@@ -183,6 +184,9 @@ func appendRevocable(contexts []uint64, base uint64) []uint64 {
 	return contexts
 }
 
+// RecentlyRevoked returns the contexts that have been revoked since the last RelayRevocations.
+func (s *State) RecentlyRevoked() []uint64 { return s.recent }
+
 // RelayRevocations keeps the promise to those whom a dead informant may not have reached.
 func (s *State) RelayRevocations() {
 	for _, context := range s.recent {
@@ -227,13 +231,13 @@ func (s *State) DiscardRevoked() {
 	}
 }
 
-// RevokeIfFailed is for the hidden communicator of a window or file, which the program cannot revoke. After the death
-// of one of its ranks, it revokes the communicator here and returns why; every other rank does so for itself. It must
-// not be called from a transport.
+// RevokeIfFailed is for the hidden communicator of a window or file. After the death of one of its ranks, it revokes
+// the communicator here; every other rank does so for itself. It returns why the communicator has failed or been
+// revoked, and must not be called from a transport.
 func (c *Comm) RevokeIfFailed() error {
 	cause := c.Failed()
 	c.revokeLocally(cause)
-	return cause
+	return cmp.Or(cause, c.Revoked())
 }
 
 // revokeLocally does nothing for nil.

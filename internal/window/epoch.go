@@ -92,7 +92,7 @@ func (w *Window) lockedTargetLocked() *target {
 
 // openEpochLocked describes an access or exposure epoch that is open, or returns "".
 func (w *Window) openEpochLocked() string {
-	if w.comm.Faults().Failed() != nil {
+	if w.comm.Faults().Err() != nil {
 		return ""
 	}
 	if w.exposure != nil {

@@ -4,7 +4,7 @@ package window
 // updates half done, and a live one that has given up leaves the rest waiting. Each rank acts on its own news of the
 // death, so none owes another a reply any more. Every epoch counts as closed, and Free waits for no other rank.
 
-// OnFault fails the window once one of its ranks has died.
+// OnFault fails the window once one of its ranks has died, or a context has revoked it.
 func (w *Window) OnFault() {
 	if w.procFailure == nil {
 		w.procFailure = w.comm.Faults().RevokeIfFailed()
@@ -37,5 +37,5 @@ func (w *Window) communicate(op string, call func() error) error {
 func (w *Window) hasFailedRank() bool {
 	w.engine.Lock()
 	defer w.engine.Unlock()
-	return w.comm.Faults().Failed() != nil
+	return w.comm.Faults().Err() != nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-mpi/muster/internal/info"
 	"github.com/muster-mpi/muster/internal/raw"
 	"github.com/muster-mpi/muster/internal/topo"
+	"github.com/muster-mpi/muster/internal/topoquery"
 )
 
 // The unnamed flags below allow ranks to be reordered, which they never are.
@@ -33,10 +34,14 @@ func CartCreate(on *comm.Comm, dims []int, periods []bool, _ bool) (*comm.Comm, 
 }
 
 func CartMap(on *comm.Comm, dims []int, periods []bool) (int, error) {
-	return on.CartMap(dims, periods)
+	return topoquery.CartMap(on, dims, periods)
 }
-func CartCoords(c *Call, on *comm.Comm, rank int) ([]int, error) { return on.CartCoords(c.name, rank) }
-func CartShift(on *comm.Comm, dim, disp int) (int, int, error)   { return on.CartShift(dim, disp) }
+func CartCoords(c *Call, on *comm.Comm, rank int) ([]int, error) {
+	return topoquery.CartCoords(on, c.name, rank)
+}
+func CartShift(on *comm.Comm, dim, disp int) (int, int, error) {
+	return topoquery.CartShift(on, dim, disp)
+}
 
 func CartdimGet(c *Call, on *comm.Comm) (int, error) {
 	grid, err := on.Grid(c.name)
@@ -67,7 +72,7 @@ func CartRank(c *Call, on *comm.Comm, coords Ints) (int, error) {
 	if c.refusal != nil {
 		return MPI_UNDEFINED, c.refusal
 	}
-	return on.CartRank(place)
+	return topoquery.CartRank(on, place)
 }
 
 func CartSub(c *Call, on *comm.Comm, remain Ints) (*comm.Comm, error) {
@@ -94,7 +99,7 @@ func GraphCreate(c *Call, on *comm.Comm, index []int, edges Ints, _ bool) (*comm
 }
 
 func GraphMap(c *Call, on *comm.Comm, index []int, edges Ints) (int, error) {
-	rank, err := on.GraphMap(index, c.edges(index, edges))
+	rank, err := topoquery.GraphMap(on, index, c.edges(index, edges))
 	c.refuse(err)
 	return rank, c.refusal
 }
@@ -112,10 +117,12 @@ func GraphdimsGet(c *Call, on *comm.Comm) (int, int, error) {
 	return len(index), len(edges), err
 }
 
-func GraphNeighbors(on *comm.Comm, rank int) ([]int, error) { return on.GraphNeighbors(rank) }
+func GraphNeighbors(on *comm.Comm, rank int) ([]int, error) {
+	return topoquery.GraphNeighbors(on, rank)
+}
 
 func GraphNeighborsCount(on *comm.Comm, rank int) (int, error) {
-	neighbours, err := on.GraphNeighbors(rank)
+	neighbours, err := topoquery.GraphNeighbors(on, rank)
 	return len(neighbours), err
 }
 
