@@ -15,7 +15,7 @@ import (
 
 const module = "github.com/muster-mpi/muster"
 
-var packages = []string{"mpi", "rma", "mpiio", "checkpoint", "mpitest"}
+var packages = []string{"mpi", "rma", "mpiio", "checkpoint", "pool", "mpitest"}
 
 // goNames returns the exported names as mpi.Send, and the methods and fields as both mpi.Comm.Rank and Comm.Rank.
 func goNames(t *testing.T) map[string]bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/session"
@@ -22,12 +23,22 @@ func Run(main func(world *Comm) error, opts ...InitOption) error {
 	if err != nil {
 		return errclass.In("Run", err)
 	}
+	return run(p, main, func(err error) { fmt.Fprintln(os.Stderr, err) })
+}
+
+func run(p *session.Process, main func(world *Comm) error, report func(error)) error {
+	// A rank that revokes has the real error, and must not be killed before it has told it.
+	const headStart = time.Second
 	s := (*Session)(session.OpenWorld(p.Rank))
-	if err = session.CallMain(s.inner(), func() error { return main(s.World()) }); err == nil {
+	err := session.CallMain(s.inner(), func() error { return main(s.World()) })
+	if err == nil {
 		return s.Close()
 	}
 	if p.HasPeers() {
-		fmt.Fprintln(os.Stderr, err)
+		if errors.Is(err, ErrRevoked) {
+			time.Sleep(headStart)
+		}
+		report(err)
 		p.Abort(1)
 	}
 	return errors.Join(err, s.Close())

@@ -13,15 +13,16 @@ import (
 
 // An InitOption changes how MPI starts. The zero InitOption changes nothing.
 type InitOption struct {
-	setting string
-	err     error
+	setting       string
+	faultTolerant bool
+	err           error
 }
 
 // Setting gives a MUSTER_* setting a value, in place of the environment's. Settings are read by the first Init or
 // Run of a process, and an unknown name or a bad value is an error there.
 func Setting(name, value string) InitOption {
 	setting, err := param.Pair(name, value)
-	return InitOption{setting, err}
+	return InitOption{setting: setting, err: err}
 }
 
 // A Session is one use of MPI by a program or a library, up to its Close. A process may have several, at once or one
@@ -62,14 +63,23 @@ func (s *Session) NewSession() (*Session, error) {
 }
 
 func thisProcess(opts []InitOption) (*session.Process, error) {
-	environ := os.Environ()
+	settings, err := settingsOf(opts)
+	if err != nil {
+		return nil, err
+	}
+	return session.ThisProcess(append(os.Environ(), settings...))
+}
+
+func settingsOf(opts []InitOption) (settings []string, err error) {
 	for _, opt := range opts {
 		if opt.err != nil {
 			return nil, opt.err
 		}
-		environ = append(environ, opt.setting)
+		if opt.setting != "" {
+			settings = append(settings, opt.setting)
+		}
 	}
-	return session.ThisProcess(environ)
+	return settings, nil
 }
 
 // Session returns the session that the communicator comes from.

@@ -62,6 +62,7 @@ type Job struct {
 	Apps      []App
 	Placement Placement     // the zero value binds nothing
 	Timeout   time.Duration // counted from the start of the ranks; 0 for none
+	Settings  []string      // NAME=VALUE pairs that the launcher itself reads, on top of the environment's
 	Universe  int           // the universe size that ranks are told; 0 for the number of slots
 
 	Hosts   []hostlist.Host // none for this machine
@@ -152,7 +153,7 @@ func Restartable(err error) bool {
 // Run runs a job and returns its first failure. Cancelling ctx ends the job. When Run returns, no process or
 // file of the job is left, nor of those that it has spawned.
 func Run(ctx context.Context, job Job) error {
-	settings, err := param.Load(os.Environ())
+	settings, err := param.Load(append(os.Environ(), job.Settings...))
 	if err != nil {
 		return err
 	}

@@ -25,3 +25,6 @@ const (
 	SpawnedNear = "near"
 	SpawnedFar  = "far"
 )
+
+// LaunchScript tells a copy that mpi.Launch has started which call it is a rank of.
+var LaunchScript = declare("MUSTER_LAUNCH", "", "", text).internal()

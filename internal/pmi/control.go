@@ -21,6 +21,9 @@ const (
 	// FrameDeath tells a rank that another has died: its rank as four bytes, then how it died.
 	FrameDeath FrameKind = 2
 
+	// FrameLaunched tells the caller of mpi.Launch that a copy has come to the call or, with a text, has failed.
+	FrameLaunched FrameKind = 8
+
 	// FrameTrace carries a rank's records of its calls and messages.
 	FrameTrace FrameKind = 16
 	// FrameClock asks mpirun for the time, and answers.

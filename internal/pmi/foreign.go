@@ -26,6 +26,12 @@ var foreignLaunchers = []struct {
 	{"PMI_SIZE", true, true, "a launcher that passes no PMI_FD", useOurs},
 }
 
+// Launched reports whether this process is a rank of a launcher's job, without greeting the launcher.
+func Launched(getenv func(string) string) bool {
+	speaksPMIx, foreign := chooseWithoutPMI1(getenv)
+	return getenv("PMI_FD") != "" || speaksPMIx || foreign != nil
+}
+
 // chooseWithoutPMI1 says whether a process without PMI_FD is to speak PMIx. If not, it fails one that was started as one
 // of several: each would be rank 0 of 1.
 func chooseWithoutPMI1(getenv func(string) string) (speaksPMIx bool, err error) {
