@@ -65,7 +65,10 @@ func (r localRun) run() {
 		folders.Store(rank, folder.path)
 		defer folders.Delete(rank)
 		s := session.OpenWorld(rank)
-		ranks.Go(func() { r.rank(s, abort, func() { job.Kill(i, errStopped) }) })
+		ranks.Go(func() {
+			job.Claim(i)
+			r.rank(s, abort, func() { job.Kill(i, errStopped) })
+		})
 	}
 	running, finished := context.WithCancel(context.Background())
 	go func() {

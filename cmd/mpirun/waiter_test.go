@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,6 +37,28 @@ var waits = map[string]func(*mpi.Comm) error{
 		}
 		return world.Barrier()
 	},
+	// Each rank leaves the file "ready", and spins beside a goroutine that listens.
+	"listener": func(world *mpi.Comm) error {
+		go func() { _ = receive(world, mpi.AnySource) }() // It never ends.
+		if err := cmp.Or(world.Barrier(), os.WriteFile("ready", nil, 0o666)); err != nil {
+			return err
+		}
+		return spin()
+	},
+	// Each rank polls for a message that nobody sends, until the file "go" exists.
+	"poller": func(world *mpi.Comm) error {
+		var over atomic.Bool
+		go func() { awaitFile("go"); over.Store(true) }()
+		for !over.Load() {
+			for range 100 {
+				if _, _, err := world.Iprobe(0, 7); err != nil {
+					return err
+				}
+			}
+			time.Sleep(time.Millisecond)
+		}
+		return nil
+	},
 	// Rank 1 stops rank 0, leaves the file "ready", and waits for it.
 	"stopped": func(world *mpi.Comm) error {
 		pid, err := mpi.BcastValue(world, os.Getpid(), 0)
@@ -67,6 +90,12 @@ var waits = map[string]func(*mpi.Comm) error{
 		time.Sleep(time.Second)
 		return mpi.SendValue(child, 0, 0, 7)
 	},
+}
+
+func spin() error {
+	for {
+		continue
+	}
 }
 
 func receive(c *mpi.Comm, source int) error {

@@ -20,8 +20,9 @@ const mostPerRank = 8
 // A RankView is a rank as it is seen from within, with its lock held.
 type RankView struct {
 	Table   *proc.Table
-	InC     bool
+	Native  Native // nil for a Go program
 	Waiters []*progress.Waiter
+	Poll    *progress.Stack // of a call that has polled in vain
 	Comms   []*CommInfo
 	// These are nil over a fabric.
 	Unmatched, Queued iter.Seq[p2p.Pending]
@@ -29,8 +30,7 @@ type RankView struct {
 	byContext map[uint64]*CommInfo
 }
 
-// Details describes the rank, and its part in some collectives.
-func (s *RankView) Details(calls []Collective) (d Details) {
+func (s *RankView) index() {
 	slices.SortFunc(s.Comms, func(a, b *CommInfo) int { return cmp.Compare(a.Context, b.Context) })
 	s.byContext = map[uint64]*CommInfo{}
 	for _, p := range s.Comms {
@@ -39,16 +39,23 @@ func (s *RankView) Details(calls []Collective) (d Details) {
 			s.byContext[context] = p
 		}
 	}
+}
+
+// Details describes the rank, and its part in some collectives. Locate must follow.
+func (s *RankView) Details(calls []Collective) (d Details) {
+	s.index()
 	more := 0
 	for _, w := range s.Waiters {
 		waits, left := s.waitsOf(w, mostPerRank-len(d.Waits))
 		d.Waits, more = append(d.Waits, waits...), more+left
 	}
-	slices.SortStableFunc(d.Waits, func(a, b Wait) int { return cmp.Compare(a.Source, b.Source) })
+	if s.Poll != nil && len(s.Waiters) == 0 {
+		d.Waits, more = s.polledFor()
+	}
 	if more > 0 {
 		d.Notes = append(d.Notes, fmt.Sprintf("and %d more operations", more))
 	}
-	if len(s.Waiters) > 0 && s.Unmatched != nil {
+	if len(d.Waits) > 0 && s.Unmatched != nil {
 		d.Notes = append(d.Notes, s.nearMisses()...)
 	}
 	s.addEpochs(&d)
@@ -58,34 +65,78 @@ func (s *RankView) Details(calls []Collective) (d Details) {
 	return d
 }
 
+// Locate gives the waits their source lines. It reads files for a C program, so it is called without the lock.
+func (d *Details) Locate() {
+	for i := range d.Waits {
+		w := &d.Waits[i]
+		w.Source, w.Within = w.caller.locate()
+	}
+	if len(d.Waits) > 0 && !d.Waits[0].polls {
+		slices.SortStableFunc(d.Waits, func(a, b Wait) int { return cmp.Compare(a.Source, b.Source) })
+	}
+}
+
+// An operation is a request, with those of its messages that have not been matched.
+type operation struct {
+	whole *request.Request
+	parts []p2p.Pending
+}
+
+// operations groups the unmatched messages by what wholeOf says that they work for, and leaves out those with nil.
+func (s *RankView) operations(wholeOf func(p2p.Pending) *request.Request) (all []operation) {
+	if s.Unmatched == nil {
+		return nil
+	}
+	places := map[*request.Request]int{}
+	for part := range s.Unmatched {
+		whole := wholeOf(part)
+		if whole == nil {
+			continue
+		}
+		i, known := places[whole]
+		if !known {
+			i, places[whole] = len(all), len(all)
+			all = append(all, operation{whole: whole})
+		}
+		all[i].parts = append(all[i].parts, part)
+	}
+	return all
+}
+
+func (s *RankView) awaitedBy(w *progress.Waiter) []operation {
+	return s.operations(func(part p2p.Pending) *request.Request { return part.Request.AwaitedAs(w) })
+}
+
 // waitsOf describes as many of the requests that a goroutine waits for as there is room for, and counts the rest.
 func (s *RankView) waitsOf(w *progress.Waiter, room int) (waits []Wait, left int) {
-	var wholes []*request.Request
-	parts := map[*request.Request][]p2p.Pending{}
-	if s.Unmatched != nil {
-		for part := range s.Unmatched {
-			if whole := part.Request.AwaitedAs(w); whole != nil {
-				parts[whole] = append(parts[whole], part)
-				if len(parts[whole]) == 1 {
-					wholes = append(wholes, whole)
-				}
-			}
-		}
-	}
-	from := callerOf(w.Stack(), s.InC)
-	if len(wholes) == 0 && room > 0 {
+	awaited, from := s.awaitedBy(w), Caller{w.Stack(), s.Native}
+	call := from.call()
+	if len(awaited) == 0 && room > 0 {
 		site := *w.Site()
-		site.Op, site.Rank = from.name(site.Op), -1
-		return []Wait{{What: site.String(), Source: from.source}}, 0
+		site.Op, site.Rank = call.name(site.Op), -1
+		return []Wait{{What: site.String(), caller: from}}, 0
 	}
-	for _, whole := range wholes[:min(len(wholes), room)] {
-		site := whole.Site
-		site.Op = from.name(site.Op)
-		wait := s.describe(site, parts[whole])
-		wait.Source = from.source
+	for _, op := range awaited[:min(len(awaited), room)] {
+		site := op.whole.Site
+		site.Op = call.name(site.Op)
+		wait := s.describe(site, op.parts)
+		wait.caller = from
 		waits = append(waits, wait)
 	}
-	return waits, max(len(wholes), 1) - len(waits)
+	return waits, max(len(awaited), 1) - len(waits)
+}
+
+// polledFor describes the call that polls, and the operations that are pending: it may be after any of them.
+func (s *RankView) polledFor() (waits []Wait, left int) {
+	from := Caller{*s.Poll, s.Native}
+	waits = []Wait{{What: "polls with " + cmp.Or(from.call().function, "a call that does not block"), caller: from, polls: true}}
+	pending := s.operations(func(part p2p.Pending) *request.Request { return part.Request.AwaitedAs(nil) })
+	for _, op := range pending[:min(len(pending), mostPerRank)] {
+		wait := s.describe(op.whole.Site, op.parts)
+		wait.What = "pending: " + wait.What
+		waits = append(waits, wait)
+	}
+	return waits, len(pending) + 1 - len(waits)
 }
 
 // describe returns the wait for a call whose unmatched messages are parts.

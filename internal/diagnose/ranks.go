@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,14 +21,48 @@ func ranksOf(ranks []int) (set Ranks) {
 	return set
 }
 
-func (set Ranks) has(rank int) bool {
-	return slices.ContainsFunc(set, func(run [2]int) bool { return run[0] <= rank && rank <= run[1] })
-}
-
 func (set Ranks) overlaps(other Ranks) bool {
 	return slices.ContainsFunc(set, func(run [2]int) bool {
 		return slices.ContainsFunc(other, func(o [2]int) bool { return run[0] <= o[1] && o[0] <= run[1] })
 	})
+}
+
+// Has reports whether a rank is in the set.
+func (set Ranks) Has(rank int) bool {
+	i, _ := slices.BinarySearchFunc(set, rank, func(run [2]int, rank int) int { return cmp.Compare(run[1], rank) })
+	return i < len(set) && set[i][0] <= rank
+}
+
+func (set Ranks) all(yield func(int) bool) {
+	for _, run := range set {
+		for rank := run[0]; rank <= run[1]; rank++ {
+			if !yield(rank) {
+				return
+			}
+		}
+	}
+}
+
+func (set Ranks) every(holds func(rank int) bool) bool {
+	for rank := range set.all {
+		if !holds(rank) {
+			return false
+		}
+	}
+	return true
+}
+
+func union(sets ...Ranks) (set Ranks) {
+	runs := slices.Concat(sets...)
+	slices.SortFunc(runs, func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) })
+	for _, run := range runs {
+		if last := len(set) - 1; last >= 0 && run[0] <= set[last][1]+1 {
+			set[last][1] = max(set[last][1], run[1])
+		} else {
+			set = append(set, run)
+		}
+	}
+	return set
 }
 
 func (set Ranks) single() bool { return len(set) == 1 && set[0][0] == set[0][1] }

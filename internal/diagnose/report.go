@@ -10,7 +10,17 @@ import (
 
 // Status says what each rank is doing, in lines that each follow a line break.
 func Status(ctx context.Context, members []Member) string {
-	return newRound(members).askDetails(ctx, false).describe(false)
+	return newRound(members).askDetails(ctx, Question{Places: true}).describe(false)
+}
+
+// LastStatus is Status for a job that is about to be ended.
+func LastStatus(ctx context.Context, members []Member) string {
+	return newRound(members).askDetails(ctx, Question{Places: true, Last: true, Ending: true}).describe(false)
+}
+
+// AnnounceEnd lets the ranks of a job that is about to be ended save what they have recorded.
+func AnnounceEnd(ctx context.Context, members []Member) {
+	newRound(members).ask(ctx, Question{Glance: true, Ending: true})
 }
 
 // A detailedRound is a round with details.
@@ -20,9 +30,9 @@ type detailedRound struct {
 }
 
 // askDetails asks twice, since only the first answers tell which collectives are of interest.
-func (c round) askDetails(ctx context.Context, last bool) detailedRound {
+func (c round) askDetails(ctx context.Context, q Question) detailedRound {
 	const mostCalls = 64
-	q := Question{Details: true, Last: last}
+	q.Details = true
 	c = c.ask(ctx, q)
 	for _, e := range c {
 		for _, wait := range e.Snapshot.Waits {
@@ -49,34 +59,37 @@ var stateTexts = [...]string{
 
 // A stateGroup is the ranks of a job that are in one state.
 type stateGroup struct {
-	job   int
-	text  string
-	state State
+	*entry // the first
+	ranks  []int
+	lines  []lineRange // of each of its places
 }
 
 // describe lists the ranks, those that are not blocked first: they are the likelier cause.
 func (in detailedRound) describe(stuck bool) string {
 	const mostGroups = 32
-	var groups []stateGroup
-	ranks, reasons := map[stateGroup][]int{}, map[string]string{}
-	for _, e := range in.round {
-		f := stateGroup{e.Job, in.stateOf(&e, stuck, reasons), e.Snapshot.State}
-		ranks[f] = append(ranks[f], e.Rank)
-		if len(ranks[f]) == 1 {
-			groups = append(groups, f)
+	var groups []*stateGroup
+	byText, reasons := map[string]*stateGroup{}, map[string]string{}
+	for i := range in.round {
+		e := &in.round[i]
+		// Ranks in one loop are seldom on the same line of it, so that line is left out of the comparison.
+		text := fmt.Sprint(e.Job, e.Snapshot.State, in.stateOf(e, nil, stuck, reasons))
+		g := byText[text]
+		if g == nil {
+			g = &stateGroup{entry: e, lines: make([]lineRange, len(e.Snapshot.Places))}
+			byText[text], groups = g, append(groups, g)
+		}
+		g.ranks = append(g.ranks, e.Rank)
+		for i, place := range e.Snapshot.Places[:min(len(e.Snapshot.Places), len(g.lines))] {
+			g.lines[i].add(place)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b stateGroup) int { return cmp.Compare(a.state, b.state) })
+	slices.SortStableFunc(groups, func(a, b *stateGroup) int { return cmp.Compare(a.Snapshot.shownState(), b.Snapshot.shownState()) })
 
 	var text strings.Builder
 	left := len(in.round)
-	for _, f := range groups[:min(len(groups), mostGroups)] {
-		who := ranksOf(ranks[f]).String()
-		if f.job > 0 {
-			who += fmt.Sprint(" of spawned job ", f.job)
-		}
-		fmt.Fprintf(&text, "\n  %s: %s", who, f.text)
-		left -= len(ranks[f])
+	for _, g := range groups[:min(len(groups), mostGroups)] {
+		fmt.Fprintf(&text, "\n  %s: %s", ofJob(ranksOf(g.ranks), g.Job), in.stateOf(g.entry, g.lines, stuck, reasons))
+		left -= len(g.ranks)
 	}
 	if left > 0 {
 		fmt.Fprintf(&text, "\n  and %d more ranks", left)
@@ -84,17 +97,43 @@ func (in detailedRound) describe(stuck bool) string {
 	return text.String()
 }
 
+func ofJob(ranks Ranks, job int) string {
+	if job > 0 {
+		return fmt.Sprint(ranks, " of spawned job ", job)
+	}
+	return ranks.String()
+}
+
+// shownState is Running for a rank that runs beside a goroutine or thread that is blocked.
+func (s *Snapshot) shownState() State {
+	if s.State == Blocked && len(s.Places) > 0 && s.Places[0].Runs {
+		return Running
+	}
+	return s.State
+}
+
 // stateOf keeps in known what it finds out about collectives, which is the same for all their ranks.
-func (in detailedRound) stateOf(e *entry, stuck bool, known map[string]string) string {
+func (in detailedRound) stateOf(e *entry, ranges []lineRange, stuck bool, known map[string]string) string {
 	s := &e.Snapshot
-	var lines []string
-	if s.State != Blocked || len(s.Waits) == 0 {
-		lines = append(lines, stateTexts[s.State])
+	var lines, asides []string
+	for i, place := range s.Places {
+		var r lineRange
+		if i < len(ranges) {
+			r = ranges[i]
+		}
+		if place.Runs || s.State != Blocked {
+			lines = append(lines, place.describe(r))
+		} else {
+			asides = append(asides, "also "+place.describe(r))
+		}
+	}
+	if s.State == Finalized || len(lines)+len(s.Waits) == 0 {
+		lines = slices.Insert(lines, 0, stateTexts[s.State])
 	}
 	for _, wait := range s.Waits {
 		line, reason := wait.What, ""
-		if wait.Source != "" {
-			line += ", at " + wait.Source
+		if where := whereOf(wait.Source, wait.Within); where != "" {
+			line += ", " + where
 		}
 		if wait.Claim != nil {
 			reason = in.holders(e.Job, wait.Claim)
@@ -110,7 +149,7 @@ func (in detailedRound) stateOf(e *entry, stuck bool, known map[string]string) s
 		}
 		lines = append(lines, strings.TrimSuffix(line+": "+reason, ": "))
 	}
-	return strings.Join(append(lines, s.Notes...), "\n      ")
+	return strings.Join(slices.Concat(lines, s.Notes, asides), "\n      ")
 }
 
 func (in detailedRound) ranksWhere(job int, holds func(*entry) bool) Ranks {
@@ -143,7 +182,7 @@ func (in detailedRound) missingRanks(job int, wait *Wait, stuck bool) string {
 			if all := e.Snapshot.EntryStates; place >= 0 && place < len(all) {
 				has = all[place]
 			}
-			return has == entryState && wait.Members.has(e.Rank)
+			return has == entryState && wait.Members.Has(e.Rank)
 		})
 	}
 	switch absent, freed := members(Absent), members(Freed); {

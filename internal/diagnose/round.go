@@ -21,6 +21,7 @@ const answerTime = 2 * time.Second
 type entry struct {
 	Member
 	Snapshot Snapshot
+	at       time.Time // of the answer
 }
 
 // A round is the answers of all ranks to one question.
@@ -29,7 +30,7 @@ type round []entry
 func newRound(members []Member) round {
 	c := make(round, len(members))
 	for i, m := range members {
-		c[i] = entry{m, Snapshot{State: Running}}
+		c[i] = entry{Member: m, Snapshot: Snapshot{State: Running}}
 	}
 	return c
 }
@@ -42,7 +43,7 @@ func (c round) ask(ctx context.Context, q Question) round {
 	var all sync.WaitGroup
 	for i := range next {
 		if e := &next[i]; e.Snapshot.State != Silent {
-			all.Go(func() { e.Snapshot = e.Ask(ctx, q) })
+			all.Go(func() { e.Snapshot, e.at = e.Ask(ctx, q), time.Now() })
 		}
 	}
 	all.Wait()
@@ -72,6 +73,18 @@ func (c round) stuck() bool {
 	return sum == 0 && c.any(func(s *Snapshot) bool { return s.State == Blocked })
 }
 
+func (c round) where(holds func(*entry) bool) round {
+	return slices.DeleteFunc(slices.Clone(c), func(e entry) bool { return !holds(&e) })
+}
+
+func (c round) ranks() Ranks {
+	ranks := make([]int, len(c))
+	for i, e := range c {
+		ranks[i] = e.Rank
+	}
+	return ranksOf(ranks)
+}
+
 func (c round) any(holds func(*Snapshot) bool) bool {
 	return slices.ContainsFunc(c, func(e entry) bool { return holds(&e.Snapshot) })
 }
@@ -89,11 +102,15 @@ func (c round) unchangedSince(before round) bool {
 // computedSince reports whether some process has used more processor time than a limit. The ranks must be the same.
 func (c round) computedSince(before round, limit time.Duration) bool {
 	for i, e := range c {
-		if was := before[i].Snapshot.CPU; was > 0 && e.Snapshot.CPU-was > limit {
+		if e.Snapshot.State != Running && e.Snapshot.computedSince(&before[i].Snapshot, limit) {
 			return true
 		}
 	}
 	return false
+}
+
+func (s *Snapshot) computedSince(before *Snapshot, limit time.Duration) bool {
+	return before.CPU > 0 && s.CPU-before.CPU > limit
 }
 
 // doubt says what could still get a stuck job going, or returns "" if nothing can.

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"context"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -47,6 +48,24 @@ func TestOnlyACertainDeadlockEndsTheJob(t *testing.T) {
 			}
 		}
 	}
+	polling := func(each time.Duration) func(int, time.Duration, *Snapshot) {
+		return func(rank int, since time.Duration, s *Snapshot) {
+			if rank == 2 {
+				s.State, s.Polls, s.CPU = Running, uint64(since/each), since
+			}
+		}
+	}
+	// Ranks 0 and 1 wait for each other, and rank 2 runs.
+	pair := func(change func(*Snapshot)) func(int, time.Duration, *Snapshot) {
+		return func(rank int, _ time.Duration, s *Snapshot) {
+			if rank == 2 {
+				s.State = Running
+				return
+			}
+			s.Needs = &Needs{Waits: [][]Ranks{{ranksOf([]int{1 - rank})}}}
+			change(s)
+		}
+	}
 	silence, warning := outcome{}, outcome{warnings: 1}
 	for name, c := range map[string]struct {
 		change func(rank int, since time.Duration, s *Snapshot)
@@ -67,6 +86,24 @@ func TestOnlyACertainDeadlockEndsTheJob(t *testing.T) {
 		"as many sent as heard, but on other links": {last(func(s *Snapshot) {
 			s.Count(world[2], world[0], p2p.Traffic{Sent: 1, Heard: 1})
 		}), silence},
+		"one polls":                  {polling(20 * time.Nanosecond), warning},
+		"one polls in a script":      {polling(800 * time.Nanosecond), warning},
+		"one computes between polls": {polling(2 * time.Microsecond), silence},
+		"one sleeps between polls": {func(_ int, since time.Duration, s *Snapshot) {
+			s.State, s.Polls, s.CPU = Running, uint64(since/time.Millisecond), since/100
+		}, warning},
+		"one sleeps between polls, for half a minute at a time": {func(_ int, since time.Duration, s *Snapshot) {
+			s.State, s.Polls, s.CPU, s.Stamp = Running, uint64(since/time.Millisecond), since/100, uint64(since/(30*time.Second))
+		}, silence},
+		"one has polled":        {last(func(s *Snapshot) { s.State, s.Polls = Running, 1 }), silence},
+		"one accepts, checked":  {last(func(s *Snapshot) { s.Moving, s.Accepting, s.Checking = true, true, true }), warning},
+		"a knot":                {pair(func(*Snapshot) {}), outcome{endedAt: 2}},
+		"a knot to report":      {pair(func(s *Snapshot) { s.Mode = "report" }), warning},
+		"a knot in doubt":       {pair(func(s *Snapshot) { s.Doubt, s.Checking = "threads", true }), warning},
+		"a knot to revoke":      {pair(func(s *Snapshot) { s.Needs.Revokers = Ranks{{0, 2}} }), warning},
+		"a knot that forwards":  {pair(func(s *Snapshot) { s.Needs.Background = Ranks{{2, 2}} }), silence},
+		"a wildcard":            {pair(func(s *Snapshot) { s.Needs.Waits = [][]Ranks{{{{0, 2}}}} }), silence},
+		"a frame in the knot":   {pair(func(s *Snapshot) { s.Count(world[0], world[1], p2p.Traffic{Sent: 1}) }), silence},
 		"always caught waiting": {func(_ int, since time.Duration, s *Snapshot) { s.Stamp = uint64(since) }, silence},
 		"the same pause again and again": {func(_ int, since time.Duration, s *Snapshot) {
 			s.Doubt, s.Stamp = "threads", uint64(since/(20*time.Second))
@@ -100,5 +137,71 @@ func TestSnapshotThatIsTooLongKeepsItsState(t *testing.T) {
 	s := Snapshot{State: Blocked, Details: Details{Notes: []string{strings.Repeat("x", 2000)}}}
 	if text := string(s.Encode(1000)); len(text) > 1000 || !strings.Contains(text, `"State":6`) {
 		t.Error(text)
+	}
+}
+
+func TestSnapshotOfAnEarlierReleaseIsUnderstood(t *testing.T) {
+	const text = `{"State":6,"Stamp":3,"Job":"00","Balances":{"00":0},"Mode":"end","Grace":5000000000,` +
+		`"Waits":[{"What":"Recv from rank 0, tag 7, on MPI_COMM_WORLD","Source":"main.go:12"}]}`
+	if got := watchMock(t, func(_ int, _ time.Duration, s *Snapshot) { *s = Decode([]byte(text)) }); got != (outcome{endedAt: 1}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// chase has every rank start a token, and returns the hops and whether any token raised suspicion.
+func chase(size int, needs func(rank int) *Needs, runs func(rank int) bool) (hops int, suspected bool) {
+	type flight struct {
+		to    int
+		token *Token
+	}
+	var flights []flight
+	random, ranks := rand.New(rand.NewPCG(1, 2)), make([]Chase, size)
+	for rank := range ranks {
+		ranks[rank] = Chase{Rank: rank, Size: size}
+		s := Snapshot{State: Blocked}
+		if runs(rank) {
+			s.State = Running
+		}
+		for range 3 {
+			if ranks[rank].Tick(s, time.Second) {
+				flights = append(flights, flight{rank, &Token{Priority: random.Uint64()}})
+			}
+		}
+	}
+	for ; len(flights) > 0; flights, hops = flights[1:], hops+1 {
+		f := flights[0]
+		switch next := ranks[f.to].Visit(f.token, &Snapshot{State: Blocked, Needs: needs(f.to)}, func(int) bool { return true }); next {
+		case Suspected:
+			suspected = true
+		case Dropped:
+		default:
+			flights = append(flights, flight{next, f.token})
+		}
+	}
+	return hops, suspected
+}
+
+func TestTokensFindRanksThatWaitForEachOtherWithFewMessages(t *testing.T) {
+	const size, mostHops = 1024, 20 * 1024
+	awaits := func(rank int) *Needs { return &Needs{Waits: [][]Ranks{{{{rank, rank}}}}} }
+	ring, anybody := func(rank int) *Needs { return awaits((rank + 1) % size) }, func(int) *Needs { return nil }
+	pairAmongWildcards := func(rank int) *Needs {
+		if rank/2 == 250 {
+			return awaits(rank ^ 1)
+		}
+		return nil
+	}
+	for name, c := range map[string]struct {
+		needs  func(int) *Needs
+		runner int
+		want   bool
+	}{
+		"a ring": {ring, -1, true}, "a chain": {ring, 0, false}, "wildcards": {anybody, -1, true},
+		"wildcards and a runner": {anybody, 0, false}, "a pair among wildcards": {pairAmongWildcards, 0, true},
+	} {
+		hops, suspected := chase(size, c.needs, func(rank int) bool { return rank == c.runner })
+		if suspected != c.want || hops > mostHops {
+			t.Errorf("%s: suspected is %v after %d hops", name, suspected, hops)
+		}
 	}
 }

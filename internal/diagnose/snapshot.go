@@ -2,7 +2,8 @@
 //
 // A rank does nothing for this until it is asked for a Snapshot. Whoever runs the job, mpirun or mpitest, asks through
 // a Watch. A job is stuck when two rounds of questions find every rank blocked in the same waits, and every frame that
-// was sent has been heard: at any moment between the rounds, nothing could move.
+// was sent has been heard: at any moment between the rounds, nothing could move. partial.go finds the same of some ranks
+// while others run, and polling.go tells a rank that only polls from one that computes.
 package diagnose
 
 import (
@@ -20,7 +21,16 @@ import (
 type Question struct {
 	Details bool         `json:",omitzero"`
 	Calls   []Collective `json:",omitzero"` // those that the rank is to give its EntryState of
-	Last    bool         `json:",omitzero"` // the job is about to be ended
+	Last    bool         `json:",omitzero"` // the rank is to flush its output
+	Ending  bool         `json:",omitzero"` // the job is about to be ended
+	// Glance does without the Balances, which take long to compute.
+	Glance bool `json:",omitzero"`
+	Needs  bool `json:",omitzero"`
+	// Among leaves the traffic with all other ranks out of the Stamp and the Balances.
+	Among Ranks `json:",omitzero"`
+	// These two add to the Details: where the program's goroutines or threads are, and the call in which it polls.
+	Places bool `json:",omitzero"`
+	Poll   bool `json:",omitzero"`
 }
 
 // A State is what a rank is doing, in a word.
@@ -42,8 +52,16 @@ type Snapshot struct {
 	State State
 	// Stamp changes with every wait and every frame.
 	Stamp uint64
+	// OwnStamp is a Stamp that other ranks' frames do not change, if the rank has only one thread that calls MPI.
+	OwnStamp uint64 `json:",omitzero"`
 	// Moving says that work is under way which needs no further call by the program.
 	Moving bool `json:",omitzero"`
+	// Accepting says that all such work is waiting for a connection, with no time limit.
+	Accepting bool `json:",omitzero"`
+	// Polls counts the looks of a rank that is Running. It is zero if the rank could communicate without any frame.
+	Polls uint64 `json:",omitzero"`
+	// Yields says that the rank gives up its core in each poll.
+	Yields bool `json:",omitzero"`
 	// Blind says that the rank cannot tell what is in flight, as over a fabric.
 	Blind bool `json:",omitzero"`
 	// Doubt says what could still end a wait although nothing is in flight.
@@ -58,6 +76,8 @@ type Snapshot struct {
 	Job string
 	// Balances has a number for each job. Among ranks that have heard all of each other's frames, they add up to zero.
 	Balances map[string]uint64 `json:",omitzero"`
+
+	Needs *Needs `json:",omitzero"` // nil if any rank might end the wait
 
 	Policy
 	Details
@@ -76,13 +96,17 @@ type Details struct {
 	Notes       []string     `json:",omitzero"`
 	Locks       []Lock       `json:",omitzero"` // that the rank holds
 	EntryStates []EntryState `json:",omitzero"` // for each of the question's Calls
+	Places      []Place      `json:",omitzero"` // those that run come first
 }
 
 // A Wait is one thing that a rank waits for.
 type Wait struct {
 	What   string // such as "Recv from rank 1, tag 7, on MPI_COMM_WORLD"
 	Source string `json:",omitzero"` // such as "main.go:12"
+	Within string `json:",omitzero"` // the function that made the call, if that has no Source of its own
 	Peers  string `json:",omitzero"` // whom it waits for, unless What says that
+	caller Caller
+	polls  bool
 
 	Collective *Collective `json:",omitzero"`
 	Kind       Kind        `json:",omitzero"`       // of what the collective is on
@@ -123,7 +147,6 @@ func (s *Snapshot) Count(self, peer *proc.Peer, traffic p2p.Traffic) {
 		s.Balances = map[string]uint64{}
 	}
 	s.Balances[JobOf(peer)] += traffic.Sent*weight(self, peer) - traffic.Heard*weight(peer, self)
-	s.Stamp += traffic.Sent + traffic.Heard
 }
 
 // JobOf returns the name of a process's job, as all jobs spell it.
@@ -145,8 +168,16 @@ func weight(from, to *proc.Peer) uint64 {
 func (s Snapshot) Encode(limit int) []byte {
 	text, _ := json.Marshal(s) // Every field has a form in JSON.
 	if len(text) > limit {
-		s.Details = Details{Notes: []string{"the details are too long to send"}}
+		s.Needs, s.Details = nil, Details{Notes: []string{"the details are too long to send"}}
 		text, _ = json.Marshal(s)
 	}
 	return text
+}
+
+// Decode undoes Encode. It takes a rank whose answer makes no sense for Silent.
+func Decode(text []byte) (s Snapshot) {
+	if json.Unmarshal(text, &s) != nil || s.State > Blocked {
+		return Snapshot{}
+	}
+	return s
 }

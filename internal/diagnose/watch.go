@@ -1,19 +1,21 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
 const (
 	shortestPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
-	// While a process computes beside its blocked goroutines or threads, the grace period runs this much slower.
-	computingSlowdown = 10
+	// The grace period runs this much slower while a stall has a likely excuse: a process computes beside its blocked
+	// goroutines or threads, pauses between its polls, or waits for a connection.
+	excusedSlowdown = 10
 	// While the job moves, the pauses are this much longer.
 	movingSlowdown = 4
+	warnedPause    = 2 * time.Second
 )
 
 // A Watch looks for a deadlock among some ranks.
@@ -30,35 +32,71 @@ type Watch struct {
 	// While the job moves, only this rank is asked.
 	sampled *entry
 
-	stall    round         // the latest, while the job is stuck
+	stall    round         // the latest, while the job is stuck or still
 	stalled  time.Duration // in pauses that were counted, so that a suspended machine does not pass for a deadlock
 	warned   bool          // of this stall
 	outlived time.Duration // the longest stall that was reported and then ended by itself
+
+	partial
 }
 
 // Run returns the report of a deadlock that is to end the job, or nil when ctx ends.
 func (w *Watch) Run(ctx context.Context) error {
 	w.pause = longestPause
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(w.pause):
-		}
-		if w.sampled != nil && w.sampledRankMoves(ctx) {
-			w.endStall()
-		} else if err := w.lookAtAll(ctx); err != nil && ctx.Err() == nil {
+	for w.sleep(ctx) {
+		if err := w.look(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
+	return nil
 }
 
+// Examine is Run for a job that has given cause for suspicion. It also returns nil once that is cleared or reported.
+func (w *Watch) Examine(ctx context.Context) error {
+	const fewestLooks = 4
+	w.pause = cmp.Or(w.pause, longestPause)
+	for looks := 0; looks < fewestLooks || w.stall != nil && !w.warned || w.pendingKnot; looks++ {
+		w.sweepDue = 0
+		if !w.sleep(ctx) {
+			break
+		}
+		if err := w.look(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Watch) sleep(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(w.pause):
+		w.age += w.pause
+		return true
+	}
+}
+
+func (w *Watch) look(ctx context.Context) error {
+	if w.sampled != nil && w.sampledRankMoves(ctx) {
+		w.endStall()
+	} else if err := w.lookAtAll(ctx); err != nil || w.stall != nil {
+		w.pendingKnot = false
+		return err
+	}
+	if w.sampled == nil || w.unwatched(&w.sampled.Snapshot) {
+		return nil
+	}
+	return w.sweepIfDue(ctx)
+}
+
+func (w *Watch) unwatched(s *Snapshot) bool { return s.Mode == "off" || s.Blind && !w.Testing }
+
 func (w *Watch) sampledRankMoves(ctx context.Context) bool {
-	before := w.sampled.Snapshot
-	w.sampled = &newRound([]Member{w.sampled.Member}).ask(ctx, Question{})[0]
+	before := w.sampled
+	w.sampled = &newRound([]Member{before.Member}).ask(ctx, Question{Glance: true})[0]
 	now := &w.sampled.Snapshot
-	unwatched := now.Mode == "off" || now.Blind && !w.Testing
-	moves := unwatched || !now.idle() || !now.unchangedSince(&before)
+	moves := w.unwatched(now) || w.sampled.paceSince(before) == moving
 	if now.Mode != "" && !w.warned {
 		w.pause = min(max(now.Grace/10, shortestPause), longestPause)
 		if moves {
@@ -80,32 +118,55 @@ func (w *Watch) lookAtAll(ctx context.Context) error {
 	if len(now) == 0 {
 		return nil
 	}
-	busy := slices.IndexFunc(now, func(e entry) bool { return !e.Snapshot.idle() })
-	if busy < 0 {
-		busy = max(slices.IndexFunc(now, func(e entry) bool { return e.Snapshot.State == Blocked }), 0)
-	}
+	busy, pace := now.busiestSince(w.stall)
 	w.sampled = &now[busy]
-	blind := now.any(func(s *Snapshot) bool { return s.Blind })
+	stuck := now.stuck()
 	switch {
-	case !now.stuck() || blind && !w.Testing:
+	case !stuck && !now.still() || !w.Testing && now.any(func(s *Snapshot) bool { return s.Blind }):
 		w.endStall()
 		return nil
-	case !now.unchangedSince(w.stall):
-		w.endStall()
+	case w.stall == nil:
 		w.stall = now
 		return nil
-	case now.computedSince(w.stall, w.pause/4):
-		w.stalled += w.pause / computingSlowdown
+	case pace == moving:
+		w.endStall()
+		if stuck {
+			w.stall = now
+		}
+		return nil
+	case pace == excused || now.computedSince(w.stall, w.pause/4):
+		w.stalled += w.pause / excusedSlowdown
 	default:
 		w.stalled += w.pause
 	}
 	w.stall = now
+	if !stuck {
+		w.warnOfHang(ctx)
+		return nil
+	}
 	return w.decide(ctx)
+}
+
+// warnOfHang acts on a job in which nothing moves, although some ranks poll or wait for a connection.
+func (w *Watch) warnOfHang(ctx context.Context) {
+	policy := w.stall.policy()
+	if policy.Mode == "off" || w.warned || w.stalled < max(policy.Grace, 2*w.outlived) {
+		return
+	}
+	detailed := w.stall.askDetails(ctx, Question{Poll: true})
+	if !detailed.unchangedSince(w.stall) {
+		return
+	}
+	what, why := "every rank is blocked or only polls", "a rank that polls could still act"
+	if w.stall.any(func(s *Snapshot) bool { return s.Accepting }) {
+		what, why = "the job waits for a connection", "another job could still connect"
+	}
+	w.Warn(fmt.Sprintf("possible hang: %s, and no message is moving%s\n  The job goes on, since %s.", what, detailed.describe(false), why))
+	w.warned, w.pause = true, warnedPause
 }
 
 // decide acts on a job that two rounds of questions have found stuck in the same place.
 func (w *Watch) decide(ctx context.Context) error {
-	const warnedPause = 2 * time.Second
 	policy, doubt := w.stall.policy(), w.stall.doubt()
 	fatal := policy.Mode == "end" && (doubt == "" || w.Testing || policy.Checking)
 	if w.stall.any(func(s *Snapshot) bool { return s.Cancellable }) {
@@ -115,7 +176,7 @@ func (w *Watch) decide(ctx context.Context) error {
 	if policy.Mode == "off" || w.warned || doubt != "" && w.stalled < max(policy.Grace, 2*w.outlived) {
 		return nil
 	}
-	detailed := w.stall.askDetails(ctx, doubt == "")
+	detailed := w.stall.askDetails(ctx, Question{Last: doubt == ""})
 	if !detailed.unchangedSince(w.stall) {
 		return nil
 	}

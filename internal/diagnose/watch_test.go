@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -40,6 +41,16 @@ func pick[T any](r run, faulty, correct T) T {
 func (r run) delay(rank int) {
 	if !r.faulty && r.Rank() == rank {
 		time.Sleep(long)
+	}
+}
+
+// runUntilEnded stays away from MPI: for a while, or in the faulty program until a call fails.
+func (r run) runUntilEnded() {
+	r.delay(r.Rank())
+	for engine := (*comm.Comm)(r.Comm).Owner().Engine; r.faulty; time.Sleep(10 * time.Millisecond) {
+		engine.Lock()
+		r.faulty = engine.Failure() == nil
+		engine.Unlock()
 	}
 }
 
@@ -239,6 +250,54 @@ var scenarios = map[string]scenario{
 		_, _ = work.Wait()
 	}, []string{`rank 0: Wait for StartGeneralized` + here, `a generalized request could still be completed`}},
 
+	"a pair beside a rank that runs": {3, nil, func(r run) {
+		if r.Rank() == 0 {
+			r.runUntilEnded()
+			send(r.Comm, 1, 0)
+			return
+		}
+		first, second := mpi.Irecv(r.Comm, []int{0}, 0, 0), mpi.Irecv(r.Comm, []int{0}, 3-r.Rank(), 0)
+		if r.faulty {
+			_ = mpi.WaitAll(first, second)
+			return
+		}
+		_, _, _ = mpi.WaitAny(first, second)
+		send(r.Comm, 3-r.Rank(), 0)
+	}, []string{`possible deadlock: ranks 1-2 wait only for each other\n  rank 0: running.*\n  rank 1: WaitAll`, `goes on, since another goroutine`}},
+
+	"a rank forwards a broadcast while it is blocked": {4, nil, func(r run) {
+		if r.Rank() == 0 {
+			r.runUntilEnded()
+		}
+		var broadcast mpi.Request
+		if !r.faulty {
+			broadcast = mpi.Ibcast(r.Comm, []int{0}, 0)
+		}
+		if r.Rank() == 2 {
+			recv(r.Comm, 3, 0)
+		}
+		_, _ = broadcast.Wait()
+		if r.Rank() == 3 && r.faulty {
+			recv(r.Comm, 2, 0)
+		} else if r.Rank() == 3 {
+			send(r.Comm, 2, 0)
+		}
+	}, []string{`possible deadlock: ranks (1|2)-3 wait only for each other`}},
+
+	"a generalized request among the choices": {3, nil, func(r run) {
+		if r.Rank() == 0 {
+			r.runUntilEnded()
+			return
+		}
+		requests := []mpi.Request{mpi.Irecv(r.Comm, []int{0}, 3-r.Rank(), 0)}
+		if !r.faulty {
+			work, complete := r.StartGeneralized(mpi.Generalized{})
+			time.AfterFunc(long/2, func() { _ = complete() })
+			requests = append(requests, work)
+		}
+		_, _, _ = mpi.WaitAny(requests...)
+	}, []string{`rank 1: WaitAny for Irecv from rank 2`}},
+
 	"a late goroutine": {2, []string{"MUSTER_DEADLOCK_GRACE=1s"}, func(r run) {
 		if !r.faulty {
 			time.AfterFunc(long, func() { send(r.Comm, 1-r.Rank(), 0) })
@@ -256,16 +315,19 @@ func (s scenario) play(t *testing.T, faulty bool) error {
 	job, folder := session.NewLocalJob(make([]string, s.ranks), settings, nil), t.TempDir()
 	defer job.Stop()
 	var ranks sync.WaitGroup
-	for _, rank := range job {
+	for i, rank := range job {
 		own := session.OpenWorld(rank)
 		ranks.Go(func() {
+			job.Claim(i)
 			s.body(run{(*mpi.Comm)(own.World()), faulty, folder})
 			_ = session.Close(own)
 		})
 	}
 	ctx, finish := context.WithTimeout(t.Context(), time.Minute)
 	go func() { ranks.Wait(); finish() }()
-	report := (&diagnose.Watch{Members: job.Members, Testing: true}).Run(ctx)
+	var warning error
+	warn := func(report string) { warning = errors.New(report); finish() }
+	report := cmp.Or((&diagnose.Watch{Members: job.Members, Testing: true, Warn: warn}).Run(ctx), warning)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		t.Errorf("the job neither ended nor was reported:%s", diagnose.Status(t.Context(), job.Members()))
 	}
@@ -305,4 +367,35 @@ func TestCorrectVariantGetsNoReport(t *testing.T) {
 			t.Error(report)
 		}
 	})
+}
+
+func TestStatusSaysWhereEachRankOfAProcessIs(t *testing.T) {
+	job := session.NewLocalJob(make([]string, 3), param.Values{}, nil)
+	defer job.Stop()
+	over := make(chan struct{})
+	var mutex sync.Mutex
+	mutex.Lock()
+	var ranks sync.WaitGroup
+	for i := range job {
+		session.OpenWorld(job[i])
+		ranks.Go(func() {
+			job.Claim(i)
+			if i == 0 {
+				mutex.Lock()
+				defer mutex.Unlock()
+			}
+			<-over
+		})
+	}
+	want := regexp.MustCompile(`^\n  rank 0: waiting in sync.*Lock, called from \S+ \(watch_test.go:\d+\)\n  ranks 1-2: waiting in a channel receive, .*$`)
+	status := ""
+	for deadline := time.Now().Add(time.Minute); !want.MatchString(status) && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		status = diagnose.Status(t.Context(), job.Members())
+	}
+	if !want.MatchString(status) {
+		t.Error(status)
+	}
+	mutex.Unlock()
+	close(over)
+	ranks.Wait()
 }

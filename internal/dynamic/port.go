@@ -196,6 +196,9 @@ func (m *Manager) accept(ctx context.Context, text string, timeout time.Duration
 	if !open {
 		return nil, errNotOurPort
 	}
+	if timeout == 0 {
+		defer m.rank.Engine.Accept()()
+	}
 	ctx, stop := within(ctx, timeout)
 	defer stop()
 	conn, err := port.(*tcp.Port).Take(ctx)

@@ -75,6 +75,7 @@ const (
 const (
 	Traced  uint32 = 1 << iota // calls and messages are being counted
 	AnyLost                    // a peer is gone, which concerns only the calls that name any source
+	Sampled                    // a report wants the stack of a call that polls
 )
 
 // The bits of Rank.Work.

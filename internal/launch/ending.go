@@ -25,6 +25,7 @@ func (s *supervisor) handleSignal(signal syscall.Signal) {
 		s.signal(syscall.SIGKILL)
 	case signal != syscall.SIGTERM && s.cause == nil:
 		// The ranks get a grace period to act on the signal itself.
+		s.saveProfiles()
 		s.cause, s.termAt = interruption, time.After(s.grace)
 		s.signal(signal)
 	default:
@@ -37,6 +38,7 @@ func (s *supervisor) handleSignal(signal syscall.Signal) {
 func (s *supervisor) fail(err error) {
 	if err != nil && s.cause == nil {
 		s.cause = err
+		s.saveProfiles()
 		s.terminate()
 	}
 }

@@ -22,10 +22,7 @@ func (v *snapshotClient) attach(job *JobControl) {
 		v.open[rank] = make(chan chan diagnose.Snapshot, 1)
 	}
 	job.Handle(pmi.FrameSnapshot, func(rank int, payload []byte) {
-		var s diagnose.Snapshot
-		if json.Unmarshal(payload, &s) != nil || s.State > diagnose.Blocked {
-			s = diagnose.Snapshot{}
-		}
+		s := diagnose.Decode(payload)
 		select {
 		case answer := <-v.open[rank]:
 			answer <- s

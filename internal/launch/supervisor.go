@@ -207,7 +207,7 @@ func (s *supervisor) handleNext(ctx context.Context, done <-chan struct{}) bool 
 		s.fail(failure(codeFailed, "the job was ended: %w", context.Cause(ctx)))
 	case <-s.timeUp:
 		s.interrupted = true
-		s.fail(failure(codeTimedOut, "the job timed out after %v%s", s.Timeout, s.status(ctx)))
+		s.fail(failure(codeTimedOut, "the job timed out after %v%s", s.Timeout, s.lastStatus(ctx)))
 	case err := <-s.control.failures:
 		s.fail(err)
 	case <-s.termAt:

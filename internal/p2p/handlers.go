@@ -15,6 +15,7 @@ const (
 	Agreement                       // a step of the fault-tolerant consensus
 	ToObject                        // for the window or file whose context id is the payload's first word
 	Exploration                     // asks whether a rank has come to rest, or answers that
+	Watch                           // the search for deadlocks, where the launcher is not Muster's
 	activeKinds
 )
 

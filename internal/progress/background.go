@@ -95,6 +95,7 @@ func (e *Engine) pollInBackground() {
 		switch {
 		case worked:
 		case e.poller == nil && len(e.parked) > 0:
+			e.roused = append(e.roused, e.parked[0])
 			e.unpark(e.parked[0])
 			return
 		case e.poller != nil, e.fast.Pending == 0:

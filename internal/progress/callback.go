@@ -86,15 +86,13 @@ func (c *programCall) Run() {
 	c.waiter.Signal()
 }
 
-// Block runs f, which waits for another process without the engine, and does not let that hold up the callbacks.
-// Neither it nor f holds the lock.
+// Connection is what Block waits for.
+const Connection = "a connection to another job"
+
+// Block runs f, which waits for another process without the engine. The caller waits in the engine meanwhile, where it
+// runs the callbacks and a report finds it. Neither it nor f holds the lock.
 func (e *Engine) Block(f func()) {
 	e.Lock()
-	if e.OnProgramThread == nil || e.fast.Pending == 0 && e.helpers == 0 {
-		e.Unlock()
-		f()
-		return
-	}
 	defer e.BlockingCall()()
 	w, returned := e.Waiter(1), make(chan struct{})
 	go func() {
@@ -104,7 +102,7 @@ func (e *Engine) Block(f func()) {
 		defer e.Unlock()
 		w.Signal()
 	}()
-	_ = e.Wait(w, &errclass.Site{Op: "a connection to another job", Rank: e.Rank}) // f ends in its own way.
+	_ = e.Wait(w, &errclass.Site{Op: Connection, Rank: e.Rank}) // f ends in its own way.
 	e.Unlock()
 	<-returned
 }

@@ -56,6 +56,7 @@ type Engine struct {
 
 	poller      *Waiter
 	parked      []*Waiter
+	roused      []*Waiter // unparked to poll, and not yet running
 	freeWaiters []*Waiter
 	armed       bool
 	stepping    bool   // see Step
@@ -171,6 +172,15 @@ func (e *Engine) Progress() bool {
 // Relax gives way to ranks that share this one's core. A call that found nothing and will be repeated in a loop
 // ends with it. It must be called without the lock.
 func (e *Engine) Relax() {
+	if e.policy != OwnCore || e.pollAsked.Load() {
+		e.relax()
+	}
+}
+
+func (e *Engine) relax() {
+	if e.pollAsked.Load() {
+		e.notePoll()
+	}
 	if e.policy != OwnCore {
 		e.yield()
 	}

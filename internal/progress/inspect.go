@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 )
 
 // deadlockCounters tell a blocked rank from one that is still getting somewhere.
@@ -17,6 +18,27 @@ type deadlockCounters struct {
 	runningTasks int    // they may have let go of the lock
 
 	blockingCallsBegun, blockingCallsDone atomic.Uint64
+	accepting                             atomic.Uint64 // of the blocking calls that are under way
+
+	// NativeStack, if set, returns the program counters of the C thread that the calling goroutine runs on.
+	NativeStack func() []uintptr
+
+	pollAsked atomic.Bool
+	polled    atomic.Pointer[Stack]
+}
+
+// A Stack is where a call was made.
+type Stack struct{ Go, Native []uintptr }
+
+// Stack returns that of the calling goroutine. It needs no lock.
+func (e *Engine) Stack() Stack {
+	const deepest = 48
+	s := Stack{Go: make([]uintptr, deepest)}
+	s.Go = s.Go[:runtime.Callers(1, s.Go)]
+	if e.NativeStack != nil {
+		s.Native = e.NativeStack()
+	}
+	return s
 }
 
 // Go runs work, without the lock, on a goroutine whose waits a deadlock report does not take for the program's.
@@ -71,18 +93,41 @@ func (e *Engine) BlockingCall() (done func()) {
 	return func() { e.blockingCallsDone.Add(1) }
 }
 
+// Accept marks the blocking call in which it is made as a wait for a connection, with no time limit, until done is
+// called. Neither needs the lock.
+func (e *Engine) Accept() (done func()) {
+	e.accepting.Add(1)
+	return func() { e.accepting.Add(^uint64(0)) }
+}
+
+// Accepting reports whether the engine is Working only because of such waits.
+func (e *Engine) Accepting() bool {
+	n := e.accepting.Load()
+	return n > 0 && !e.hasTasks() && e.blockingCalls() == n
+}
+
 // Waiters returns the goroutines that wait for something that has not happened.
 func (e *Engine) Waiters() []*Waiter {
 	waiters := slices.Clone(e.parked)
 	if e.poller != nil && e.poller.awaited > 0 {
 		waiters = append(waiters, e.poller)
 	}
+	for _, w := range e.roused {
+		if w.awaited > 0 && e.failure == nil {
+			waiters = append(waiters, w)
+		}
+	}
 	return waiters
 }
 
 // Working reports whether a task or a blocking call is under way, which may end a wait without any message.
-func (e *Engine) Working() bool {
-	return len(e.tasks) > 0 || len(e.queued) > 0 || e.runningTasks > 0 || e.blockingCallsDone.Load() != e.blockingCallsBegun.Load()
+func (e *Engine) Working() bool { return e.hasTasks() || e.blockingCalls() != 0 }
+
+func (e *Engine) hasTasks() bool { return len(e.tasks) > 0 || len(e.queued) > 0 || e.runningTasks > 0 }
+
+func (e *Engine) blockingCalls() uint64 {
+	done := e.blockingCallsDone.Load()
+	return e.blockingCallsBegun.Load() - done
 }
 
 // Spinning reports whether a waiter polls instead of sleeping.
@@ -102,7 +147,7 @@ func (e *Engine) Activity() uint64 { return e.activity }
 func (e *Engine) AskForStacks() bool {
 	all := true
 	for _, w := range e.Waiters() {
-		if len(w.stack) == 0 {
+		if w.stack == nil {
 			w.asked, all = true, false
 			w.notify()
 		}
@@ -110,16 +155,48 @@ func (e *Engine) AskForStacks() bool {
 	return all
 }
 
+// Choices returns how many requests the waiter waits for, if any one of them will do. It is zero if it needs them all.
+func (w *Waiter) Choices() int { return w.choices }
+
+// SetChoices is for Choices, and must be undone before Recycle.
+func (w *Waiter) SetChoices(n int) { w.choices = n }
+
 // Site returns what the waiter waits for.
 func (w *Waiter) Site() *errclass.Site { return w.site }
 
-// Stack returns the program counters of the waiting goroutine, if they have been asked for.
-func (w *Waiter) Stack() []uintptr { return w.stack }
+// Stack returns that of the waiting goroutine, if it has been asked for.
+func (w *Waiter) Stack() Stack {
+	if w.stack == nil {
+		return Stack{}
+	}
+	return *w.stack
+}
 
 func (w *Waiter) noteStackIfAsked() {
-	const deepest = 48
 	if w.asked {
-		stack := make([]uintptr, deepest)
-		w.asked, w.stack = false, stack[:runtime.Callers(1, stack)]
+		w.asked, w.stack = false, new(w.engine.Stack())
+	}
+}
+
+// AskForPoll has the next call that polls in vain note its stack. Until TakePoll, C makes no fast calls.
+func (e *Engine) AskForPoll() {
+	e.fast.Slow |= fastpath.Sampled
+	e.polled.Store(nil)
+	e.pollAsked.Store(true)
+}
+
+// HasPoll reports whether a call has answered AskForPoll.
+func (e *Engine) HasPoll() bool { return e.polled.Load() != nil }
+
+// TakePoll ends AskForPoll, and returns the stack if there is one.
+func (e *Engine) TakePoll() *Stack {
+	e.fast.Slow &^= fastpath.Sampled
+	e.pollAsked.Store(false)
+	return e.polled.Swap(nil)
+}
+
+func (e *Engine) notePoll() {
+	if e.pollAsked.Swap(false) {
+		e.polled.Store(new(e.Stack()))
 	}
 }

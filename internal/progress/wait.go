@@ -1,6 +1,8 @@
 package progress
 
 import (
+	"slices"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 )
 
@@ -34,7 +36,8 @@ type Waiter struct {
 	index   int            // in engine.parked, or -1
 	wake    chan struct{}
 	asked   bool // for its stack
-	stack   []uintptr
+	stack   *Stack
+	choices int
 
 	mayCallProgram bool // while it is parked
 }
@@ -81,7 +84,7 @@ func (e *Engine) Satisfied() bool { return e.stepping || e.poller != nil && e.po
 // Wait blocks until w has had its signals or the engine has failed. Every blocking call comes through here and
 // leaves site as the record of what it waits for. The lock is released while others need it.
 func (e *Engine) Wait(w *Waiter, site *errclass.Site) error {
-	w.site, w.stack = site, w.stack[:0]
+	w.site, w.stack = site, nil
 	e.waits++
 	e.fast.Waiters++
 	for w.awaited > 0 && e.failure == nil {
@@ -150,6 +153,9 @@ func (e *Engine) park(w *Waiter) {
 		e.Lock()
 		e.fast.YieldsLeft = 0 // It may have woken on any CPU.
 		e.showRunning(true)
+	}
+	if i := slices.Index(e.roused, w); i >= 0 {
+		e.roused = slices.Delete(e.roused, i, i+1)
 	}
 }
 

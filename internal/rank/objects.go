@@ -53,6 +53,15 @@ func (r *Rank) ObjectsLocked(session int) (objects []Object) {
 	return objects
 }
 
+func (r *Rank) hasWindowLocked() bool {
+	for _, o := range r.objects {
+		if _, is := o.Object.(interface{ OneSided() }); is {
+			return true
+		}
+	}
+	return false
+}
+
 // deliverToObjectLocked drops what comes late, such as the last unlock of a file that has been closed.
 func (r *Rank) deliverToObjectLocked(from *proc.Peer, payload []byte) {
 	var context uint64

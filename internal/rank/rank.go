@@ -54,6 +54,7 @@ type Rank struct {
 	matcher   *match.Messenger // nil over a fabric
 	recording bool
 	sessions  sessions
+	watch     watchChannel
 	objects   map[uint64]attached // by context
 }
 
@@ -146,6 +147,7 @@ func (r *Rank) setHandlers(h *p2p.Handlers) {
 	h.Active[p2p.CollectiveQuery] = r.Collectives.HandleQuery
 	h.Active[p2p.Revocation] = r.Faults.HandleRevocation
 	h.Active[p2p.Agreement] = r.Faults.HandleAgreement
+	h.Active[p2p.Watch] = r.watch.deliver
 	h.Active[p2p.ToObject] = r.deliverToObjectLocked
 	if r.Explorer != nil {
 		h.Active[p2p.Exploration] = r.Explorer.Handle

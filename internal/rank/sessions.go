@@ -12,6 +12,7 @@ type sessions struct {
 	byID         map[int]Session
 	lastID, open int
 	worlds       int
+	lastWorld    int // its id
 }
 
 // AddSessionLocked opens a session, and returns its id, which is never zero.
@@ -35,7 +36,8 @@ func (r *Rank) RemoveSessionLocked(id int) { delete(r.sessions.byID, id) }
 func (r *Rank) FinalizedLocked() bool { return r.sessions.open == 0 }
 
 // NextWorldLocked counts the uses of the world model, from zero. The nth of each rank shares a world.
-func (r *Rank) NextWorldLocked() int {
+func (r *Rank) NextWorldLocked(session int) int {
 	r.sessions.worlds++
+	r.sessions.lastWorld = session
 	return r.sessions.worlds - 1
 }

@@ -122,6 +122,7 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 		}
 	}
 	if !all {
+		w.SetChoices(awaited)
 		awaited = 1
 	}
 	w.Expect(awaited)
@@ -133,6 +134,7 @@ func block(engine *progress.Engine, handles []Handle, all bool) error {
 		}
 	}
 	if !all || err != nil {
+		w.SetChoices(0)
 		for _, h := range handles {
 			if h.started() && h.request.waiter == w {
 				h.request.waiter = nil

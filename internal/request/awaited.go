@@ -9,7 +9,14 @@ type Part interface {
 }
 
 // AwaitedAs returns r if the waiter waits for it, or else the request that it waits for and r is a part of, or nil.
+// Without a waiter it returns the outermost request that a call has started.
 func (r *Request) AwaitedAs(w *progress.Waiter) *Request {
+	if w == nil {
+		if whole := awaitedAs(r.observer, nil); whole != nil || r.Site.Op == "" {
+			return whole
+		}
+		return r
+	}
 	if r.waiter == w || w.Site() == &r.Site {
 		return r
 	}

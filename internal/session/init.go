@@ -12,7 +12,7 @@ import (
 func OpenWorld(r *rank.Rank) *comm.Session {
 	s := Open(r)
 	r.Engine.Lock()
-	n := r.NextWorldLocked()
+	n := r.NextWorldLocked(s.ID())
 	s.AddWorldLocked(n)
 	r.Engine.Unlock()
 	if n == 0 {

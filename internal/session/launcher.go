@@ -59,6 +59,9 @@ func (p *Process) Abort(code int) {
 // AbortOnFinding ends the job for a finding of the checker, whatever the program would do about an error.
 func (p *Process) AbortOnFinding(finding error) {
 	p.tools.FlushOutput(p.Binding)
+	if where := p.Caller().String(); where != "" {
+		finding = fmt.Errorf("%w\n  found %s", finding, where)
+	}
 	fmt.Fprintln(os.Stderr, finding)
 	p.Abort(1)
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/diagnose"
@@ -50,14 +51,23 @@ func (localAbort) AbortOnFinding(error) {}
 // Members returns the job's ranks, for a deadlock watcher.
 func (job LocalJob) Members() []diagnose.Member {
 	members := make([]diagnose.Member, len(job))
+	goroutines := new(diagnose.Goroutines)
 	for i, r := range job {
 		members[i] = diagnose.Member{Rank: i, Ask: func(_ context.Context, q diagnose.Question) diagnose.Snapshot {
 			snapshot, _ := r.Snapshot(q)
+			if q.Places {
+				snapshot.Places = goroutines.Places(job.label(i))
+			}
 			return snapshot
 		}}
 	}
 	return members
 }
+
+// Claim says that the calling goroutine, and those that it starts, are those of a rank.
+func (job LocalJob) Claim(rank int) { diagnose.Claim(job.label(rank)) }
+
+func (job LocalJob) label(rank int) string { return fmt.Sprintf("%d of %p", rank, job[0]) }
 
 // Fail makes every call of every rank return cause, also the calls that are blocked.
 func (job LocalJob) Fail(cause error) {

@@ -91,6 +91,8 @@ func ThisProcess(environ []string) (*Process, error) {
 	p.dynamic, p.tools = dynamic.Start(p.Rank, launcher, p.Control != nil), tools.New(p.Rank, p.Control)
 	if p.Control != nil {
 		p.listen()
+	} else {
+		p.tools.WatchWithPeers(p.dynamic.HasOpenPort)
 	}
 	if err := p.tools.Start(p.dynamic.Spawned()); err != nil {
 		return nil, err

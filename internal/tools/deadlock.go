@@ -2,6 +2,7 @@ package tools
 
 import (
 	"encoding/json"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 // AnswerQuestions lets mpirun ask what the process is doing. It asks one question at a time. They are in JSON and not
 // in package wire's encoding, because mpirun may be of another version.
 func (t *Tools) AnswerQuestions(hasOpenPort func() bool) {
+	t.hasOpenPort = hasOpenPort
 	// JSON learns a type in hundreds of allocations, which must not fall into a program's warm loop.
 	_ = json.Unmarshal([]byte("{}"), &diagnose.Question{})
 	diagnose.Snapshot{Balances: map[string]uint64{"": 0}}.Encode(pmi.MaxFrame)
@@ -20,13 +22,7 @@ func (t *Tools) AnswerQuestions(hasOpenPort func() bool) {
 		var q diagnose.Question
 		_ = json.Unmarshal(payload, &q) // What another version asks in vain, it gets no answer to.
 		// Whoever holds the lock may be waiting for the notice of a death, which comes on this goroutine.
-		go func() {
-			s := t.answer(q)
-			if hasOpenPort() {
-				s.Doubt = "a port is open"
-			}
-			_ = t.control.Send(pmi.FrameSnapshot, s.Encode(pmi.MaxFrame))
-		}()
+		go func() { _ = t.control.Send(pmi.FrameSnapshot, t.answer(q).Encode(pmi.MaxFrame)) }()
 	})
 }
 
@@ -36,11 +32,28 @@ func (t *Tools) answer(q diagnose.Question) diagnose.Snapshot {
 	if !spinning && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
 		s.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
+	if t.hasOpenPort() {
+		s.Doubt = "a port is open"
+	}
+	if !q.Places && !q.Last && !q.Ending {
+		return s
+	}
+	t.rank.Engine.Lock()
+	binding := t.rank.Binding
+	t.rank.Engine.Unlock()
+	switch {
+	case !q.Places:
+	case binding.Native != nil:
+		isWaiter := func(p diagnose.Place) bool { return p.InMPI && s.State == diagnose.Blocked }
+		s.Places = slices.DeleteFunc(binding.Native.Places(q.Ending), isWaiter)
+	default:
+		s.Places = new(diagnose.Goroutines).Places("")
+	}
 	if q.Last {
-		t.rank.Engine.Lock()
-		binding := t.rank.Binding
-		t.rank.Engine.Unlock()
 		t.FlushOutput(binding)
+	}
+	if q.Ending {
+		attempt(time.Second, t.StopProfile)
 	}
 	return s
 }

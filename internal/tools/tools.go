@@ -1,4 +1,4 @@
-// Package tools is a process's side of the tools that watch it: mpirun's deadlock watcher, statistics and timelines,
+// Package tools is a process's side of the tools that watch it: the deadlock watcher, statistics and timelines,
 // and the CPU profile.
 package tools
 
@@ -23,6 +23,8 @@ import (
 type Tools struct {
 	rank    *rank.Rank
 	control *pmi.Control // nil unless the launcher is Muster's
+
+	hasOpenPort func() bool
 
 	profiling sync.Mutex
 	profile   *os.File

@@ -28,6 +28,9 @@ func (w *Window) DescribeLocked() *diagnose.CommInfo {
 	return described
 }
 
+// OneSided marks an object through which ranks can communicate without any frame.
+func (*Window) OneSided() {}
+
 // isLockRequest reports whether a batch that has had no reply asks for a lock.
 func (b *batch) isLockRequest() bool {
 	records := b.bytes[batchHeaderSize:]

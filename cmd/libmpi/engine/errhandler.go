@@ -65,7 +65,10 @@ func (o *object) currentErrhandler() *Errhandler {
 	return o.errhandler
 }
 
-var worldHandlesErrors atomic.Bool
+var worldHandlesErrors, hasLenientHandler atomic.Bool
+
+// mayOutliveErrors reports whether the program has ever had a handler that is not fatal.
+func mayOutliveErrors() bool { return hasLenientHandler.Load() || initialErrhandler() == errorsReturn }
 
 // targetOrDefault gives an error that belongs to no object to MPI_COMM_SELF. Programs from before MPI 4 expect
 // MPI_COMM_WORLD, which stands in until the program gives MPI_COMM_SELF a handler.
@@ -140,6 +143,9 @@ func (o *object) setErrhandler(e *Errhandler) {
 	e.holders++
 	o.errhandler.release()
 	o.errhandler = e
+	if e == errorsReturn || e.function != 0 {
+		hasLenientHandler.Store(true)
+	}
 	if o.handle == MPI_COMM_WORLD {
 		shareWorldErrhandler(e)
 	}

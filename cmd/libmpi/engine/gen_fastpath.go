@@ -100,6 +100,7 @@ func _() {
 	_ = same[fastpath.HeldByFront-0x3]
 	_ = same[fastpath.Deferred-0x4]
 	_ = same[fastpath.Traced-0x1]
+	_ = same[fastpath.Sampled-0x4]
 	_ = same[fastpath.AnyLost-0x2]
 	_ = same[fastpath.SlowSend-0x1d]
 	_ = same[fastpath.SlowReceive-0x16]

@@ -11,6 +11,7 @@
 #define FAST_HELD_BY_FRONT 0x3
 #define FAST_DEFERRED 0x4
 #define FAST_TRACED 0x1
+#define FAST_SAMPLED 0x4
 #define FAST_ANY_LOST 0x2
 #define FAST_SLOW_SEND 0x1d
 #define FAST_SLOW_RECEIVE 0x16

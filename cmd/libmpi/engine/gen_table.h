@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x6cbfa32cu
+#define MUSTER_TABLE 0x49b3c9au
 
 enum {
 	MUSTER_ENTRY_Abort,

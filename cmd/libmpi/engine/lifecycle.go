@@ -58,7 +58,8 @@ func join() (*rank, error) {
 	defer p.Engine.Unlock()
 	p.Engine.OnProgramThread = goruntime.OnProgramThread
 	p.SendBuffer = bsend.Buffer{} // C programs attach their own.
-	p.Binding.C, p.Binding.FlushOutput = true, flushOutput
+	p.Engine.NativeStack = stacks.caller
+	p.Binding.Native, p.Binding.ErrorsReturn, p.Binding.FlushOutput = stacks, mayOutliveErrors, flushOutput
 	r := &rank{p, comm.Sessionless(p.Rank).NewSelfLocked()}
 	thisRank.Store(r)
 	shareRank(rankInJob())

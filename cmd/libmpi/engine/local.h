@@ -1,6 +1,8 @@
 // What the front and the engine share.
 #pragma once
 
+#include <stdbool.h>
+
 #include "gen_fastpath.h"
 #include "gen_table.h"
 #include "../include/mpi.h"
@@ -71,6 +73,11 @@ struct muster_window {
 	const struct fast_shared_window *shared;
 };
 
+// What unwinding a stack starts from.
+struct muster_registers {
+	intptr_t pc, sp, fp, lr;
+};
+
 // The state of the fast calls, beside that of internal/fastpath. The rank's lock guards it.
 struct muster_front {
 	struct fast_rank *rank; // null until MPI starts, and over a fabric
@@ -80,6 +87,11 @@ struct muster_front {
 	struct fast_link *probed;                        // A probe has reported the message at the head of its ring.
 	struct muster_request requests[MUSTER_CHUNK];    // for the second chunk of handles
 	struct muster_window windows[MUSTER_FAST_WINDOWS]; // by the low bits of the handle, and read without the lock
+
+	// The functions of front/hold.c, for reports.
+	void (*find_caller)(struct muster_registers *caller);
+	bool (*hold_thread)(int thread, uint64_t blocked, struct muster_registers found[2]);
+	void (*release_thread)(void);
 };
 
 // An upcall is an error handler that the engine leaves for the front to call. With no frame of Go's beneath it, the

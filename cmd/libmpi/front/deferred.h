@@ -25,7 +25,7 @@ struct fast_call {
 FAST struct muster_front *open_front(void) {
 	struct muster_front *front = muster_thread.front;
 	bool open = front != NULL && started() && __atomic_load_n(&front->rank, __ATOMIC_ACQUIRE) != NULL;
-	return open && !(__atomic_load_n(&front->rank->slow, __ATOMIC_RELAXED) & FAST_TRACED) ? front : NULL;
+	return open && !(__atomic_load_n(&front->rank->slow, __ATOMIC_RELAXED) & (FAST_TRACED | FAST_SAMPLED)) ? front : NULL;
 }
 
 FAST bool try_lock(int32_t *lock) {

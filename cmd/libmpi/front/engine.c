@@ -97,6 +97,9 @@ static void open_engine(const char *function) {
 		.attach = find(engine, "muster_engine_attach"),
 		.threads = find(engine, "muster_engine_threads"),
 	};
+	muster_engine.front->find_caller = muster_find_caller;
+	muster_engine.front->hold_thread = muster_hold_thread;
+	muster_engine.front->release_thread = muster_release_thread;
 	muster_engine.attach(0); // This returns once Go's packages have started.
 	setrlimit(RLIMIT_NOFILE, &descriptors); // One of them raises it.
 	__atomic_store_n(&muster_state, find(engine, "muster_engine_state"), __ATOMIC_RELEASE);

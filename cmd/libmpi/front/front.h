@@ -2,6 +2,7 @@
 // a second library that holds the Go runtime, and that it opens at the first of them.
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -64,6 +65,12 @@ const char *muster_opened_before_fork(void);
 // gen_entries.c
 extern const char *const muster_entry_names[];
 
+// hold.c
+void muster_find_caller(struct muster_registers *caller);
+bool muster_hold_thread(int thread, uint64_t blocked, struct muster_registers found[2]);
+void muster_release_thread(void);
+bool muster_answer_hold(const siginfo_t *info, void *context);
+
 // others.c
 void muster_report_other_mpi(void);
 
@@ -73,5 +80,6 @@ const char *muster_rank_label(char room[static 24]);
 
 // signals.c
 void muster_catch_signals(void);
+int muster_own_signal(uint64_t blocked);
 
 #pragma GCC visibility pop

@@ -11,10 +11,15 @@ static void take_default_action(int number) {
 	raise(number);
 }
 
+// A handler of the program's may pass the signal on to the one that it has replaced, or put that one back without its flags.
+static bool is_caught_by(int number, void (*handler)(int, siginfo_t *, void *)) {
+	struct sigaction present;
+	return sigaction(number, NULL, &present) == 0 && present.sa_sigaction == handler && present.sa_flags & SA_SIGINFO;
+}
+
 // A peer that hangs up is an error for the engine to report.
 static void on_broken_pipe(int number, siginfo_t *info, void *context) {
-	(void)info, (void)context;
-	if (muster_thread.anchor == NULL) {
+	if (!(is_caught_by(number, on_broken_pipe) && muster_answer_hold(info, context)) && muster_thread.anchor == NULL) {
 		take_default_action(number);
 	}
 }
@@ -31,9 +36,10 @@ static const struct crash {
 };
 
 static void on_crash(int number, siginfo_t *info, void *context) {
-	struct sigaction present;
-	// A handler of the program's may pass the signal on to the one that it has replaced, or put that one back without its flags.
-	if (sigaction(number, NULL, &present) == 0 && present.sa_sigaction == on_crash && present.sa_flags & SA_SIGINFO) {
+	if (is_caught_by(number, on_crash)) {
+		if (muster_answer_hold(info, context)) {
+			return;
+		}
 		const struct crash *crash = crashes;
 		while (crash->number != number) {
 			crash++;
@@ -46,6 +52,14 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 		muster_print_backtrace(context);
 	}
 	take_default_action(number);
+}
+
+// muster_own_signal returns a signal that the front still handles and that is not in a thread's mask, or else zero.
+int muster_own_signal(uint64_t blocked) {
+	if (!(blocked >> (SIGPIPE - 1) & 1) && is_caught_by(SIGPIPE, on_broken_pipe)) {
+		return SIGPIPE;
+	}
+	return !(blocked >> (SIGBUS - 1) & 1) && is_caught_by(SIGBUS, on_crash) ? SIGBUS : 0;
 }
 
 static void catch_if_default(int number, void (*handler)(int, siginfo_t *, void *)) {

@@ -22,6 +22,7 @@ var fastConstants = []struct {
 	{"fastpath.HeldByFront", fastpath.HeldByFront},
 	{"fastpath.Deferred", fastpath.Deferred},
 	{"fastpath.Traced", fastpath.Traced},
+	{"fastpath.Sampled", fastpath.Sampled},
 	{"fastpath.AnyLost", fastpath.AnyLost},
 	{"fastpath.SlowSend", fastpath.SlowSend},
 	{"fastpath.SlowReceive", fastpath.SlowReceive},
