@@ -38,8 +38,8 @@ func withLines(t *testing.T, file, pattern string) string {
 	})
 }
 
-// untilWarned runs a job until it has said that it goes on, calls then, and returns the job's output and exit status.
-func untilWarned(t *testing.T, then func(*os.Process), command ...string) (string, int) {
+// onLine runs a job, calls then for each line of its standard error that has a text, and returns that output and the status.
+func onLine(t *testing.T, text string, then func(*os.Process), command ...string) (string, int) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -51,7 +51,7 @@ func untilWarned(t *testing.T, then func(*os.Process), command ...string) (strin
 	var output strings.Builder
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
 		fmt.Fprintln(&output, lines.Text())
-		if strings.Contains(lines.Text(), "The job goes on") {
+		if strings.Contains(lines.Text(), text) {
 			then(cmd.Process)
 		}
 	}
@@ -94,7 +94,7 @@ func TestHangIsReportedAndItsLookAlikeIsNot(t *testing.T) {
 						then = func(*os.Process) { writeFile(t, "", warned, "") }
 					}
 					command := job(c.ranks, slices.Concat(launcher, []string{program, c.scenario})...)
-					output, status := untilWarned(t, then, with("WARNED="+warned, with(briefGrace, command))...)
+					output, status := onLine(t, "The job goes on", then, with("WARNED="+warned, with(briefGrace, command))...)
 					if c.report != "" {
 						expect(t, output, `\A`+by+": "+withLines(t, "hangs.c", c.report))
 					}
@@ -113,7 +113,15 @@ func TestHangIsReportedAndItsLookAlikeIsNot(t *testing.T) {
 	})
 	all.Go(func() {
 		t.Run("asking where a rank is does not disturb it", func(t *testing.T) {
-			expect(t, run(t, job("1", program, "asked_between_system_calls")...), `rank 0: (running|waiting) in .*main \(hangs.c:\d+\)`)
+			seen, times := filepath.Join(t.TempDir(), "seen"), 0
+			count := func(*os.Process) {
+				if times++; times == 5 {
+					writeFile(t, "", seen, "")
+				}
+			}
+			if output, status := onLine(t, "rank 0: running in ", count, with("WARNED="+seen, job("1", program, "asked_between_system_calls"))...); status != 0 {
+				t.Errorf("exit status %d:\n%s", status, output)
+			}
 		})
 	})
 	all.Go(func() {

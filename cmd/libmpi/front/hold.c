@@ -58,7 +58,7 @@ bool muster_answer_hold(const siginfo_t *info, void *context) {
 }
 
 bool muster_hold_thread(int thread, uint64_t blocked, struct muster_registers found[2]) {
-	enum { MOST_NAPS = 100 };
+	enum { MOST_NAPS = 20 };
 	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = muster_own_signal(blocked), .sigev_value.sival_ptr = &hold};
 	event._sigev_un._tid = thread;
 	int timer, clock = (int)(~(unsigned)thread << 3 | 6); // what pthread_getcpuclockid would give

@@ -178,8 +178,8 @@ static void asked_between_system_calls(void) {
 		before[number].sa_handler = NULL;
 		sigaction(number, NULL, &before[number]);
 	}
-	for (double begun = now(), asked = 0; now() - begun < LONG; compute(2e-3)) {
-		if (now() - asked > 0.1) {
+	for (double asked = 0; access(getenv("WARNED"), F_OK) != 0; compute(5e-3)) {
+		if (now() - asked > 0.2) {
 			asked = now();
 			kill(getppid(), SIGALRM);
 		}
