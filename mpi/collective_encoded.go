@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/codec"
 	"github.com/muster-mpi/muster/internal/coll"
@@ -170,11 +172,20 @@ func bcastMessage(c *Comm, m *codec.Message, failed, isRoot bool, root int) (boo
 	}
 	for i, size := range sizes {
 		if !isRoot {
-			m.Blocks = append(m.Blocks, make([]byte, size))
+			m.Blocks = append(m.Blocks, uncleared(size))
 		}
 		if err := Bcast(c, m.Blocks[i], root); err != nil {
 			return false, err
 		}
 	}
 	return false, nil
+}
+
+// uncleared returns new memory that holds anything. Clearing a block takes as long as receiving it, and a Builder is the
+// one way that Go gives to avoid that.
+func uncleared(size int) []byte {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0) // An empty string need not have an address.
+	return unsafe.Slice(unsafe.StringData(b.String()), size)
 }

@@ -13,20 +13,22 @@ import (
 	"github.com/muster-mpi/muster/mpi"
 )
 
-// A dispatcher is rank 0's state. Only the caller's goroutine touches it: the one that receives replies and the one
-// that runs rank 0's own task send it events.
+// A dispatcher is rank 0's state, which only the caller's goroutine touches. It waits in one place, for a reply from any
+// rank. So the goroutine that runs rank 0's own task sends it an empty one.
 type dispatcher[In, Out any] struct {
 	config
 	team
-	ctx    context.Context // of rank 0's own tasks; it ends when no more results are wanted
-	cancel context.CancelFunc
-	do     func(context.Context, In) (Out, error)
-	emit   func(Out) bool
-	events chan event[Out]
+	ctx           context.Context // of rank 0's own tasks; it ends when no more results are wanted
+	cancel        context.CancelFunc
+	interruptible *mpi.Comm // the team, with the caller's context
+	do            func(context.Context, In) (Out, error)
+	emit          func(Out) bool
+	own           chan outcome[Out] // of rank 0's own task
 
 	running map[int]*task[In] // by rank
 	idle    []int             // the workers that are alive and free
 	workers int               // that are alive
+	buried  int               // deaths that have been acted on
 	retries []*task[In]
 
 	taken, emitted int
@@ -41,20 +43,10 @@ type task[In any] struct {
 	index, deaths int
 }
 
-type event[Out any] struct {
-	kind   eventKind
-	rank   int
+type outcome[Out any] struct {
 	result Out
 	err    error
 }
-
-type eventKind int
-
-const (
-	replied eventKind = iota
-	died
-	broke // the team cannot be used any more
-)
 
 // manage is the part of rank 0.
 func manage[In, Out any](
@@ -62,19 +54,18 @@ func manage[In, Out any](
 ) (err error) {
 	d := &dispatcher[In, Out]{
 		config: how, team: t, do: do, emit: emit, running: map[int]*task[In]{}, results: map[int]Out{}, workers: t.Size() - 1,
-		events: make(chan event[Out], 2*t.Size()+1), // Room for a reply and a death of each rank, so no sender waits.
+		own: make(chan outcome[Out], 1),
 	}
 	d.ctx, d.cancel = context.WithCancel(ctx)
+	d.interruptible = t.WithContext(ctx)
 	for rank := d.workers; rank > manager; rank-- {
 		d.idle = append(d.idle, rank)
 	}
-	stopReceiving := d.startReceiving()
 	defer func() { // Also if tasks or emit panics, so that no worker is left waiting.
 		d.stop(errclass.New(errclass.Other, "rank 0 has left the call"))
 		for len(d.running) > 0 {
-			d.handle(<-d.events)
+			d.receive(d.Comm)
 		}
-		stopReceiving()
 		for _, rank := range d.idle {
 			_ = mpi.SendEncoded(t.Comm, order[In]{Last: true, Failure: failureOf(d.failure)}, rank, orderTag) // A death changes nothing now.
 		}
@@ -94,8 +85,8 @@ func (d *dispatcher[In, Out]) dispatch(tasks iter.Seq[In]) {
 		return
 	}
 	for input := range tasks {
-		d.start(&task[In]{input: input, index: d.taken})
 		d.taken++
+		d.start(&task[In]{input: input, index: d.taken - 1})
 		if !d.await(d.hasRoom) {
 			return
 		}
@@ -103,7 +94,7 @@ func (d *dispatcher[In, Out]) dispatch(tasks iter.Seq[In]) {
 	d.await(func() bool { return d.emitted == d.taken })
 }
 
-// await handles the events that have come, and more until ready holds. It reports false if no more results are wanted.
+// await takes the replies that have come, and more until ready holds. It reports false if no more results are wanted.
 func (d *dispatcher[In, Out]) await(ready func() bool) bool {
 	for !d.stopped {
 		switch {
@@ -113,17 +104,21 @@ func (d *dispatcher[In, Out]) await(ready func() bool) bool {
 			retry := d.retries[0]
 			d.retries = d.retries[1:]
 			d.start(retry)
-		case len(d.events) == 0 && ready():
+		case ready() && !d.hasNews():
 			return true
 		default:
-			select {
-			case e := <-d.events:
-				d.handle(e)
-			case <-d.ctx.Done():
-			}
+			d.receive(d.interruptible)
 		}
 	}
 	return false
+}
+
+func (d *dispatcher[In, Out]) hasNews() bool {
+	if len(d.running) == 0 {
+		return false
+	}
+	_, found, err := d.Iprobe(mpi.AnySource, replyTag)
+	return found || err != nil
 }
 
 func (d *dispatcher[In, Out]) hasRoom() bool { return d.taken-d.emitted < d.ahead && d.canStart(false) }
@@ -135,13 +130,18 @@ func (d *dispatcher[In, Out]) canStart(suspect bool) bool {
 
 // start must follow canStart.
 func (d *dispatcher[In, Out]) start(t *task[In]) {
+	if d.workers == 0 {
+		result, err := call(d.ctx, d.do, t.input)
+		d.finish(t, manager, outcome[Out]{result, err})
+		return
+	}
 	if len(d.idle) == 0 {
 		d.running[manager] = t
-		go d.runOwn(t.input)
+		d.startOwn(t.input)
 		return
 	}
 	rank := d.idle[len(d.idle)-1]
-	// Any other failure comes as an event too.
+	// The next receive meets any other failure too.
 	if err := mpi.SendEncoded(d.Comm, order[In]{Task: t.input, Index: t.index}, rank, orderTag); errors.Is(err, mpi.ErrType) {
 		d.stop(&Error{t.index, manager, err})
 		return
@@ -149,45 +149,84 @@ func (d *dispatcher[In, Out]) start(t *task[In]) {
 	d.idle, d.running[rank] = d.idle[:len(d.idle)-1], t
 }
 
-func (d *dispatcher[In, Out]) runOwn(input In) {
-	e := event[Out]{rank: manager, err: errors.New("the task called runtime.Goexit")}
-	defer func() { d.events <- e }()
-	e.result, e.err = call(d.ctx, d.do, input)
+func (d *dispatcher[In, Out]) startOwn(input In) {
+	done := (*comm.Comm)(d.Comm).Owner().Engine.BlockingCall() // Rank 0 must not look blocked meanwhile.
+	go func() {
+		o := outcome[Out]{err: errors.New("the task called runtime.Goexit")}
+		defer func() {
+			d.own <- o
+			_ = mpi.SendEncoded(d.Comm, reply[Out]{}, manager, replyTag) // If that fails, so does the receive.
+			done()
+		}()
+		o.result, o.err = call(d.ctx, d.do, input)
+	}()
 }
 
-func (d *dispatcher[In, Out]) handle(e event[Out]) {
-	if e.kind == broke {
-		d.stop(cmp.Or(request.ContextErr(d.ctx), e.err))
-		_ = d.Revoke() // If that fails, so does every wait of this rank.
-		for rank := range d.running {
-			if rank != manager {
-				delete(d.running, rank)
-			}
+// receive waits for a reply, a death or the end of c's context, and acts on it.
+func (d *dispatcher[In, Out]) receive(c *mpi.Comm) {
+	answer, status, err := mpi.RecvEncoded[reply[Out]](c, mpi.AnySource, replyTag)
+	switch rank := status.Source; {
+	case err == nil || errors.Is(err, mpi.ErrType):
+		t, o := d.running[rank], outcome[Out]{answer.Result, cmp.Or(err, answer.Failure.err())}
+		delete(d.running, rank)
+		switch {
+		case t == nil: // The reply was overtaken by the news of its sender's death.
+			return
+		case rank == manager:
+			o = <-d.own
+		default:
+			d.idle = append(d.idle, rank)
 		}
-		d.idle = nil
+		d.finish(t, rank, o)
+	case errors.Is(err, mpi.ErrProcFailed):
+		if err := d.buryDead(); err != nil {
+			d.abandon(err)
+		}
+	case errors.Is(err, mpi.ErrRevoked):
+		d.abandon(errclass.New(errclass.Revoked, "another rank has left the call, as it does when its context ends"))
+	case c != d.Comm && d.ctx.Err() != nil: // await stops the call.
+	default:
+		d.abandon(err)
+	}
+}
+
+func (d *dispatcher[In, Out]) finish(t *task[In], rank int, o outcome[Out]) {
+	if o.err != nil {
+		d.stop(cmp.Or(request.ContextErr(d.ctx), error(&Error{t.index, d.ranks[rank], o.err})))
 		return
 	}
-	t := d.running[e.rank]
-	delete(d.running, e.rank)
-	switch {
-	case e.kind == died:
-		d.bury(e.rank, t)
-		return
-	case t == nil: // The reply was overtaken by the news of its sender's death.
-		return
-	case e.rank != manager:
-		d.idle = append(d.idle, e.rank)
-	}
-	if e.err != nil {
-		d.stop(cmp.Or(request.ContextErr(d.ctx), error(&Error{t.index, d.ranks[e.rank], e.err})))
-		return
-	}
-	d.results[t.index] = e.result
+	d.results[t.index] = o.result
 	d.emitReady()
 }
 
+// abandon gives up a team that cannot be used any more.
+func (d *dispatcher[In, Out]) abandon(cause error) {
+	d.stop(cmp.Or(request.ContextErr(d.ctx), cause))
+	_ = d.Revoke() // If that fails, so does every wait of this rank.
+	if d.running[manager] != nil {
+		<-d.own
+	}
+	clear(d.running)
+	d.idle = nil
+}
+
+func (d *dispatcher[In, Out]) buryDead() error {
+	c := (*comm.Comm)(d.Comm)
+	failed, err := c.Failed("Failed", false)
+	if err != nil {
+		return err
+	}
+	for _, dead := range failed.Members().Members[d.buried:] {
+		d.bury(c.Ranks().Local.RankOf(dead))
+	}
+	d.buried, err = d.AckFailed(failed.Size())
+	return err
+}
+
 // bury forgets a worker, and gives its task, if it had one, another try.
-func (d *dispatcher[In, Out]) bury(rank int, t *task[In]) {
+func (d *dispatcher[In, Out]) bury(rank int) {
+	t := d.running[rank]
+	delete(d.running, rank)
 	d.workers--
 	d.idle = slices.DeleteFunc(d.idle, func(idle int) bool { return idle == rank })
 	if t == nil {
@@ -223,51 +262,6 @@ func (d *dispatcher[In, Out]) stop(failure error) {
 	d.stopped, d.failure = true, failure
 	d.cancel()
 	for rank := 1; rank < d.Size(); rank++ {
-		_ = mpi.Send[byte](d.Comm, nil, rank, cancelTag) // A death or a revocation comes as an event.
-	}
-}
-
-// startReceiving turns replies and deaths into events until stop is called.
-func (d *dispatcher[In, Out]) startReceiving() (stop func()) {
-	if d.workers == 0 {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	t, events, done := d.team, d.events, make(chan struct{})
-	engine := (*comm.Comm)(t.Comm).Owner().Engine
-	engine.Lock()
-	defer engine.Unlock()
-	engine.Go(func() { // So that rank 0 does not look blocked while it runs a long task.
-		defer close(done)
-		events <- event[Out]{kind: broke, err: receive(t.WithContext(ctx), events)}
-	})
-	return func() {
-		cancel()
-		<-done
-	}
-}
-
-func receive[Out any](c *mpi.Comm, events chan<- event[Out]) error {
-	for buried := 0; ; {
-		answer, status, err := mpi.RecvEncoded[reply[Out]](c, mpi.AnySource, replyTag)
-		switch {
-		case err == nil || errors.Is(err, mpi.ErrType):
-			events <- event[Out]{replied, status.Source, answer.Result, cmp.Or(err, answer.Failure.err())}
-			continue
-		case errors.Is(err, mpi.ErrRevoked):
-			return errclass.New(errclass.Revoked, "another rank has left the call, as it does when its context ends")
-		case !errors.Is(err, mpi.ErrProcFailed):
-			return err
-		}
-		failed, err := (*comm.Comm)(c).Failed("Failed", false)
-		if err != nil {
-			return err
-		}
-		for _, dead := range failed.Members().Members[buried:] {
-			events <- event[Out]{kind: died, rank: (*comm.Comm)(c).Ranks().Local.RankOf(dead)}
-		}
-		if buried, err = c.AckFailed(failed.Size()); err != nil {
-			return err
-		}
+		_ = mpi.Send[byte](d.Comm, nil, rank, cancelTag) // The next receive meets a death or a revocation too.
 	}
 }

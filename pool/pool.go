@@ -48,9 +48,9 @@ func Dedicated() Option { return Option{func(c *config) { c.dedicated = true }} 
 // An Error is the failure of a task. At other ranks than the one that ran it, Err has the text of the task's error, and
 // errors.Is finds only an MPI class, a system error such as [io/fs.ErrNotExist], or a context's error in it.
 type Error struct {
-	Task int // its place among the tasks, from 0
-	Rank int // where it ran, in the call's communicator
-	Err  error
+	Task int   // its place among the tasks, from 0
+	Rank int   // where it ran, in the call's communicator
+	Err  error // the cause
 }
 
 // Error names the task, the rank and the cause.
@@ -60,7 +60,8 @@ func (e *Error) Error() string { return fmt.Sprintf("task %d at rank %d: %v", e.
 func (e *Error) Unwrap() error { return e.Err }
 
 // Map returns do's result for each of rank 0's tasks, in their order. It is collective. The other ranks' tasks are
-// ignored, and they get nil. A rank runs one task at a time: rank 0 on a goroutine of its own, the others on the caller's.
+// ignored, and they get nil. A rank runs one task at a time: on the caller's goroutine, but rank 0 on another
+// while it has workers to serve.
 func Map[In, Out any](ctx context.Context, c *mpi.Comm, tasks []In, do func(context.Context, In) (Out, error), opts ...Option) ([]Out, error) {
 	var results []Out
 	if c.Rank() == manager {
