@@ -2,6 +2,7 @@ package explore_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -107,6 +108,16 @@ var programs = map[string]program{
 		}
 		return err
 	}},
+	"Done": each(func(world *mpi.Comm, buf []int) (mpi.Status, error) {
+		r := mpi.Irecv(world, buf, mpi.AnySource, 0)
+		<-r.Done()
+		return r.Wait()
+	}),
+	"context": each(func(world *mpi.Comm, buf []int) (mpi.Status, error) {
+		ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+		defer stop()
+		return mpi.Recv(world.WithContext(ctx), buf, mpi.AnySource, 0)
+	}),
 	"buffering": {8, "deadlock", func(world *mpi.Comm, correct bool) error {
 		next, previous := (world.Rank()+1)%world.Size(), (world.Rank()+world.Size()-1)%world.Size()
 		if correct {

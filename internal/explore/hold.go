@@ -202,7 +202,8 @@ func (e *Explorer) mayAnswer(q *query) bool {
 	if transfers, ok := e.Messenger.(interface{ Moving() bool }); ok && transfers.Moving() {
 		return false
 	}
-	return len(e.Engine.Waiters()) > e.Engine.Helpers() || e.Engine.FastPath().Polls-q.polls >= pollsOfIdleRank
+	// The library's own waiters count too, since a program that selects on a request's Done has no other.
+	return len(e.Engine.Waiters()) > 0 || e.Engine.FastPath().Polls-q.polls >= pollsOfIdleRank
 }
 
 // Arm reports whether Poll has nothing to do. Only a frame, a call or the timer can change that.

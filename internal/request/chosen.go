@@ -15,6 +15,11 @@ func takeChosen(engine *progress.Engine, op string, mode Mode, handles []Handle,
 		return 0, nil
 	}
 	random := rand.New(rand.NewPCG(engine.Explore(op, slices.ContainsFunc(handles, Handle.pending)), 0))
+	for mode == Wait && !anyReady(handles) { // A stall may have ended meanwhile.
+		if err := block(engine, handles, false); err != nil {
+			return 0, err
+		}
+	}
 	var order []int
 	lots := make([]uint64, len(handles))
 	for i, h := range handles {

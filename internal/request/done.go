@@ -24,6 +24,9 @@ func (h Handle) Done() <-chan struct{} {
 	r, engine := h.request, h.request.engine
 	engine.Lock()
 	defer engine.Unlock()
+	if h.Live() != nil && engine.Explore != nil {
+		r.ended |= seen
+	}
 	if h.Live() == nil || r.Completed() || r.stall != nil || engine.Failure() != nil {
 		return closedChannel
 	}

@@ -30,7 +30,7 @@ const (
 	released
 	dropped
 	bare       // not an ending: Recycle would only put the request among its Spares
-	seen       // not an ending: the caller has been told of the completion, and has kept the handle
+	seen       // not an ending: the caller may know of the completion, and has kept the handle
 	allEndings = completed | released | dropped
 )
 
