@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log"
 	"os"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -58,6 +59,16 @@ var waits = map[string]func(*mpi.Comm) error{
 			time.Sleep(time.Millisecond)
 		}
 		return nil
+	},
+	// The ranks first talk once the file "go" exists. Rank 0 leaves the id of its parent in the file "parent".
+	"strangers": func(world *mpi.Comm) error {
+		if world.Rank() == 0 {
+			if err := os.WriteFile("parent", []byte(strconv.Itoa(os.Getppid())), 0o666); err != nil {
+				return err
+			}
+		}
+		awaitFile("go")
+		return world.Barrier()
 	},
 	// Rank 1 stops rank 0, leaves the file "ready", and waits for it.
 	"stopped": func(world *mpi.Comm) error {
