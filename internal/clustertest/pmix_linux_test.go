@@ -30,6 +30,9 @@ func (c *cluster) wantPMIx(launch string, abortCodes ...int) (said string) {
 		c.Errorf("a long value: got %s", got)
 	}
 	wantRing(c.T, c.head.sh(ring+" restart"), "a", "a", "b", "b")
+	for _, first := range []string{"world", "plain"} {
+		wantRing(c.T, c.head.sh(launch+installed("late")+" "+first), "a", "a", "b", "b")
+	}
 	return c.head.sh(ring + " launcher")
 }
 

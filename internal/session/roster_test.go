@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
+	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/route"
 )
 
@@ -214,6 +218,38 @@ func TestRanksLearnTheirTrueHostsWhateverTheLauncherBelieves(t *testing.T) {
 				}
 				return nil
 			})
+		})
+	}
+}
+
+// BenchmarkTables builds what a rank keeps for every rank of its job.
+func BenchmarkTables(b *testing.B) {
+	settings, err := param.Load(nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, size := range []int{1024, 100_000} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			const perHost = 16
+			mapping := pmi.FormatMapping(placed(size, func(rank int) int { return rank / perHost }))
+			var before, after runtime.MemStats
+			for b.Loop() {
+				b.StopTimer()
+				runtime.GC()
+				runtime.ReadMemStats(&before)
+				b.StartTimer()
+				config := rank.Config{Settings: settings, Job: localAbort{}}
+				ranks := roster{hostOf: pmi.ParseMapping(mapping, size), neighbours: placed(perHost, func(rank int) int { return rank })}
+				ranks.cards = slices.Repeat([]card{fakeCard(0, 0)}, perHost)
+				configure(&config, 0, ranks, func(string) string { return "set" })
+				s := OpenWorld(rank.New(config))
+				b.StopTimer()
+				runtime.GC()
+				runtime.ReadMemStats(&after)
+				s.Owner().Engine.Stop(rank.ErrFinalized)
+				b.StartTimer()
+			}
+			b.ReportMetric(float64(after.HeapAlloc-before.HeapAlloc)/1024, "KiB")
 		})
 	}
 }
