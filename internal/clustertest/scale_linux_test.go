@@ -13,8 +13,8 @@ import (
 var large = flag.Bool("large", false, "also run a job of 1,024 ranks on 64 hosts")
 
 func TestLaterSessionsReachNewPeersAfterTheLauncherHasHungUp(t *testing.T) {
-	c := newSSHCluster(t, "mpiexec.hydra", "munged", "slurmctld", "slurmd", "srun", "sinfo")
-	c.startSlurm()
+	need(t, "mpiexec.hydra")
+	c := newSlurmCluster(t)
 	for _, launcher := range []string{"srun --mpi=pmi2 --nodes=2 --ntasks-per-node=3", "mpiexec.hydra -hosts a:3,b:3", "mpirun -H a:3,b:3"} {
 		for _, first := range []string{"world", "plain"} {
 			wantRing(t, c.head.sh(launcher+" "+installed("late")+" "+first), "a", "a", "a", "b", "b", "b")
