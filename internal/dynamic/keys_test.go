@@ -15,7 +15,7 @@ import (
 var outsider = define("outsider", func(world *mpi.Comm, _ []string) {
 	args := []string{"MUSTER_SPAWNED_BY=" + need(secure.NewKey()).Public().String(), self, roleFlag + "outsider"}
 	refused(mpi.ErrSpawn, "does not take")(world.Spawn("env", args, 1, nil, 0))
-	world.Abort(7)
+	ok(world.Abort(7))
 })
 
 func TestNameOfASpawnedJobsPortAdmitsNobodyButTheRoot(t *testing.T) {

@@ -20,11 +20,13 @@ func (c *Channel) Over(conn io.ReadWriteCloser) io.ReadWriteCloser {
 
 func (s *stream) Write(p []byte) (written int, err error) {
 	var record []byte
-	for n := 0; written < len(p); written += n {
+	for written < len(p) {
+		var n int
 		record, n = s.channel.Seal(record[:0], p[written:])
 		if _, err := s.ReadWriteCloser.Write(record); err != nil {
 			return written, err
 		}
+		written += n
 	}
 	return written, nil
 }
