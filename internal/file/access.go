@@ -36,18 +36,19 @@ type Access struct {
 // A transfer is an access on its way.
 type transfer struct {
 	Access
-	file     *File
-	view     *view
-	storage  *storage // nil if nothing is converted
-	size     int      // in the file
-	isAtomic bool
-	pending  *serverCall // for the Offset, if the shared pointer's value is still to come
+	file       *File
+	view       *view
+	storage    *storage // nil if nothing is converted
+	size       int      // in the file
+	isAtomic   bool
+	inspection *inspection // nil without the checker
+	pending    *serverCall // for the Offset, if the shared pointer's value is still to come
 }
 
 // Do makes a blocking access, and returns the packed size of the data that it moved.
 func (f *File) Do(a *Access) (int, error) {
 	t := transfer{Access: *a, file: f}
-	if err := t.begin(); err != nil {
+	if err := t.begin(true); err != nil {
 		return 0, f.wrap(a.Op, err)
 	}
 	if t.Collective {
@@ -75,7 +76,7 @@ func (t *transfer) awaitTurnLocked() error {
 }
 
 // begin checks the access and moves its pointer. Unless it fails, it returns with the lock held.
-func (t *transfer) begin() error {
+func (t *transfer) begin(blocking bool) error {
 	f := t.file
 	if f.null() {
 		return errNull
@@ -94,6 +95,9 @@ func (t *transfer) begin() error {
 	t.isAtomic = f.isAtomic
 	if t.Problem == nil {
 		t.Problem = t.advancePointerLocked()
+	}
+	if t.Problem == nil && f.checker != nil {
+		t.Problem = t.inspectLocked(blocking)
 	}
 	if t.Problem != nil {
 		t.Buffer, t.storage, t.size, t.Offset = (datatype.Buffer{}), nil, 0, 0
@@ -168,6 +172,9 @@ func (t *transfer) run() (n int, err error) {
 	position, err := t.view.locate(t.Offset, t.size)
 	if err != nil {
 		t.Problem, t.Buffer, t.storage, t.size = err, datatype.Buffer{}, nil, 0
+	}
+	if t.inspection != nil {
+		t.compareWithOthers(position)
 	}
 	switch {
 	case !t.isAtomic:

@@ -30,6 +30,7 @@ type File struct {
 	view    atomic.Pointer[view]
 	hints   atomic.Pointer[hints]
 	hosts   *group.Hosts
+	checker *checker          // nil while it is off
 	buffers aggregatorBuffers // only the running collective uses them
 
 	// The engine's lock guards these.
@@ -67,7 +68,7 @@ func Open(op string, system System, c *comm.Comm, name string, mode Mode, given 
 	f.independents.engine, f.collectives.engine = f.engine, f.engine
 	f.hosts = hidden.Ranks().Local.Hosts()
 	f.view.Store(byteView)
-	f.server.file = f
+	f.server.file, f.checker = f, f.newChecker()
 	f.engine.Lock()
 	hidden.AttachLocked(f)
 	f.engine.Unlock()
@@ -172,7 +173,7 @@ func (f *File) collectively(op string, body func() error) error {
 	}
 	f.inCollective = true
 	defer f.leaveCollective()
-	err := f.drainLocked(op)
+	err := cmp.Or(f.drainLocked(op), f.checker.settleAllLocked())
 	f.engine.Unlock()
 	if err == nil {
 		err = body()
@@ -194,7 +195,10 @@ func (f *File) drainLocked(op string) error {
 
 // Sync puts this rank's writes on the storage device. It is collective.
 func (f *File) Sync(op string) error {
-	return f.collectively(op, func() error { return f.agree(op, f.flush(true)) })
+	return f.collectively(op, func() error {
+		defer f.countSyncs(1)
+		return f.agree(op, f.flush(true))
+	})
 }
 
 // flush also reports the failure of a freed request, which has no other way out.
@@ -234,7 +238,7 @@ func (*File) CheckFinalizeLocked() error { return nil }
 // Finalize is the end of a file that was left open. Rank 0 keeps serving, since others may not have finished.
 func (f *File) Finalize(op string) error {
 	f.engine.Lock()
-	err := f.drainLocked(op)
+	err := cmp.Or(f.drainLocked(op), f.checker.settleAllLocked())
 	f.closed = true
 	if !f.isRoot() {
 		f.comm.DetachLocked()
@@ -247,6 +251,7 @@ func (f *File) Finalize(op string) error {
 func (f *File) release() error {
 	f.engine.Lock()
 	f.closed, f.buffers = true, aggregatorBuffers{}
+	f.checker.stopLocked()
 	f.comm.DetachLocked()
 	f.dropCounterLocked()
 	f.engine.Unlock()

@@ -10,7 +10,7 @@ import (
 // Start begins a nonblocking access. The pointers have moved when it returns, except that of an ordered access.
 func (f *File) Start(a *Access) request.Handle {
 	t := &transfer{Access: *a, file: f}
-	if err := t.begin(); err != nil {
+	if err := t.begin(false); err != nil {
 		a.Watch.Stop(&err)
 		return request.Refused(f.wrap(a.Op, err))
 	}
@@ -23,7 +23,7 @@ func (f *File) Start(a *Access) request.Handle {
 		})
 		return refusal
 	}
-	o := &outcome{file: f, op: a.Op}
+	o := &outcome{file: f, op: a.Op, inspection: t.inspection}
 	g, h := request.StartGeneralized(f.engine, f.comm.Site(a.Op), request.Callbacks{Query: o.report, Free: o.forget})
 	queue := &f.independents
 	if t.Collective {
@@ -35,6 +35,7 @@ func (f *File) Start(a *Access) request.Handle {
 			o.bytes, o.err = t.run()
 		}
 		t.Watch.Stop(&o.err)
+		f.markOver(t.inspection)
 		_ = g.Complete() // It is completed once, and the file is not closed before then.
 	})
 	return h
@@ -51,15 +52,19 @@ func (t *transfer) awaitIndependents() error {
 
 // An outcome is that of a request. If the request is freed, a failure passes to the file.
 type outcome struct {
-	file  *File
-	op    string
-	bytes int
-	err   error
-	seen  bool // the engine's lock guards it
+	file       *File
+	op         string
+	inspection *inspection
+	bytes      int
+	err        error
+	seen       bool // the engine's lock guards it
 }
 
 func (o *outcome) report(status *request.Status) error {
 	status.SetBytes(o.bytes)
+	if err := o.file.settle(o.inspection); err != nil {
+		return err
+	}
 	if o.err != nil {
 		o.file.engine.Lock()
 		defer o.file.engine.Unlock()
@@ -69,8 +74,8 @@ func (o *outcome) report(status *request.Status) error {
 }
 
 func (o *outcome) forget() error {
-	if o.err == nil {
-		return nil
+	if err := o.file.settle(o.inspection); err != nil || o.err == nil {
+		return err
 	}
 	f := o.file
 	f.engine.Lock()

@@ -47,6 +47,7 @@ func (f *File) SetAtomicity(op string, on bool) error {
 	return f.collectively(op, func() error {
 		err := f.agree(op, nil, raw.Bit[int](on))
 		if err == nil {
+			f.countSyncs(2) // What follows is not compared with what went before.
 			f.engine.Lock()
 			defer f.engine.Unlock()
 			f.isAtomic = on

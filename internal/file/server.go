@@ -35,6 +35,7 @@ const (
 	lockToRead
 	lockToWrite
 	unlock
+	compare // see checked.go
 )
 
 type serverRequest struct {
@@ -65,11 +66,15 @@ func (f *File) replyEnvelope(tag int) p2p.Envelope {
 // HandleLocked serves a request at rank 0.
 func (f *File) HandleLocked(_ *proc.Peer, payload []byte) {
 	var p serverRequest
-	copy(raw.Bytes(&p), payload)
+	payload = payload[copy(raw.Bytes(&p), payload):]
 	s := &f.server
 	switch p.command {
 	case advance:
 		s.replyLocked(p, int(s.file.shared.Add(int64(p.etypes)))-p.etypes)
+	case compare:
+		if f.compareLocked(payload) {
+			s.replyLocked(p, 0)
+		}
 	case unlock:
 		s.locks = slices.DeleteFunc(s.locks, func(l rangeLock) bool { return l.rank == p.rank && l.tag == p.tag })
 		s.grantLocked(0)
@@ -105,7 +110,7 @@ type serverCall struct {
 	reply   int
 }
 
-func (f *File) callServerLocked(op string, p serverRequest) *serverCall {
+func (f *File) callServerLocked(op string, p serverRequest, tail ...byte) *serverCall {
 	f.serverCalls++
 	p.context, p.rank, p.tag = f.comm.Context(), f.comm.Rank(), firstReplyTag+f.serverCalls%replyTags
 	q := &serverCall{serverRequest: p}
@@ -115,13 +120,13 @@ func (f *File) callServerLocked(op string, p serverRequest) *serverCall {
 	}
 	r := f.comm.Owner().Messenger.Recv(f.members[rootRank], f.replyEnvelope(p.tag), datatype.FromBytes(raw.Bytes(&q.reply)))
 	r.Site, q.receive = f.comm.Site(op), r.Handle()
-	f.sendToServerLocked(&q.serverRequest)
+	f.sendToServerLocked(append(raw.Bytes(&q.serverRequest), tail...))
 	return q
 }
 
-func (f *File) sendToServerLocked(p *serverRequest) {
+func (f *File) sendToServerLocked(payload []byte) {
 	// If rank 0 is gone, the receive of the reply says so.
-	_ = f.comm.Owner().Messenger.SendActive(f.members[rootRank], p2p.ToObject, raw.Bytes(p))
+	_ = f.comm.Owner().Messenger.SendActive(f.members[rootRank], p2p.ToObject, payload)
 }
 
 func (q *serverCall) wait() (int, error) {
@@ -148,5 +153,5 @@ func (f *File) unlockRange(lock *serverCall) {
 	f.engine.Lock()
 	defer f.engine.Unlock()
 	lock.command = unlock
-	f.sendToServerLocked(&lock.serverRequest)
+	f.sendToServerLocked(raw.Bytes(&lock.serverRequest))
 }

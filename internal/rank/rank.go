@@ -3,6 +3,8 @@
 package rank
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/bsend"
@@ -34,6 +36,9 @@ type Rank struct {
 	Config
 	Engine *progress.Engine
 	World  *group.Group // the ranks of the job
+
+	places     sync.Map // what locate has found, by stack
+	placesKept atomic.Int32
 
 	// The engine's lock guards the rest.
 	Messenger   p2p.Ref
@@ -131,7 +136,7 @@ func (r *Rank) startLocked(messenger p2p.Messenger) {
 		r.exploreLocked(*seed)
 	}
 	if param.Check.In(r.Settings) || r.Explorer != nil {
-		r.Checker = check.New(func(finding error) {
+		r.Checker = check.New(r.locate, func(finding error) {
 			r.Job.AbortOnFinding(finding)
 			r.Engine.Fail(finding)
 		})

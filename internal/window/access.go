@@ -123,6 +123,8 @@ func (w *Window) start(op string, a *Access, wanted bool) (h request.Handle, err
 	case t.direct:
 		w.accessDirectly(t, a)
 		return h, nil
+	case w.checker != nil:
+		return w.startChecked(op, t, *a, wanted)
 	}
 	err = w.communicate(op, func() (err error) {
 		if wanted {

@@ -142,6 +142,7 @@ func (w *Window) setUp(op string, spec Spec) error {
 		w.own.memory, w.own.control = unsafe.Slice((*byte)(spec.Base), spec.Size), &controlBlock{}
 		w.own.direct = w.flavor == Created
 	}
+	w.startChecking()
 	w.allDirect = len(w.near) == w.size
 	for i := range w.near {
 		w.allDirect = w.allDirect && w.near[i].direct

@@ -134,7 +134,7 @@ func (w *Window) Fence(op string, assert Assert) error {
 			if w.fence.Load() != fencedAndUsed {
 				return stillOpen(w.openEpochLocked())
 			}
-			failure = w.flushLocked(op, Remotely, w.busy...)
+			failure = w.completeAllLocked(op, Remotely, w.busy)
 			w.fence.Store(fenced)
 			return nil
 		}); err != nil {
@@ -150,6 +150,7 @@ func (w *Window) Fence(op string, assert Assert) error {
 	}
 	if w.fastPath.Load() != fastFences {
 		w.engine.Lock()
+		w.checker.passFenceLocked()
 		if err == nil && w.allDirect && w.openEpochLocked() == "" {
 			w.byLock = false
 			w.fastPath.Store(fastFences)
@@ -204,6 +205,9 @@ func (w *Window) setExposure(e *exposure) {
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	w.exposure = e
+	if e == nil {
+		w.checker.endExposureLocked()
+	}
 }
 
 // Start waits until a group of targets has posted, and allows access to them.
@@ -244,7 +248,7 @@ func (w *Window) Complete(op string) error {
 			w.target(rank).epoch.Store(closed)
 		}
 		defer func() { w.access = noAccess }()
-		return w.flushLocked(op, Remotely, w.busy...)
+		return w.completeAllLocked(op, Remotely, w.busy)
 	})
 	return cmp.Or(err, w.signal(op, ranks, completeTag))
 }

@@ -18,6 +18,7 @@ func (w *Window) closeEpochsIfFailedLocked() {
 		return
 	}
 	w.stopFastPathLocked()
+	w.stopCheckingLocked()
 	w.fence.Store(unfenced)
 	for t := range w.known {
 		t.epoch.Store(closed)

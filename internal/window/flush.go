@@ -41,7 +41,7 @@ func (w *Window) flushByMessage(op string, rank int, depth Depth) error {
 		if t.epoch.Load() < unchecked {
 			return t.refuse(errclass.RMASync, "rank %d is not locked", rank)
 		}
-		return w.flushLocked(op, depth, t)
+		return w.completeLocked(op, depth, t)
 	})
 }
 
@@ -51,7 +51,7 @@ func (w *Window) FlushAll(op string, depth Depth) error {
 		if w.access != byLockAll && w.lockedTargetLocked() == nil {
 			return errclass.New(errclass.RMASync, "no rank is locked")
 		}
-		return w.flushLocked(op, depth, w.flushableLocked()...)
+		return w.completeAllLocked(op, depth, w.flushableLocked())
 	})
 	if err == nil {
 		w.memoryBarrier()

@@ -173,6 +173,9 @@ func (w *Window) lockDirectly(t *target, exclusive bool) bool {
 
 // unlockLocked completes the accesses to the targets and releases their locks, even if an access has failed.
 func (w *Window) unlockLocked(op string, targets ...*target) (err error) {
+	if w.checker != nil {
+		err = w.completeLocked(op, Remotely, targets...)
+	}
 	for _, t := range targets {
 		state := t.epoch.Swap(unlocking)
 		// A release that is a record follows the other records, but could overtake a bulk transfer.

@@ -50,6 +50,10 @@ func (w *Window) handleRecordsLocked(from replyAddress, records []byte) {
 			w.enqueueLocked(lockRequest{from, h.command == cmdLockExclusive, h.command == cmdLockAhead})
 			return
 		}
+		if h.command >= cmdNote {
+			w.handleCheckLocked(from.origin, &h, &records)
+			continue
+		}
 		if h.command >= cmdUnlockShared {
 			w.handleUnlockLocked(h.command)
 			continue

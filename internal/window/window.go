@@ -48,7 +48,8 @@ type Window struct {
 	allDirect bool
 	// pollMask picks the flushes that also poll.
 	pollMask uint32
-	release  func() // gives back the memory that the window allocated
+	checker  *checker // nil while it is off
+	release  func()   // gives back the memory that the window allocated
 
 	fence    atomic.Uint32 // a fenceState
 	flushes  atomic.Uint32
@@ -237,6 +238,7 @@ func (w *Window) discard() {
 	}
 	w.fence.Store(unfenced)
 	w.regions = nil
+	w.stopCheckingLocked()
 	for i := range w.near {
 		w.near[i].memory, w.near[i].control = nil, nil
 	}

@@ -36,6 +36,10 @@ const (
 	cmdUnlockShared
 	cmdUnlockExclusive
 	cmdGrant // the origin has released the lock itself, and seen that there are lock requests
+
+	cmdNote // shows the checker an access; see checked.go
+	cmdRetire
+	cmdRetireFetches
 )
 
 func (v command) locks() bool   { return v >= cmdLockShared && v <= cmdLockAhead }

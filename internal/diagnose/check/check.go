@@ -1,6 +1,7 @@
 // Package check finds the misuse of MPI that costs time to find.
 //
-// Package comm shows the checker each operation that the program starts. Everything here needs the engine's lock.
+// Packages comm, window and file show the checker each operation that the program starts. Everything here needs the
+// engine's lock.
 package check
 
 import (
@@ -17,6 +18,9 @@ import (
 
 // A Checker watches the operations of one rank.
 type Checker struct {
+	// Locate says where the program's current call is, such as "at halo.c:12". It needs no lock.
+	Locate func() string
+
 	report func(finding error)
 	// pending holds the operations that the program has neither seen complete nor freed, and some that it has freed.
 	pending       map[*operation]bool
@@ -24,11 +28,13 @@ type Checker struct {
 	started       uint64
 	nextSweep     int
 	failed        []failure
+	loans         int
+	remembered    int // ranges in epochs
 }
 
 // New returns a checker. Its report must not return to a program that can go on.
-func New(report func(finding error)) *Checker {
-	return &Checker{report: report, pending: map[*operation]bool{}}
+func New(locate func() string, report func(finding error)) *Checker {
+	return &Checker{Locate: locate, report: report, pending: map[*operation]bool{}}
 }
 
 // Finding returns the report of a misuse in a call. No other call takes the place of that one in it.
@@ -47,37 +53,82 @@ func (c *Checker) Report(finding error) error {
 // An Access is the program's memory that an operation uses.
 type Access struct{ Reads, Writes []datatype.Buffer }
 
-// An operation is a request that the program holds.
-type operation struct {
-	site    errclass.Site
-	session int
-	handle  request.Handle
-	serial  uint64
-	access  Access
-	leak    string // what is wrong if it is still held at shut-down
+// A Call is what reports say of the call that has started an operation.
+type Call struct {
+	Site  errclass.Site
+	Where string // in the program; empty for a message
+	Roles Roles
 }
 
-// Admit reports an operation that is about to start, if it would write what it or a pending one uses, or read what a
-// pending one writes. It returns the finding.
+// Roles are the standard's names for the buffers that an operation reads and writes.
+type Roles struct{ Read, Written string }
+
+func messageCall(site errclass.Site) Call { return Call{Site: site, Roles: Roles{"send", "receive"}} }
+
+// describe returns what follows the word "buffer".
+func (call Call) describe(buf datatype.Buffer) string {
+	if call.Where == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (%d bytes at %#x, given %s)", buf.Size(), hull(buf).start, call.Where)
+}
+
+// An operation is a request that the program holds, or a loan.
+type operation struct {
+	call          Call
+	session       int
+	handle        request.Handle
+	serial        uint64 // zero for a loan
+	access        Access
+	reads, writes []*entry
+	leak          string // what is wrong if it is still held at shut-down
+}
+
+// Admit reports a message or collective that is about to start, if it would write what it or a pending operation uses,
+// or read what a pending one writes. It returns the finding.
 func (c *Checker) Admit(site errclass.Site, access Access) error {
 	if anyOverlap(access.Reads, access.Writes) {
 		return c.Report(Finding(site, errclass.Buffer, "the send and receive buffers overlap"))
 	}
+	return c.AdmitCall(messageCall(site), access)
+}
+
+// AdmitCall is Admit for any call, whose own buffers may overlap.
+func (c *Checker) AdmitCall(call Call, access Access) error {
 	for _, clash := range []struct {
-		buffers      []datatype.Buffer
-		among        *index
-		ours, theirs string
+		buffers []datatype.Buffer
+		role    string
+		among   *index
 	}{
-		{access.Writes, &c.writes, "receive", "receive"},
-		{access.Writes, &c.reads, "receive", "send"},
-		{access.Reads, &c.writes, "send", "receive"},
+		{access.Writes, call.Roles.Written, &c.writes},
+		{access.Writes, call.Roles.Written, &c.reads},
+		{access.Reads, call.Roles.Read, &c.writes},
 	} {
-		if other := clash.among.find(clash.buffers); other != nil {
-			return c.Report(Finding(site, errclass.Buffer, "the %s buffer overlaps the %s buffer of %s, which is still pending",
-				clash.ours, clash.theirs, withoutRank(other.site)))
+		for _, buf := range clash.buffers {
+			other := c.findHeld(clash.among, buf)
+			if other == nil {
+				continue
+			}
+			theirs, role := other.op.call, other.op.call.Roles.Read
+			if clash.among == &c.writes {
+				role = theirs.Roles.Written
+			}
+			return c.Report(Finding(call.Site, errclass.Buffer, "the %s buffer%s overlaps the %s buffer of %s%s, which is still pending",
+				clash.role, call.describe(buf), role, withoutRank(theirs.Site), theirs.describe(other.buf)))
 		}
 	}
 	return nil
+}
+
+// findHeld passes over the requests that have been freed.
+func (c *Checker) findHeld(among *index, buf datatype.Buffer) *entry {
+	for {
+		e := among.find(buf)
+		if e == nil || !e.op.freed() {
+			return e
+		}
+		c.forget(e.op)
+	}
 }
 
 func withoutRank(site errclass.Site) string {
@@ -87,14 +138,14 @@ func withoutRank(site errclass.Site) string {
 
 // Hold keeps a message that a probe has matched pending until its receive begins.
 func (c *Checker) Hold(claimed *request.Request, site errclass.Site, session int) {
-	c.add(&operation{site: site, session: session, handle: claimed.Handle(), leak: "the matched message was never received"})
+	c.add(&operation{call: messageCall(site), session: session, handle: claimed.Handle(), leak: "the matched message was never received"})
 }
 
 // Watch keeps an operation of a session pending until the program sees it complete or frees it. What it reads must
 // not change meanwhile.
 func (c *Checker) Watch(r *request.Request, site errclass.Site, session int, access Access) {
 	op := &operation{
-		site: site, session: session, handle: r.Handle(), access: access,
+		call: messageCall(site), session: session, handle: r.Handle(), access: access,
 		leak: "the request was neither completed nor freed before shut-down",
 	}
 	c.add(op)
@@ -111,17 +162,21 @@ func (c *Checker) add(op *operation) {
 	c.sweep()
 	c.started++
 	op.serial, c.pending[op] = c.started, true
-	c.reads.add(op, op.access.Reads)
-	c.writes.add(op, op.access.Writes)
+	c.index(op)
+}
+
+func (c *Checker) index(op *operation) {
+	op.reads, op.writes = c.reads.add(op, op.access.Reads), c.writes.add(op, op.access.Writes)
 }
 
 func (c *Checker) forget(op *operation) {
 	delete(c.pending, op)
-	c.reads.remove(op, op.access.Reads)
-	c.writes.remove(op, op.access.Writes)
+	c.reads.remove(op.reads)
+	c.writes.remove(op.writes)
+	op.reads, op.writes = nil, nil
 }
 
-func (op *operation) freed() bool { return op.handle.Live() == nil }
+func (op *operation) freed() bool { return op.serial != 0 && op.handle.Live() == nil }
 
 // sweep forgets the operations that were freed while they ran, in constant amortized time.
 func (c *Checker) sweep() {
@@ -144,7 +199,7 @@ func (c *Checker) Leaks(session int) (findings []error) {
 		}
 		c.forget(op)
 		if !op.freed() {
-			findings = append(findings, Finding(op.site, errclass.Request, "%s", op.leak))
+			findings = append(findings, Finding(op.call.Site, errclass.Request, "%s", op.leak))
 		}
 	}
 	return findings

@@ -73,64 +73,6 @@ func anyOverlap(these, those []datatype.Buffer) bool {
 	return false
 }
 
-// An index holds the buffers of pending operations in order of address, so that a new one meets only its neighbours.
-type index struct {
-	entries []entry
-	longest uintptr // no hull is longer
-}
-
-type entry struct {
-	addressRange
-	buf datatype.Buffer
-	op  *operation
-}
-
-// place returns where the first entry of an operation with a start is, or would be.
-func (x *index) place(start uintptr, serial uint64) int {
-	i, _ := slices.BinarySearchFunc(x.entries, start, func(e entry, start uintptr) int {
-		return cmp.Or(cmp.Compare(e.start, start), cmp.Compare(e.op.serial, serial))
-	})
-	return i
-}
-
-func (x *index) add(op *operation, buffers []datatype.Buffer) {
-	for _, buf := range buffers {
-		if h := hull(buf); !h.empty() {
-			x.entries = slices.Insert(x.entries, x.place(h.start, op.serial), entry{h, buf, op})
-			x.longest = max(x.longest, h.end-h.start)
-		}
-	}
-}
-
-func (x *index) remove(op *operation, buffers []datatype.Buffer) {
-	for _, buf := range buffers {
-		i := x.place(hull(buf).start, op.serial)
-		switch {
-		case buf.Size() == 0 || i == len(x.entries) || x.entries[i].op != op:
-		case i == 0: // Programs mostly complete requests in the order of their buffers.
-			x.entries[0], x.entries = entry{}, x.entries[1:]
-		default:
-			x.entries = slices.Delete(x.entries, i, i+1)
-		}
-	}
-	if len(x.entries) == 0 {
-		x.longest = 0
-	}
-}
-
-// find returns an operation that the program still holds and that touches a byte of buffers, or nil.
-func (x *index) find(buffers []datatype.Buffer) *operation {
-	for i, buf := range buffers {
-		h := hull(buf)
-		for _, e := range x.entries[x.place(h.start-min(x.longest, h.start), 0):x.place(h.end, 0)] {
-			if e.end > h.start && !e.op.freed() && anyOverlap(buffers[i:i+1], []datatype.Buffer{e.buf}) {
-				return e.op
-			}
-		}
-	}
-	return nil
-}
-
 func checksum(buffers []datatype.Buffer) (sum uint32) {
 	const largestPiece = 32 << 10
 	table := crc32.MakeTable(crc32.Castagnoli) // It is made once.

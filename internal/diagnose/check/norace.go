@@ -14,3 +14,5 @@ const Race = false
 func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request) *request.Request {
 	return start(buf)
 }
+
+func guard(datatype.Buffer) func() { return func() {} }

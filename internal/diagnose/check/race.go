@@ -27,17 +27,32 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 	if buf.Size() == 0 {
 		return start(buf)
 	}
-	s := &shadow{buf: buf, copy: datatype.FromBytes(make([]byte, buf.Size())), over: make(chan struct{}, 1)}
-	s.cleanup = runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
+	s := newShadow(buf)
+	s.copy = datatype.FromBytes(make([]byte, buf.Size()))
+	r := start(s.copy)
+	r.Inspect(s.deliver)
+	r.Observe(s)
+	return r
+}
+
+func newShadow(buf datatype.Buffer) *shadow {
+	s := &shadow{buf: buf, over: make(chan struct{}, 1)}
+	runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
 	done := make(chan struct{})
 	go pendingReceive(buf, s.token(), done, s.over)
 	runtime.RaceDisable()
 	<-done
 	runtime.RaceEnable()
-	r := start(s.copy)
-	r.Inspect(s.deliver)
-	r.Observe(s)
-	return r
+	return s
+}
+
+// guard makes any use of buf a race, until the result is called.
+func guard(buf datatype.Buffer) func() {
+	s := newShadow(buf)
+	return func() {
+		runtime.RaceAcquire(s.token())
+		end(s.over)
+	}
 }
 
 // pendingReceive is the name that the detector's report shows. It lives as long as the receive, since the detector

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/mpi"
+	"github.com/muster-mpi/muster/rma"
 )
 
 // touch uses an element of a grid whose first column is being received, after the message has come.
@@ -46,5 +47,27 @@ func TestTouchingAPendingReceiveIsARace(t *testing.T) {
 				t.Errorf("with the checker %s, no %q in:\n%s", checker, want, output)
 			}
 		}
+	}
+}
+
+func TestReadingAPendingResultIsARaceUnderTheChecker(t *testing.T) {
+	const variable = "CHECK_TEST_READ_EARLY"
+	early := os.Getenv(variable) != ""
+	err := outcome(t, 1, "on", func(world *mpi.Comm) error {
+		return locked(func(_ *mpi.Comm, w *rma.Win[int], _ bool) error {
+			result := []int{1}
+			if err := errors.Join(w.Get(result, 0, 0), unless(early, w.FlushAll)); err != nil || result[0] == 0 {
+				return err
+			}
+			return errors.New("the result has not arrived")
+		})(world, early)
+	})
+	if early {
+		return
+	}
+	faulty := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	faulty.Env = append(os.Environ(), variable+"=1")
+	if output, _ := faulty.CombinedOutput(); err != nil || !strings.Contains(string(output), "pendingReceive") {
+		t.Errorf("the correct program gets %v, and the faulty one:\n%s", err, output)
 	}
 }

@@ -55,6 +55,59 @@ SCENARIO(relies_on_buffering) {
 	MPI_Finalize();
 }
 
+SCENARIO(conflicting_puts) {
+	int value = 1, *memory;
+	MPI_Win win;
+	start();
+	MPI_Win_allocate(2 * sizeof value, sizeof value, MPI_INFO_NULL, WORLD, &memory, &win);
+	MPI_Win_fence(0, win);
+	MPI_Put(&value, 1, MPI_INT, 0, faulty() ? 0 : rank, 1, MPI_INT, win);
+	MPI_Win_fence(0, win);
+	MPI_Win_free(&win);
+	MPI_Finalize();
+}
+
+SCENARIO(changed_origin) {
+	int value = 1, *memory;
+	MPI_Win win;
+	start();
+	MPI_Win_allocate(sizeof value, sizeof value, MPI_INFO_NULL, WORLD, &memory, &win);
+	MPI_Win_lock_all(0, win);
+	MPI_Put(&value, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, win);
+	value += faulty();
+	MPI_Win_flush(1 - rank, win);
+	value++;
+	MPI_Win_unlock_all(win);
+	MPI_Win_free(&win);
+	MPI_Finalize();
+}
+
+static MPI_File open_scratch(void) {
+	MPI_File file;
+	start();
+	EQUAL(MPI_File_open(WORLD, getenv("SCRATCH"), MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL, &file), MPI_SUCCESS);
+	return file;
+}
+
+SCENARIO(overlapping_writes) {
+	int values[2] = {0};
+	MPI_File file = open_scratch();
+	MPI_File_write_at(file, rank * (faulty() ? 4 : 8), values, 2, MPI_INT, IGNORE);
+	MPI_File_close(&file);
+	MPI_Finalize();
+}
+
+SCENARIO(changed_split_buffer) {
+	int value = 0;
+	MPI_File file = open_scratch();
+	MPI_File_write_at_all_begin(file, rank * 4, &value, 1, MPI_INT);
+	value += faulty();
+	MPI_File_write_at_all_end(file, &value, IGNORE);
+	value++;
+	MPI_File_close(&file);
+	MPI_Finalize();
+}
+
 static int handled;
 
 static void forgive(MPI_Comm *comm, int *code, ...) {

@@ -47,6 +47,8 @@ subroutine misuse(name)
   type(MPI_Datatype) :: types(3)
   integer(MPI_ADDRESS_KIND) :: value
   integer :: a(6), rank
+  integer, asynchronous :: memory(2)
+  type(MPI_Win) :: win
   logical :: found
 
   a = 0
@@ -63,6 +65,14 @@ subroutine misuse(name)
     call MPI_Bcast(a(::2), 4, MPI_INTEGER, 0, MPI_COMM_WORLD)
   case ("deadlock")
     call MPI_Recv(a(::2), 3, MPI_INTEGER, 1 - rank, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+  case ("conflicting_puts", "separate_puts")
+    value = 4 * size(memory)
+    call MPI_Win_create(memory, value, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win)
+    value = merge(0, rank, name == "conflicting_puts")
+    call MPI_Win_fence(0, win)
+    call MPI_Put(a(::2), 1, MPI_INTEGER, 0, value, 1, MPI_INTEGER, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Win_free(win)
   case default
     call check(.false., "there is no test " // name)
   end select
