@@ -6,6 +6,7 @@ import (
 	"github.com/muster-mpi/muster/internal/bufpool"
 	"github.com/muster-mpi/muster/internal/diagnose/check"
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/group"
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/param"
@@ -98,6 +99,8 @@ type Comm struct {
 	Faults *ulfm.Comm
 	// Checker, if set, is shown every call. All ranks of a job must have one or none.
 	Checker *check.Checker
+	// Fast, if set, is where C's fast calls find the segment.
+	Fast *fastpath.Comm
 
 	runner                      *Runner
 	localContext, remoteContext uint64

@@ -172,6 +172,7 @@ func (r *Runner) HandleFailure(from *proc.Peer, payload []byte) {
 	}
 	if !slices.ContainsFunc(r.notices, func(old notice) bool { return old.context == n.context && old.tag == n.tag }) {
 		r.notices = append(r.notices[max(len(r.notices)+1-mostNotices, 0):], n)
+		r.showNotices()
 	}
 }
 
@@ -187,6 +188,7 @@ func (s *schedule) readNotices() {
 		}
 		return (n.tag|s.tag)&persistentMark == 0 && (s.tag-n.tag)&sequenceMask < sequenceMask/2
 	})
+	s.runner.showNotices()
 }
 
 // abort fails the schedule for a cause that the other ranks know of.

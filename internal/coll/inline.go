@@ -220,6 +220,10 @@ func (r *Runner) findKernel(d *Dense, receives bool) bool {
 // postInline reports whether there was room.
 func (m *segment) postInline(run *inlineRun, d *Dense, number uint64) bool {
 	index, n := slotOf(number, false), len(m.parts)
+	slot := &m.own.slots[index]
+	if slot.flag>>readerBits == number {
+		return true // The C front has made it.
+	}
 	size := run.send[0].size
 	if run.sliced {
 		size = endSize * n
@@ -231,7 +235,6 @@ func (m *segment) postInline(run *inlineRun, d *Dense, number uint64) bool {
 	if !ok {
 		return false
 	}
-	slot := &m.own.slots[index]
 	if run.sliced {
 		slot.label = run.label
 		end := endSize * n

@@ -67,6 +67,7 @@ func (g *Comm) advanceSegment() {
 		g.inline = g.flat && g.runner.choices.forced == [numFamilies]algorithm{}
 		g.largestInline = largestInlineRead / (len(m.parts) - 1)
 		g.runner.forgetCached(g)
+		g.shareWithFront()
 	}
 }
 
@@ -231,6 +232,7 @@ func (g *Comm) Close() {
 	}
 	r := g.runner
 	g.closed, g.inline, g.nextLook = true, false, never
+	g.shareWithFront()
 	if r.candidates[g.localContext] == g {
 		delete(r.candidates, g.localContext)
 	}

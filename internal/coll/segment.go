@@ -88,19 +88,24 @@ type segment struct {
 	me     int
 	peers  []*proc.Peer
 
-	// These err on the safe side until refresh.
-	busySlots  uint32
-	busyChunks uint64
-	lastRead   []uint64 // each reader's word
-	chunksOf   [slotCount]uint64
-	nextChunk  int
-	chunkShift int
+	space
+	lastRead []uint64 // each reader's word
 
 	unannounced bool // sleepers have not been told of the latest post
 	armed       bool
 	fence       atomic.Uint32
 
 	membership
+	shared *SharedSegment // nil unless the communicator runs inline
+}
+
+// space says which of a member's slots and chunks are in use. It errs on the safe side until refresh.
+type space struct {
+	busySlots  uint32
+	busyChunks uint64
+	chunksOf   [slotCount]uint64
+	nextChunk  int
+	chunkShift int
 }
 
 // areaSize is smaller on a crowded host, where only short data is posted.
@@ -130,7 +135,8 @@ func segmentSize(members int) int {
 func newSegment(memory []byte, peers []*proc.Peer, me int) *segment {
 	n := len(peers)
 	words, size := partLayout(n)
-	m := &segment{memory: memory, parts: make([]part, n), peers: peers, me: me, chunkShift: bits.Len(uint(areaSize(n)/chunkCount)) - 1}
+	m := &segment{memory: memory, parts: make([]part, n), peers: peers, me: me}
+	m.chunkShift = bits.Len(uint(areaSize(n)/chunkCount)) - 1
 	m.lastRead = make([]uint64, n)
 	m.segmentHeader = (*segmentHeader)(unsafe.Pointer(&memory[n*size]))
 	for i := range m.parts {

@@ -169,7 +169,7 @@ func (c *Comm) collectivesLocked() *coll.Comm {
 	if c.collectives == nil {
 		local, remote := cid.OfCollectives(c.context, c.ranks.Inter)
 		c.collectives = c.newCollectives(local, remote)
-		c.nonblocking = c.collectives
+		c.nonblocking, c.collectives.Fast = c.collectives, &c.fast
 		if c.ordersNonblockingSeparately() {
 			c.nonblocking = c.newCollectives(c.context+cid.Nonblocking, c.context+cid.Nonblocking)
 		}

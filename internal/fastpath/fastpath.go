@@ -74,8 +74,9 @@ const (
 // The bits of Rank.Slow.
 const (
 	Traced  uint32 = 1 << iota // calls and messages are being counted
-	AnyLost                    // a peer is gone, which concerns only the calls that name any source
 	Sampled                    // a report wants the stack of a call that polls
+	AnyLost                    // a peer is gone, which concerns only the calls that name any source, and collectives
+	Noticed                    // a collective has failed elsewhere before it started here
 )
 
 // The bits of Rank.Work.
@@ -174,6 +175,7 @@ type Comm struct {
 	Rank    int32
 	Size    int32          // of the group that point-to-point ranks name
 	Indexes Address[int32] // an array of proc.Peer.Index, by rank
+	Segment uintptr        // the address of a coll.SharedSegment, while short collectives can run without a schedule
 }
 
 // UnexpectedCost is the memory that the matcher needs for an unexpected message, without its data.

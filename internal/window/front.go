@@ -7,15 +7,16 @@ import (
 	"github.com/muster-mpi/muster/internal/fastpath"
 )
 
-// The C library's front makes the simplest calls on a window whose targets are all direct: Put, Get, Flush, a Lock or
-// Unlock that nobody contends, and updates of one number. It follows the Go methods, on the window's own words.
+// The C library's front makes the simplest calls on a window whose targets are all direct: Put, Get, Flush, Fence, a Lock
+// or Unlock that nobody contends, and updates of one number. It follows the Go methods, on the window's own words.
 
 // The values that the front needs.
 const (
 	FrontUnfenced, FrontFenced, FrontFencedAndUsed = unfenced, fenced, fencedAndUsed
 	FrontClosed, FrontStarted, FrontUnchecked      = closed, started, unchecked
 	FrontHeldShared, FrontHeldExclusive            = heldShared, heldExclusive
-	FrontLocks                                     = fastLocks
+	FrontLocks, FrontFences                        = fastLocks, fastFences
+	FrontFenceAsserts                              = int(fenceAsserts)
 
 	FrontExclusiveBit, FrontWaitersBit uint64 = exclusiveBit, waitersBit
 )
@@ -24,6 +25,7 @@ const (
 type SharedWindow struct {
 	Targets                  fastpath.Address[SharedTarget]
 	Fence, Flushes, FastPath fastpath.Address[atomic.Uint32]
+	Comm                     fastpath.Address[fastpath.Comm]
 	Size, Rank               int32
 	PollMask                 uint32
 }
@@ -47,6 +49,10 @@ func (w *Window) Front() *Front {
 	if !w.allDirect {
 		return nil
 	}
+	barriers, err := w.comm.FastPath()
+	if err != nil {
+		return nil // The window's next call reports it.
+	}
 	f := &Front{targets: make([]SharedTarget, len(w.near))}
 	for i := range w.near {
 		t := &w.near[i]
@@ -57,8 +63,8 @@ func (w *Window) Front() *Front {
 	f.SharedWindow = SharedWindow{
 		Targets: fastpath.AddressOf(&f.targets[0]),
 		Fence:   fastpath.AddressOf(&w.fence), Flushes: fastpath.AddressOf(&w.flushes),
-		FastPath: fastpath.AddressOf(&w.fastPath),
-		Size:     int32(len(w.near)), Rank: int32(w.own.rank), PollMask: w.pollMask,
+		FastPath: fastpath.AddressOf(&w.fastPath), Comm: fastpath.AddressOf(barriers),
+		Size: int32(len(w.near)), Rank: int32(w.own.rank), PollMask: w.pollMask,
 	}
 	return f
 }

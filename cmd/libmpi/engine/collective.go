@@ -115,6 +115,7 @@ func (c *Call) shape(call *coll.Call, on *comm.Comm) coll.Shape {
 
 func Barrier(c *Call, on *comm.Comm, form Form) error {
 	if form.request == nil && c.upcall.dryRun == nil {
+		c.allowFastCollectives(on)
 		return on.Barrier(c.name)
 	}
 	return c.run(&coll.Call{Kind: coll.Barrier}, on, form)

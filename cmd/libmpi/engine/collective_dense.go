@@ -72,6 +72,7 @@ func (b *Blocks) setDenseBlocks(to *coll.DenseBuffer, n int, room *intRoom) bool
 
 func (c *Call) runDense(call *coll.Dense, on *comm.Comm, form Form) (bool, error) {
 	if form.request == nil {
+		c.allowFastCollectives(on)
 		return on.DenseCollective(c.name, call)
 	}
 	active, started := on.IdenseCollective(c.name, call)

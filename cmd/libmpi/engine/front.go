@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
 )
 
@@ -33,6 +34,13 @@ func storeAddress[T any](to unsafe.Pointer, p *T) {
 // allowFastCalls lets the front make the later messages of the call's communicator.
 func (c *Call) allowFastCalls(on *comm.Comm) {
 	if !c.target.fast.Load() {
+		shareFastPath(c.target, on)
+	}
+}
+
+// allowFastCollectives spares a large communicator, which has none, the table of its ranks.
+func (c *Call) allowFastCollectives(on *comm.Comm) {
+	if !c.target.fast.Load() && on.Size() <= coll.MostDense {
 		shareFastPath(c.target, on)
 	}
 }

@@ -11,8 +11,9 @@
 #define FAST_HELD_BY_FRONT 0x3
 #define FAST_DEFERRED 0x4
 #define FAST_TRACED 0x1
-#define FAST_SAMPLED 0x4
-#define FAST_ANY_LOST 0x2
+#define FAST_SAMPLED 0x2
+#define FAST_ANY_LOST 0x4
+#define FAST_NOTICED 0x8
 #define FAST_SLOW_SEND 0x1d
 #define FAST_SLOW_RECEIVE 0x16
 #define FAST_LOST 0x10
@@ -26,6 +27,24 @@
 #define FAST_WORK_MATCHER 0x8
 #define FAST_UNEXPECTED_COST 0x100
 #define FAST_SMALLEST 0x40
+#define FAST_MOST_MEMBERS 0x10
+#define FAST_SLOTS_IN_TURN 0x10
+#define FAST_CHUNK_COUNT 0x40
+#define FAST_IN_SLOT 0xffffffffffffffff
+#define FAST_KIND_SHIFT 0x3b
+#define FAST_ROOT_SHIFT 0x26
+#define FAST_SIZE_MASK 0x3fffffffff
+#define FAST_BARRIER 0x0
+#define FAST_BCAST 0x1
+#define FAST_GATHER 0x2
+#define FAST_SCATTER 0x4
+#define FAST_ALLGATHER 0x6
+#define FAST_ALLTOALL 0x8
+#define FAST_ALLTOALLV 0x9
+#define FAST_REDUCE 0xb
+#define FAST_ALLREDUCE 0xc
+#define FAST_REDUCE_SCATTER_BLOCK 0xd
+#define FAST_SCAN 0xf
 #define FAST_UNFENCED 0x0
 #define FAST_FENCED 0x1
 #define FAST_FENCED_AND_USED 0x2
@@ -35,6 +54,8 @@
 #define FAST_HELD_SHARED 0x5
 #define FAST_HELD_EXCLUSIVE 0x6
 #define FAST_LOCKS 0x1
+#define FAST_FENCES 0x2
+#define FAST_FENCE_ASSERTS 0x7800
 #define FAST_EXCLUSIVE_BIT 0x8000000000000000
 #define FAST_WAITERS_BIT 0x4000000000000000
 
@@ -66,6 +87,7 @@ struct fast_comm {
 	int32_t rank;
 	int32_t size;
 	int32_t *indexes;
+	uintptr_t segment;
 };
 
 struct fast_shared_window {
@@ -73,9 +95,28 @@ struct fast_shared_window {
 	uint32_t *fence;
 	uint32_t *flushes;
 	uint32_t *fast_path;
+	struct fast_comm *comm;
 	int32_t size;
 	int32_t rank;
 	uint32_t poll_mask;
+};
+
+struct fast_shared_part {
+	struct fast_slot *slots;
+	uint64_t *posted;
+	uint64_t *read;
+	uint8_t *area;
+};
+
+struct fast_shared_segment {
+	uint64_t *made;
+	uint64_t *posts;
+	_Bool *blocked;
+	_Bool *unannounced;
+	struct fast_space *space;
+	uint64_t *last_read;
+	int32_t *sleepers;
+	struct fast_shared_part parts[16];
 };
 
 struct fast_position {
@@ -122,6 +163,22 @@ struct fast_shared_target {
 	int64_t size;
 	int64_t unit;
 	struct fast_control_block *control;
+};
+
+struct fast_space {
+	uint32_t busy_slots;
+	uint64_t busy_chunks;
+	uint64_t chunks_of[32];
+	int64_t next_chunk;
+	int64_t chunk_shift;
+};
+
+struct fast_slot {
+	uint64_t flag;
+	uint64_t bypassed;
+	uint64_t label;
+	uint64_t start;
+	uint8_t payload[224];
 };
 
 struct fast_header {
@@ -188,15 +245,31 @@ _Static_assert(offsetof(struct fast_comm, context) == 8, "Comm.Context");
 _Static_assert(offsetof(struct fast_comm, rank) == 16, "Comm.Rank");
 _Static_assert(offsetof(struct fast_comm, size) == 20, "Comm.Size");
 _Static_assert(offsetof(struct fast_comm, indexes) == 24, "Comm.Indexes");
-_Static_assert(sizeof(struct fast_comm) == 32, "Comm");
+_Static_assert(offsetof(struct fast_comm, segment) == 32, "Comm.Segment");
+_Static_assert(sizeof(struct fast_comm) == 40, "Comm");
 _Static_assert(offsetof(struct fast_shared_window, targets) == 0, "SharedWindow.Targets");
 _Static_assert(offsetof(struct fast_shared_window, fence) == 8, "SharedWindow.Fence");
 _Static_assert(offsetof(struct fast_shared_window, flushes) == 16, "SharedWindow.Flushes");
 _Static_assert(offsetof(struct fast_shared_window, fast_path) == 24, "SharedWindow.FastPath");
-_Static_assert(offsetof(struct fast_shared_window, size) == 32, "SharedWindow.Size");
-_Static_assert(offsetof(struct fast_shared_window, rank) == 36, "SharedWindow.Rank");
-_Static_assert(offsetof(struct fast_shared_window, poll_mask) == 40, "SharedWindow.PollMask");
-_Static_assert(sizeof(struct fast_shared_window) == 48, "SharedWindow");
+_Static_assert(offsetof(struct fast_shared_window, comm) == 32, "SharedWindow.Comm");
+_Static_assert(offsetof(struct fast_shared_window, size) == 40, "SharedWindow.Size");
+_Static_assert(offsetof(struct fast_shared_window, rank) == 44, "SharedWindow.Rank");
+_Static_assert(offsetof(struct fast_shared_window, poll_mask) == 48, "SharedWindow.PollMask");
+_Static_assert(sizeof(struct fast_shared_window) == 56, "SharedWindow");
+_Static_assert(offsetof(struct fast_shared_segment, made) == 0, "SharedSegment.Made");
+_Static_assert(offsetof(struct fast_shared_segment, posts) == 8, "SharedSegment.Posts");
+_Static_assert(offsetof(struct fast_shared_segment, blocked) == 16, "SharedSegment.Blocked");
+_Static_assert(offsetof(struct fast_shared_segment, unannounced) == 24, "SharedSegment.Unannounced");
+_Static_assert(offsetof(struct fast_shared_segment, space) == 32, "SharedSegment.Space");
+_Static_assert(offsetof(struct fast_shared_segment, last_read) == 40, "SharedSegment.LastRead");
+_Static_assert(offsetof(struct fast_shared_segment, sleepers) == 48, "SharedSegment.Sleepers");
+_Static_assert(offsetof(struct fast_shared_part, slots) == 0, "SharedPart.Slots");
+_Static_assert(offsetof(struct fast_shared_part, posted) == 8, "SharedPart.Posted");
+_Static_assert(offsetof(struct fast_shared_part, read) == 16, "SharedPart.Read");
+_Static_assert(offsetof(struct fast_shared_part, area) == 24, "SharedPart.Area");
+_Static_assert(sizeof(struct fast_shared_part) == 32, "SharedPart");
+_Static_assert(offsetof(struct fast_shared_segment, parts) == 56, "SharedSegment.Parts");
+_Static_assert(sizeof(struct fast_shared_segment) == 568, "SharedSegment");
 _Static_assert(offsetof(struct fast_link, slow) == 0, "Link.Slow");
 _Static_assert(offsetof(struct fast_link, index) == 4, "Link.Index");
 _Static_assert(offsetof(struct fast_link, credit) == 8, "Link.Credit");
@@ -231,6 +304,18 @@ _Static_assert(offsetof(struct fast_shared_target, size) == 16, "SharedTarget.Si
 _Static_assert(offsetof(struct fast_shared_target, unit) == 24, "SharedTarget.Unit");
 _Static_assert(offsetof(struct fast_shared_target, control) == 32, "SharedTarget.Control");
 _Static_assert(sizeof(struct fast_shared_target) == 40, "SharedTarget");
+_Static_assert(offsetof(struct fast_space, busy_slots) == 0, "space.busySlots");
+_Static_assert(offsetof(struct fast_space, busy_chunks) == 8, "space.busyChunks");
+_Static_assert(offsetof(struct fast_space, chunks_of) == 16, "space.chunksOf");
+_Static_assert(offsetof(struct fast_space, next_chunk) == 272, "space.nextChunk");
+_Static_assert(offsetof(struct fast_space, chunk_shift) == 280, "space.chunkShift");
+_Static_assert(sizeof(struct fast_space) == 288, "space");
+_Static_assert(offsetof(struct fast_slot, flag) == 0, "slot.flag");
+_Static_assert(offsetof(struct fast_slot, bypassed) == 8, "slot.bypassed");
+_Static_assert(offsetof(struct fast_slot, label) == 16, "slot.label");
+_Static_assert(offsetof(struct fast_slot, start) == 24, "slot.start");
+_Static_assert(offsetof(struct fast_slot, payload) == 32, "slot.payload");
+_Static_assert(sizeof(struct fast_slot) == 256, "slot");
 _Static_assert(offsetof(struct fast_control, read) == 0, "Control.Read");
 _Static_assert(offsetof(struct fast_control, writer_asleep) == 8, "Control.WriterAsleep");
 _Static_assert(offsetof(struct fast_control, padding2) == 12, "Control._");

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0x49b3c9au
+#define MUSTER_TABLE 0xb66e256au
 
 enum {
 	MUSTER_ENTRY_Abort,

@@ -25,7 +25,7 @@ struct muster_layout {
 
 struct muster_comm {
 	int32_t handle, rank, size; // The handle is zero while the slot is free.
-	const struct fast_comm *fast; // null until the engine has had a point-to-point call
+	const struct fast_comm *fast; // null until the engine has had a message or a collective
 };
 
 // The engine writes this, and the front answers from it.

@@ -96,10 +96,14 @@ FAST bool describe(struct muster_request *r, bool receives, const void *buffer, 
 	return r->size >= 0;
 }
 
+FAST const struct fast_comm *find_fast_comm(MPI_Comm handle) {
+	const struct muster_comm *found = find_comm(handle);
+	return found != NULL ? __atomic_load_n(&found->fast, __ATOMIC_ACQUIRE) : NULL;
+}
+
 // route checks the communicator, rank and tag, and finds the link, which is null for any source and the null process.
 FAST const struct fast_comm *route(const struct fast_call *call, struct muster_request *r) {
-	const struct muster_comm *found = find_comm((MPI_Comm)r->comm);
-	const struct fast_comm *comm = found != NULL ? __atomic_load_n(&found->fast, __ATOMIC_ACQUIRE) : NULL;
+	const struct fast_comm *comm = find_fast_comm((MPI_Comm)r->comm);
 	if (comm == NULL || comm->epoch != call->rank->epoch || (r->tag < 0 && !(r->receives && r->tag == MPI_ANY_TAG))) {
 		return NULL;
 	}
@@ -178,20 +182,26 @@ FAST const struct fast_cell *next_message(const struct fast_call *call, struct f
 	return NULL;
 }
 
-// give_way lets the ranks that share the core run, if a call that waits for a link, or for any if that is null, has
-// nothing else to do. It reports whether to look again. The engine may have posted the deferred receives meanwhile.
-FAST bool give_way(struct fast_call *call, const struct fast_link *link) {
+// yield_unlocked reports whether the call could yield its core, and has the lock again.
+FAST bool yield_unlocked(struct fast_call *call) {
 	enum { MOST_YIELDS = 16 }; // The engine also serves the other rings, and can sleep.
-	struct fast_rank *rank = call->rank;
-	if (rank->yields_left == 0 || ++call->yields > MOST_YIELDS || call->due != NULL || rank->pending != 0 || !matcher_is_empty(call) ||
-		!(link != NULL && !(link->slow & FAST_SLOW_RECEIVE) ? rank_idle_beside_rings(rank) && ring_peek(link) == NULL : rank_idle(rank))) {
+	if (call->rank->yields_left == 0 || ++call->yields > MOST_YIELDS) {
 		return false;
 	}
-	rank->yields_left--;
+	call->rank->yields_left--;
 	fast_unlock(call, true);
 	sched_yield();
 	call->lost_lock = !try_lock(&call->rank->lock);
 	return !call->lost_lock;
+}
+
+// give_way lets the ranks that share the core run, if a call that waits for a link, or for any if that is null, has
+// nothing else to do. It reports whether to look again. The engine may have posted the deferred receives meanwhile.
+FAST bool give_way(struct fast_call *call, const struct fast_link *link) {
+	struct fast_rank *rank = call->rank;
+	return rank->yields_left != 0 && call->due == NULL && rank->pending == 0 && matcher_is_empty(call) &&
+		(link != NULL && !(link->slow & FAST_SLOW_RECEIVE) ? rank_idle_beside_rings(rank) && ring_peek(link) == NULL : rank_idle(rank)) &&
+		yield_unlocked(call);
 }
 
 // deliver_next gives one message to its deferred receive, and reports whether it could.

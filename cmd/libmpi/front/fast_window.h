@@ -1,7 +1,7 @@
 // The fast calls on a window that is mapped here, in the manner of fast.h. They follow the methods of internal/window.
 #pragma once
 
-#include "fast.h"
+#include "collective.h"
 
 struct fast_access {
 	const struct fast_shared_window *window;
@@ -156,6 +156,15 @@ FAST bool fast_unlock_target(int rank, MPI_Win win) {
 	return released;
 }
 
+FAST bool fast_fence(int assert, MPI_Win win) {
+	struct fast_access a;
+	if (assert & ~FAST_FENCE_ASSERTS || !find_target(&a, win, 0) || LOAD(a.window->fast_path) != FAST_FENCES || !muster_fast_barrier(a.window->comm)) {
+		return false;
+	}
+	__atomic_store_n(a.window->fence, assert & MPI_MODE_NOSUCCEED ? FAST_UNFENCED : FAST_FENCED, __ATOMIC_RELEASE);
+	return true;
+}
+
 #define QUICK_Put(...) SUCCEED_IF(fast_transfer(true, __VA_ARGS__))
 #define QUICK_Get(...) SUCCEED_IF(fast_transfer(false, __VA_ARGS__))
 #define QUICK_Accumulate(origin, count, type, rank, disp, target_count, target_type, op, win) \
@@ -166,5 +175,6 @@ FAST bool fast_unlock_target(int rank, MPI_Win win) {
 #define QUICK_WinFlushAll(win) SUCCEED_IF(fast_flush(own_rank(win), win))
 #define QUICK_WinFlushLocalAll QUICK_WinFlushAll
 #define QUICK_WinSync QUICK_WinFlushAll
+#define QUICK_WinFence(assert, win) SUCCEED_IF(fast_fence(assert, win))
 #define QUICK_WinLock(...) SUCCEED_IF(fast_lock_target(__VA_ARGS__))
 #define QUICK_WinUnlock(rank, win) SUCCEED_IF(fast_unlock_target(rank, win))

@@ -440,9 +440,9 @@ int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype
 PROFILED(MPI_Reduce_local);
 int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) { ENTER(MUSTER_ENTRY_ReduceLocalC, W(inbuf), W(inoutbuf), W(count), W(datatype), W(op)); }
 PROFILED(MPI_Reduce_local_c);
-int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Allgather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
+int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm); ENTER(MUSTER_ENTRY_Allgather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
 PROFILED(MPI_Allgather);
-int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_AllgatherC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
+int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm); ENTER(MUSTER_ENTRY_AllgatherC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
 PROFILED(MPI_Allgather_c);
 int PMPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Iallgather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm), W(request)); }
 PROFILED(MPI_Iallgather);
@@ -464,9 +464,9 @@ int PMPI_Allgatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendty
 PROFILED(MPI_Allgatherv_init);
 int PMPI_Allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_AllgathervInitC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcounts), W(displs), W(recvtype), W(comm), W(info), W(request)); }
 PROFILED(MPI_Allgatherv_init_c);
-int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Allreduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
+int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_Allreduce(sendbuf, recvbuf, count, datatype, op, comm); ENTER(MUSTER_ENTRY_Allreduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Allreduce);
-int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_AllreduceC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
+int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_Allreduce(sendbuf, recvbuf, count, datatype, op, comm); ENTER(MUSTER_ENTRY_AllreduceC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Allreduce_c);
 int PMPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Iallreduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm), W(request)); }
 PROFILED(MPI_Iallreduce);
@@ -476,9 +476,9 @@ int PMPI_Allreduce_init(const void *sendbuf, void *recvbuf, int count, MPI_Datat
 PROFILED(MPI_Allreduce_init);
 int PMPI_Allreduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_AllreduceInitC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm), W(info), W(request)); }
 PROFILED(MPI_Allreduce_init_c);
-int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Alltoall, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
+int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm); ENTER(MUSTER_ENTRY_Alltoall, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
 PROFILED(MPI_Alltoall);
-int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_AlltoallC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
+int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm); ENTER(MUSTER_ENTRY_AlltoallC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm)); }
 PROFILED(MPI_Alltoall_c);
 int PMPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Ialltoall, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm), W(request)); }
 PROFILED(MPI_Ialltoall);
@@ -488,9 +488,9 @@ int PMPI_Alltoall_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype
 PROFILED(MPI_Alltoall_init);
 int PMPI_Alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_AlltoallInitC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(comm), W(info), W(request)); }
 PROFILED(MPI_Alltoall_init_c);
-int PMPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Alltoallv, W(sendbuf), W(sendcounts), W(sdispls), W(sendtype), W(recvbuf), W(recvcounts), W(rdispls), W(recvtype), W(comm)); }
+int PMPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Alltoallv(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype, comm); ENTER(MUSTER_ENTRY_Alltoallv, W(sendbuf), W(sendcounts), W(sdispls), W(sendtype), W(recvbuf), W(recvcounts), W(rdispls), W(recvtype), W(comm)); }
 PROFILED(MPI_Alltoallv);
-int PMPI_Alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { ENTER(MUSTER_ENTRY_AlltoallvC, W(sendbuf), W(sendcounts), W(sdispls), W(sendtype), W(recvbuf), W(recvcounts), W(rdispls), W(recvtype), W(comm)); }
+int PMPI_Alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { QUICK_Alltoallv(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype, comm); ENTER(MUSTER_ENTRY_AlltoallvC, W(sendbuf), W(sendcounts), W(sdispls), W(sendtype), W(recvbuf), W(recvcounts), W(rdispls), W(recvtype), W(comm)); }
 PROFILED(MPI_Alltoallv_c);
 int PMPI_Ialltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Ialltoallv, W(sendbuf), W(sendcounts), W(sdispls), W(sendtype), W(recvbuf), W(recvcounts), W(rdispls), W(recvtype), W(comm), W(request)); }
 PROFILED(MPI_Ialltoallv);
@@ -512,15 +512,15 @@ int PMPI_Alltoallw_init(const void *sendbuf, const int sendcounts[], const int s
 PROFILED(MPI_Alltoallw_init);
 int PMPI_Alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_AlltoallwInitC, W(sendbuf), W(sendcounts), W(sdispls), W(sendtypes), W(recvbuf), W(recvcounts), W(rdispls), W(recvtypes), W(comm), W(info), W(request)); }
 PROFILED(MPI_Alltoallw_init_c);
-int PMPI_Barrier(MPI_Comm comm) { ENTER(MUSTER_ENTRY_Barrier, W(comm)); }
+int PMPI_Barrier(MPI_Comm comm) { QUICK_Barrier(comm); ENTER(MUSTER_ENTRY_Barrier, W(comm)); }
 PROFILED(MPI_Barrier);
 int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Ibarrier, W(comm), W(request)); }
 PROFILED(MPI_Ibarrier);
 int PMPI_Barrier_init(MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_BarrierInit, W(comm), W(info), W(request)); }
 PROFILED(MPI_Barrier_init);
-int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Bcast, W(buffer), W(count), W(datatype), W(root), W(comm)); }
+int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) { QUICK_Bcast(buffer, count, datatype, root, comm); ENTER(MUSTER_ENTRY_Bcast, W(buffer), W(count), W(datatype), W(root), W(comm)); }
 PROFILED(MPI_Bcast);
-int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_BcastC, W(buffer), W(count), W(datatype), W(root), W(comm)); }
+int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) { QUICK_Bcast(buffer, count, datatype, root, comm); ENTER(MUSTER_ENTRY_BcastC, W(buffer), W(count), W(datatype), W(root), W(comm)); }
 PROFILED(MPI_Bcast_c);
 int PMPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Ibcast, W(buffer), W(count), W(datatype), W(root), W(comm), W(request)); }
 PROFILED(MPI_Ibcast);
@@ -542,9 +542,9 @@ int PMPI_Exscan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype
 PROFILED(MPI_Exscan_init);
 int PMPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_ExscanInitC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm), W(info), W(request)); }
 PROFILED(MPI_Exscan_init_c);
-int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Gather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
+int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { QUICK_Gather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm); ENTER(MUSTER_ENTRY_Gather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
 PROFILED(MPI_Gather);
-int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_GatherC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
+int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { QUICK_Gather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm); ENTER(MUSTER_ENTRY_GatherC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
 PROFILED(MPI_Gather_c);
 int PMPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Igather, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm), W(request)); }
 PROFILED(MPI_Igather);
@@ -626,9 +626,9 @@ int PMPI_Neighbor_alltoallw_init(const void *sendbuf, const int sendcounts[], co
 PROFILED(MPI_Neighbor_alltoallw_init);
 int PMPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_NeighborAlltoallwInitC, W(sendbuf), W(sendcounts), W(sdispls), W(sendtypes), W(recvbuf), W(recvcounts), W(rdispls), W(recvtypes), W(comm), W(info), W(request)); }
 PROFILED(MPI_Neighbor_alltoallw_init_c);
-int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Reduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(root), W(comm)); }
+int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { QUICK_Reduce(sendbuf, recvbuf, count, datatype, op, root, comm); ENTER(MUSTER_ENTRY_Reduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(root), W(comm)); }
 PROFILED(MPI_Reduce);
-int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_ReduceC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(root), W(comm)); }
+int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { QUICK_Reduce(sendbuf, recvbuf, count, datatype, op, root, comm); ENTER(MUSTER_ENTRY_ReduceC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(root), W(comm)); }
 PROFILED(MPI_Reduce_c);
 int PMPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Ireduce, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(root), W(comm), W(request)); }
 PROFILED(MPI_Ireduce);
@@ -650,9 +650,9 @@ int PMPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int recvc
 PROFILED(MPI_Reduce_scatter_init);
 int PMPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_ReduceScatterInitC, W(sendbuf), W(recvbuf), W(recvcounts), W(datatype), W(op), W(comm), W(info), W(request)); }
 PROFILED(MPI_Reduce_scatter_init_c);
-int PMPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_ReduceScatterBlock, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm)); }
+int PMPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_ReduceScatterBlock(sendbuf, recvbuf, recvcount, datatype, op, comm); ENTER(MUSTER_ENTRY_ReduceScatterBlock, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Reduce_scatter_block);
-int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_ReduceScatterBlockC, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm)); }
+int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_ReduceScatterBlock(sendbuf, recvbuf, recvcount, datatype, op, comm); ENTER(MUSTER_ENTRY_ReduceScatterBlockC, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Reduce_scatter_block_c);
 int PMPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_IreduceScatterBlock, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm), W(request)); }
 PROFILED(MPI_Ireduce_scatter_block);
@@ -662,9 +662,9 @@ int PMPI_Reduce_scatter_block_init(const void *sendbuf, void *recvbuf, int recvc
 PROFILED(MPI_Reduce_scatter_block_init);
 int PMPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_ReduceScatterBlockInitC, W(sendbuf), W(recvbuf), W(recvcount), W(datatype), W(op), W(comm), W(info), W(request)); }
 PROFILED(MPI_Reduce_scatter_block_init_c);
-int PMPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Scan, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
+int PMPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_Scan(sendbuf, recvbuf, count, datatype, op, comm); ENTER(MUSTER_ENTRY_Scan, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Scan);
-int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { ENTER(MUSTER_ENTRY_ScanC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
+int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { QUICK_Scan(sendbuf, recvbuf, count, datatype, op, comm); ENTER(MUSTER_ENTRY_ScanC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm)); }
 PROFILED(MPI_Scan_c);
 int PMPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Iscan, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm), W(request)); }
 PROFILED(MPI_Iscan);
@@ -674,9 +674,9 @@ int PMPI_Scan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype d
 PROFILED(MPI_Scan_init);
 int PMPI_Scan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { ENTER(MUSTER_ENTRY_ScanInitC, W(sendbuf), W(recvbuf), W(count), W(datatype), W(op), W(comm), W(info), W(request)); }
 PROFILED(MPI_Scan_init_c);
-int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_Scatter, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
+int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { QUICK_Scatter(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm); ENTER(MUSTER_ENTRY_Scatter, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
 PROFILED(MPI_Scatter);
-int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { ENTER(MUSTER_ENTRY_ScatterC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
+int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { QUICK_Scatter(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm); ENTER(MUSTER_ENTRY_ScatterC, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm)); }
 PROFILED(MPI_Scatter_c);
 int PMPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { ENTER(MUSTER_ENTRY_Iscatter, W(sendbuf), W(sendcount), W(sendtype), W(recvbuf), W(recvcount), W(recvtype), W(root), W(comm), W(request)); }
 PROFILED(MPI_Iscatter);
@@ -938,7 +938,7 @@ int PMPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win) { ENTER(
 PROFILED(MPI_Win_create_dynamic);
 int PMPI_Win_detach(MPI_Win win, const void *base) { ENTER(MUSTER_ENTRY_WinDetach, W(win), W(base)); }
 PROFILED(MPI_Win_detach);
-int PMPI_Win_fence(int assert, MPI_Win win) { ENTER(MUSTER_ENTRY_WinFence, W(assert), W(win)); }
+int PMPI_Win_fence(int assert, MPI_Win win) { QUICK_WinFence(assert, win); ENTER(MUSTER_ENTRY_WinFence, W(assert), W(win)); }
 PROFILED(MPI_Win_fence);
 int PMPI_Win_flush(int rank, MPI_Win win) { QUICK_WinFlush(rank, win); ENTER(MUSTER_ENTRY_WinFlush, W(rank), W(win)); }
 PROFILED(MPI_Win_flush);

@@ -12,9 +12,13 @@ static inline int64_t credit_cost(uint32_t size) {
 	return FAST_UNEXPECTED_COST + (size <= FAST_SMALLEST ? FAST_SMALLEST : (int64_t)1 << (32 - __builtin_clz(size - 1)));
 }
 
+void muster_copy_long(void *to, const void *from, size_t size) __attribute__((visibility("hidden")));
+
 static inline void copy_payload(void *to, const void *from, uint32_t size) {
 	if (size == 8) {
 		memmove(to, from, 8); // The commonest size is not worth a call.
+	} else if (size >= 2 << 10) {
+		muster_copy_long(to, from, size);
 	} else if (size != 0) {
 		memmove(to, from, size);
 	}

@@ -105,7 +105,11 @@ func (f function) frontBody() string {
 	case f.aside:
 		return "return muster_abort((intptr_t[]){" + frame + "})"
 	case f.quick:
-		return "QUICK_" + f.binding + "(" + strings.Join(names, ", ") + "); " + body
+		macro, isKind := strings.CutPrefix(f.constant, "coll.") // Several collectives share a binding.
+		if !isKind {
+			macro = f.binding
+		}
+		return "QUICK_" + macro + "(" + strings.Join(names, ", ") + "); " + body
 	}
 	return body
 }

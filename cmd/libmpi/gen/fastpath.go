@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/bufpool"
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/window"
 )
@@ -24,6 +25,7 @@ var fastConstants = []struct {
 	{"fastpath.Traced", fastpath.Traced},
 	{"fastpath.Sampled", fastpath.Sampled},
 	{"fastpath.AnyLost", fastpath.AnyLost},
+	{"fastpath.Noticed", fastpath.Noticed},
 	{"fastpath.SlowSend", fastpath.SlowSend},
 	{"fastpath.SlowReceive", fastpath.SlowReceive},
 	{"fastpath.Lost", fastpath.Lost},
@@ -37,6 +39,24 @@ var fastConstants = []struct {
 	{"fastpath.WorkMatcher", fastpath.WorkMatcher},
 	{"fastpath.UnexpectedCost", fastpath.UnexpectedCost},
 	{"bufpool.Smallest", bufpool.Smallest},
+	{"coll.FrontMostMembers", coll.FrontMostMembers},
+	{"coll.FrontSlotsInTurn", coll.FrontSlotsInTurn},
+	{"coll.FrontChunkCount", coll.FrontChunkCount},
+	{"coll.FrontInSlot", coll.FrontInSlot},
+	{"coll.FrontKindShift", coll.FrontKindShift},
+	{"coll.FrontRootShift", coll.FrontRootShift},
+	{"coll.FrontSizeMask", coll.FrontSizeMask},
+	{"coll.Barrier", uint8(coll.Barrier)},
+	{"coll.Bcast", uint8(coll.Bcast)},
+	{"coll.Gather", uint8(coll.Gather)},
+	{"coll.Scatter", uint8(coll.Scatter)},
+	{"coll.Allgather", uint8(coll.Allgather)},
+	{"coll.Alltoall", uint8(coll.Alltoall)},
+	{"coll.Alltoallv", uint8(coll.Alltoallv)},
+	{"coll.Reduce", uint8(coll.Reduce)},
+	{"coll.Allreduce", uint8(coll.Allreduce)},
+	{"coll.ReduceScatterBlock", uint8(coll.ReduceScatterBlock)},
+	{"coll.Scan", uint8(coll.Scan)},
 	{"window.FrontUnfenced", window.FrontUnfenced},
 	{"window.FrontFenced", window.FrontFenced},
 	{"window.FrontFencedAndUsed", window.FrontFencedAndUsed},
@@ -46,6 +66,8 @@ var fastConstants = []struct {
 	{"window.FrontHeldShared", window.FrontHeldShared},
 	{"window.FrontHeldExclusive", window.FrontHeldExclusive},
 	{"window.FrontLocks", window.FrontLocks},
+	{"window.FrontFences", window.FrontFences},
+	{"window.FrontFenceAsserts", window.FrontFenceAsserts},
 	{"window.FrontExclusiveBit", window.FrontExclusiveBit},
 	{"window.FrontWaitersBit", window.FrontWaitersBit},
 }
@@ -60,20 +82,22 @@ type mirror struct {
 // fastPathLayout returns the front's view of the state of the fast calls, and Go code that does not compile once that is stale.
 func fastPathLayout() (header, asserts string) {
 	m := mirror{declared: map[reflect.Type]bool{}}
-	m.pointedTo = []reflect.Type{reflect.TypeFor[fastpath.Rank](), reflect.TypeFor[fastpath.Comm](), reflect.TypeFor[window.SharedWindow]()}
+	m.pointedTo = []reflect.Type{
+		reflect.TypeFor[fastpath.Rank](), reflect.TypeFor[fastpath.Comm](), reflect.TypeFor[window.SharedWindow](), reflect.TypeFor[coll.SharedSegment](),
+	}
 	for i := 0; i < len(m.pointedTo); i++ {
 		m.declare(m.pointedTo[i])
 	}
 	var h, g text
 	h.line("// %s\n\n// The state of the fast calls.\n#pragma once\n\n#include <stddef.h>\n#include <stdint.h>\n", notice)
 	for _, c := range fastConstants {
-		_, name, _ := strings.Cut(strings.Replace(c.name, "window.Front", ".", 1), ".")
+		_, name, _ := strings.Cut(strings.Replace(c.name, ".Front", ".", 1), ".")
 		h.line("#define FAST_%s %#x", strings.ToUpper(snakeCase(name)), c.value)
 		m.goAsserts.line("_ = same[%s-%#x]", c.name, c.value)
 	}
 	h.line("%s\n%s", m.structs.String(), strings.TrimSpace(m.cAsserts.String()))
 	g.line("import (\n\"unsafe\"\n")
-	for _, pkg := range []string{"bufpool", "fastpath", "window"} {
+	for _, pkg := range []string{"bufpool", "coll", "fastpath", "window"} {
 		g.line("\"github.com/muster-mpi/muster/internal/%s\"", pkg)
 	}
 	g.line(")\n\n// An error here means that the state of the fast calls has changed: adapt the front, and run go generate ./cmd/libmpi.")

@@ -22,7 +22,7 @@ func (f function) isFrequent() bool {
 	case f.chapter == "Collectives":
 		return f.index("request") < 0 && f.index("sendtypes") < 0
 	}
-	return f.quick || strings.Contains(" Send Isend Put Get Accumulate FetchAndOp CompareAndSwap WinFence WinFlush ", " "+f.binding+" ")
+	return f.quick || strings.Contains(" Send Isend Put Get Accumulate FetchAndOp CompareAndSwap WinFlush ", " "+f.binding+" ")
 }
 
 // entries writes the functions that a program calls, either the frequent ones or the others.
