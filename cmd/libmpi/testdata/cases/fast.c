@@ -441,9 +441,9 @@ CASE(deferred_receive_reports_truncation_to_its_freed_communicator, 2) {
 	MPI_Request request = rank == 1 ? defer(values, 1, 7, comm) : MPI_REQUEST_NULL;
 	if (rank == 1) {
 		MPI_Comm_free(&comm);
-	}
-	MPI_Barrier(WORLD);
-	if (rank == 0) {
+		MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD); // In a barrier, rank 0 would send too early.
+	} else {
+		MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, IGNORE);
 		MPI_Send(values, 2, MPI_INT, 1, 7, comm);
 		return;
 	}
