@@ -2,7 +2,7 @@ GO     ?= go
 PREFIX ?= /usr/local
 BUILD  ?= build
 
-VERSION ?= $(or $(shell git describe --tags --always --dirty 2>/dev/null),devel)
+VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/release/release.go)
 DIST = muster-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 DIST_ROOT = $(BUILD)/dist/$(DIST)
 

@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/option", "internal/attr", "internal/info"},
 	{"internal/datatype", "internal/reduce", "internal/exact"},
 	{"internal/wire"},
-	{"internal/errclass", "internal/param", "internal/host", "internal/vector", "internal/codec", "internal/bufpool", "internal/raw"},
+	{"internal/errclass", "internal/param", "internal/host", "internal/vector", "internal/codec", "internal/bufpool", "internal/raw", "internal/release"},
 }
 
 func layerOf(path string) int {

@@ -23,8 +23,7 @@ ENGINE_LDFLAGS = '-Wl,--version-script=$(CURDIR)/cmd/libmpi/engine/engine.map' \
 FRONT_CFLAGS = -O2 -g -Wall -Wextra -fPIC -pthread '-ffile-prefix-map=$(CURDIR)=.' -DMUSTER_ENGINE='"$(ENGINE)"'
 FRONT_LDFLAGS = -shared -Wl,-soname,$(LIBMPI),-z,nodelete,-z,now,--version-script=cmd/libmpi/front/exports.map -ldl
 # The front gives the version without opening the engine, in the words of the Go API.
-LIBRARY_VERSION = $(GO) version -m "$(BUILD)/$(ENGINE)" | \
-	awk 'NR == 1 { sub(/.*: /, ""); go = $$0 } $$1 == "mod" { printf "\"Muster %s, MPI 5.0, %s\"", $$3, go }'
+LIBRARY_VERSION = $(GO) version "$(BUILD)/$(ENGINE)" | sed 's/.*: \(.*\)/"Muster $(VERSION), MPI 5.0, \1"/'
 
 .PHONY: build-c install-c
 

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"runtime"
 	"testing"
+
+	"github.com/muster-mpi/muster/internal/release"
 )
 
 // testdata/cases/process.c has the tests of this kind that judge themselves.
@@ -84,7 +86,7 @@ func TestGotracebackAsksForGosReportOfAFaultInTheEngine(t *testing.T) {
 
 func TestFrontGivesTheVersionInTheWordsOfTheGoAPI(t *testing.T) {
 	needLibrary(t)
-	expect(t, run(t, installed("cases"), "library_version"), `^Muster \S+, MPI 5\.0, `+regexp.QuoteMeta(runtime.Version())+"\n$")
+	expect(t, run(t, installed("cases"), "library_version"), "^"+regexp.QuoteMeta("Muster "+release.Version+", MPI 5.0, "+runtime.Version())+"\n$")
 }
 
 func TestFrontFindsItsEngineThroughALinkAndNamesOneThatIsMissing(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/release"
 )
 
 const usage = `Usage: mpirun [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...
@@ -29,11 +29,7 @@ func printHelp(w io.Writer) {
 }
 
 func printVersion(w io.Writer) {
-	version := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		version = build.Main.Version
-	}
-	fmt.Fprintf(w, "mpirun (Muster) %s, MPI 5.0, %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	fmt.Fprintf(w, "mpirun (Muster) %s, MPI 5.0, %s %s/%s\n", release.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func printSettings(w io.Writer) {

@@ -3,10 +3,10 @@ package session
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
+	"github.com/muster-mpi/muster/internal/release"
 )
 
 // The version of the MPI standard that is implemented.
@@ -15,17 +15,9 @@ const (
 	Subversion = 0
 )
 
-// LibraryVersion names the implementation, with its module's version if the build recorded one.
+// LibraryVersion names the implementation and its release.
 func LibraryVersion() string {
-	version := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(build.Deps, &build.Main) {
-			if module.Path == "github.com/muster-mpi/muster" && module.Version != "" {
-				version = module.Version
-			}
-		}
-	}
-	return "Muster " + version + ", MPI 5.0, " + runtime.Version()
+	return "Muster " + release.Version + ", MPI 5.0, " + runtime.Version()
 }
 
 // ProcessorName returns the name of this host.

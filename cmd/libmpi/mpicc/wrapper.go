@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/release"
 )
 
 // A language says how the compiler and its flags are chosen.
@@ -165,11 +165,7 @@ func valuesOf(option string, flags []string) (values []string) {
 
 // version starts with the standard's, as muster.pc gives it. Meson takes the first number of three parts.
 func (w *wrapper) version() string {
-	release := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		release = build.Main.Version
-	}
-	return fmt.Sprintf("%s: MPI 5.0.0, Muster %s (Language: %s)", w.name, release, w.language.name)
+	return fmt.Sprintf("%s: MPI 5.0.0, Muster %s (Language: %s)", w.name, release.Version, w.language.name)
 }
 
 const usage = `Usage: %[1]s [ARGUMENTS OF THE COMPILER]
