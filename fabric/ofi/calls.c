@@ -91,19 +91,23 @@ void muster_ofi_restore_signals(void) {
 	}
 }
 
-ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size) {
+ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uintptr_t data, size_t size) {
 	struct muster_ofi *o = (void *)self;
-	if (o->has_words)
-		return fi_tinjectdata(o->ep, (void *)data, size, word, to, bits);
 	return fi_tinject(o->ep, (void *)data, size, to, bits);
 }
 
-ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uintptr_t data,
                         size_t size, uintptr_t desc) {
 	struct muster_ofi *o = (void *)self;
-	if (o->has_words)
-		return fi_tsenddata(o->ep, (void *)data, size, (void *)desc, word, to, bits, &o->contexts[op]);
 	return fi_tsend(o->ep, (void *)data, size, (void *)desc, to, bits, &o->contexts[op]);
+}
+
+ssize_t muster_ofi_recv_scattered(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t first, size_t first_size,
+                                  uintptr_t middle, size_t middle_size, uintptr_t last, size_t last_size) {
+	struct muster_ofi *o = (void *)self;
+	struct iovec parts[] = {{(void *)first, first_size}, {(void *)middle, middle_size}, {(void *)last, last_size}};
+	void *descs[3] = {0};
+	return fi_trecvv(o->ep, parts, descs, 3, FI_ADDR_UNSPEC, bits, ignore, &o->contexts[op]);
 }
 
 ssize_t muster_ofi_recv(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,

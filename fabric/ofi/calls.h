@@ -34,16 +34,17 @@ struct muster_ofi {
 	struct fid_cq *cq;
 	struct fi_context2 *contexts; // by operation
 	int looks;                    // how often a read tries the queue
-	int has_words;                // the provider carries 64 bits of completion data
 	struct fi_cq_tagged_entry batch[MUSTER_OFI_BATCH];
 	struct fi_cq_err_entry failure;
 };
 
 // Addresses cross as integers, which spares them cgo's checks: self is that of a struct muster_ofi. The caller pins
 // the buffers that lie on Go's heap.
-ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data, size_t size);
-ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uint64_t word, uintptr_t data,
+ssize_t muster_ofi_inject(uintptr_t self, fi_addr_t to, uint64_t bits, uintptr_t data, size_t size);
+ssize_t muster_ofi_send(uintptr_t self, uint32_t op, fi_addr_t to, uint64_t bits, uintptr_t data,
                         size_t size, uintptr_t desc);
+ssize_t muster_ofi_recv_scattered(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t first, size_t first_size,
+                                  uintptr_t middle, size_t middle_size, uintptr_t last, size_t last_size);
 ssize_t muster_ofi_recv(uintptr_t self, uint32_t op, uint64_t bits, uint64_t ignore, uintptr_t buf, size_t size,
                         uintptr_t desc, uint64_t flags);
 // muster_ofi_read returns how many entries of batch it filled, or -FI_EAVAIL after filling failure, or another error.

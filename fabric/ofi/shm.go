@@ -24,7 +24,7 @@ func (e *endpoint) greetAll() error {
 		var err error
 		before := sent + heard
 		if sent < e.job.Size {
-			if err = e.Inject((e.job.Rank+sent)%e.job.Size, greeting.Bits, 0, nil); err == nil {
+			if err = e.Inject((e.job.Rank+sent)%e.job.Size, greeting.Bits, nil); err == nil {
 				sent++
 			}
 		}

@@ -42,11 +42,13 @@ func open(job offload.Job) (offload.Fabric, error) {
 	e.c = (*C.struct_muster_ofi)(C.calloc(1, C.sizeof_struct_muster_ofi))
 	e.self, e.c.ep, e.c.cq, e.c.looks = C.uintptr_t(uintptr(unsafe.Pointer(e.c))), d.ep, d.cq, d.looks()
 	e.makeRoom(0)
-	if d.info.domain_attr.cq_data_size >= 8 && e.canPeek() {
-		e.c.has_words = 1
+	switch {
+	case !e.canPeek():
+		return e, nil
+	case d.info.rx_attr.iov_limit < 3 || e.mode&C.FI_MR_LOCAL != 0: // To register a buffer costs more than a short copy.
 		return peeker{e}, nil
 	}
-	return e, nil
+	return scatterer{peeker{e}}, nil
 }
 
 // mixesUpMasks recognizes the shm provider of libfabric 1.17 and 1.18. It compares a new receive with the messages

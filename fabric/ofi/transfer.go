@@ -12,22 +12,21 @@ import (
 )
 
 type completion struct {
-	op         offload.Op
-	size       int
-	bits, word uint64
-	code       C.int // zero, or one of FI_E*
+	op   offload.Op
+	size int
+	code C.int // zero, or one of FI_E*
 }
 
-func (e *endpoint) Inject(to int, bits, word uint64, packet []byte) error {
+func (e *endpoint) Inject(to int, bits uint64, packet []byte) error {
 	return check("fi_tinject",
-		C.muster_ofi_inject(e.self, e.peers[to], C.uint64_t(bits), C.uint64_t(word), addressOf(packet), C.size_t(len(packet))))
+		C.muster_ofi_inject(e.self, e.peers[to], C.uint64_t(bits), addressOf(packet), C.size_t(len(packet))))
 }
 
-func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
+func (e *endpoint) Send(op offload.Op, to int, bits uint64, data []byte) error {
 	desc, err := e.pin(op, data, C.FI_SEND)
 	if err == nil {
 		err = check("fi_tsend", C.muster_ofi_send(e.self, C.uint32_t(op), e.peers[to],
-			C.uint64_t(bits), C.uint64_t(word), addressOf(data), C.size_t(len(data)), desc))
+			C.uint64_t(bits), addressOf(data), C.size_t(len(data)), desc))
 	}
 	return e.began(op, err)
 }
@@ -38,6 +37,18 @@ func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) erro
 		err = e.post(op, pattern, buf, desc, 0)
 	}
 	return e.began(op, err)
+}
+
+// A scatterer is an endpoint whose provider receives into several buffers that are not registered.
+type scatterer struct{ peeker }
+
+func (s scatterer) RecvScattered(op offload.Op, pattern offload.Pattern, first, middle, last []byte) error {
+	_, err := s.pin(op, middle, C.FI_RECV)
+	if err == nil {
+		err = check("fi_trecvv", C.muster_ofi_recv_scattered(s.self, C.uint32_t(op), C.uint64_t(pattern.Bits), C.uint64_t(pattern.Ignore),
+			addressOf(first), C.size_t(len(first)), addressOf(middle), C.size_t(len(middle)), addressOf(last), C.size_t(len(last))))
+	}
+	return s.began(op, err)
 }
 
 func (e *endpoint) post(op offload.Op, pattern offload.Pattern, buf []byte, desc C.uintptr_t, flags C.uint64_t) error {
@@ -94,7 +105,7 @@ func (e *endpoint) read() {
 	case count >= 0:
 		for i := range count {
 			entry := &e.c.batch[i]
-			e.note(entry.op_context, completion{size: int(entry.len), bits: uint64(entry.tag), word: uint64(entry.data)})
+			e.note(entry.op_context, completion{size: int(entry.len)})
 		}
 	case count == -C.FI_EAVAIL:
 		code := e.c.failure.err

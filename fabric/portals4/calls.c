@@ -121,9 +121,9 @@ int muster_ptl_expose(struct muster_ptl *p, uint64_t key, uintptr_t data, size_t
 
 int muster_ptl_unlink(ptl_handle_me_t entry) { return lib.PtlMEUnlink(entry); }
 
-int muster_ptl_search(struct muster_ptl *p, uint64_t token, uint64_t bits, uint64_t ignore, int how) {
+int muster_ptl_search(struct muster_ptl *p, uint64_t token, uint64_t bits, uint64_t ignore) {
 	ptl_me_t me = entry(p, bits, ignore, 0, 0, ONE_MESSAGE);
-	return lib.PtlMESearch(p->ni, p->self.messages, &me, how, (void *)token);
+	return lib.PtlMESearch(p->ni, p->self.messages, &me, PTL_SEARCH_ONLY, (void *)token);
 }
 
 int muster_ptl_read(struct muster_ptl *p) {
@@ -133,7 +133,7 @@ int muster_ptl_read(struct muster_ptl *p) {
 		if (result != PTL_OK)
 			return result;
 		p->batch[p->events] = (struct muster_ptl_event){
-			.token = (uintptr_t)e.user_ptr, .bits = e.match_bits, .header = e.hdr_data, .start = (uintptr_t)e.start,
+			.token = (uintptr_t)e.user_ptr, .header = e.hdr_data, .start = (uintptr_t)e.start,
 			.size = e.mlength, .kind = e.type, .failure = e.ni_fail_type,
 		};
 	}

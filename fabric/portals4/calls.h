@@ -14,7 +14,7 @@ struct muster_ptl_address {
 };
 
 struct muster_ptl_event {
-	uint64_t token, bits, header, start, size;
+	uint64_t token, header, start, size;
 	int kind, failure;
 };
 
@@ -49,7 +49,7 @@ int muster_ptl_receive(struct muster_ptl *p, uint64_t token, uint64_t bits, uint
 int muster_ptl_overflow(struct muster_ptl *p, uint64_t token, uintptr_t block, size_t size, size_t largest);
 int muster_ptl_expose(struct muster_ptl *p, uint64_t key, uintptr_t data, size_t size);
 int muster_ptl_unlink(ptl_handle_me_t entry);
-int muster_ptl_search(struct muster_ptl *p, uint64_t token, uint64_t bits, uint64_t ignore, int how);
+int muster_ptl_search(struct muster_ptl *p, uint64_t token, uint64_t bits, uint64_t ignore);
 
 // muster_ptl_read fills p->batch. It returns PTL_EQ_EMPTY if it left no event behind.
 int muster_ptl_read(struct muster_ptl *p);

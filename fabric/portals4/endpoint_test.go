@@ -89,7 +89,7 @@ func (l *loop) await(op offload.Op) completion {
 
 func (l *loop) send(bits uint64, data []byte) {
 	l.Helper()
-	must(l.T, l.Send(sendOp, 0, bits, uint64(len(data)), data))
+	must(l.T, l.Send(sendOp, 0, bits, data))
 	must(l.T, l.await(sendOp).err)
 }
 
@@ -123,22 +123,22 @@ func TestSizesAroundThePaddingArriveWhole(t *testing.T) {
 	})
 }
 
-func TestPeekLeavesAMessageAndClaimTakesIt(t *testing.T) {
+func TestPeekLeavesAMessageForAReceive(t *testing.T) {
 	looped(t, func(t *testing.T, l *loop) {
 		for round := range 40 { // enough to use every block again
 			first, second, buf := pattern(round, portals4.GarbledSize), pattern(round, 15_000), make([]byte, offload.MaxPacket)
 			l.send(0x11, first)
 			l.send(0x12, second)
 			for range 2 {
-				if bits, word, found := l.Peek(offload.Pattern{Bits: 0x10, Ignore: 3}); !found || bits != 0x11 || word != portals4.GarbledSize {
-					t.Fatalf("Peek returned %#x, %d, %v", bits, word, found)
+				if !l.Peek(offload.Pattern{Bits: 0x10, Ignore: 3}) || l.Peek(offload.Pattern{Bits: 0x10}) {
+					t.Fatal("Peek does not go by its pattern")
 				}
 			}
-			must(t, l.Claim(recvOp, 0x12, buf))
+			must(t, l.Recv(recvOp, offload.Pattern{Bits: 0x12}, buf))
 			l.expect(recvOp, buf, second)
 			l.receive(anything, first)
-			if bits, _, found := l.Peek(anything); found {
-				t.Fatalf("Peek found %#x after everything was taken", bits)
+			if l.Peek(anything) {
+				t.Fatal("Peek found a message after all were taken")
 			}
 		}
 	})
@@ -162,7 +162,7 @@ func TestAMessageThatRacesWithCancelIsReceivedOnce(t *testing.T) {
 		for round := range 500 {
 			data, buf := pattern(round, 8), make([]byte, 8)
 			must(t, l.Recv(recvOp, anything, buf))
-			must(t, l.Send(sendOp, 0, 1, 0, data))
+			must(t, l.Send(sendOp, 0, 1, data))
 			for start := time.Now(); time.Since(start) < time.Duration(round%50)*time.Microsecond; {
 			}
 			l.Cancel(recvOp)
@@ -180,7 +180,7 @@ func TestAMessageThatRacesWithCancelIsReceivedOnce(t *testing.T) {
 // fill sends until a message is refused, and returns how many were kept.
 func (l *loop) fill(size int) int {
 	for kept := 0; ; kept++ {
-		must(l.T, l.Send(sendOp, 0, uint64(kept), 0, pattern(kept, size)))
+		must(l.T, l.Send(sendOp, 0, uint64(kept), pattern(kept, size)))
 		l.pollUntil(func() bool { return l.has(sendOp) || l.Pause() > 0 })
 		if !l.has(sendOp) {
 			return kept
@@ -195,7 +195,7 @@ func TestARefusedMessageFollowsTheKeptOnes(t *testing.T) {
 			looped(t, func(t *testing.T, l *loop) {
 				for range 2 {
 					kept := l.fill(size)
-					if err := l.Send(otherOp, 0, 1, 0, []byte{0}); !errors.Is(err, offload.ErrBusy) {
+					if err := l.Send(otherOp, 0, 1, []byte{0}); !errors.Is(err, offload.ErrBusy) {
 						t.Fatalf("a send behind a refused one returned %v", err)
 					}
 					l.pollUntil(func() bool { return l.Pause() == portals4.LongestPause })

@@ -40,27 +40,18 @@ func (e *endpoint) Cancel(op offload.Op) {
 	}
 }
 
-func (e *endpoint) Peek(pattern offload.Pattern) (bits, word uint64, found bool) {
+func (e *endpoint) Peek(pattern offload.Pattern) bool {
 	if e.failure != nil {
-		return 0, 0, false
+		return false
 	}
 	e.answered = false
-	result := C.muster_ptl_search(e.c, searchToken, C.uint64_t(pattern.Bits), C.uint64_t(pattern.Ignore), C.PTL_SEARCH_ONLY)
+	result := C.muster_ptl_search(e.c, searchToken, C.uint64_t(pattern.Bits), C.uint64_t(pattern.Ignore))
 	if result == C.PTL_NO_SPACE { // An entry that has been used up is not free yet.
-		return 0, 0, false
+		return false
 	}
 	e.fail(check("PtlMESearch", result))
 	for e.drain(); !e.answered && e.failure == nil; e.drain() {
 		runtime.Gosched()
 	}
-	return uint64(e.answer.bits), wordOf(&e.answer), e.answered && e.answer.failure == C.PTL_NI_OK
-}
-
-// Claim takes the message off the unexpected list. Its event is the one that a receive would get.
-func (e *endpoint) Claim(op offload.Op, bits uint64, buf []byte) error {
-	if e.failure != nil {
-		return e.failure
-	}
-	o := e.begin(op, matched, buf)
-	return o.unlessFailed(checkStart("PtlMESearch", C.muster_ptl_search(e.c, o.token(), C.uint64_t(bits), 0, C.PTL_SEARCH_DELETE)))
+	return e.answered && e.answer.failure == C.PTL_NI_OK
 }

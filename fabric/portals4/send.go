@@ -27,9 +27,9 @@ type link struct {
 
 const shortestPause, longestPause = 20 * time.Microsecond, 5 * time.Millisecond
 
-func (*endpoint) Inject(int, uint64, uint64, []byte) error { return errors.ErrUnsupported }
+func (*endpoint) Inject(int, uint64, []byte) error { return errors.ErrUnsupported }
 
-func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
+func (e *endpoint) Send(op offload.Op, to int, bits uint64, data []byte) error {
 	l := &e.links[to]
 	if e.failure != nil {
 		return e.failure
@@ -37,7 +37,7 @@ func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) e
 		return offload.ErrBusy
 	}
 	o := e.begin(op, putting, data)
-	o.link, l.put, o.bits, o.header = l, o, bits, word&wordMask
+	o.link, l.put, o.bits, o.header = l, o, bits, 0
 	if e.overUDP {
 		o.pad()
 	}

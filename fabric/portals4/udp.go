@@ -29,7 +29,7 @@ const (
 func (e *endpoint) garblesMessages() (bool, error) {
 	sent, received := bytes.Repeat([]byte{0xa5}, garbledSize), make([]byte, garbledSize)
 	e.operations, e.links = make([]operation, 2), []link{{address: e.c.self}}
-	err := cmp.Or(e.Recv(0, offload.Pattern{}, received), e.Send(1, 0, 0, 0, sent))
+	err := cmp.Or(e.Recv(0, offload.Pattern{}, received), e.Send(1, 0, 0, sent))
 	for start := time.Now(); err == nil && len(e.finished) < len(e.operations); runtime.Gosched() {
 		e.drain()
 		if time.Since(start) > e.timeout {
@@ -53,21 +53,15 @@ func paddedSize(size int) int {
 // gettableOverUDP reports whether one get reads any start of so much data, padding included.
 func gettableOverUDP(size int) bool { return paddedSize(size) == size && size <= largestDatagram }
 
-// A put's header data is the layer's word, below the size of the message if that has been padded.
-const (
-	wordBits = 52
-	wordMask = 1<<wordBits - 1
-)
-
+// pad puts the true size in the header data.
 func (o *operation) pad() {
 	if size := paddedSize(len(o.buf)); size > len(o.buf) {
 		o.wire = make([]byte, size)
-		o.header |= uint64(copy(o.wire, o.buf)) << wordBits
+		o.header = uint64(copy(o.wire, o.buf))
 	}
 }
 
-func wordOf(ev *event) uint64 { return uint64(ev.header) & wordMask }
-func sizeOf(ev *event) int    { return cmp.Or(int(ev.header>>wordBits), int(ev.size)) }
+func sizeOf(ev *event) int { return cmp.Or(int(ev.header), int(ev.size)) }
 
 func (e *endpoint) startClock(o *operation) {
 	if e.overUDP {

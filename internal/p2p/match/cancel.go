@@ -7,14 +7,25 @@ import (
 // Cancel withdraws a receive that has not matched.
 func (r *receive) Cancel() error {
 	if r.isPosted {
-		r.Status.Cancelled = true
 		r.withdraw(nil)
 	}
 	return nil
 }
 
+// withdraw ends a posted receive with cause, or for nil as cancelled. One that is offloaded may yet be matched.
 func (r *receive) withdraw(cause error) {
-	r.m.posted.remove(r)
+	if r.network == nil {
+		r.m.posted.remove(r)
+		r.endUnmatched(cause)
+		return
+	}
+	r.m.offloaded.remove(r)
+	r.withdrawal = cause
+	r.network.Cancel()
+}
+
+func (r *receive) endUnmatched(cause error) {
+	r.Status.Cancelled = cause == nil
 	r.Fail(cause)
 }
 

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -89,6 +90,33 @@ func TestRevokeAndWithdrawLookOnlyAtTheirOwnContext(t *testing.T) {
 				t.Errorf("request %d of context %d: failed is %v", i, context, failed)
 			}
 		}
+	}
+}
+
+// askedBack counts how often the network is asked for a receive.
+type askedBack int
+
+func (a *askedBack) Cancel() { *a++ }
+
+func TestRevokeAsksTheNetworkOnceAndOnlyForItsOwnContext(t *testing.T) {
+	m := newNetwork(t, 2).ranks[0]
+	var asked [20]askedBack
+	var posted [len(asked)]*Posted
+	for context := range asked {
+		m.Recv(nil, p2p.Envelope{Context: uint64(context)}, buffer(8))
+		posted[context] = m.OldestPosted()
+		posted[context].Offload(&asked[context])
+	}
+	m.Revoke(errclass.Revoked, []uint64{0}) // The first indexes the queue.
+	for _, r := range posted[1 : len(posted)-1] {
+		r.inOrder.Owner = nil // A walk now panics.
+	}
+	m.Revoke(errclass.Revoked, []uint64{7, 0})
+	if asked != [len(asked)]askedBack{0: 1, 7: 1} || posted[7].Completed() {
+		t.Errorf("the network was asked %v times, and must answer first", asked)
+	}
+	if posted[7].Withdrawn(nil); !errors.Is(posted[7].Status.Err(), errclass.Revoked) {
+		t.Errorf("the receive ended with %v", posted[7].Status.Err())
 	}
 }
 

@@ -63,7 +63,12 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 	if link, ok := p.link.(transport.Closable); ok {
 		link.Close()
 	}
-	cause = m.handlers.MarkLost(m.table, process, cause)
+	m.Abandon(process, m.handlers.MarkLost(m.table, process, cause))
+}
+
+// Abandon is the end of Lose, for a caller that has told the handlers itself.
+func (m *Messenger) Abandon(process *proc.Peer, cause error) {
+	p := m.peer(process)
 	backlog := p.backlog
 	*p = peer{fast: p.fast, m: m, process: process, lost: cause, isBusy: p.isBusy}
 	p.fast.Slow |= fastpath.Lost
@@ -83,9 +88,11 @@ func (m *Messenger) Lose(process *proc.Peer, cause error) {
 			r.finishTransfer()
 		}
 	}
-	for r := range m.posted.order.All {
-		if r.from == process {
-			r.withdraw(cause)
+	for _, queue := range []*postedQueue{&m.offloaded, &m.posted} {
+		for r := range queue.order.All {
+			if r.from == process {
+				r.withdraw(cause)
+			}
 		}
 	}
 	for w := range m.probers.All {

@@ -33,13 +33,14 @@ type Messenger struct {
 	table  *proc.Table
 	fast   *fastpath.State
 	now    func() time.Duration // never zero
-	fabric transport.Fabric     // nil if no link belongs to one
+	fabric Fabric               // nil if no link belongs to one
 
 	peers   []*peer // by proc.Peer.Index; nil until first used
 	anyLost bool    // spares most jobs the look at a peer
 	busy    []*peer // those with queued work
 
 	posted     postedQueue
+	offloaded  postedQueue // those that a network matches
 	unexpected unexpectedQueue
 	claimed    list.List[receive] // taken by a matched probe, and not received yet
 	probers    list.List[watcher]
@@ -70,6 +71,7 @@ func New(engine *progress.Engine, table *proc.Table, config Config) *Messenger {
 	m := &Messenger{config: config, engine: engine, table: table, fast: engine.FastPath(), now: progress.Now}
 	m.fast.EagerLimit, m.fast.CreditBatch = config.EagerLimit, max(config.Budget/4, 1)
 	m.posted.count, m.unexpected.count = &m.fast.Posted, &m.fast.Unexpected
+	m.offloaded.count = new(int)
 	m.payloads.Limit = mostPooled
 	m.peers = make([]*peer, len(table.World))
 	m.fast.Grow(len(m.peers))

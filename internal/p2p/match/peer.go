@@ -64,9 +64,12 @@ func (m *Messenger) newPeer(process *proc.Peer) *peer {
 	return p
 }
 
-// isLost takes nil for any source, which is never lost.
-func (m *Messenger) isLost(process *proc.Peer) bool {
-	return process != nil && m.peers[process.Index] != nil && m.peers[process.Index].lost != nil
+// lossOf returns why nothing more will come from a process, or nil. It takes nil for any source, which is never lost.
+func (m *Messenger) lossOf(process *proc.Peer) error {
+	if process == nil || m.peers[process.Index] == nil {
+		return nil
+	}
+	return m.peers[process.Index].lost
 }
 
 // reachable opens the link if need be, and reports whether frames can be sent.

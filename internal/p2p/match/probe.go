@@ -49,7 +49,7 @@ func (m *Messenger) RecvClaimed(claimed *request.Request, buf datatype.Buffer) {
 func (m *Messenger) BlockingProbe(from *proc.Peer, envelope p2p.Envelope) *request.Request {
 	w := m.newWatcher()
 	w.from, w.key = from, keyOf(envelope)
-	if cause := m.table.Lost(from); cause != nil {
+	if cause := m.lossOf(from); cause != nil {
 		w.Fail(cause)
 	} else {
 		m.probers.Push(&w.inList, w)

@@ -8,8 +8,15 @@ import "github.com/muster-mpi/muster/internal/transport"
 // smallestRead is the size below which a registration costs more than two copies.
 const smallestRead = 8 << 10
 
+// A Fabric is the part of a transport.Fabric that messages need.
+type Fabric interface {
+	Register(memory []byte, writable bool) (transport.Registration, error)
+	Moving() bool
+	Acknowledged() bool
+}
+
 // UseFabric tells the messenger of the fabric that some of its links will belong to.
-func (m *Messenger) UseFabric(fabric transport.Fabric) { m.fabric = fabric }
+func (m *Messenger) UseFabric(fabric Fabric) { m.fabric = fabric }
 
 // offerRead puts the key of the send's buffer in its RTS.
 func (s *send) offerRead(o *rts) {

@@ -22,6 +22,9 @@ type receive struct {
 
 	claimed *unexpectedMessage
 
+	network    Canceller // while it is offloaded
+	withdrawal error     // why the network has been asked for it
+
 	// The rest serves a rendezvous.
 	peer     *peer
 	id       requestID
@@ -60,7 +63,7 @@ func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Bu
 	}
 	r.Begin()
 	r.key, r.label, r.from, r.buf, r.capacity = keyOf(envelope), envelope.Label, from, buf, buf.Size()
-	if m.unexpected.order.Empty() && m.probed == nil && (!m.anyLost || !m.isLost(from)) {
+	if m.unexpected.order.Empty() && m.probed == nil && (!m.anyLost || m.lossOf(from) == nil) {
 		m.posted.add(r)
 	} else {
 		r.matchOrPost()
@@ -92,7 +95,7 @@ func (r *receive) matchOrPost() {
 	if a := m.unexpected.find(r.key); a != nil {
 		m.unexpected.remove(a)
 		r.acceptUnexpected(a)
-	} else if cause := m.table.Lost(r.from); cause != nil {
+	} else if cause := m.lossOf(r.from); cause != nil {
 		r.Fail(cause)
 	} else {
 		m.posted.add(r)

@@ -58,12 +58,14 @@ func (m *Messenger) Withdraw(cause error, contexts []uint64, selected func(*requ
 		}
 		return true
 	}
-	if contexts == nil {
-		m.posted.order.All(withdraw)
-	}
-	for _, context := range contexts {
-		posted := m.posted.inContext(context)
-		posted.All(withdraw)
+	for _, queue := range []*postedQueue{&m.offloaded, &m.posted} {
+		if contexts == nil {
+			queue.order.All(withdraw)
+		}
+		for _, context := range contexts {
+			posted := queue.inContext(context)
+			posted.All(withdraw)
+		}
 	}
 	for w := range m.probers.All { // There is one for each goroutine that is blocked in a probe.
 		if (contexts == nil || slices.Contains(contexts, w.key.context)) && selected(&w.Request) {

@@ -6,8 +6,8 @@ import "github.com/muster-mpi/muster/internal/p2p"
 // sender asks for the id before its first message there, and becomes one of its holders.
 //
 // An id is retired when its communicator is freed or ids run short, and is free again when each holder's
-// kindReleased has left the fabric, since no message with the id is behind that. Nothing is lost: the messages that the
-// layer holds are known by their whole context, which gets a new id if it is used again.
+// kindReleased has left the fabric, since no message with the id is behind that. Nothing is lost: the messages that
+// have left the fabric are known by their whole context, which gets a new id if it is used again.
 type contexts struct {
 	byContext map[uint64]*context
 	byID      []*context // nil where the id is free
@@ -22,12 +22,12 @@ type contexts struct {
 type context struct {
 	whole, id uint64
 	posted    int // receives in the fabric
-	holders   map[*peer]bool
+	holders   map[*link]bool
 	retiring  bool
 }
 
 type ask struct {
-	from    *peer
+	from    *link
 	context uint64
 }
 
@@ -48,7 +48,7 @@ func (m *Messenger) openContext(whole uint64) *context {
 	if len(m.byContext)-m.retiring >= m.mostIDs-m.mostIDs/8-1 {
 		m.retireNext()
 	}
-	c := &context{whole: whole, id: uint64(len(m.byID)), holders: map[*peer]bool{}}
+	c := &context{whole: whole, id: uint64(len(m.byID)), holders: map[*link]bool{}}
 	if last := len(m.freeIDs) - 1; last >= 0 {
 		c.id, m.freeIDs = m.freeIDs[last], m.freeIDs[:last]
 	} else if len(m.byID) <= m.mostIDs {
@@ -82,19 +82,19 @@ func (m *Messenger) retire(c *context) bool {
 	}
 	c.retiring = true
 	m.retiring++
-	for p := range c.holders {
-		p.sendControl(header{Envelope: p2p.Envelope{Context: c.whole}, kind: kindRetire}, nil)
+	for l := range c.holders {
+		l.sendControl(header{Envelope: p2p.Envelope{Context: c.whole}, kind: kindRetire})
 	}
 	m.closeIfReleased(c)
 	return true
 }
 
 // released notes that a peer has no message with c's id in the fabric, and will send none.
-func (m *Messenger) released(c *context, p *peer) {
+func (m *Messenger) released(c *context, l *link) {
 	if c == nil {
 		return
 	}
-	delete(c.holders, p)
+	delete(c.holders, l)
 	if m.closeIfReleased(c) {
 		asks := m.asks
 		m.asks = nil
@@ -127,18 +127,19 @@ func (m *Messenger) grant(a ask) {
 		return
 	}
 	c.holders[a.from] = true
-	a.from.sendControl(header{Envelope: p2p.Envelope{Context: c.whole, Label: c.id}, kind: kindGrant}, nil)
+	a.from.sendControl(header{Envelope: p2p.Envelope{Context: c.whole}, word: c.id, kind: kindGrant})
 }
 
 // idFor returns the peer's id for a context, or asks for it and returns zero.
-func (p *peer) idFor(context uint64) uint64 {
-	if p.m.layout.blind {
+func (l *link) idFor(context uint64) uint64 {
+	if l.m.layout.blind {
 		return 1 // It does not travel.
 	}
-	id, asked := p.ids[context]
+	id, asked := l.ids[context]
 	if !asked {
-		p.ids[context] = 0
-		p.open(header{Envelope: p2p.Envelope{Context: context}, kind: kindAsk}, nil)
+		l.ids[context] = 0
+		l.noteSent(false)
+		l.sendControl(header{Envelope: p2p.Envelope{Context: context}, kind: kindAsk})
 	}
 	return id
 }

@@ -1,17 +1,16 @@
 package offload
 
 import (
-	"github.com/muster-mpi/muster/internal/p2p"
-	"github.com/muster-mpi/muster/internal/proc"
+	"github.com/muster-mpi/muster/internal/p2p/match"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// Controls arrive in a ring of standing receives. Those match in the order in which they were posted but may
-// complete in another, so each waits for the ones ahead of it.
-type controls struct {
+// All packets but messages and markers arrive in a ring of standing receives. Those match in the order in which they were
+// posted but may complete in another, so each waits for the ones ahead of it.
+type standingReceives struct {
 	standing       []*slot
 	oldestStanding int
 	standingPosted int
-	handlers       p2p.Handlers
 }
 
 func (m *Messenger) postStanding() {
@@ -30,8 +29,8 @@ func (m *Messenger) controlled(s *slot, size int, err error) {
 		s.size = 0 // Its sender is gone.
 	}
 	for s = m.standing[m.oldestStanding]; s.ready; s = m.standing[m.oldestStanding] {
-		if h, payload, p := m.open(s, s.size); p != nil && p.lost == nil {
-			p.handleControl(h, payload)
+		if h, payload, l := m.open(s, s.size); l != nil && l.lost == nil {
+			l.take(h, payload)
 		}
 		s.ready = false
 		m.oldestStanding = (m.oldestStanding + 1) % len(m.standing)
@@ -39,71 +38,49 @@ func (m *Messenger) controlled(s *slot, size int, err error) {
 	}
 }
 
-func (p *peer) handleControl(h *header, payload []byte) {
-	switch m := p.m; h.kind {
+// take handles a packet that no receive of the program's has matched.
+func (l *link) take(h *header, payload []byte) {
+	switch m := l.m; h.kind {
+	case kindReleased:
+		m.released(m.byContext[h.Context], l)
+	case kindConfirm:
+		l.sendControl(header{serial: h.serial, kind: kindConfirmed})
+	case kindDrained:
+		m.drained(h.word)
 	case kindAsk:
-		p.noteReceived(h.serial)
-		m.grant(ask{p, h.Context})
+		l.noteReceived(h)
+		m.grant(ask{l, h.Context})
 	case kindGrant:
-		p.ids[h.Context] = h.Label
-		p.advance() // before the id can be retired again
+		l.ids[h.Context] = h.word
+		l.advance() // before the id can be retired again
 	case kindRetire:
-		delete(p.ids, h.Context)
-		p.sendControl(header{Envelope: h.Envelope, kind: kindReleased}, nil)
-	case kindCTS, kindFinish, kindCancelAck:
-		if s := m.awaiting.get(h.serial); s != nil && s.peer == p {
-			s.answered(h)
-		}
-	case kindCredit:
-		p.credit += int(h.size)
-	case kindActiveMessage:
-		p.noteReceived(h.serial)
-		m.handlers.Dispatch(p2p.Active(h.Tag), p.process, payload)
+		delete(l.ids, h.Context)
+		l.sendControl(header{Envelope: h.Envelope, kind: kindReleased})
+	case kindRead:
+		l.serveRead(h)
 	case kindConfirmed:
-		p.confirmed = h.serial
+		l.confirmed = h.serial
 	case kindClose:
-		p.closeState, p.closedAt = closedByPeer, h.serial
-		p.sendControl(header{kind: kindCloseAck}, nil)
+		l.state, l.closedAt = closedByPeer, h.epoch
+		l.sendControl(header{kind: kindCloseAck})
 	case kindCloseAck:
-		if p.closeState == closing {
-			p.closeState = unconnected
+		if l.state == closing {
+			l.state = unconnected
 		}
-	}
-}
-
-func (s *send) answered(h *header) {
-	switch h.kind {
-	case kindCTS:
-		s.handleCTS(h)
-	case kindFinish:
-		s.delivered()
+	case kindHello:
 	default:
-		s.cancelAnswered(h.Tag != 0)
+		l.takeFrame(h, payload)
 	}
 }
 
-// open sends a control that is no answer, and so may be the start of a conversation.
-func (p *peer) open(h header, payload []byte) {
-	p.m.serial++
-	h.serial = p.m.serial
-	if p.closeState != closedByPeer {
-		p.closeState = connected
+func (l *link) takeFrame(h *header, payload []byte) {
+	kind := transport.Kind(h.kind)
+	switch match.ClassOf(kind) {
+	case match.Message:
+		l.arrive(h, payload, nil)
+		return
+	case match.Unasked:
+		l.noteReceived(h)
 	}
-	p.sendControl(h, payload)
-}
-
-// Handlers must be filled in before any peer is used.
-func (m *Messenger) Handlers() *p2p.Handlers { return &m.handlers }
-
-// SendActive sends an active message.
-func (m *Messenger) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
-	if err := p2p.CheckActive(payload); err != nil {
-		return err
-	}
-	p := m.peer(to)
-	if p == nil {
-		return errOtherJob
-	}
-	p.open(header{Envelope: p2p.Envelope{Tag: int32(kind)}, kind: kindActiveMessage}, payload)
-	return p.lost
+	l.m.Deliver(l.process, kind, transport.Header(h.Envelope), payload)
 }

@@ -68,29 +68,32 @@ type Fabric interface {
 	Connect(addresses [][]byte) error
 
 	// Inject sends a packet that the caller may change as soon as the call returns. Nothing completes.
-	// The word is only for a Peeker to report.
-	Inject(to int, bits, word uint64, packet []byte) error
+	Inject(to int, bits uint64, packet []byte) error
 	// Send completes when the data may be changed.
-	Send(op Op, to int, bits, word uint64, data []byte) error
+	Send(op Op, to int, bits uint64, data []byte) error
 	// Recv completes with the size of the message.
 	Recv(op Op, pattern Pattern, buf []byte) error
 	// Cancel withdraws a receive unless it has matched. It completes either way, once.
 	Cancel(op Op)
 	// Poll makes progress, gives a bounded number of completions to done, and reports whether there were any.
-	// No other method calls done, which may call any method but Poll and those of a Peeker.
+	// No other method calls done, which may call any method but Poll and Peek.
 	Poll(done func(op Op, size int, err error)) bool
 
 	// Close ends the operations that are under way, without completions, and frees everything.
 	Close() error
 }
 
-// A Peeker is a Fabric that can search the messages that it keeps. Without one, a probe moves them to the layer.
-// If the answer comes as an event, the methods wait for it, and leave other completions to the next Poll.
+// A Peeker is a Fabric that can search the messages that it keeps. Without one, the layer posts a receive to find out.
 type Peeker interface {
-	// Peek describes the message that a receive would take now.
-	Peek(pattern Pattern) (bits, word uint64, found bool)
-	// Claim is Recv for the message that Peek has just found.
-	Claim(op Op, bits uint64, buf []byte) error
+	// Peek reports whether a receive would take a message now. If the answer comes as an event, it waits for that, and
+	// leaves other completions to the next Poll.
+	Peek(pattern Pattern) bool
+}
+
+// A Scatterer is a Fabric that can spread a message over several buffers, which saves a short message a copy.
+type Scatterer interface {
+	// RecvScattered is Recv into three buffers in turn. The first and last lie in the memory from Prepare.
+	RecvScattered(op Op, pattern Pattern, first, middle, last []byte) error
 }
 
 // A Getter is a Fabric whose ranks can read each other's memory, which saves a long message a round trip.

@@ -55,7 +55,7 @@ func (m *Messenger) pollUnattended() (worked bool) {
 	defer m.beat.Store(true)
 	for last := time.Now(); ; runtime.Gosched() {
 		m.engine.Lock()
-		busy := m.engine.Failure() == nil && (m.inUse() || m.engine.Pending()) && m.Poll()
+		busy := m.engine.Failure() == nil && (m.inUse() || m.engine.Pending()) && (m.Poll() || m.Messenger.Poll())
 		m.engine.Unlock()
 		if busy {
 			worked, last = true, time.Now()

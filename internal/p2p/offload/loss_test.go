@@ -66,11 +66,11 @@ type deaf struct {
 	err error
 }
 
-func (d deaf) Inject(to int, bits, word uint64, packet []byte) error {
+func (d deaf) Inject(to int, bits uint64, packet []byte) error {
 	if to == 1 {
 		return d.err
 	}
-	return d.Fabric.Inject(to, bits, word, packet)
+	return d.Fabric.Inject(to, bits, packet)
 }
 
 func TestUnreachablePeerFailsTheSendAndIsNamed(t *testing.T) {

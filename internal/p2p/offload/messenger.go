@@ -1,8 +1,9 @@
 // Package offload is messaging over a Fabric, a network that matches messages itself.
 //
-// What the fabric matches is a packet: a header, with the data if the message is short. Long data moves once its
-// header has met a receive. So the fabric never truncates, and needs to know nothing of labels, datatypes or
-// synchronous sends. What it cannot do within its Limits, the layer does by matching in software.
+// The protocols are those of package match, to which the fabric is a link. Each frame travels as one packet. This
+// package gives the fabric the bits to match a message by, and hands it the posted receives. Long data moves once its
+// RTS has met a receive. So the fabric never truncates, and needs to know nothing of labels, datatypes or synchronous
+// sends. What it cannot match within its Limits, package match does.
 //
 // Everything here runs under the engine's lock.
 package offload
@@ -11,13 +12,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/errclass"
-	"github.com/muster-mpi/muster/internal/p2p"
-	"github.com/muster-mpi/muster/internal/p2p/list"
+	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/progress"
-	"github.com/muster-mpi/muster/internal/request"
 )
 
 // Config holds a messenger's limits.
@@ -34,39 +32,29 @@ type Config struct {
 
 // A Messenger is the p2p.Messenger of a rank whose messages go over a fabric.
 type Messenger struct {
+	*match.Messenger
 	config Config
 	engine *progress.Engine
 	table  *proc.Table
 
-	fabric Fabric
-	peeker Peeker // the fabric again, or nil
-	getter Getter // likewise
-	limits Limits
-	layout layout
-	done   func(Op, int, error) // complete, bound once
+	fabric    Fabric
+	peeker    Peeker    // the fabric again, or nil
+	getter    Getter    // likewise
+	scatterer Scatterer // likewise
+	limits    Limits
+	layout    layout
+	done      func(Op, int, error) // complete, bound once
 
 	slots
 	contexts
-	softwareMatcher
-	controls
+	catchAll
+	standingReceives
+	reads
+	drain
 	heartbeat
 
-	peers    []*peer // by rank in the job; nil until first used
-	busy     []*peer // those with queued work
-	serial   uint64
-	awaiting table[uint64, send] // those that have left and expect an answer, by serial number
-
-	fetches  list.List[receive] // the receives whose next piece of long data has not been asked for
-	fetching int                // receives that have matched a long message
-	moving   int                // pieces of long data in the fabric
-	ctsCount uint64
-	claimed  list.List[receive] // the receives of matched probes that have no buffer yet
-	flushes  list.List[watcher]
-	revoked  p2p.ContextSet
-
-	sends    request.Pool[send]
-	receives request.Pool[receive]
-	cursor   datatype.Cursor
+	links []*link // by rank in the job; nil until first used
+	busy  []*link // those with queued packets
 }
 
 // New returns the messenger of a rank. It prepares the fabric, which must be connected before Start.
@@ -76,14 +64,15 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 		limits.Message < MaxPacket || limits.Sends < 1 || limits.Receives < leastReceives {
 		return nil, fmt.Errorf("the fabric's limits are too low: %+v", limits)
 	}
-	config.EagerLimit = min(config.EagerLimit, MaxPacket-headerSize)
+	config.EagerLimit = min(config.EagerLimit, mostEager)
 	m := &Messenger{
 		config: config, table: table, fabric: fabric, limits: limits, layout: layoutOf(limits),
-		peers: make([]*peer, len(table.World)),
+		links: make([]*link, len(table.World)),
 	}
 	m.peeker, _ = fabric.(Peeker)
 	m.getter, _ = fabric.(Getter)
-	m.done, m.unexpected = m.complete, map[uint64]*list.List[unexpectedMessage]{}
+	m.scatterer, _ = fabric.(Scatterer)
+	m.done, m.registered = m.complete, map[uint64][]byte{}
 	m.initContexts()
 	return m, m.initSlots()
 }
@@ -92,6 +81,8 @@ func New(table *proc.Table, fabric Fabric, config Config) (*Messenger, error) {
 // alone, so that the process can exit and unload its library.
 func (m *Messenger) Start(engine *progress.Engine, inUse func() bool) {
 	m.engine, m.inUse = engine, inUse
+	m.Messenger = match.New(engine, m.table, match.Config{EagerLimit: m.config.EagerLimit, Budget: m.config.Budget, Dial: m.dial})
+	m.UseFabric(m)
 	engine.Add(m)
 	m.postStanding()
 	m.startHeartbeat()
@@ -131,36 +122,19 @@ func (m *Messenger) Close() error {
 
 // Poll takes the fabric's completions and advances the work that is queued.
 func (m *Messenger) Poll() bool {
-	worked := false
 	if m.beat.Load() {
 		m.beat.Store(false)
-		m.wantCatchAllIfKept()
+		m.wantCatchAllIfKept(m.layout.everything())
 	}
-	if m.standingPosted < len(m.standing) {
-		m.postStanding()
-	}
-	if len(m.busy) > 0 && m.advancePeers() {
-		worked = true
-	}
-	if !m.fetches.Empty() && m.advanceFetches() {
-		worked = true
-	}
-	if (!m.held.Empty() || m.catchAllWanted || m.needsCatchAll()) && m.updateCatchAll() {
-		worked = true
-	}
+	m.postStanding()
+	sent, asked, posted := m.advanceLinks(), m.advanceReads(), m.updateCatchAll()
 	// Completions come late, so that nothing stands between one and the call that waits for it.
-	if m.fabric.Poll(m.done) {
-		worked = true
-	}
-	return !m.flushes.Empty() && m.advanceFlushes() || worked
+	return m.fabric.Poll(m.done) || sent || asked || posted
 }
 
 // Arm leaves it to the heartbeat to wake the rank. Long data only moves while somebody polls, and shows no sign of
 // that until it is through.
-func (m *Messenger) Arm() bool { return !m.Poll() && m.moving == 0 }
-
-// Disarm undoes Arm.
-func (m *Messenger) Disarm() {}
+func (m *Messenger) Arm() bool { return !m.Poll() && !m.Moving() }
 
 func (m *Messenger) complete(op Op, size int, err error) {
 	switch s := &m.all[op]; s.role {
@@ -170,22 +144,20 @@ func (m *Messenger) complete(op Op, size int, err error) {
 		m.caught(s, size, err)
 	case standing:
 		m.controlled(s, size, err)
-	case claiming:
-		m.claimArrived(s, size, err)
-	case sendingPacket, sendingPiece:
+	case sending:
 		m.sent(s, err)
-	case fetchingPiece:
-		m.fetched(s, err)
+	case reading:
+		m.pieceRead(s, err)
 	}
 }
 
-// open returns the header, data and sender of the packet in a slot. The sender is nil if it is no packet of ours.
-func (m *Messenger) open(s *slot, size int) (*header, []byte, *peer) {
+// open returns the header, payload and sender of the packet in a slot. The sender is nil if it is no packet of ours.
+func (m *Messenger) open(s *slot, size int) (*header, []byte, *link) {
 	h := headerOf(s.memory)
-	if size < headerSize || int(h.sender) >= len(m.peers) || int(h.size) < 0 || h.kind.hasData() && int(h.size) != size-headerSize {
+	if size < headerSize || int(h.sender) >= len(m.links) {
 		return nil, nil, nil
 	}
-	return h, s.memory[headerSize:size], m.peerAt(int(h.sender))
+	return h, s.memory[headerSize:size], m.linkTo(int(h.sender))
 }
 
 var errForeign = errclass.New(errclass.Intern, "the fabric delivered something that is not a packet of this job")

@@ -7,25 +7,26 @@ import (
 
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/offload"
+	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/session"
 )
 
 // alone runs body on a rank that only talks to itself, with the lock held.
-func alone(t *testing.T, body func(t *testing.T, m p2p.Messenger, send, recv func(size int) *request.Request)) {
+func alone(t *testing.T, body func(t *testing.T, m p2p.Messenger, self *proc.Peer, send, recv func(size int) *request.Request)) {
 	overEachFake(t, 1, func(t *testing.T, r *rank.Rank) {
 		m, self := r.Messenger, r.Table.Self
 		r.Engine.Lock()
 		defer r.Engine.Unlock()
-		body(t, m,
+		body(t, m, self,
 			func(size int) *request.Request { return m.Send(self, p2p.Envelope{}, buffer(size), p2p.Standard) },
 			func(size int) *request.Request { return m.Recv(self, p2p.Envelope{}, buffer(size)) })
 	})
 }
 
 func TestFreedRequestReturnsToThePoolOnlyWhenTheFabricIsDone(t *testing.T) {
-	alone(t, func(t *testing.T, m p2p.Messenger, send, recv func(int) *request.Request) {
+	alone(t, func(t *testing.T, m p2p.Messenger, _ *proc.Peer, send, recv func(int) *request.Request) {
 		freed := send(long)
 		freed.Drop()
 		held := send(long)
@@ -41,17 +42,19 @@ func TestFreedRequestReturnsToThePoolOnlyWhenTheFabricIsDone(t *testing.T) {
 
 func TestSenderPastItsBudgetWaitsUntilItIsRefunded(t *testing.T) {
 	const size, budget, count = 8 << 10, 256 << 10, 60
-	alone(t, func(t *testing.T, m p2p.Messenger, send, recv func(int) *request.Request) {
+	alone(t, func(t *testing.T, m p2p.Messenger, self *proc.Peer, send, recv func(int) *request.Request) {
 		var sends []*request.Request
 		for range count {
 			sends = append(sends, send(size))
 		}
-		must(t, await(send(0))) // The others have left before it.
+		last := p2p.Envelope{Tag: 1} // The others have left before it.
+		m.Send(self, last, buffer(0), p2p.Standard).Drop()
+		must(t, await(m.Recv(self, last, buffer(0))))
 		gone := slices.IndexFunc(sends, func(r *request.Request) bool { return !r.Completed() })
 		if gone < budget/size-2 || gone > budget/size {
 			t.Errorf("%d messages went eagerly", gone)
 		}
-		for range count + 1 {
+		for range count {
 			must(t, await(recv(size)))
 		}
 		must(t, await(m.Drain(nil)), await(send(size)))

@@ -5,88 +5,64 @@ import (
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
-type receive struct {
-	request.Request
-	queueEntry[receive]
-	m        *Messenger
-	envelope p2p.Envelope
-	from     *proc.Peer
+// A Scatterer puts the middle of a packet straight into the buffer of its receive. The lead, which holds all of an RTS,
+// stays in the slot, and so does whatever the buffer has no room for.
+const (
+	lead           = 64
+	smallestDirect = 1 << 10 // Below this size of buffer a copy is cheaper.
+)
 
-	buf      datatype.Buffer
-	sink     p2p.Sink
-	capacity int
-
-	// These serve a receive that the fabric has.
-	slot        *slot
-	context     *context
-	cancelling  bool
-	cancelCause error // how a successful cancellation is reported, if not as a cancelled status
-
-	claim *unexpectedMessage // what a matched probe took, once it is out of the fabric
-
-	// These serve a long message.
-	peer    *peer
-	rts     header
-	fetched int
-}
-
-// Recv starts a receive.
+// Recv starts a receive, and hands it to the fabric unless a message waits for it here.
 func (m *Messenger) Recv(from *proc.Peer, envelope p2p.Envelope, buf datatype.Buffer) *request.Request {
-	r := m.newReceive(from, envelope)
-	r.buf, r.capacity = buf, buf.Size()
-	r.start()
-	return &r.Request
-}
-
-// RecvInto starts a receive into a sink.
-func (m *Messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, sink p2p.Sink) *request.Request {
-	r := m.newReceive(from, envelope)
-	r.sink, r.capacity = sink, size
-	r.start()
-	return &r.Request
-}
-
-func (m *Messenger) newReceive(from *proc.Peer, envelope p2p.Envelope) *receive {
-	r := m.receives.Get()
-	if r == nil {
-		r = &receive{m: m}
-		r.Init(m.engine, r)
-	}
-	r.Begin()
-	r.envelope, r.from, r.cancelling = envelope, from, false
+	r := m.Messenger.Recv(from, envelope, buf)
+	m.handOver()
 	return r
 }
 
-func (r *receive) start() {
-	m := r.m
-	if a := m.firstUnexpected(&r.envelope); a != nil {
-		m.removeUnexpected(a)
-		r.accept(a.peer, &a.header, a.data)
-	} else if cause := m.lossOf(r.from); cause != nil {
-		r.Fail(cause)
-	} else if m.catchAll != nil || !m.held.Empty() || !r.post() {
-		r.enqueue(&m.held, r)
+// RecvInto is Recv for a sink.
+func (m *Messenger) RecvInto(from *proc.Peer, envelope p2p.Envelope, size int, sink p2p.Sink) *request.Request {
+	r := m.Messenger.RecvInto(from, envelope, size, sink)
+	m.handOver()
+	return r
+}
+
+// handOver gives the fabric the posted receives in their order, as far as it takes them.
+func (m *Messenger) handOver() {
+	for r := m.OldestPosted(); r != nil && !m.catching && m.post(r); {
+		r = m.OldestPosted()
 	}
 }
 
-// post gives the receive to the fabric, and reports whether that took it.
-func (r *receive) post() bool {
-	m := r.m
-	s := m.forPosted.top()
-	if s == nil || !m.layout.fits(&r.envelope) {
+func (m *Messenger) post(r *match.Posted) bool {
+	s, envelope := m.forPosted.top(), r.Envelope()
+	if s == nil || !m.layout.fits(&envelope) {
 		return false
 	}
-	c := m.openContext(r.envelope.Context)
-	if c == nil || !m.posting(m.fabric.Recv(s.op, m.layout.pattern(c.id, &r.envelope), s.memory)) {
+	c := m.openContext(envelope.Context)
+	if c == nil {
+		return false
+	}
+	var err error
+	if pattern, memory := m.layout.pattern(c.id, &envelope), r.Memory(); m.scatterer != nil && len(memory) >= smallestDirect {
+		s.direct = memory[:min(len(memory), mostEager)]
+		err = m.scatterer.RecvScattered(s.op, pattern, s.memory[:headerSize+lead], s.direct[lead:], s.memory[headerSize+len(s.direct):])
+	} else {
+		err = m.fabric.Recv(s.op, pattern, s.memory)
+	}
+	if !m.posting(err) {
+		s.direct = nil
 		return false
 	}
 	m.forPosted.pop(posted)
-	s.receive, r.slot, r.context = r, s, c
+	s.receive, s.context = r, c
 	c.posted++
+	r.Offload(s)
 	return true
 }
 
@@ -99,88 +75,36 @@ func (m *Messenger) posting(err error) bool {
 }
 
 func (m *Messenger) received(s *slot, size int, err error) {
-	r := s.receive
-	r.slot, s.role = nil, idle
-	r.context.posted--
-	switch h, data, p := m.open(s, size); {
+	s.context.posted--
+	switch h, payload, l := m.open(s, size); {
 	case errors.Is(err, ErrCancelled):
-		r.withdrawn()
+		s.receive.Withdrawn(nil)
 	case err != nil:
-		r.Fail(fabricError(err))
-	case p == nil:
-		r.Fail(errForeign)
+		s.receive.Withdrawn(fabricError(err))
+	case l == nil || !h.isMessage():
+		s.receive.Withdrawn(errForeign)
 	default:
-		r.accept(p, h, data)
+		l.arrive(h, s.joined(payload), s.receive)
 	}
 	m.forPosted.push(s)
 }
 
-// Label returns the note of the message that has matched, or else the receive's own label.
-func (r *receive) Label() uint64 { return r.envelope.Label }
-
-// accept starts to move a matched message into the receive.
-func (r *receive) accept(p *peer, h *header, data []byte) {
-	size := int(h.size)
-	if h.Label != r.envelope.Label || size > r.capacity {
-		var err error
-		r.envelope.Label, size, err = p2p.Fit(r.envelope.Label, r.capacity, h.Label, size)
-		r.Status.SetErr(err)
-	}
-	r.Status.Source, r.Status.Tag = int(h.Source), int(h.Tag)
-	r.Status.SetBytes(size)
-	p.noteReceived(h.serial)
-	if h.kind.hasData() {
-		r.unpack(data[:size], 0)
-		p.returnCredit(len(data))
-	} else if size > 0 {
-		r.startFetching(p, h)
-		return
-	}
-	if h.kind != kindEager {
-		p.sendControl(header{serial: h.serial, kind: kindFinish}, nil)
-	}
-	r.Finish()
-}
-
-func (r *receive) unpack(data []byte, offset int) {
-	if r.sink != nil {
-		r.sink.Take(offset, data)
-	} else if memory, ok := r.buf.Bytes(); ok {
-		copy(memory[offset:], data)
-	} else {
-		cursor := &r.m.cursor
-		cursor.Reset(r.buf)
-		cursor.Seek(offset)
-		cursor.Unpack(data)
-		cursor.Reset(datatype.Buffer{})
-	}
-}
-
-// Cancel withdraws a receive that has not matched.
-func (r *receive) Cancel() error {
-	r.withdraw(nil)
-	return nil
-}
-
-// withdraw is Cancel, but given a cause a receive that is withdrawn fails with it.
-func (r *receive) withdraw(cause error) {
+// joined returns a payload in one piece: in the receive's buffer, if that has most of it and room for the rest.
+func (s *slot) joined(payload []byte) []byte {
 	switch {
-	case r.queue == &r.m.held:
-		r.dequeue()
-		r.cancelCause = cause
-		r.withdrawn()
-	case r.slot != nil && r.slot.role == posted && !r.cancelling:
-		r.cancelling, r.cancelCause = true, cause
-		r.m.fabric.Cancel(r.slot.op)
+	case s.direct == nil || len(payload) <= lead:
+	case len(payload) <= len(s.direct):
+		copy(s.direct, payload[:lead])
+		return s.direct[:len(payload)]
+	default:
+		copy(payload[lead:], s.direct[lead:])
 	}
+	return payload
 }
 
-func (r *receive) withdrawn() {
-	r.Status.Cancelled = r.cancelCause == nil
-	r.Fail(r.cancelCause)
-}
-
-func (r *receive) Recycle() {
-	r.buf, r.sink = datatype.Buffer{}, nil
-	r.m.receives.Put(r)
+func (l *link) arrive(h *header, payload []byte, matched *match.Posted) {
+	l.noteReceived(h)
+	l.m.Arrive(l.process, &match.Arrival{
+		Kind: transport.Kind(h.kind), Envelope: h.Envelope, Serial: h.serial, ID: h.word, Payload: payload,
+	}, matched)
 }

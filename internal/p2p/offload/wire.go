@@ -3,69 +3,55 @@ package offload
 import (
 	"unsafe"
 
+	"github.com/muster-mpi/muster/internal/fastpath"
 	"github.com/muster-mpi/muster/internal/p2p"
+	"github.com/muster-mpi/muster/internal/p2p/match"
 	"github.com/muster-mpi/muster/internal/request"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
-// A kind says what a packet is for, and which fields of its header count.
-type kind uint32
-
+// The kind of a packet is that of its frame, or one of this package's own.
 const (
-	// Messages have an envelope, a serial number and a size.
-	kindEager       kind = iota // with the data
-	kindSynchronous             // with the data, and answered by kindFinish
-	kindScattered               // an RTS for data that must be packed
-	kindContiguous              // an RTS, answered by kindCTS
-	kindExposed                 // an RTS: the receiver gets the data, and answers by kindFinish
-
 	// Only a catch-all receive takes a marker, so by then the sender's earlier messages have all left the fabric.
-	kindCancel   // the envelope and serial number of the message to withdraw
-	kindReleased // the sender no longer uses the id of Context
-	kindConfirm  // the messages up to the serial number; answered by kindConfirmed
-	kindDrained  // from this rank to itself, after the loss of the rank in Source
+	kindReleased = 1<<8 + iota // the sender no longer uses the id of Context
+	kindConfirm                // the messages up to the serial number; answered by kindConfirmed
+	kindDrained                // from this rank to itself, after the loss of the rank in word
 
-	// Controls go to the standing receives.
-	kindAsk           // for the id of Context
-	kindGrant         // the id of Context, in Label
-	kindRetire        // the id of Context; answered by kindReleased
-	kindCTS           // size bytes of a message from the offset in Label, under the bits in Context; Tag marks the last piece
-	kindFinish        // the message with this serial number has been received
-	kindCancelAck     // on a kindCancel; Tag says that it succeeded
-	kindCredit        // of size bytes
-	kindActiveMessage // for the handler in Tag
-	kindConfirmed     // with the same serial number
-	kindClose         // the sender may exit, having sent everything up to the serial number
-	kindCloseAck      // the answer
+	// The others go to the standing receives.
+	kindAsk       // for the id of Context
+	kindGrant     // the id of Context, in word
+	kindRetire    // the id of Context; answered by kindReleased
+	kindHello     // shows whether the fabric reaches the peer
+	kindRead      // word bytes from the offset in Label of the memory whose key is serial, to be sent under the bits in Context
+	kindConfirmed // with the same serial number
+	kindClose     // the sender may exit, having sent everything of the earlier epochs
+	kindCloseAck  // the answer
 )
-
-func (k kind) isMessage() bool { return k <= kindExposed }
-func (k kind) hasData() bool   { return k <= kindSynchronous }
 
 // A header starts every packet. With 8 bytes of data it fits the 64 that most fabrics can inject.
 type header struct {
 	p2p.Envelope
-	serial uint64
-	size   uint64
-	sender uint32 // in the job
-	kind   kind
+	serial      uint64
+	word        uint64 // the request id of a synchronous message
+	sender      uint32 // in the job
+	epoch, kind uint16
 }
 
 const (
 	headerSize = int(unsafe.Sizeof(header{}))
 	// MaxPacket is the size of the largest message that a fabric may have to keep.
 	MaxPacket = 64 + p2p.MaxActivePayload
+	mostEager = MaxPacket - headerSize - fastpath.IDSize
 )
 
 func headerOf(packet []byte) *header { return (*header)(unsafe.Pointer(&packet[:headerSize][0])) }
 
-func accepts(receive, message *p2p.Envelope) bool {
-	return receive.Context == message.Context &&
-		(receive.Source == message.Source || receive.Source == request.AnySource) &&
-		(receive.Tag == message.Tag || receive.Tag == request.AnyTag)
+func (h *header) isMessage() bool {
+	return h.kind < kindReleased && match.ClassOf(transport.Kind(h.kind)) == match.Message
 }
 
 // A layout places the fields in a fabric's bits. A tag or rank that is too large for its field travels as all ones,
-// and a receive that names one is matched by the layer. Markers have context id zero.
+// and a receive that names one is matched in software. Markers have context id zero.
 type layout struct {
 	tagMask, rankMask       uint64
 	rankShift, contextShift int
@@ -107,12 +93,6 @@ func (l *layout) pattern(id uint64, e *p2p.Envelope) Pattern {
 		p.Ignore |= l.tagMask
 	}
 	return p
-}
-
-// decode returns the source and tag in a message's bits, unless one did not fit.
-func (l *layout) decode(bits uint64) (source, tag int, exact bool) {
-	s, t := bits>>l.rankShift&l.rankMask, bits&l.tagMask
-	return int(s), int(t), s != l.rankMask && t != l.tagMask
 }
 
 // everything accepts all messages and markers.

@@ -2,23 +2,17 @@ package fake
 
 import "github.com/muster-mpi/muster/internal/p2p/offload"
 
-// A capable endpoint is a Peeker and a Getter.
+// A capable endpoint is a Peeker, a Scatterer and a Getter.
 type capable struct{ *endpoint }
 
-func (c capable) Peek(pattern offload.Pattern) (bits, word uint64, found bool) {
+func (c capable) Peek(pattern offload.Pattern) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := c.find(pattern); i >= 0 {
-		return c.kept[i].bits, c.kept[i].word, true
-	}
-	return 0, 0, false
+	return c.find(pattern) >= 0
 }
 
-func (c capable) Claim(op offload.Op, bits uint64, buf []byte) error {
-	pattern := offload.Pattern{Bits: bits}
-	_, _, found := c.Peek(pattern)
-	require(found, "no message has the bits %#x", bits)
-	return c.Recv(op, pattern, buf)
+func (c capable) RecvScattered(op offload.Op, pattern offload.Pattern, first, middle, last []byte) error {
+	return c.post(op, pattern, first, middle, last)
 }
 
 func (c capable) Expose(key uint64, data []byte) error {

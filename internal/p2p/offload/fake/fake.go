@@ -17,7 +17,7 @@ type Network struct {
 	Limits offload.Limits
 	// Kept is how many messages a rank keeps before their senders are refused.
 	Kept int
-	// Capable makes the endpoints Peekers and Getters.
+	// Capable makes the endpoints Peekers, Getters and Scatterers.
 	Capable bool
 
 	mu        sync.Mutex
@@ -25,16 +25,16 @@ type Network struct {
 }
 
 type message struct {
-	bits, word uint64
-	data       []byte
-	sender     *endpoint // nil if the message was injected
-	op         offload.Op
+	bits   uint64
+	data   []byte
+	sender *endpoint // nil if the message was injected
+	op     offload.Op
 }
 
 type posting struct {
 	op      offload.Op
 	pattern offload.Pattern
-	buf     []byte
+	bufs    [][]byte
 }
 
 type completion struct {
@@ -102,15 +102,15 @@ func (e *endpoint) begin(op offload.Op, count *int, limit int) {
 	*count++
 }
 
-func (e *endpoint) Inject(to int, bits, word uint64, packet []byte) error {
+func (e *endpoint) Inject(to int, bits uint64, packet []byte) error {
 	require(len(packet) <= e.Limits().Inject, "%d bytes are too many to inject", len(packet))
-	return e.transmit(to, message{bits: bits, word: word, data: bytes.Clone(packet)})
+	return e.transmit(to, message{bits: bits, data: bytes.Clone(packet)})
 }
 
 // Send does not read the data, or complete, before the message has matched.
-func (e *endpoint) Send(op offload.Op, to int, bits, word uint64, data []byte) error {
+func (e *endpoint) Send(op offload.Op, to int, bits uint64, data []byte) error {
 	require(len(data) <= e.Limits().Message, "%d bytes are too many to send", len(data))
-	return e.transmit(to, message{bits, word, data, e, op})
+	return e.transmit(to, message{bits, data, e, op})
 }
 
 func (e *endpoint) transmit(to int, m message) error {
@@ -135,6 +135,10 @@ func (e *endpoint) checkContext(bits uint64) {
 }
 
 func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) error {
+	return e.post(op, pattern, buf)
+}
+
+func (e *endpoint) post(op offload.Op, pattern offload.Pattern, bufs ...[]byte) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	require(pattern.Ignore == 0 || e.Limits().ContextBits > 0, "there are no wildcards")
@@ -143,10 +147,10 @@ func (e *endpoint) Recv(op offload.Op, pattern offload.Pattern, buf []byte) erro
 	}
 	e.begin(op, &e.receives, e.Limits().Receives)
 	if i := e.find(pattern); i >= 0 {
-		e.deliver(e.kept[i], posting{op, pattern, buf})
+		e.deliver(e.kept[i], posting{op, pattern, bufs})
 		e.kept = slices.Delete(e.kept, i, i+1)
 	} else {
-		e.posted = append(e.posted, posting{op, pattern, buf})
+		e.posted = append(e.posted, posting{op, pattern, bufs})
 	}
 	return nil
 }
@@ -156,8 +160,13 @@ func (e *endpoint) find(pattern offload.Pattern) int {
 }
 
 func (e *endpoint) deliver(m message, to posting) {
-	require(len(m.data) <= len(to.buf), "%d bytes matched a receive of %d", len(m.data), len(to.buf))
-	e.done = append(e.done, completion{op: to.op, size: copy(to.buf, m.data)})
+	size := 0
+	for _, buf := range to.bufs {
+		require(len(buf) > 0, "a buffer is empty")
+		size += copy(buf, m.data[size:])
+	}
+	require(size == len(m.data), "%d bytes matched a receive of %d", len(m.data), size)
+	e.done = append(e.done, completion{op: to.op, size: size})
 	if m.sender != nil {
 		m.sender.done = append(m.sender.done, completion{op: m.op})
 	}
