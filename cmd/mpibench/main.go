@@ -2,10 +2,13 @@
 //
 //	mpirun -n 2 mpibench [-alloc] [-cpuprofile PREFIX] [-round DURATION] -sweep [PREFIX...]
 //	mpirun -n 2 mpibench [-alloc] [-cpuprofile PREFIX] NAME...
+//	mpirun mpibench -selftest
 //
 // It prints "NAME microseconds" for each: the median of five rounds after a warm-up. The first form runs the
 // workloads of bench/sweep.c, and the second those of bench/bench.c and bench/files.c. Those programs do the same
 // work on any other MPI. With no argument mpibench only starts and stops.
+//
+// The self-test times nothing. It checks every byte of messages, puts, gets and atomics between all pairs of hosts.
 package main
 
 import (
@@ -27,6 +30,7 @@ func main() {
 	round := flag.Duration("round", defaultRound, "how long a round of the sweep lasts; lengthen it for a profile")
 	alloc := flag.Bool("alloc", false, "take the buffers from mpi.Alloc")
 	profile := flag.String("cpuprofile", "", "write each rank's CPU profile to `PREFIX`.RANK.prof")
+	check := flag.Bool("selftest", false, "check every byte that the transport delivers, between all pairs of hosts")
 	flag.Usage = usage
 	flag.Parse()
 	err := mpi.Run(func(world *mpi.Comm) error {
@@ -40,6 +44,9 @@ func main() {
 				return err
 			}
 			defer pprof.StopCPUProfile()
+		}
+		if *check {
+			return runSelfTest(world, os.Stdout, allParts)
 		}
 		if *wide {
 			return runSweep(world, flag.Args(), *alloc, *round)
@@ -59,6 +66,7 @@ func usage() {
 	}
 	fmt.Fprintln(os.Stderr, "usage: mpirun -n 2 mpibench [flags] -sweep [PREFIX...]\nworkloads:", wide)
 	fmt.Fprintln(os.Stderr, "usage: mpirun -n 2 mpibench [flags] NAME...\nworkloads:", names())
+	fmt.Fprintln(os.Stderr, "usage: mpirun mpibench -selftest")
 	flag.PrintDefaults()
 }
 
