@@ -35,6 +35,26 @@ func TestHostsWithNothingInstalledRunAGoProgramAndKeepNothing(t *testing.T) {
 	c.awaitNothingLeftOn(c.head, c.a, c.b)
 }
 
+func TestSelfTestPassesBetweenHosts(t *testing.T) {
+	wantLines(t, newSSHCluster(t).head.sh("mpirun -H a:2,b mpibench -selftest"), "self-test passed: ranks: 3, hosts: 2")
+}
+
+func TestUnusedRDMADevicesAreMentionedOnce(t *testing.T) {
+	c := newSSHCluster(t)
+	for _, m := range []*machine{c.head, c.a, c.b} {
+		m.sh("mount -t tmpfs devices /sys/class")
+	}
+	const plugIn = "mkdir -p /sys/class/infiniband/mlx5_0/ports/1; echo 4: ACTIVE >/sys/class/infiniband/mlx5_0/ports/1/state"
+	c.a.sh(plugIn)
+	c.b.sh(plugIn)
+	for flags, want := range map[string]int{"-H a:2,b:2": 1, "-H a:2,head": 0, "-H a:2": 0, "-H a,b -x MUSTER_TRANSPORT=auto": 0} {
+		said := c.head.sh("mpirun " + flags + " ring-go 2>&1")
+		if got := strings.Count(said, `RDMA device ("mlx5_0"): add -x MUSTER_TRANSPORT=ofi`); got != want {
+			t.Errorf("%s: got\n%s", flags, said)
+		}
+	}
+}
+
 func TestUnreachableHostsAreNamed(t *testing.T) {
 	c := newCluster(t)
 	c.a.startSSHD()

@@ -137,3 +137,16 @@ func TestAllowedCPUsFollowsTheThreadsMask(t *testing.T) {
 		t.Errorf("got %v, want %v", got, last)
 	}
 }
+
+func TestOnlyAnRDMADeviceInServiceCounts(t *testing.T) {
+	const down, active = "sys/class/infiniband/mlx5_0/ports/1/state", "sys/class/infiniband/mlx5_1/ports/2/state"
+	for want, tree := range map[string]files{
+		"":       {down: "1: DOWN"},
+		"mlx5_1": {down: "1: DOWN", active: "4: ACTIVE"},
+		"cxi0":   {"sys/class/cxi/cxi0/uevent": ""},
+	} {
+		if got := tree.machine().rdmaDevice(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

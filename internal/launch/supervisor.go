@@ -72,7 +72,7 @@ func newSupervisor(p *plan, tree *JobTree, role role, tasks <-chan task) *superv
 	for _, node := range p.nodes {
 		node.reportTo(s.events, s.server)
 	}
-	s.attach(append([]Monitor{s.snapshots.attach}, s.Monitors...))
+	s.attach(append([]Monitor{noteUnusedRDMA, s.snapshots.attach}, s.Monitors...))
 	return s
 }
 

@@ -20,6 +20,8 @@ const (
 	FrameListening FrameKind = 1
 	// FrameDeath tells a rank that another has died: its rank as four bytes, then how it died.
 	FrameDeath FrameKind = 2
+	// FrameUnusedRDMA names an RDMA device on a host that talks to the others by TCP.
+	FrameUnusedRDMA FrameKind = 3
 
 	// FrameLaunched tells the caller of mpi.Launch that a copy has come to the call or, with a text, has failed.
 	FrameLaunched FrameKind = 8

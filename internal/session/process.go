@@ -91,6 +91,7 @@ func ThisProcess(environ []string) (*Process, error) {
 	p.dynamic, p.tools = dynamic.Start(p.Rank, launcher, p.Control != nil), tools.New(p.Rank, p.Control)
 	if p.Control != nil {
 		p.listen()
+		p.reportUnusedRDMA(getenv)
 	} else {
 		p.tools.WatchWithPeers(p.dynamic.HasOpenPort)
 	}
