@@ -234,7 +234,7 @@ var jilted = define("jilted", func(world *mpi.Comm, _ []string) {
 
 func TestDeathOfTheOtherRootInAHandshakeIsAFailedProcess(t *testing.T) {
 	t.Parallel()
-	launched(t, launch.Job{}, 2, nil, jilted).succeeds(t)
+	launched(t, launch.Job{}, 2, []string{"MUSTER_TCP_ENCRYPTION=on"}, jilted).succeeds(t)
 }
 
 var porter = define("porter", func(world *mpi.Comm, _ []string) {
