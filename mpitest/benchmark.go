@@ -39,10 +39,10 @@ func Benchmark(b *testing.B, ranks int, main func(world *mpi.Comm, loop func() b
 	}
 	for _, transport := range c.transports {
 		call := nameCall(b)
-		switch wanted := param.TestRank.In(c.values); {
-		case wanted == call.name:
+		switch param.TestRank.In(c.values) {
+		case call.name:
 			c.beBenchmarkRank(b, timed(main, param.TestIterations.In(c.values), report))
-		case wanted == "":
+		case "":
 			b.Run(string(transport), func(b *testing.B) {
 				if err := c.benchmark(b, transport, call, main); err != nil {
 					b.Fatal(err)

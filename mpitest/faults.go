@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-mpi/muster/internal/comm"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/mpi"
 )
@@ -32,7 +33,7 @@ func Die(t *testing.T, c *mpi.Comm) {
 		t.FailNow() // A death would hide the failure.
 	}
 	kill.(func())()
-	if inBubble() {
+	if progress.InBubble() {
 		runtime.Goexit() // All ranks have this t.
 	}
 	t.SkipNow()

@@ -17,7 +17,6 @@ import (
 	"runtime/debug"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -64,12 +63,6 @@ func (c *config) subtest(t *testing.T, name string, f func(*testing.T)) (passed 
 	}
 	f(t)
 	return !t.Failed()
-}
-
-// inBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading.
-func inBubble() bool {
-	now := time.Now()
-	return now.String() == now.Round(0).String()
 }
 
 // runRank runs the body as a subtest and then shuts down. If the body fails, it calls abort instead. It reports whether

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/progress"
 )
 
 // A Transport is a way to run the ranks of a test.
@@ -77,7 +78,7 @@ func Check() Option { return Setting(param.Check.Name, "on") }
 func configure(ranks int, opts []Option) (*config, error) {
 	c := &config{ranks: ranks, transports: []Transport{Local}, hosts: 1, timeout: 2 * time.Minute}
 	grace := 3 * time.Second
-	if inBubble() {
+	if progress.InBubble() {
 		c.inBubble, c.timeout, grace = true, 24*time.Hour, 10*time.Minute
 	}
 	if os.Getenv(param.DeadlockGrace.Name) == "" {

@@ -3,7 +3,6 @@ package mpitest_test
 import (
 	"context"
 	"errors"
-	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,6 +23,7 @@ func TestRanksRunOnTheClockOfABubble(t *testing.T) {
 			time.Sleep(time.Duration(world.Rank()) * time.Minute)
 			large, sums := make([]int, 1<<17), make([]int, 1<<17)
 			large[0] = 1
+			mpi.Irecv(world, []int{0}, 0, 9) // A forgotten request must leave no goroutine in the bubble.
 			receive := mpi.Irecv(world, sums, (world.Rank()+3)%4, 0)
 			err := errors.Join(mpi.Send(world, large, (world.Rank()+1)%4, 0), mpi.WaitAll(receive), mpi.Allreduce(world, large, sums, mpi.Sum))
 			if err != nil || sums[0] != 4 {
@@ -34,7 +34,6 @@ func TestRanksRunOnTheClockOfABubble(t *testing.T) {
 			t.Errorf("the ranks have taken %v", elapsed)
 		}
 	})
-	runtime.GC() // No clean-up may use a channel of the bubble.
 }
 
 func TestInnerBubble(t *testing.T) {

@@ -16,6 +16,12 @@ var epoch = time.Now()
 // Now returns the time since the process started, at half the cost of time.Now. It needs no lock.
 func Now() time.Duration { return time.Since(epoch) }
 
+// InBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading. It needs no lock.
+func InBubble() bool {
+	now := time.Now()
+	return now.String() == now.Round(0).String()
+}
+
 // idling is what a waiter knows of the polls since the last that found work.
 type idling struct {
 	polls, yields         int

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/progress"
 	"github.com/muster-mpi/muster/internal/request"
 )
 
@@ -19,12 +20,11 @@ const Race = true
 type shadow struct {
 	buf, copy datatype.Buffer
 	over      chan struct{} // ends that goroutine
-	cleanup   runtime.Cleanup
 }
 
 // Shadowed starts a nonblocking receive so that any use of buf before its completion is a race.
 func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request) *request.Request {
-	if buf.Size() == 0 {
+	if buf.Size() == 0 || progress.InBubble() {
 		return start(buf)
 	}
 	s := newShadow(buf)
@@ -35,6 +35,8 @@ func Shadowed(buf datatype.Buffer, start func(datatype.Buffer) *request.Request)
 	return r
 }
 
+// newShadow is not for a bubble of testing/synctest, which would not end while the goroutine of a forgotten request
+// lives, and whose channels no clean-up may use.
 func newShadow(buf datatype.Buffer) *shadow {
 	s := &shadow{buf: buf, over: make(chan struct{}, 1)}
 	runtime.AddCleanup(s, end, s.over) // for a request that the program forgets
@@ -48,6 +50,9 @@ func newShadow(buf datatype.Buffer) *shadow {
 
 // guard makes any use of buf a race, until the result is called.
 func guard(buf datatype.Buffer) func() {
+	if progress.InBubble() {
+		return func() {}
+	}
 	s := newShadow(buf)
 	return func() {
 		runtime.RaceAcquire(s.token())
@@ -87,7 +92,6 @@ func (s *shadow) deliver(status *request.Status) {
 	runtime.RaceAcquire(s.token())
 	s.copy.Count = min(s.copy.Count, status.Bytes())
 	datatype.Copy(s.buf, s.copy)
-	s.cleanup.Stop() // It would run outside a bubble of testing/synctest, whose channels it must not use.
 	end(s.over)
 }
 
