@@ -18,7 +18,7 @@ func LastStatus(ctx context.Context, members []Member) string {
 	return newRound(members).askDetails(ctx, Question{Places: true, Last: true, Ending: true}).describe(false)
 }
 
-// AnnounceEnd lets the ranks of a job that is about to be ended save what they have recorded.
+// AnnounceEnd lets the ranks of a job that is about to be ended write their CPU profiles.
 func AnnounceEnd(ctx context.Context, members []Member) {
 	newRound(members).ask(ctx, Question{Glance: true, Ending: true})
 }

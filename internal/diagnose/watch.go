@@ -34,6 +34,7 @@ type Watch struct {
 
 	stall    round         // the latest, while the job is stuck or still
 	stalled  time.Duration // in pauses that were counted, so that a suspended machine does not pass for a deadlock
+	computed bool          // during this stall, in another goroutine or thread
 	warned   bool          // of this stall
 	outlived time.Duration // the longest stall that was reported and then ended by itself
 
@@ -80,7 +81,7 @@ func (w *Watch) sleep(ctx context.Context) bool {
 func (w *Watch) look(ctx context.Context) error {
 	if w.sampled != nil && w.sampledRankMoves(ctx) {
 		w.endStall()
-	} else if err := w.lookAtAll(ctx); err != nil || w.stall != nil {
+	} else if err := w.lookAtAll(ctx); err != nil || w.stall.stuck() {
 		w.pendingKnot = false
 		return err
 	}
@@ -110,7 +111,7 @@ func (w *Watch) endStall() {
 	if w.warned {
 		w.outlived, w.pause = w.stalled, longestPause
 	}
-	w.stall, w.stalled, w.warned = nil, 0, false
+	w.stall, w.stalled, w.computed, w.warned = nil, 0, false, false
 }
 
 func (w *Watch) lookAtAll(ctx context.Context) error {
@@ -134,7 +135,9 @@ func (w *Watch) lookAtAll(ctx context.Context) error {
 			w.stall = now
 		}
 		return nil
-	case pace == excused || now.computedSince(w.stall, w.pause/4):
+	case now.computedSince(w.stall, w.pause/4):
+		w.stalled, w.computed = w.stalled+w.pause/excusedSlowdown, true
+	case pace == excused:
 		w.stalled += w.pause / excusedSlowdown
 	default:
 		w.stalled += w.pause
@@ -176,7 +179,7 @@ func (w *Watch) decide(ctx context.Context) error {
 	if policy.Mode == "off" || w.warned || doubt != "" && w.stalled < max(policy.Grace, 2*w.outlived) {
 		return nil
 	}
-	detailed := w.stall.askDetails(ctx, Question{Last: doubt == ""})
+	detailed := w.stall.askDetails(ctx, Question{Last: doubt == "", Places: w.computed && doubt != ""})
 	if !detailed.unchangedSince(w.stall) {
 		return nil
 	}

@@ -52,7 +52,7 @@ func (t *Tools) answer(q diagnose.Question) diagnose.Snapshot {
 	if q.Last {
 		t.FlushOutput(binding)
 	}
-	if q.Ending {
+	if q.Ending && !q.Details { // There is no time for both.
 		attempt(time.Second, t.StopProfile)
 	}
 	return s

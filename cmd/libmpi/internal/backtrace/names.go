@@ -38,16 +38,15 @@ var (
 
 // Frames returns those of a stack that are the program's own, innermost first.
 func (p *Process) Frames(stack []uintptr) (frames []diagnose.Frame) {
-	// A rank must answer in time. Lines that take longer to find are there for the next question.
-	const patience, enoughLines = 700 * time.Millisecond, 3
-	deadline, lines := time.Now().Add(patience), 0
+	const enoughLines = 3
+	lines := 0
 	for _, pc := range stack {
 		m := p.mappingOf(uint64(pc))
 		if lines >= enoughLines || m == nil || m.is(mpiLibrary) || m.is(systemLibrary) || m.object() == nil {
 			continue
 		}
 		o := m.object()
-		found := slices.Clone(o.linesOf(uint64(pc)-o.bias, deadline))
+		found := slices.Clone(o.linesOf(uint64(pc)-o.bias, &p.patience))
 		if found == nil {
 			found = []diagnose.Frame{{}}
 		}
@@ -101,7 +100,7 @@ func (o *object) symbolOf(address uint64) (name string) {
 }
 
 // linesOf returns the calls that were inlined at an address, and last the function that has it.
-func (o *object) linesOf(address uint64, deadline time.Time) []diagnose.Frame {
+func (o *object) linesOf(address uint64, p *patience) []diagnose.Frame {
 	known, started := o.lookups.LoadOrStore(address, &lookup{done: make(chan struct{})})
 	l := known.(*lookup)
 	if !started {
@@ -114,11 +113,35 @@ func (o *object) linesOf(address uint64, deadline time.Time) []diagnose.Frame {
 			}
 		}()
 	}
-	select {
-	case <-l.done:
-		return l.frames
-	case <-time.After(max(time.Until(deadline), time.Millisecond)):
+	if !p.await(l.done) {
 		return nil
+	}
+	return l.frames
+}
+
+// A patience bounds the time spent on debug information, since a rank must answer in time. Lines that take longer to
+// find are there for the next question.
+type patience struct {
+	mu      sync.Mutex
+	left    time.Duration
+	renewed time.Time
+}
+
+// await reports whether done was closed in time.
+func (p *patience) await(done <-chan struct{}) bool {
+	const allowance, period = 800 * time.Millisecond, 2 * time.Second
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	begun := time.Now()
+	if begun.Sub(p.renewed) > period {
+		p.left, p.renewed = allowance, begun
+	}
+	defer func() { p.left -= time.Since(begun) }()
+	select {
+	case <-done:
+		return true
+	case <-time.After(max(p.left, time.Millisecond)):
+		return false
 	}
 }
 

@@ -23,6 +23,8 @@ type Process struct {
 	// Demangle, if set, returns the C++ name of a symbol.
 	Demangle func(symbol string) string
 
+	patience patience
+
 	mu       sync.Mutex
 	mappings []*mapping
 }
