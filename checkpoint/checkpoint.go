@@ -12,7 +12,7 @@
 // not at all, whenever the job is killed. Every later Muster reads its format, which docs/checkpoint.md defines.
 //
 // Both calls are collective on an intracommunicator. If one rank has a bad argument or cannot use the file, all
-// return an error with that cause.
+// return an error with that cause. On a communicator from [mpi.Comm.WithContext], they end with the context.
 package checkpoint
 
 import (

@@ -38,7 +38,7 @@ func (c *Comm) refuse(op string, err error) Request {
 // A send, receive or probe that has not matched is withdrawn, and the communicator stays usable; one that has matched
 // runs to its end. A collective, a constructor or a partitioned message cannot be withdrawn, so it revokes the
 // communicator: the other ranks get [ErrRevoked] and do not hang. The same happens to a call that starts after ctx has
-// ended. docs/messages.md has the rules for each call.
+// ended. docs/contexts.md has the rules for each call.
 //
 // The context replaces any that c has, and communicators that are made from the result do not inherit it.
 func (c *Comm) WithContext(ctx context.Context) *Comm { return (*Comm)(c.inner().WithContext(ctx)) }

@@ -1,6 +1,7 @@
 // Package mpi is MPI 5.0 for Go.
 //
-// A program is started several times over by mpirun. Each copy is a rank, and they talk through a communicator:
+// A program is started several times over, by mpirun or by its own call of [Launch]. Each copy is a rank, and they talk
+// through a communicator:
 //
 //	func main() {
 //		err := mpi.Run(func(world *mpi.Comm) error {
@@ -38,7 +39,8 @@
 //
 // All ranks of a communicator make a collective call, such as [Bcast], [Gather] or [Allreduce], in the same order.
 // One slice given as both buffers means in place. The forms that end in v take [Parts] of different sizes, and those
-// that end in Append find the sizes themselves. A reduction takes an [Op]: mpi.Sum, or one from [NewOp].
+// that end in Append find the sizes themselves. A reduction takes an [Op]: mpi.Sum, or one from [NewOp]. The forms that
+// end in Encoded, such as [GatherEncoded] and [ReduceEncoded], take any value.
 //
 // # Datatypes
 //
@@ -57,9 +59,10 @@
 // # Goroutines
 //
 // Every call is safe from any goroutine. Messages that one goroutine sends to one rank do not overtake each other.
+// [Comm.WithContext] makes blocking calls end with a context, and [Request.Done] serves a select.
 //
 // # Other packages
 //
-// Package rma is one-sided communication, mpiio is parallel file I/O, checkpoint saves and restores a job's state, and
-// mpitest runs ranks under go test.
+// Package pool deals out tasks, rma is one-sided communication, mpiio is parallel file I/O, checkpoint saves and restores
+// a job's state, and mpitest runs ranks under go test.
 package mpi

@@ -210,3 +210,9 @@ func TestLongTaskIsNoDeadlock(t *testing.T) {
 		}))(t)
 	}, mpitest.DeadlockAfter(50*time.Millisecond))
 }
+
+func TestPoolDependsOnNothingThatTheStandardLeavesOpen(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		wantAtRoot(t, world, must.Get(pool.Map(t.Context(), world, upTo(6), same))(t), upTo(6))
+	}, mpitest.Explore(3))
+}

@@ -27,6 +27,7 @@ type Manager struct {
 	ports, published sync.Map                       // by key; see nameFolder
 	children         atomic.Pointer[launch.JobTree] // nil unless this process is a launcher too
 	starting, ending sync.Once
+	spawning         sync.WaitGroup // the launcher's answers that a context may have stopped waiting for
 }
 
 var thisProcess atomic.Pointer[Manager]

@@ -22,7 +22,9 @@ func (m *Manager) abortForChild(failure error) {
 }
 
 // AwaitChildren keeps a process that is the launcher of other jobs until they have ended, as mpirun would stay.
+// It also waits for the jobs that must still be called off.
 func (m *Manager) AwaitChildren() {
+	m.spawning.Wait()
 	children := m.children.Load()
 	if children == nil {
 		return

@@ -2,6 +2,7 @@ package dynamic
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/transport/secure"
+	"github.com/muster-mpi/muster/internal/wire"
 )
 
 // Spawning is connecting: the launcher starts a child job, whose first rank opens a port and passes its name back.
@@ -23,16 +25,16 @@ type SpawnResult struct{ Asked, Started int }
 // result for each command, even if the job could not be started.
 func Spawn(c *comm.Comm, op string, root int, commands []Command, problem error) (made *comm.Comm, results []SpawnResult, err error) {
 	err = collectively(c, op, root, func(m *Manager) error {
-		c := c.WithContext(context.Background()) // A child job that its parents gave up on would end the whole job.
 		var child childJob
 		if c.Rank() == root && problem == nil {
-			child, problem = m.spawn(commands)
+			child, problem = m.spawn(c, commands)
 		}
-		defer child.hangUp(m)
+		defer func() { child.hangUp(m, errors.Is(err, errclass.Revoked) || c.Ctx() != nil && c.Ctx().Err() != nil) }()
 		if results, err = comm.BcastOutcome(c, op, root, child.results, problem); err != nil {
 			return err
 		}
-		made, err = connectBy(c, op, root, child.connect)
+		// The handshake is short, and to cut it could leave the children connected to parents who do not know of them.
+		made, err = connectBy(c.WithContext(context.Background()), op, root, child.connect)
 		return err
 	})
 	if made == nil {
@@ -52,7 +54,7 @@ type childJob struct {
 }
 
 // spawn returns an error only if the launcher has not been asked.
-func (m *Manager) spawn(commands []Command) (child childJob, err error) {
+func (m *Manager) spawn(c *comm.Comm, commands []Command) (child childJob, err error) {
 	request, err := forLauncher(commands)
 	if err != nil {
 		return child, err
@@ -63,7 +65,7 @@ func (m *Manager) spawn(commands []Command) (child childJob, err error) {
 	for i := range request {
 		request[i].Env = append(request[i].Env, param.SpawnedBy.Name+"="+child.key.Public().String())
 	}
-	spawned, err := m.startJob(request)
+	spawned, err := m.startJobUnlessEnded(c, request, child)
 	child.port = spawned.Port
 	if err != nil {
 		child.failure, spawned.Counts = errclass.New(errclass.Spawn, "%w", err), make([]int, len(commands))
@@ -87,14 +89,49 @@ func (child *childJob) connect(m *Manager) (io.ReadWriteCloser, error) {
 	return conn, nil
 }
 
-// hangUp keeps a job whose parents have failed meanwhile from waiting for them.
-func (child *childJob) hangUp(m *Manager) {
+// hangUp keeps a job whose parents have failed meanwhile from waiting for them. If they have only called it off, it is
+// told so, and ends without an error.
+func (child *childJob) hangUp(m *Manager, calledOff bool) {
 	if child.port == "" {
 		return
 	}
-	if conn, err := child.connect(m); err == nil {
-		conn.Close()
+	conn, err := child.connect(m)
+	if err != nil {
+		return
 	}
+	defer conn.Close()
+	if calledOff {
+		_, _ = m.bridgeOver(conn, errclass.ProcFailed)(wire.Marshal(leaderMessage{Failure: errclass.Revoked})) // Nobody needs its answer.
+	}
+}
+
+// startJobUnlessEnded is startJob, but if c has a context, it gives up when that ends or c is revoked. A launcher cannot
+// be interrupted, so the job is then called off as soon as it has started.
+func (m *Manager) startJobUnlessEnded(c *comm.Comm, commands []pmi.Command, child childJob) (pmi.Spawned, error) {
+	if c.Ctx() == nil {
+		return m.startJob(commands)
+	}
+	faulty, stop := c.Faults().UntilErr()
+	defer stop()
+	var spawned pmi.Spawned
+	started := make(chan error)
+	m.spawning.Go(func() {
+		var err error
+		spawned, err = m.startJob(commands)
+		select {
+		case started <- err:
+		case <-faulty.Done():
+			child.port = spawned.Port
+			child.hangUp(m, true)
+		}
+	})
+	select {
+	case err := <-started:
+		return spawned, err
+	case <-faulty.Done():
+	case <-c.Ctx().Done():
+	}
+	return pmi.Spawned{}, errclass.Revoked // The next collective fails with the real cause.
 }
 
 func (m *Manager) startJob(commands []pmi.Command) (pmi.Spawned, error) {
@@ -108,10 +145,11 @@ func (m *Manager) startJob(commands []pmi.Command) (pmi.Spawned, error) {
 func (m *Manager) Spawned() bool { return m.mpirun && param.Spawned.In(m.rank.Settings) != "" }
 
 // ConnectToParents connects the first world of a child job. One that its parents do not reach has no use, and ends.
-func ConnectToParents(s *comm.Session) {
+// It reports whether they have called the job off, which the caller must then end as a success.
+func ConnectToParents(s *comm.Session) (calledOff bool) {
 	m, _ := managerOf(s.Owner()) // connectBy reports it.
 	if m == nil || !m.Spawned() {
-		return
+		return false
 	}
 	settings := m.rank.Settings
 	parent, err := connectBy(s.World(), "Init", 0, func(m *Manager) (io.ReadWriteCloser, error) {
@@ -129,6 +167,9 @@ func ConnectToParents(s *comm.Session) {
 		}
 		return m.accept(context.Background(), port, param.ConnectTimeout.In(settings))
 	})
+	if errors.Is(err, errclass.Revoked) {
+		return true
+	}
 	if err == nil {
 		s.SetParent(parent)
 		err = parent.SetName("MPI_COMM_PARENT")
@@ -140,4 +181,5 @@ func ConnectToParents(s *comm.Session) {
 		}
 		m.rank.Job.Abort(1)
 	}
+	return false
 }

@@ -1,6 +1,8 @@
 package dynamic_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -285,4 +287,35 @@ func TestGoroutineRanksAreToldThatTheyCannotMeetOtherJobs(t *testing.T) {
 		unsupported(world.Session().OpenPort(nil))
 		ok(need(world.Dup()).Disconnect())
 	}, mpitest.Over(mpitest.Local))
+}
+
+// The children start only once the file exists, which is after the parents have given up.
+var quitters = define("quitters", func(world *mpi.Comm, args []string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c, quitter := need(world.Dup()).WithContext(ctx), world.Rank() == world.Size()-1
+	if quitter {
+		go func() {
+			for _, err := os.Stat(args[0] + ".started"); err != nil; _, err = os.Stat(args[0] + ".started") {
+				time.Sleep(time.Millisecond)
+			}
+			cancel()
+		}()
+	}
+	script := `touch "$0.started"; until [ -e "$0" ]; do sleep 0.01; done; exec "$@"`
+	_, err := c.Spawn("sh", []string{"-c", script, args[0], self, unwanted}, 2, nil, 0)
+	same(errors.Is(err, context.Canceled), quitter)
+	same(errors.Is(err, mpi.ErrRevoked), !quitter)
+	ok(world.Barrier())
+	ok(os.WriteFile(args[0], nil, 0o666))
+})
+
+var unwanted = define("unwanted", func(*mpi.Comm, []string) { panic("a job that was called off has run") })
+
+func TestContextCallsASpawnOffWithoutEndingTheJob(t *testing.T) {
+	t.Parallel()
+	for ranks := 1; ranks <= 2; ranks++ {
+		launched(t, launch.Job{}, ranks, nil, quitters, filepath.Join(t.TempDir(), "go")).succeeds(t, "quitters has left")
+	}
+	alone(t, nil, quitters, filepath.Join(t.TempDir(), "go")).succeeds(t, "quitters has left")
 }

@@ -2,6 +2,8 @@
 package session
 
 import (
+	"os"
+
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/dynamic"
 	"github.com/muster-mpi/muster/internal/rank"
@@ -15,8 +17,12 @@ func OpenWorld(r *rank.Rank) *comm.Session {
 	n := r.NextWorldLocked(s.ID())
 	s.AddWorldLocked(n)
 	r.Engine.Unlock()
-	if n == 0 {
-		dynamic.ConnectToParents(s)
+	if n != 0 {
+		return s
+	}
+	if calledOff := dynamic.ConnectToParents(s); calledOff {
+		_ = Close(s) // If that fails, the launcher says so.
+		os.Exit(0)
 	}
 	return s
 }
