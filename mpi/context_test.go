@@ -85,6 +85,7 @@ func TestContextWithdrawsMessagesAndLeavesTheCommunicatorUsable(t *testing.T) {
 	everywhere(t, 2, body)
 	mpitest.Run(t, 2, body, mpitest.Check())
 	mpitest.Run(t, 2, body, mpitest.FaultTolerant())
+	mpitest.Run(t, 2, body, mpitest.Explore(2))
 }
 
 func TestContextRevokesWhatCannotBeWithdrawn(t *testing.T) {
