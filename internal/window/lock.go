@@ -100,12 +100,12 @@ func (w *Window) Lock(op string, kind LockType, rank int, assert Assert) error {
 	if kind != LockExclusive && kind != LockShared {
 		return w.Wrap(op, errclass.New(errclass.Locktype, "%d is no lock type", kind))
 	}
+	if t := w.nearOrNil(rank); t != nil && w.tryLockFast(t, kind == LockExclusive, assert) {
+		return nil
+	}
 	t := w.target(rank)
 	if t == nil {
 		return w.noTarget(op, rank)
-	}
-	if w.tryLockFast(t, kind == LockExclusive, assert) {
-		return nil
 	}
 	return w.communicate(op, func() error { return w.lockLocked(op, t, kind == LockExclusive, assert) })
 }
@@ -201,7 +201,10 @@ func (w *Window) unlockLocked(op string, targets ...*target) (err error) {
 
 // Unlock completes the accesses to a rank and ends the epoch of Lock.
 func (w *Window) Unlock(op string, rank int) error {
-	t := w.target(rank)
+	t := w.nearOrNil(rank) // It spares the fast path a call.
+	if t == nil {
+		t = w.farTarget(rank)
+	}
 	if t == nil {
 		return w.noTarget(op, rank)
 	}
