@@ -110,7 +110,7 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 		return nil, err
 	}
 	integer := elem == datatype.Of[int64]() || elem == datatype.Of[uint64]()
-	plain := elem.Dense() && made.Uniform() && !made.Checked()
+	plain := elem.Dense() && made.Uniform() && !made.Checked() && !made.UsesFabricAtomics()
 	return &Win[T]{handle: window.Handle{Window: made}, elem: elem, plain: plain, counter: integer, attached: new(atomic.Int64)}, nil
 }
 

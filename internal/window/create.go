@@ -38,6 +38,7 @@ type partInfo struct {
 	Flavor     Flavor
 	Maps       bool // it takes its memory from its host's segment
 	Noncontig  bool // its memory need not follow the previous rank's
+	Native     nativeLevel
 }
 
 // New makes a window together with the other ranks of c. If one of them has a problem, all fail.
@@ -54,6 +55,7 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	own.Noncontig = spec.Flavor != Shared || hints[noncontigKey] == "true"
 	if c.Session() != nil {
 		own.Maps, own.Spare = mayMap(c.Owner(), spec.Flavor), host.SpareAddressSpace()
+		own.Native = wantedLevel(c, spec.Flavor)
 	}
 	if c.IsInter() {
 		return nil, c.Wrap(op, errclass.New(errclass.Comm, "an intercommunicator cannot have a window"))
@@ -143,6 +145,7 @@ func (w *Window) setUp(op string, spec Spec) error {
 		w.own.direct = w.flavor == Created
 	}
 	w.startChecking()
+	problem = cmp.Or(problem, w.setUpNative(op))
 	w.allDirect = len(w.near) == w.size
 	for i := range w.near {
 		w.allDirect = w.allDirect && w.near[i].direct

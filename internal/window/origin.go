@@ -43,6 +43,7 @@ type batch struct {
 	fetched     int
 	serial      int32
 	bulk        bool
+	native      bool // see native.go
 	reply       *request.Request
 	parts       int // messages that have not ended
 	err         error
@@ -57,7 +58,7 @@ type resultBuffer struct {
 	offset, size int
 }
 
-func (b *batch) isBulk() bool       { return b.bulk }
+func (b *batch) isBulk() bool       { return b.bulk || b.native }
 func (b *batch) holdsBuffers() bool { return b.bulk || len(b.results) > 0 }
 
 // openBatchLocked returns the target's open batch, once that has room for a record and for what it fetches.
@@ -219,6 +220,11 @@ func (w *Window) sendWithRequestLocked(op string, t *target, a *Access) (request
 
 // sendLocked turns an access into records. If x is not nil they leave at once, and x waits for the origin's buffers.
 func (w *Window) sendLocked(op string, t *target, a *Access, x *completion) error {
+	if w.native.parts != nil {
+		if sent, err := w.sendNativeLocked(op, t, a, x); sent {
+			return err
+		}
+	}
 	contiguous := a.contiguous()
 	if contiguous && a.size >= smallestBulk && (a.Kind == Put || a.Kind == Get) {
 		return w.sendBulkLocked(op, t, a, x)

@@ -50,6 +50,7 @@ type Window struct {
 	pollMask uint32
 	checker  *checker // nil while it is off
 	release  func()   // gives back the memory that the window allocated
+	native   native
 
 	fence    atomic.Uint32 // a fenceState
 	flushes  atomic.Uint32
@@ -239,6 +240,7 @@ func (w *Window) discard() {
 	w.fence.Store(unfenced)
 	w.regions = nil
 	w.stopCheckingLocked()
+	w.native.closeLocked()
 	for i := range w.near {
 		w.near[i].memory, w.near[i].control = nil, nil
 	}
