@@ -22,9 +22,10 @@ const (
 
 	silencePerPause             = 16
 	shortestPause, longestPause = 100 * time.Microsecond, 8 * time.Millisecond
-	// watchedPause is for a descriptor that misses an event, as cxi's may.
-	watchedPause = 50 * time.Millisecond
 )
+
+// watchedPause is for a descriptor that misses an event, as cxi's may. A test raises it.
+var watchedPause = 50 * time.Millisecond
 
 type doorbell struct {
 	watcher *watcher // nil without a descriptor

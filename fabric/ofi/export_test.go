@@ -2,7 +2,10 @@
 
 package ofi
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 // RegisterAllMemory makes the process treat its provider as one that asks for that. None without hardware does.
 // The function that it returns counts the registrations.
@@ -15,5 +18,12 @@ func RegisterAllMemory(t *testing.T) (count func() int) {
 
 // OfferOneByteForAddresses makes every provider answer FI_ETOOSMALL.
 func OfferOneByteForAddresses() { firstAddressSize = 1 }
+
+// TrustTheDescriptor leaves an idle rank nothing else to wake it.
+func TrustTheDescriptor(t *testing.T) {
+	old := watchedPause
+	t.Cleanup(func() { watchedPause = old })
+	watchedPause = time.Hour
+}
 
 var ChooseMonitor = chooseMonitor

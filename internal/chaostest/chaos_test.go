@@ -60,14 +60,16 @@ type plan struct {
 
 const steps = 2 * len(works)
 
+var transports = [][]string{
+	{param.Transport.Name + "=shm"},
+	{param.Transport.Name + "=tcp"},
+	{param.Transport.Name + "=auto", param.TestHosts.Name + "=2"},
+}
+
 func newPlan(seed int) plan {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	p := plan{seed: seed, ranks: 3 + random.IntN(5), fates: map[int]fate{}}
-	p.settings = [][]string{
-		{param.Transport.Name + "=shm"},
-		{param.Transport.Name + "=tcp"},
-		{param.Transport.Name + "=auto", param.TestHosts.Name + "=2"},
-	}[seed%3]
+	p.settings = slices.Clone(transports[seed%len(transports)])
 	victims := random.Perm(p.ranks)[:1+random.IntN(min(p.ranks-1, 4))]
 	if random.IntN(2) == 0 { // The lowest ranks preside over agreements.
 		for i := range victims {
