@@ -20,13 +20,13 @@ static void note_if_receive(struct muster_link *l, void *context) {
 		l->spent[l->unposted++] = (uintptr_t)context;
 }
 
-ssize_t muster_link_poll(uintptr_t self) {
+ssize_t muster_link_poll(uintptr_t self, int looks) {
 	struct muster_link *l = (void *)self;
 	ssize_t count = post_receives(l);
 	if (count != 0 && count != -FI_EAGAIN)
 		return count;
 	count = -FI_EAGAIN;
-	for (int look = 0; look < l->looks && count == -FI_EAGAIN; look++)
+	for (int look = 0; look < looks && count == -FI_EAGAIN; look++)
 		count = fi_cq_read(l->cq, l->batch, MUSTER_OFI_BATCH);
 	for (ssize_t i = 0; i < count; i++)
 		note_if_receive(l, l->batch[i].op_context);

@@ -271,6 +271,30 @@ func (l *link) advance() (worked bool) {
 	return l.checkTimes() || worked
 }
 
+// inlineLooks at the queue take a few microseconds, which is a round trip on a fast network.
+const inlineLooks = 128
+
+func (l *link) Receive(kind transport.Kind, header transport.Header, buf []byte) (int, bool) {
+	t := l.t
+	if !t.waitsInline || l.state != resolved || l.trailer != nil || t.Engine.Pending() || t.Engine.Armed() {
+		return 0, false
+	}
+	if !t.polled.Load() {
+		t.polled.Store(true)
+	}
+	want := frameHeader{header, uint32(l.peer.Rank) ^ t.jobMask, uint32(l.heard) | uint32(kind)}
+	count := C.muster_link_poll(t.self, inlineLooks)
+	if count == 1 {
+		packet := t.packetOf(&t.c.batch[0])
+		if len(packet) >= headerSize && *headerOf(packet) == want && len(packet)-headerSize <= len(buf) {
+			l.heard += oneFrame
+			return copy(buf, packet[headerSize:]), true
+		}
+	}
+	t.handle(count)
+	return 0, false
+}
+
 // take handles a packet that has come. It ignores one from a stranger.
 func (t *fabric) take(packet []byte) {
 	if len(packet) < headerSize {

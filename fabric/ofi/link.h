@@ -17,7 +17,6 @@ struct muster_link {
 	struct fid_fabric *fabric;
 	struct fid_ep *ep;
 	struct fid_cq *cq;
-	int looks;                             // how often a poll tries the queue
 	uintptr_t receives, receives_desc;     // the slots that packets arrive in
 	int unposted;                          // how many of the next there are
 	uintptr_t spent[MUSTER_LINK_RECEIVES]; // those that are to be posted again
@@ -25,10 +24,10 @@ struct muster_link {
 	struct fi_cq_err_entry failure;
 };
 
-// muster_link_poll returns how many entries of batch it filled, or -FI_EAVAIL after filling failure, or another error. The
-// packets that have come stay in their slots until the next call of it or of muster_link_trywait, so that an answer
-// need not wait for their posting.
-ssize_t muster_link_poll(uintptr_t self);
+// muster_link_poll tries the queue up to looks times. It returns how many entries of batch it filled, or -FI_EAVAIL after
+// filling failure, or another error. The packets that have come stay in their slots until the next call of it or of
+// muster_link_trywait, so that an answer need not wait for their posting.
+ssize_t muster_link_poll(uintptr_t self, int looks);
 // muster_link_trywait returns zero if the descriptor will tell of the next event.
 int muster_link_trywait(uintptr_t self);
 

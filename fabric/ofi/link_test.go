@@ -5,12 +5,13 @@ package ofi_test
 import (
 	"bytes"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/muster-mpi/muster/fabric/ofi"
+	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/testenv/must"
@@ -100,7 +101,7 @@ func TestEveryOriginUsesTheFabricsAtomicsIfOneDoes(t *testing.T) {
 	over(t, "tcp;ofi_rxm", 4, func(t *testing.T, world *mpi.Comm) {
 		win := must.Get(rma.Allocate[int64](world, 1))(t)
 		must.Do(t, win.Fence(0))
-		must.Get(win.FetchAndOp(1, 0, 0, mpi.Sum[int64]()))(t) // Rank 0 is the target, and rank 2 its neighbour.
+		must.Get(win.FetchAndOp(1, 0, 0, mpi.Sum))(t) // Rank 0 is the target, and rank 2 its neighbour.
 		must.Do(t, win.Fence(0))
 		s.want(t, 0, 0, 1)
 		if world.Rank() == 0 {
@@ -112,13 +113,10 @@ func TestEveryOriginUsesTheFabricsAtomicsIfOneDoes(t *testing.T) {
 
 func TestUnalignedElementIsRefusedToTheFabricsAtomics(t *testing.T) {
 	over(t, "tcp;ofi_rxm", 2, func(t *testing.T, world *mpi.Comm) {
-		win := must.Get(rma.Allocate[int32](world, 4))(t)
+		unaligned := unsafe.Slice((*int64)(unsafe.Add(unsafe.Pointer(new([2]int64)), 4)), 1)
+		win := must.Get(rma.Create(world, unaligned))(t)
 		must.Do(t, win.Fence(0))
-		pair := mpi.TypeOf[int64]()
-		err := win.Accumulate([]int32{1, 1}, 0, 1, rma.Replace[int32](), rma.OriginAs(pair, 1), rma.TargetAs(pair, 1))
-		if !errors.Is(err, mpi.ErrDisp) || !strings.Contains(err.Error(), "MUSTER_OFI_ATOMICS") {
-			t.Errorf("the error is %v", err)
-		}
+		must.Fail(t, win.Accumulate([]int64{1}, 0, 0, mpi.Sum), errclass.Disp, "MUSTER_OFI_ATOMICS")
 		must.Do(t, errors.Join(win.Fence(0), win.Free()))
 	}, withAtomics)
 }

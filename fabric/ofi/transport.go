@@ -10,6 +10,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -32,11 +33,13 @@ type fabric struct {
 	self C.uintptr_t // c again
 
 	injectLimit int
+	pollLooks   C.int
 	jobMask     uint32  // see frameHeader
 	links       []*link // by proc.Peer.Index
 	opened      []*link
 	busy        []*link // those that have something to retry or to time
 	closed      bool
+	waitsInline bool
 	scratch     [mostInjected / 8]uint64 // for a frame that will be injected
 
 	slots
@@ -64,7 +67,7 @@ func openFabric(settings param.Values, peers int, oneHost bool) (transport.Fabri
 	}
 	t := &fabric{device: d, injectLimit: int(min(d.info.tx_attr.inject_size, mostInjected))}
 	t.c = (*C.struct_muster_link)(C.calloc(1, C.sizeof_struct_muster_link))
-	t.self, t.c.fabric, t.c.ep, t.c.cq, t.c.looks = C.uintptr_t(uintptr(unsafe.Pointer(t.c))), d.fabric, d.ep, d.cq, 1
+	t.self, t.c.fabric, t.c.ep, t.c.cq = C.uintptr_t(uintptr(unsafe.Pointer(t.c))), d.fabric, d.ep, d.cq
 	if d.info.ep_attr.max_msg_size < packetSize {
 		err = errors.New("its messages are too short")
 	} else if err = t.openSlots(); err == nil {
@@ -93,8 +96,9 @@ func (t *fabric) Network(self *proc.Peer) string {
 func (t *fabric) Start(config transport.FabricConfig) {
 	t.FabricConfig = config
 	t.jobMask = crc32.ChecksumIEEE([]byte(t.Table.Self.Job)) &^ remoteBit
+	t.pollLooks, t.waitsInline = 1, !t.Engine.Oversubscribed() && !t.usesSockets()
 	if !t.Paced {
-		t.c.looks = t.looks()
+		t.pollLooks = t.looks()
 	}
 	t.Engine.Add(t)
 	t.startDoorbell()
@@ -148,12 +152,21 @@ func (t *fabric) Poll() bool {
 }
 
 // progress takes a batch of completions and retries what waits. It reports whether anything came of either.
-func (t *fabric) progress() bool {
-	count := C.muster_link_poll(t.self)
+func (t *fabric) progress() bool { return t.handle(C.muster_link_poll(t.self, t.pollLooks)) }
+
+// packetOf returns nil unless the completion is that of a receive.
+func (t *fabric) packetOf(entry *C.struct_fi_cq_tagged_entry) []byte {
+	if offset := uintptr(entry.op_context) - uintptr(t.c.receives); offset < uintptr(len(t.receives)) {
+		return t.receives[offset+packetOffset:][:entry.len]
+	}
+	return nil
+}
+
+func (t *fabric) handle(count C.ssize_t) bool {
 	for i := range count {
 		entry := &t.c.batch[i]
-		if offset := uintptr(entry.op_context) - uintptr(t.c.receives); offset < uintptr(len(t.receives)) {
-			t.take(t.receives[offset+packetOffset:][:entry.len])
+		if packet := t.packetOf(entry); packet != nil {
+			t.take(packet)
 		} else if s := t.slotOf(entry.op_context); s != nil {
 			s.complete(nil)
 		}
@@ -209,6 +222,12 @@ func (t *fabric) advanceLinks() (worked bool) {
 
 // ServesIdleTargets needs a descriptor, since most providers move data only while the target polls.
 func (t *fabric) ServesIdleTargets() bool { return t.watcher != nil }
+
+// usesSockets recognizes the providers for which a look at the queue is a system call.
+func (t *fabric) usesSockets() bool {
+	core, _, _ := strings.Cut(t.provider, ";")
+	return slices.Contains([]string{"net", "sockets", "tcp", "udp"}, core)
+}
 
 // confirmsWrites is false for verbs, whose writes complete when the target's card has the data, and not yet its memory.
 func (t *fabric) confirmsWrites() bool { return !strings.HasPrefix(t.provider, "verbs") }

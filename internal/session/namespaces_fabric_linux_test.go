@@ -26,7 +26,7 @@ func countEverywhere(world *mpi.Comm) error {
 	for rank := range world.Size() {
 		err = errors.Join(err, win.Put([]int64{int64(world.Rank())}, rank, 1+world.Rank()))
 		for range additions {
-			_, failure := win.FetchAndOp(1, rank, 0, mpi.Sum[int64]())
+			_, failure := win.FetchAndOp(1, rank, 0, mpi.Sum)
 			err = errors.Join(err, failure)
 		}
 	}

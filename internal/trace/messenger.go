@@ -47,9 +47,7 @@ func (m *messenger) Send(to *proc.Peer, envelope p2p.Envelope, buf datatype.Buff
 func (m *messenger) SendActive(to *proc.Peer, kind p2p.Active, payload []byte) error {
 	err := m.Messenger.SendActive(to, kind, payload)
 	if err == nil {
-		m.recorder.mu.Lock()
-		defer m.recorder.mu.Unlock()
-		m.recorder.countSentLocked(to, len(payload))
+		m.recorder.CountSent(to, len(payload))
 	}
 	return err
 }
@@ -111,6 +109,13 @@ func (r *Recorder) addReceiving(delta int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.counters.Receiving += delta
+}
+
+// CountSent counts traffic that no receive matches.
+func (r *Recorder) CountSent(to *proc.Peer, size int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.countSentLocked(to, size)
 }
 
 func (r *Recorder) countSentLocked(to *proc.Peer, size int) {

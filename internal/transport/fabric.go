@@ -79,6 +79,13 @@ type FabricLink interface {
 	Accesses() int
 }
 
+// An InlineReceiver is a link that can wait for a frame, for a few microseconds.
+type InlineReceiver interface {
+	// Receive copies the payload of the peer's next frame to buf, if that has this kind and header, fits, and is the next
+	// thing to come. Otherwise it reports false, and has delivered whatever came.
+	Receive(kind Kind, header Header, buf []byte) (size int, ok bool)
+}
+
 // A RemoteKey is what a peer needs to reach registered memory. It travels as it is.
 type RemoteKey struct{ Address, Key uint64 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/param"
+	"github.com/muster-mpi/muster/internal/trace"
 	"github.com/muster-mpi/muster/internal/transport"
 )
 
@@ -142,12 +143,22 @@ func (w *Window) startNativeLocked(link transport.FabricLink, b *batch, access t
 		return err
 	}
 	t := b.target
+	if trace.On() {
+		trace.Process().CountSent(t.peer, sentBy(&access))
+	}
 	t.inFlight = append(t.inFlight, b)
 	w.markBusyLocked(t)
 	if x != nil && b.holdsBuffers() {
 		x.add(b)
 	}
 	return nil
+}
+
+func sentBy(access *transport.Access) int {
+	if access.Kind == transport.Read {
+		return 0
+	}
+	return len(access.Local)
 }
 
 // AccessDone ends a native batch. What an atomic one has fetched is at the start of its bytes.

@@ -26,8 +26,11 @@ func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype
 			return m.takeUnexpected(a, envelope.Label, buf)
 		}
 	}
-	if p.fast.Slow&fastpath.SlowReceive != 0 || m.fast.Posted != 0 && m.posted.find(keyOf(envelope)) != nil {
+	if m.fast.Posted != 0 && m.posted.find(keyOf(envelope)) != nil {
 		return 0, false
+	}
+	if p.fast.Slow&fastpath.SlowReceive != 0 {
+		return p.receiveFromLink(envelope, buf)
 	}
 	c := p.fast.In.Peek()
 	switch {
@@ -54,6 +57,20 @@ func (m *Messenger) TryRecv(from *proc.Peer, envelope p2p.Envelope, buf datatype
 		m.Settle(p.fast)
 	}
 	return size, true
+}
+
+// receiveFromLink is the end of TryRecv for a peer that has no ring.
+func (p *peer) receiveFromLink(envelope p2p.Envelope, buf datatype.Buffer) (int, bool) {
+	memory, contiguous := buf.Bytes()
+	if p.inline == nil || !contiguous || len(memory) > p.eagerLimit {
+		return 0, false
+	}
+	size, ok := p.inline.Receive(kindEager, transport.Header(envelope), memory)
+	if ok {
+		p.fast.Received++
+		p.returnCredit(size)
+	}
+	return size, ok
 }
 
 // takeCell is the end of TryRecv for a synchronous message or a scattered buffer.

@@ -22,6 +22,7 @@ type peer struct {
 	singleCopy transport.SingleCopy // the link again, if it can copy
 	network    transport.Network    // and again, if frames take time to arrive
 	fabric     transport.FabricLink // or if it can read the peer's memory
+	inline     transport.InlineReceiver
 	lost       error
 
 	controlsReceived uint64 // frames other than messages and the pieces of streams
@@ -87,6 +88,7 @@ func (p *peer) dial() bool {
 	p.link = link
 	p.singleCopy, _ = link.(transport.SingleCopy)
 	p.network, _ = link.(transport.Network)
+	p.inline, _ = link.(transport.InlineReceiver)
 	p.fabric, _ = link.(transport.FabricLink)
 	if limiter, ok := link.(transport.EagerLimiter); ok {
 		p.eagerLimit = limiter.EagerLimit()
