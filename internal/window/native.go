@@ -2,6 +2,7 @@ package window
 
 import (
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/muster-mpi/muster/internal/comm"
@@ -47,8 +48,8 @@ type native struct {
 	atomics      bool
 }
 
-// wantedLevel rules out a window that may be freed while a peer still uses it, as after a death. The fabric would take
-// the stale key for an attack, and break the link between two survivors.
+// wantedLevel rules out a window that a death may end while a peer still uses it. An access with a stale key would break
+// the link between two survivors.
 func wantedLevel(c *comm.Comm, flavor Flavor) nativeLevel {
 	r := c.Owner()
 	if !param.UsesFabricLink(r.Settings) || flavor == Dynamic || flavor == Shared || c.SpansJobs() {
@@ -94,11 +95,24 @@ func (w *Window) setUpNative(op string) error {
 	return nil
 }
 
-func (n *native) closeLocked() {
-	if n.registration != nil {
-		n.registration.Close()
+// closeNativeLocked withdraws the memory from the fabric. A revoked window is freed without waiting for the other ranks,
+// whose last accesses may still come. So its memory stays until they have long heard the news.
+func (w *Window) closeNativeLocked() {
+	registration, release := w.native.registration, w.release
+	w.native.registration, w.native.parts = nil, nil
+	switch {
+	case registration == nil:
+	case w.procFailure == nil:
+		registration.Close()
+	default:
+		w.release = func() {}
+		time.AfterFunc(param.TCPTimeout.In(w.comm.Owner().Settings), func() {
+			w.engine.Lock()
+			registration.Close()
+			w.engine.Unlock()
+			release()
+		})
 	}
-	n.registration, n.parts = nil, nil
 }
 
 // sendNativeLocked is sendLocked for an access that the fabric can make. For any other it reports false.
@@ -148,6 +162,7 @@ func (w *Window) startNativeLocked(link transport.FabricLink, b *batch, access t
 	}
 	t.inFlight = append(t.inFlight, b)
 	w.markBusyLocked(t)
+	w.transfers++
 	if x != nil && b.holdsBuffers() {
 		x.add(b)
 	}
@@ -167,5 +182,7 @@ func (b *batch) AccessDone(err error) {
 		r := b.results[0]
 		unpackAt(r.buf, r.offset, b.bytes[:r.size])
 	}
+	w := b.window
 	b.finishPart(err)
+	(*bulkCounter)(w).Released(nil)
 }

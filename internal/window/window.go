@@ -69,7 +69,7 @@ type Window struct {
 	busy          []*target // those that may have batches
 	regions       regions
 	lockQueue     []lockRequest // for this rank's lock, oldest first
-	transfers     int           // bulk messages of other ranks that use this rank's memory
+	transfers     int           // bulk messages of other ranks that use this rank's memory, and native accesses
 	transfersDone *completion   // for the last of them, once the window is being freed
 	procFailure   error         // set once a rank has died
 
@@ -240,7 +240,7 @@ func (w *Window) discard() {
 	w.fence.Store(unfenced)
 	w.regions = nil
 	w.stopCheckingLocked()
-	w.native.closeLocked()
+	w.closeNativeLocked()
 	for i := range w.near {
 		w.near[i].memory, w.near[i].control = nil, nil
 	}
