@@ -13,7 +13,7 @@ func (s *schedule) barrier() {
 		s.barrierAmongHosts()
 		s.bcastDown(t, datatype.Buffer{}, posted|second)
 	case g.hosts == nil:
-		s.barrierDissemination(g.everyone())
+		s.barrierAmong(g.everyone())
 	default:
 		s.gatherBinomial(g.near, nil, offsets{})
 		s.barrierAmongHosts()
@@ -24,7 +24,17 @@ func (s *schedule) barrier() {
 func (s *schedule) barrierAmongHosts() {
 	if s.comm.hosts != nil && s.comm.near.me == 0 {
 		_, interHost := s.levels(0)
-		s.barrierDissemination(interHost)
+		s.barrierAmong(interHost)
+	}
+}
+
+func (s *schedule) barrierAmong(t team) {
+	const largestDense = 8
+	if s.comm.Sparse && t.size > largestDense {
+		s.gatherBinomial(t, nil, offsets{})
+		s.bcastBinomial(t, datatype.Buffer{})
+	} else {
+		s.barrierDissemination(t)
 	}
 }
 

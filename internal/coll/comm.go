@@ -101,6 +101,8 @@ type Comm struct {
 	Checker *check.Checker
 	// Fast, if set, is where C's fast calls find the segment.
 	Fast *fastpath.Comm
+	// Sparse makes barriers use the fewest links. With so few calls, making those takes longer than the rounds do.
+	Sparse bool
 
 	runner                      *Runner
 	localContext, remoteContext uint64

@@ -137,6 +137,7 @@ func (c *Comm) FinalizeBarrier(op string) error {
 	defer c.engine.Unlock()
 	if c.finalizer == nil {
 		c.finalizer = c.owner.Collectives.NewComm(&c.ranks, c.context+cid.Finalize, c.context+cid.Finalize)
+		c.finalizer.Sparse = true
 	}
 	return c.Wrap(op, c.finalizer.Run(&coll.Call{Kind: coll.Barrier}, c.Site(op)))
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/session"
 	"github.com/muster-mpi/muster/internal/testenv"
 	"github.com/muster-mpi/muster/internal/transport"
@@ -70,6 +71,15 @@ func TestOnlyRanksOfDifferentHostsUseTCP(t *testing.T) {
 		check(t, mpi.Send(world, []byte{1}, neighbour, 1))
 		check(t, mpi.Send(world, []byte{1}, distant, 1))
 	}, mpitest.Setting("MUSTER_TCP_TIMEOUT", "1h"))
+}
+
+func TestFinalizationConnectsRanksOnlyAlongATree(t *testing.T) {
+	mpitest.Run(t, 11, func(t *testing.T, world *mpi.Comm) {
+		check(t, (*comm.Comm)(world).FinalizeBarrier("Close"))
+		if _, connected := testenv.NetworkSockets(); world.Rank()%2 == 1 && len(connected) > 2 { // The dialler's duplicate may still be open.
+			t.Errorf("a leaf has connections from %v", connected)
+		}
+	}, mpitest.Over(mpitest.TCP), mpitest.Setting("MUSTER_TCP_TIMEOUT", "1h"))
 }
 
 func TestCancelledWildcardReceiveIsWithdrawnFromBothTransports(t *testing.T) {
