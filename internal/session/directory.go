@@ -1,12 +1,14 @@
 package session
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
 	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/datatype"
+	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/pmi"
 	"github.com/muster-mpi/muster/internal/route"
 	"github.com/muster-mpi/muster/internal/wire"
@@ -80,6 +82,14 @@ func (d *directory) gather(set *comm.Comm) error {
 	if d == nil || d.resumable || set.Owner().Faults.Tolerant || set.SpansJobs() || set.Ranks().Inter || set.Size() != d.launcher.Size() {
 		return nil
 	}
+	// The set of an intercommunicator is revoked with it. The session must still close, and fetchAll makes up for this.
+	if err := d.allgather(set); !errors.Is(err, errclass.Revoked) {
+		return err
+	}
+	return nil
+}
+
+func (d *directory) allgather(set *comm.Comm) error {
 	type part struct{ Rank, Size int }
 	parts, err := comm.Allgather(set, closeOp, part{d.launcher.Rank(), len(d.own)})
 	if err != nil {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -220,6 +221,30 @@ func TestRanksLearnTheirTrueHostsWhateverTheLauncherBelieves(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRevokedSetLeavesTheDirectoryToTheLauncher(t *testing.T) {
+	job := NewLocalJob([]string{"a", "b"}, nil, nil)
+	defer job.Stop()
+	new(fakeJob).run(t, []int{0, 1}, func(launcher *pmi.Client) error {
+		self := launcher.Rank()
+		set := OpenWorld(job[self]).World()
+		d, err := openDirectory(launcher, entry{Addresses: route.Addresses{TCP: fakeAddress(self)}}, false)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(set.Revoke(), d.gather(set)); err != nil {
+			return err
+		}
+		d.fetchAll()
+		if err := launcher.Finalize(); err != nil {
+			return err
+		}
+		if got, err := d.addresses(1 - self); err != nil || got.TCP != fakeAddress(1-self) {
+			return fmt.Errorf("the other rank has address %q: %w", got.TCP, err)
+		}
+		return nil
+	})
 }
 
 // BenchmarkTables builds what a rank keeps for every rank of its job.
