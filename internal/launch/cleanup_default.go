@@ -18,5 +18,5 @@ func killOnClose(group int) (kill func()) {
 	}
 }
 
-// processes finds nothing without /proc, which leaves clean-up to process groups.
-func (mark) processes() []int { return nil }
+// processesOutside finds nothing without /proc, which leaves clean-up to process groups.
+func (mark) processesOutside(map[int]bool) []int { return nil }

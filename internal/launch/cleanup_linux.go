@@ -36,8 +36,9 @@ func killOnClose(group int) (kill func()) {
 	}
 }
 
-// processes returns the live processes that have the mark.
-func (m mark) processes() []int {
+// processesOutside returns the live processes that have the mark, and are in none of some process groups. It does not
+// read the environments of those that are: each read may wait for its process to get a turn on a crowded host.
+func (m mark) processesOutside(groups map[int]bool) []int {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil
@@ -47,10 +48,15 @@ func (m mark) processes() []int {
 	lowest, wanted := m.lowestPID(), []byte(m.variable()+"\x00")
 	var pids []int
 	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil && pid >= lowest {
-			if environ, _ := os.ReadFile("/proc/" + name + "/environ"); bytes.Contains(environ, wanted) {
-				pids = append(pids, pid)
-			}
+		pid, err := strconv.Atoi(name)
+		if err != nil || pid < lowest {
+			continue
+		}
+		if group, _ := syscall.Getpgid(pid); groups[group] {
+			continue
+		}
+		if environ, _ := os.ReadFile("/proc/" + name + "/environ"); bytes.Contains(environ, wanted) {
+			pids = append(pids, pid)
 		}
 	}
 	return pids

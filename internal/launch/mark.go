@@ -21,7 +21,7 @@ func (m mark) variable() string { return param.JobMark.Name + "=" + m.value }
 // whether they are gone. They are not our children, so it has to poll.
 func (m mark) await(signal syscall.Signal, deadline time.Time) bool {
 	for {
-		pids := m.processes()
+		pids := m.processesOutside(nil)
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, signal)
 		}

@@ -85,19 +85,18 @@ func (ps *processSet) signal(signal syscall.Signal) {
 // terminate sends every process of the job one SIGTERM, and starts the grace period.
 func (ps *processSet) terminate() {
 	ps.killAt = time.Now().Add(ps.grace)
-	var groups []int
+	groups := map[int]bool{}
 	for _, p := range ps.processes {
 		if !p.exited.Load() {
-			groups = append(groups, p.pid)
+			groups[p.pid] = true
 		}
 	}
 	// Listed first, so that what a rank starts in order to clean up is left to do its work.
-	targets := slices.DeleteFunc(ps.mark.processes(), func(pid int) bool {
-		group, _ := syscall.Getpgid(pid)
-		return slices.Contains(groups, group)
-	})
-	for _, group := range groups {
-		targets = append(targets, -group)
+	targets := ps.mark.processesOutside(groups)
+	for _, p := range ps.processes {
+		if groups[p.pid] {
+			targets = append(targets, -p.pid)
+		}
 	}
 	for _, target := range targets {
 		_ = syscall.Kill(target, syscall.SIGTERM)
