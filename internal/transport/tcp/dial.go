@@ -71,6 +71,7 @@ func (l *link) connect(conn *os.File, host string, answer []byte, channel *secur
 	if err != nil {
 		return err
 	}
+	stopProbingOwnHost(socket)
 	taken := false
 	t.locked(func() {
 		if l.state > dialling {

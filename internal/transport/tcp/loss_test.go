@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -31,6 +33,19 @@ func TestClosedLinkWritesNoMoreOfAFrameIntoItsPlace(t *testing.T) {
 			t.Errorf("the rest of the place holds %v", rest)
 		}
 	})
+}
+
+func TestLinkWithinAHostIsNotProbed(t *testing.T) {
+	job := start(newJob(t, "job", 2)...)
+	job[0].send(t, 1, 0, nil)
+	job[1].received(t, 1)
+	for i, r := range job {
+		r.locked(func() {
+			if must(unix.GetsockoptInt(r.to(1-i).socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE)) != 0 {
+				t.Errorf("rank %d probes its own host", i)
+			}
+		})
+	}
 }
 
 func TestUnreachablePeerIsFatalToATolerantRankUnlessItIsDeclaredDead(t *testing.T) {

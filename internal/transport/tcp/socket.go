@@ -100,6 +100,26 @@ func detach(file *os.File, timeout time.Duration) (socket int, err error) {
 	return socket, nil
 }
 
+// stopProbingOwnHost is for a connection that has shaken hands. A host cannot lose itself, but the probes of thousands
+// of idle connections come due together, and those that overflow the loopback device's queue count as unanswered.
+func stopProbingOwnHost(socket int) {
+	own, _ := unix.Getsockname(socket)
+	peer, _ := unix.Getpeername(socket)
+	if address := addressOf(own); address.IsValid() && address == addressOf(peer) {
+		_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 0)
+	}
+}
+
+func addressOf(name unix.Sockaddr) netip.Addr {
+	switch name := name.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrFrom4(name.Addr)
+	case *unix.SockaddrInet6:
+		return netip.AddrFrom16(name.Addr)
+	}
+	return netip.Addr{}
+}
+
 // tune makes a connection send at once, and probe a silent peer.
 func tune(socket int, timeout time.Duration) error {
 	interval := int(max(timeout/(keepAliveProbes+1), time.Second) / time.Second)
