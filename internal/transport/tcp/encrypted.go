@@ -17,7 +17,8 @@ const (
 // encryption is a link's part.
 type encryption struct {
 	channel *secure.Channel // nil if the link is plain
-	unsent  []byte          // records that the socket has yet to take; the link is blocked while there are any
+	unsent  []byte          // records that the socket has not taken all of; the link is blocked while there are any
+	sent    int             // how much it has taken
 	begun   []byte          // the start of a record
 }
 
@@ -27,18 +28,16 @@ func (l *link) writeRecords() (changed bool) {
 		if len(l.unsent) == 0 {
 			l.seal()
 		}
-		n, errno := send(l.socket, l.unsent)
+		n, errno := send(l.socket, l.unsent[l.sent:])
 		if !l.wrote(errno) {
 			return true
 		}
 		changed = changed || n > 0
-		if n < len(l.unsent) {
-			if n > 0 {
-				l.unsent = l.unsent[:copy(l.unsent, l.unsent[n:])]
-			}
+		if l.sent += n; l.sent < len(l.unsent) {
 			l.become(blocked)
 			return changed
 		}
+		l.sent = 0
 		l.t.spares.release(&l.unsent)
 		if len(l.outbox) == 0 && l.zeroCopy == nil {
 			l.become(writable)

@@ -97,7 +97,7 @@ func TestMeddlingWithRecordsFailsTheLinkAndLeavesTheBufferClean(t *testing.T) {
 		"replayed":          {func(a, b, _ []byte) []byte { return append(a, b...) }, changed},
 		"reordered":         {func(_, b, c []byte) []byte { return append(c, b...) }, changed},
 		"dropped":           {func(_, _, c []byte) []byte { return c }, changed},
-		"shortened":         {func(_, b, c []byte) []byte { return append(b[:len(b)-1], c...) }, changed},
+		"shortened":         {func(_, b, c []byte) []byte { return append(b[:len(b)-16], c...) }, changed},
 		"cut within":        {func(_, b, _ []byte) []byte { return b[:len(b)-1] }, cut},
 		"cut between":       {func(_, _, _ []byte) []byte { return nil }, "has ended"},
 		"a plain frame too": {func(_, _, _ []byte) []byte { return encoded(frameHeader{}, nil) }, changed},
