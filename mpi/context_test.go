@@ -133,6 +133,7 @@ func TestContextEndsTheConstructorsOfIntercommunicators(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, world *mpi.Comm) {
 		self, peer := must.Get(world.Split(world.Rank(), 0))(t), must.Get(world.Dup())(t)
 		inter := must.Get(self.IntercommCreate(0, peer, 1-world.Rank(), 0))(t)
+		must.Do(t, world.Barrier()) // A revocation would fail the constructor at a rank that is still in it.
 		if world.Rank() == 0 {
 			wantCancelled(t, "Merge", must.Err(inter.WithContext(soon(t)).Merge(false)))
 			wantCancelled(t, "IntercommCreate", must.Err(self.WithContext(soon(t)).IntercommCreate(0, peer, 1, 0)))
