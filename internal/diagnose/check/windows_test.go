@@ -162,16 +162,15 @@ func TestBuffersOfOneSidedCalls(t *testing.T) {
 				grid := make([]int, 16)
 				return errors.Join(w.Get(grid, 0, 0, rma.OriginAs(column(), 1)), w.Get(grid[pick(faulty, 0, 1):], 0, 4, rma.OriginAs(column(), 1)))
 			})},
-		{"a result sent too early", 1, `Isend to rank 0, tag 0: the send buffer overlaps the result buffer of Get`,
+	}
+	if !check.Race { // There they are races.
+		all = append(all, twins{"a result sent too early", 1, `Isend to rank 0, tag 0: the send buffer overlaps the result buffer of Get`,
 			locked(func(world *mpi.Comm, w *rma.Win[int], faulty bool) error {
 				data := make([]int, 1)
 				err := errors.Join(w.Get(data, 0, 0), unless(faulty, w.FlushAll))
 				sent := mpi.Isend(world, data, 0, 0)
 				return errors.Join(err, errorOf(mpi.Recv(world, make([]int, 1), 0, 0)), errorOf(sent.Wait()))
-			})},
-	}
-	if !check.Race { // There it is a race.
-		all = append(all, twins{"result changed, or only its gaps", 2, `Get: the result` + given + ` was changed before`,
+			})}, twins{"result changed, or only its gaps", 2, `Get: the result` + given + ` was changed before`,
 			withWindow(func(world *mpi.Comm, w *rma.Win[int], faulty bool) error {
 				w.Local()[1] = 7
 				grid := make([]int, 16)
