@@ -22,6 +22,10 @@ func main() {
 		run = put
 	case "restart":
 		run = restart
+	case "restart-and-abort":
+		run = func() error {
+			return errors.Join(restart(), mpi.Run(func(world *mpi.Comm) error { return fail(world, "abort") }))
+		}
 	case "launcher":
 		run = func() error { return mpi.Run(askLauncher) }
 	case "abort", "kill":
