@@ -97,17 +97,58 @@ func TestFortranWrapperWarnsOfAComponentThatGfortranMiscompiles(t *testing.T) {
 	source := writeFile(t, dir, "a.f90", `use mpi_f08
 		type pair; integer :: a, b; end type
 		type(pair), allocatable :: p(:); type(pair), pointer :: q(:)
-		type(MPI_Request) :: r
+		type(MPI_Request) :: r; type block; type(pair), allocatable :: m(:); end type; type(block) :: h(2)
 		call MPI_Ibcast(p(:)%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
 		call MPI_Bcast(p%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF)
 		call MPI_Ibcast(p%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
 		call MPI_Ibcast(q%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		call MPI_Ibcast(h(i)%m%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
 		end`)
 	compile := []string{installed("bin/mpifort"), "-w", "-c", "-o", filepath.Join(dir, "a.o"), source}
-	expect(t, run(t, compile...), `\Ampifort: .*a.f90:7: warning: .*MPI_Ibcast.*\(:\)%b.*\n.*a.f90:8: .*\n\z`)
+	expect(t, run(t, compile...), `\Ampifort: .*a.f90:7: warning: .*MPI_Ibcast.*\(:\)%b.*\n.*a.f90:8: .*\n.*a.f90:9: .*\n\z`)
 	if output, status := try(t, append(compile, "-fno-such-option")...); status != 1 {
 		t.Errorf("a compiler's failure gives the status %d:\n%s", status, output)
 	}
+}
+
+func TestFortranWrapperWarnsOfASectionOfAPointerToComponents(t *testing.T) {
+	needFortran(t)
+	dir := t.TempDir()
+	source := writeFile(t, dir, "a.f90", `use mpi_f08
+		type pair; integer :: a, b; end type
+		type(pair), allocatable, target :: p(:); integer, target :: plain(9); integer, pointer :: q(:)
+		type(MPI_Request) :: r
+		q => p%b
+		call MPI_Ibcast(q, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		call MPI_Bcast(q(2:4), 1, MPI_INTEGER, 0, MPI_COMM_SELF)
+		call MPI_Ibcast(p(2:4)%b, 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		call MPI_Ibcast(q(2:4), 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		q => plain(::2)
+		call MPI_Ibcast(q(2:4), 1, MPI_INTEGER, 0, MPI_COMM_SELF, r)
+		end`)
+	output := run(t, installed("bin/mpifort"), "-w", "-c", "-o", filepath.Join(dir, "a.o"), source)
+	expect(t, output, `\Ampifort: .*a.f90:9: warning: .*MPI_Ibcast.*section of a pointer.*\n\z`)
+}
+
+func TestFortranLibrariesThatAreOpenedSeparatelyShareTheSentinels(t *testing.T) {
+	needFortran(t)
+	dir := t.TempDir()
+	host, first, second := filepath.Join(dir, "host"), filepath.Join(dir, "first.so"), filepath.Join(dir, "second.so")
+	run(t, installed("bin/mpifort"), "-shared", "-fPIC", "-o", first, writeFile(t, dir, "a.f90", `subroutine add() bind(C)
+		include 'mpif.h'
+		i = 5
+		call MPI_Allreduce(MPI_IN_PLACE, i, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, ierror)
+		print '(i0)', i
+		end`))
+	run(t, "cp", first, second)
+	run(t, installed("bin/mpicc"), "-o", host, writeFile(t, dir, "host.c", `#include <dlfcn.h>
+		#include <mpi.h>
+		int main(int argc, char **argv) {
+			MPI_Init(&argc, &argv);
+			while (*++argv) ((void (*)(void))dlsym(dlopen(*argv, RTLD_NOW | RTLD_LOCAL), "add"))();
+			return MPI_Finalize();
+		}`), "-ldl")
+	expect(t, run(t, job("1", host, first, second)...), `\A5\n5\n\z`)
 }
 
 func TestFortranIsLeftOutWithoutACompiler(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 // Given p%x for the buffer of a bind(C) procedure, where p is allocatable or a pointer, gfortran (12 to 16 at least) adds
 // the component's offset to p's own address, and leaves it there. The library cannot tell, so the wrapper looks for that
 // statement in the compiler's dump of the program. p(:)%x is compiled correctly.
+//
+// After q => p%x, it finds the start of a section of q as if the components lay one after another. The wrapper sees that
+// only if the pointer is set earlier in the same file.
 
 // checksComponents is false for gfortran behind another program, such as ccache, which would not pass the dump on.
 func (w *wrapper) checksComponents(command []string) bool {
@@ -46,35 +49,56 @@ func runCheckingComponents(name, path string, command []string) error {
 }
 
 var (
-	position  = regexp.MustCompile(`\[([^\[\]]+:\d+):\d+[^\[\]]*\] `)
-	movesData = regexp.MustCompile(`^\s*(\S+?)(?:\.|->)data = \(void \*[^)]*\) &.*(?:\.|->)data>?\)(?:\[0\]\.|->)(\w+)\S*;`)
-	temporary = regexp.MustCompile(`^\w+\.\d+$`)
-	anyCall   = regexp.MustCompile(`^\s*(\w+) \(.*&cfi\.\d+`)
-	mpiName   = regexp.MustCompile(`^p?mpi(x?)_(\w)(\w*?)(?:_c)?(?:_f08ts)?$`)
+	position      = regexp.MustCompile(`\[([^\[\]]+:\d+):\d+[^\[\]]*\] `)
+	movesData     = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)data = \(void \*[^)]*\) &(.*(?:\.|->)data)>?\)(?:\[0\]\.|->)(\w+)\S*;`)
+	setsSpan      = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)span = `)
+	aimsAtField   = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)data = \(void \*[^)]*\) &.*(?:\.|->)\w+;`)
+	startsSection = regexp.MustCompile(`^\s*parm\.\d+\.data = (\w.*?)(?:\.|->)data \+ `)
+	temporary     = regexp.MustCompile(`^\w+\.\d+$`)
+	anyCall       = regexp.MustCompile(`^\s*(\w+) \(.*&cfi\.\d+`)
+	mpiName       = regexp.MustCompile(`^p?mpi(x?)_(\w)(\w*?)(?:_c)?(?:_f08ts)?$`)
 )
 
-// miscompiledComponents returns a warning for each MPI call that follows a statement which moves an array's address.
+const (
+	componentAdvice = "write ARRAY(:)%%%s with a colon for each dimension: " +
+		"gfortran corrupts an allocatable or pointer array for ARRAY%%%[1]s, unless that is its first component"
+	sectionAdvice = "pass a whole pointer, or a section of the array itself as in ARRAY(2:4)%COMPONENT: " +
+		"gfortran passes the wrong address for a section of a pointer to components"
+)
+
+// miscompiledComponents returns a warning for each MPI call that follows one of those statements.
 func miscompiledComponents(dump io.Reader) (warnings []string) {
-	var component string
+	var advice string
+	toComponents := map[string]bool{} // by pointer
 	lines := bufio.NewReader(dump)
 	for {
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			return warnings
 		}
-		if !strings.Contains(line, "data = ") && (component == "" || !strings.Contains(line, "cfi.")) {
+		if !strings.Contains(line, "data = ") && !strings.Contains(line, "span = ") && (advice == "" || !strings.Contains(line, "cfi.")) {
 			continue
 		}
 		statement := position.ReplaceAllString(line, "")
-		if m := movesData.FindStringSubmatch(statement); m != nil && !temporary.MatchString(m[1]) {
-			component = m[2]
-		} else if call := anyCall.FindStringSubmatch(statement); call != nil && component != "" {
+		if m := movesData.FindStringSubmatch(statement); m != nil && !temporary.MatchString(m[1]) && mentions(m[2], m[1]) {
+			advice = fmt.Sprintf(componentAdvice, m[3])
+		} else if m := setsSpan.FindStringSubmatch(statement); m != nil {
+			delete(toComponents, m[1])
+		} else if m := aimsAtField.FindStringSubmatch(statement); m != nil {
+			toComponents[m[1]] = true
+		} else if m := startsSection.FindStringSubmatch(statement); m != nil && toComponents[m[1]] {
+			advice = sectionAdvice
+		} else if call := anyCall.FindStringSubmatch(statement); call != nil && advice != "" {
 			if m, at := mpiName.FindStringSubmatch(call[1]), position.FindStringSubmatch(line); m != nil && at != nil {
-				warnings = append(warnings, fmt.Sprintf("%s: warning: in this MPI%s%s, write ARRAY(:)%%%s with a colon for each dimension: "+
-					"gfortran corrupts an allocatable or pointer array for ARRAY%%%[4]s, unless that is its first component",
-					at[1], strings.ToUpper(m[1]+"_"+m[2]), m[3], component))
+				warnings = append(warnings, fmt.Sprintf("%s: warning: in this MPI%s%s, %s", at[1], strings.ToUpper(m[1]+"_"+m[2]), m[3], advice))
 			}
-			component = ""
+			advice = ""
 		}
 	}
+}
+
+// mentions reports whether an expression ends with an array's own address. In q => p%x it ends with another's.
+func mentions(expression, array string) bool {
+	before, found := strings.CutSuffix(strings.TrimRight(strings.TrimSuffix(expression, "data"), ".->"), array)
+	return found && strings.TrimRight(before, " (<*") != before
 }
