@@ -15,7 +15,7 @@ func init() {
 
 func TestFortranProgramsOfEachPeerRunOnMuster(t *testing.T) {
 	needDropIn(t, "gfortran")
-	public := regexp.MustCompile(`^(p?mpir?_\w+[a-z0-9]_|__mpi_\w+_MOD_\w+(eq|ne|_fn|_fn_null|sizeof_\w+))$`).MatchString
+	public := regexp.MustCompile(`^(p?mpir?_\w+[a-z0-9]_|__mpi_\w+_MOD_\w+(eq|ne|_fn|_fn_null|sizeof_\w+|__vtab_\w+_(Mpi_\w+|C_\w*ptr)))$`).MatchString
 	// These are the peers' helpers, and names that they have misspelt.
 	internal := regexp.MustCompile(`stream|_c2f|_f2c|_f082c|^pmpi_\w+_fn(_null)?_$|_delete_error_|ineighbor_\w+_init`).MatchString
 	forEachPeer(t, func(t *testing.T, p peer) {

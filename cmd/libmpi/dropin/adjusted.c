@@ -121,6 +121,45 @@ int adjusted_MPIX_Fortran_get_attr(const char *call, int kind, int object, int k
 	return code;
 }
 
+// hardware_of returns the name of what one of Open MPI's own kinds of split asks for, or null.
+static const char *hardware_of(int kind) {
+	switch (kind) {
+#ifdef PEER_OMPI_COMM_TYPE_NUMA
+	case PEER_OMPI_COMM_TYPE_HWTHREAD: return "hwthread";
+	case PEER_OMPI_COMM_TYPE_CORE:
+	case PEER_OMPI_COMM_TYPE_L1CACHE: return "core";
+	case PEER_OMPI_COMM_TYPE_L2CACHE: return "l2cache";
+	case PEER_OMPI_COMM_TYPE_L3CACHE: return "l3cache";
+	case PEER_OMPI_COMM_TYPE_SOCKET: return "package";
+	case PEER_OMPI_COMM_TYPE_NUMA: return "numa";
+#endif
+	default: return NULL;
+	}
+}
+
+// Those kinds never give MPI_COMM_NULL: a rank that is not bound to one piece of the hardware is alone.
+int adjusted_MPI_Comm_split_type(MPI_Comm comm, int kind, int key, MPI_Info info, MPI_Comm *made) {
+	const char *hardware = hardware_of(kind);
+	if (hardware == NULL) {
+		return muster_standard.MPI_Comm_split_type(comm, kind, key, info, made);
+	}
+	MPI_Info hints;
+	int code = info != MPI_INFO_NULL ? muster_standard.MPI_Info_dup(info, &hints) : muster_standard.MPI_Info_create(&hints);
+	if (code != MPI_SUCCESS) {
+		return code;
+	}
+	muster_standard.MPI_Info_set(hints, "mpi_hw_resource_type", hardware);
+	code = muster_standard.MPI_Comm_split_type(comm, MPI_COMM_TYPE_HW_GUIDED, key, hints, made);
+	muster_standard.MPI_Info_free(&hints);
+	if (code == MPI_SUCCESS && *made == MPI_COMM_NULL) {
+		MPI_Group self;
+		muster_standard.MPI_Comm_group(MPI_COMM_SELF, &self);
+		code = muster_standard.MPI_Comm_create_group(comm, self, 0, made);
+		muster_standard.MPI_Group_free(&self);
+	}
+	return code;
+}
+
 // with_markers serves MPI_LB and MPI_UB, which MPI 3 removed, by resizing a struct of the other blocks.
 static int with_markers(__typeof__(MPI_Type_struct) *create, int n, const int *lengths, const MPI_Aint *displs, MPI_Datatype *types,
 	MPI_Datatype *made) {

@@ -53,6 +53,9 @@ INLINE MPI_Count element(struct integers array, MPI_Count i) {
 
 enum { ROOM = 64 }; // An array of this many handles needs no malloc.
 
+// No value of a hint or name of a process set needs more. The engine keeps to the standard ABI's limits, whatever a peer's are.
+enum { STRING_ROOM = 2048 };
+
 // convert.c. A function that fails raises the error, sets the call's code and returns null.
 void muster_refuse(struct call *call, int class, const char *format, ...) __attribute__((format(printf, 3, 4)));
 void *muster_allocate(struct call *call, size_t size);

@@ -232,8 +232,7 @@ func (c *converter) convertString(q param) {
 		if c.index("buflen") >= 0 || c.index("pset_len") >= 0 {
 			condition += " && has_room"
 		}
-		// No value or name of a process set is longer than the first.
-		room := cmp.Or(q.length, "MPI_MAX_INFO_VAL + MPI_MAX_PSET_NAME_LEN")
+		room := cmp.Or(q.length, "STRING_ROOM")
 		c.add(q, "char c_@["+room+"];", "c_@", "if ("+condition+") muster_put_string(@, @_length, c_@);")
 	}
 }

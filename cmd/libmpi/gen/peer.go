@@ -215,6 +215,11 @@ func (p peer) declarations(functions []function) string {
 			}
 		}
 	}
+	for _, v := range p.sections["integers"] {
+		if strings.HasPrefix(v[0], "OMPI_") {
+			t.line("#define PEER_%s (%s)", v[0], v[1])
+		}
+	}
 	p.conversions(&t)
 	t.line("\nstruct muster_standard {")
 	for _, f := range functions {

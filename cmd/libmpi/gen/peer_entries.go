@@ -12,7 +12,7 @@ import (
 var adjusted = strings.Fields(`MPI_Get_version MPI_Abi_get_version MPI_Get_library_version MPI_Open_port MPI_Lookup_name
 	MPI_Info_get_nkeys MPI_Info_get_nthkey MPI_Attr_get MPI_Comm_get_attr MPI_Win_get_attr MPI_Type_create_struct
 	MPI_Type_struct MPI_Type_get_contents MPI_Type_get_contents_c MPI_File_set_view MPI_T_pvar_handle_alloc
-	MPIX_Fortran_get_attr`)
+	MPI_Comm_split_type MPIX_Fortran_get_attr`)
 
 // isFrequent picks the calls that are worth the time to compile their conversions inline.
 func (f function) isFrequent() bool {

@@ -36,6 +36,7 @@ func (p peer) fortran(functions []function) string {
 	for _, kind := range handleKinds {
 		t.line("COMPARISONS(%s);", strings.ToLower(kind))
 	}
+	typeTables(&t, isMPICH)
 	for _, h := range p.handles {
 		if value := h.index; isMPICH || value != "" {
 			if isMPICH {
@@ -60,6 +61,31 @@ func (p peer) fortran(functions []function) string {
 		}
 	}
 	return t.String()
+}
+
+// typeTables covers each module in which a release of the peer declares its types.
+func typeTables(t *text, isMPICH bool) {
+	table := func(module, typ, inC string) {
+		hash := uint32(0) // gfortran's, by which it compares types
+		for _, c := range typ {
+			hash = hash*65599 + uint32(c)
+		}
+		t.line("TYPE_TABLE(%s, %s, %s, %d);", module, typ, inC, hash%100_000_000)
+	}
+	modules, withPointers := []string{"mpi_f08_types", "mpi_types"}, []string{"mpi_f08_types"}
+	if isMPICH {
+		modules[1], withPointers = "mpi_constants", append(withPointers, "mpi_c_interface_types")
+	}
+	for _, module := range withPointers {
+		table(module, "__iso_c_binding_C_ptr", "intptr_t")
+		table(module, "__iso_c_binding_C_funptr", "intptr_t")
+	}
+	for _, module := range modules {
+		table(module, module+"_Mpi_status", "MPI_Status")
+		for _, kind := range handleKinds {
+			table(module, module+"_Mpi_"+strings.ToLower(kind), "fint")
+		}
+	}
 }
 
 // mpichNames defines the procedures of MPICH's mpi_f08 that take gfortran's descriptors, and MPICH's other names for the

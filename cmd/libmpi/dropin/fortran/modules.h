@@ -32,6 +32,21 @@ SIZE_FUNCTION(8)
 SIZE_FUNCTION(16)
 SIZE_FUNCTION(32)
 
+// A program imports gfortran's table of a type when it passes one of its values as class(*).
+struct type_table {
+	int hash;
+	size_t size;
+	const void *parent, *initial;
+	void (*copy)(const void *from, void *to);
+	const void *finalize, *deallocate;
+};
+
+#define TYPE_TABLE(module, type, Type, hash) \
+	EXPORT Type __##module##_MOD___def_init_##type; \
+	EXPORT void __##module##_MOD___copy_##type(const void *from, void *to) { __builtin_memcpy(to, from, sizeof(Type)); } \
+	EXPORT struct type_table __##module##_MOD___vtab_##type = { \
+		hash, sizeof(Type), NULL, &__##module##_MOD___def_init_##type, __##module##_MOD___copy_##type, NULL, NULL}
+
 static void do_nothing(void) {}
 ALIAS(mpi_f_sync_reg_, do_nothing);
 ALIAS(pmpi_f_sync_reg_, do_nothing);

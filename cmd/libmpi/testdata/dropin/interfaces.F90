@@ -34,6 +34,16 @@ subroutine with_f08()
   a = 0
   call MPI_Sendrecv([1, 2], 2, MPI_INTEGER, rank, 0, a(1:3:2), 2, MPI_INTEGER, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
   call check(all(a == [1, 0, 2]), "section")
+  call keep_any(MPI_COMM_WORLD, 32)
+  call keep_any(MPI_STATUS_IGNORE, storage_size(MPI_STATUS_IGNORE))
+contains
+  subroutine keep_any(given, bits)
+    class(*), intent(in) :: given
+    integer, intent(in) :: bits
+    class(*), allocatable :: kept
+    allocate (kept, source=given)
+    call check(storage_size(kept) == bits .and. same_type_as(kept, given), "a value as class(*)")
+  end subroutine
 end subroutine
 
 program main
@@ -43,10 +53,23 @@ program main
   call with_header()
   call with_module()
   call with_f08()
+  call read_long_hint()
   call MPI_Get_library_version(version, n, ierr)
   print '(a)', version(1:6)
   call MPI_Finalize(ierr)
 end program
+
+! The value is longer than Open MPI's limit, as the command line in MPI_INFO_ENV may be.
+subroutine read_long_hint()
+  use mpi
+  character(len=1000) :: value
+  logical :: found
+  call MPI_Info_create(info, ierr)
+  call MPI_Info_set(info, "key", repeat("v", 1000), ierr)
+  call MPI_Info_get(info, "key", 1000, value, found, ierr)
+  call check(found .and. value == repeat("v", 1000), "a long hint")
+  call MPI_Info_free(info, ierr)
+end subroutine
 
 subroutine check(holds, what)
   logical :: holds

@@ -148,6 +148,20 @@ CASE(markers_set_the_bounds_of_a_struct, 1) {
 #define EXTENSION MPIX_Grequest_class_allocate
 #define CALL_EXTENSION EXTENSION(0, NULL, NULL)
 #else
+CASE(every_kind_of_hardware_gives_a_communicator, 3) {
+	for (int kind = OMPI_COMM_TYPE_HWTHREAD; kind <= OMPI_COMM_TYPE_HOST; kind++) {
+		MPI_Comm part;
+		int members;
+		MPI_Comm_split_type(WORLD, rank == 2 ? MPI_UNDEFINED : kind, 0, MPI_INFO_NULL, &part);
+		EQUAL(part == MPI_COMM_NULL, rank == 2);
+		if (rank != 2) {
+			MPI_Allreduce((int[]){1}, &members, 1, MPI_INT, MPI_SUM, part);
+			CHECK(members == 2 || (members == 1 && kind < OMPI_COMM_TYPE_BOARD));
+			MPI_Comm_free(&part);
+		}
+	}
+}
+
 int OMPI_Affinity_str(void);
 #define EXTENSION OMPI_Affinity_str
 #define CALL_EXTENSION EXTENSION()
