@@ -51,7 +51,7 @@ func runCheckingComponents(name, path string, command []string) error {
 var (
 	position      = regexp.MustCompile(`\[([^\[\]]+:\d+):\d+[^\[\]]*\] `)
 	movesData     = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)data = \(void \*[^)]*\) &(.*(?:\.|->)data)>?\)(?:\[0\]\.|->)(\w+)\S*;`)
-	setsSpan      = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)span = `)
+	aims          = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)(?:data = [^N]|span = 0;)`) // NON_LVALUE_EXPR changes nothing
 	aimsAtField   = regexp.MustCompile(`^\s*(\S.*?)(?:\.|->)data = \(void \*[^)]*\) &.*(?:\.|->)\w+;`)
 	startsSection = regexp.MustCompile(`^\s*parm\.\d+\.data = (\w.*?)(?:\.|->)data \+ `)
 	temporary     = regexp.MustCompile(`^\w+\.\d+$`)
@@ -82,12 +82,12 @@ func miscompiledComponents(dump io.Reader) (warnings []string) {
 		statement := position.ReplaceAllString(line, "")
 		if m := movesData.FindStringSubmatch(statement); m != nil && !temporary.MatchString(m[1]) && mentions(m[2], m[1]) {
 			advice = fmt.Sprintf(componentAdvice, m[3])
-		} else if m := setsSpan.FindStringSubmatch(statement); m != nil {
-			delete(toComponents, m[1])
 		} else if m := aimsAtField.FindStringSubmatch(statement); m != nil {
 			toComponents[m[1]] = true
 		} else if m := startsSection.FindStringSubmatch(statement); m != nil && toComponents[m[1]] {
 			advice = sectionAdvice
+		} else if m := aims.FindStringSubmatch(statement); m != nil {
+			delete(toComponents, m[1])
 		} else if call := anyCall.FindStringSubmatch(statement); call != nil && advice != "" {
 			if m, at := mpiName.FindStringSubmatch(call[1]), position.FindStringSubmatch(line); m != nil && at != nil {
 				warnings = append(warnings, fmt.Sprintf("%s: warning: in this MPI%s%s, %s", at[1], strings.ToUpper(m[1]+"_"+m[2]), m[3], advice))
