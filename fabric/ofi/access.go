@@ -45,6 +45,8 @@ type accesses struct {
 type accessPool struct {
 	spares  []*access
 	started int // and not done
+
+	spareRegistrations []*registration
 }
 
 type registration struct {
@@ -66,7 +68,13 @@ func (t *fabric) Register(memory []byte, writable bool) (transport.Registration,
 	if err != nil {
 		return nil, err
 	}
-	r := &registration{t: t, region: region, memory: memory, key: transport.RemoteKey{Key: uint64(C.fi_mr_key(region.mr))}}
+	var r *registration
+	if last := len(t.spareRegistrations) - 1; last >= 0 {
+		r, t.spareRegistrations = t.spareRegistrations[last], t.spareRegistrations[:last]
+	} else {
+		r = new(registration)
+	}
+	*r = registration{t: t, region: region, memory: memory, key: transport.RemoteKey{Key: uint64(C.fi_mr_key(region.mr))}}
 	if t.mode&C.FI_MR_VIRT_ADDR != 0 {
 		r.key.Address = uint64(addressOf(memory))
 	}
@@ -78,6 +86,7 @@ func (r *registration) Key() transport.RemoteKey { return r.key }
 func (r *registration) Close() {
 	if !r.t.closed {
 		r.release()
+		r.memory, r.t.spareRegistrations = nil, append(r.t.spareRegistrations, r)
 	}
 }
 

@@ -2,6 +2,8 @@
 
 package ofi
 
+// #cgo noescape muster_ofi_register
+// #cgo nocallback muster_ofi_register
 // #include "calls.h"
 import "C"
 

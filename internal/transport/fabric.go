@@ -92,7 +92,7 @@ type RemoteKey struct{ Address, Key uint64 }
 // A Registration keeps memory open to the peers.
 type Registration interface {
 	Key() RemoteKey
-	// Close may only be called when no live peer will use the key any more.
+	// Close is called once, when no live peer will use the key any more.
 	Close()
 }
 
