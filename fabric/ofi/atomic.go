@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster-mpi/muster/internal/datatype"
 	"github.com/muster-mpi/muster/internal/reduce"
@@ -32,6 +33,11 @@ func (t *fabric) AtomicLimit(atomic transport.Atomic) int {
 	element, hasType := atomicTypes[atomic.Element]
 	op, hasOp := atomicOps[atomic.Op]
 	if !hasType || !hasOp || t.closed || t.info.caps&C.FI_ATOMIC == 0 {
+		return 0
+	}
+	// ofi_rxm's atomics failed on verbs in libfabric 1.17, with "result size mismatch". They run on the target's CPU, so
+	// messages do as well.
+	if strings.HasPrefix(t.provider, "verbs") {
 		return 0
 	}
 	var count C.size_t
