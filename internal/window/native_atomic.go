@@ -59,11 +59,12 @@ func (w *Window) updateNativelyLocked(op string, t *target, a *Access, x *comple
 	done := 0
 	for start, length := range a.Type.Runs(a.Count, 0) {
 		length = min(length, a.size-done)
-		for end, size := start+length, 0; start < end; start, done = start+size, done+size {
-			size = min(end-start, limit)
+		for end := start + length; start < end; {
+			size := min(end-start, limit)
 			if err := w.startAtomicLocked(op, t, a, x, transport.Access{Offset: a.at + start, Atomic: atomic}, done, size); err != nil {
 				return true, err
 			}
+			start, done = start+size, done+size
 		}
 	}
 	return true, nil
