@@ -3,6 +3,7 @@ package rma_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -88,4 +89,36 @@ func TestConstructorTakesItsCommunicatorsContextAndDoesNotPassItOn(t *testing.T)
 		must.Do(t, w.Fence(0), w.Free())
 		cancel()
 	})
+}
+
+func TestCallThatAContextEndsLeavesNoTransferRunning(t *testing.T) {
+	const size, stale = 8 << 20, 2
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		for _, puts := range []bool{false, true} {
+			memory, buf := make([]byte, size+1), make([]byte, size)
+			w := must.Get(rma.Create(world, memory))(t)
+			must.Do(t, world.Barrier())
+			if world.Rank() == 0 {
+				must.Do(t, w.Lock(rma.LockShared, 1, 0))
+				if puts {
+					must.Do(t, w.Put(buf, 1, 1))
+				} else {
+					must.Do(t, w.Get(buf, 1, 1))
+				}
+				must.Get(w.Rget(make([]byte, 1), 1, 0).Wait())(t) // By now the long one has matched.
+				if err := w.WithContext(ended).Unlock(1); !errors.Is(err, context.Canceled) {
+					t.Errorf("got %v", err)
+				}
+				for i := size - 1; i >= 0; i -= 4096 {
+					buf[i] = stale
+				}
+			}
+			must.Do(t, world.Barrier(), w.Free())
+			if slices.Contains(memory, stale) || world.Rank() == 0 && buf[size-1] != stale {
+				t.Errorf("the buffer was used after the call had returned (a put: %v)", puts)
+			}
+		}
+	}, mpitest.Over(mpitest.Transports()...))
 }

@@ -25,13 +25,18 @@ func (w *Window) closeEpochsIfFailedLocked() {
 	}
 }
 
-// communicate is withLock for a call that involves other ranks.
+// communicate is withLock for a call that involves other ranks. A transfer that has begun outlasts the window's failure,
+// so a call that fails by that first waits until the buffers of all accesses are free.
 func (w *Window) communicate(op string, call func() error) error {
 	return w.withLock(op, func() error {
-		if w.procFailure != nil {
-			return w.procFailure
+		err := w.procFailure
+		if err == nil {
+			err = call()
 		}
-		return call()
+		if err != nil && w.procFailure != nil {
+			_ = w.flushLocked(op, Locally, w.busy...) // They fail for the same cause.
+		}
+		return err
 	})
 }
 
