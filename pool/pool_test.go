@@ -201,6 +201,26 @@ func TestDeathOfRankZeroFailsTheOthers(t *testing.T) {
 	}, mpitest.FaultTolerant())
 }
 
+func TestDeathOfRankZeroInTheCallIsNamedAlsoToTheLastWorker(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		workers := must.Get(world.Split(min(world.Rank(), 1), 0))(t)
+		_, err := pool.Map(t.Context(), world, upTo(3), func(ctx context.Context, n int) (int, error) {
+			_ = world.Barrier() // The death may fail it.
+			switch world.Rank() {
+			case 0:
+				mpitest.Die(t, world)
+			case 2:
+				must.Do(t, workers.Barrier()) // Rank 1 has left the call.
+			}
+			return untilCancelled(ctx, n)
+		})
+		must.Fail(t, err, mpi.ErrProcFailed)
+		if world.Rank() == 1 {
+			must.Do(t, workers.Barrier())
+		}
+	}, mpitest.Over(mpitest.SharedMemory), mpitest.FaultTolerant())
+}
+
 func TestLongTaskIsNoDeadlock(t *testing.T) {
 	t.Parallel()
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {

@@ -25,7 +25,7 @@ func work[In, Out any](ctx context.Context, t team, do func(context.Context, In)
 		}
 	}(cancellation.Done())
 	result, err := obey(taskCtx, t.WithContext(ctx), do)
-	if err != nil {
+	if err != nil && !errors.Is(err, mpi.ErrProcFailed) { // A revocation would hide the manager's death from the others.
 		_ = t.Revoke() // If that fails, so does every wait of this rank.
 	}
 	_, _ = cancellation.Wait() // What could fail it has failed obey, or has come too late to matter.
