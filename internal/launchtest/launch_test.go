@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -77,6 +79,16 @@ var programs = map[string]func(context.Context){
 		defer cancel()
 		fmt.Println("timed out:", errors.Is(mpi.Launch(ctx, 2, sleep), context.DeadlineExceeded))
 	},
+	"stopped": func(ctx context.Context) {
+		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+		defer stop()
+		err := mpi.Launch(ctx, 1, func(*mpi.Comm) error {
+			fmt.Println("ready")
+			<-ctx.Done()
+			return ctx.Err()
+		}, mpi.Setting("MUSTER_KILL_GRACE", "20s"))
+		fmt.Println("cancelled:", errors.Is(err, context.Canceled))
+	},
 	"sleep": func(ctx context.Context) {
 		_ = mpi.Launch(ctx, 2, func(world *mpi.Comm) error {
 			fmt.Println(os.Getpid())
@@ -121,6 +133,18 @@ func TestLaunchUnderALauncherIsRun(t *testing.T) {
 	if got := output.String(); !strings.Contains(got, "size 2\n") || strings.Count(got, "returned: <nil>") != 2 {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestRankThatReturnsOnSIGTERMDoesNotHideTheContextsError(t *testing.T) {
+	command := testenv.Program(t, "stopped")
+	output := bufio.NewReader(must.Get(command.StdoutPipe())(t))
+	must.Do(t, command.Start())
+	must.Get(output.ReadString('\n'))(t)
+	must.Do(t, command.Process.Signal(syscall.SIGTERM))
+	if got := string(must.Get(io.ReadAll(output))(t)); got != "cancelled: true\n" {
+		t.Errorf("got %s", got)
+	}
+	must.Do(t, command.Wait())
 }
 
 func TestCopiesDoNotOutliveAKilledCaller(t *testing.T) {

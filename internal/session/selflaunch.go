@@ -125,7 +125,7 @@ func (j SelfLaunch) run(ctx context.Context, script string) error {
 	if err != nil {
 		return err
 	}
-	var reports launchReports
+	reports := launchReports{ctx: ctx}
 	job := launch.Job{
 		Apps:   []launch.App{{Argv: append([]string{executable}, os.Args[1:]...), Count: j.Ranks, Env: append(slices.Clip(j.Settings), script)}},
 		Stdout: os.Stdout, Stderr: os.Stderr, Settings: j.Settings, FaultTolerant: j.FaultTolerant, Monitors: []launch.Monitor{reports.attach},
@@ -135,8 +135,8 @@ func (j SelfLaunch) run(ctx context.Context, script string) error {
 	}
 	err = launch.Run(ctx, job)
 	switch {
-	case reports.failure != "":
-		return errors.New(reports.failure)
+	case reports.failure != nil:
+		return reports.failure
 	case err != nil && ctx.Err() != nil:
 		return request.ContextErr(ctx)
 	case err == nil && !reports.reached:
@@ -148,8 +148,9 @@ func (j SelfLaunch) run(ctx context.Context, script string) error {
 // launchReports are what the copies tell their caller.
 type launchReports struct {
 	sync.Mutex
+	ctx     context.Context
 	reached bool
-	failure string // the first
+	failure error // the first
 }
 
 func (r *launchReports) attach(job *launch.JobControl) {
@@ -157,8 +158,12 @@ func (r *launchReports) attach(job *launch.JobControl) {
 		r.Lock()
 		defer r.Unlock()
 		r.reached = true
-		if r.failure == "" {
-			r.failure = string(payload)
+		switch ended := request.ContextErr(r.ctx); {
+		case r.failure != nil || len(payload) == 0:
+		case ended != nil: // A rank that has caught the SIGTERM returns the error of its own context.
+			r.failure = fmt.Errorf("%w: %s", ended, payload)
+		default:
+			r.failure = errors.New(string(payload))
 		}
 	})
 }
