@@ -101,8 +101,13 @@ func (s *Sum) empty(b *bins, i uint64) {
 		return
 	}
 	position, sign := max(exponent, 1)-1, int64(i<<fractionBits)>>63
-	s.addAt(position, sum&digitMask, sign)
-	s.addAt(position+digitBits, sum>>digitBits, sign)
+	low := ((int64(sum&digitMask) ^ sign) - sign) << (position % digitBits)
+	high := ((int64(sum>>digitBits) ^ sign) - sign) << (position % digitBits)
+	at := (*[3]int64)(s.state[position/digitBits:])
+	at[0] += low & digitMask
+	at[1] += low>>digitBits + high&digitMask
+	at[2] += high >> digitBits
+	s.countAddition()
 }
 
 func (s *Sum) release(b *bins) {

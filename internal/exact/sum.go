@@ -84,7 +84,11 @@ func (s *Sum) add(term uint64) {
 		return
 	}
 	normal := min(exponent, 1)
-	s.addAt(exponent-normal, term&fractionMask|normal<<fractionBits, sign)
+	position, magnitude := exponent-normal, int64(term&fractionMask|normal<<fractionBits)
+	signed, shift := (magnitude^sign)-sign, position%digitBits
+	s.state[position/digitBits] += signed << shift & digitMask
+	s.state[position/digitBits+1] += signed >> (digitBits - shift)
+	s.countAddition()
 }
 
 func (s *Sum) addNonFinite(term uint64) {
@@ -98,11 +102,7 @@ func (s *Sum) addNonFinite(term uint64) {
 	}
 }
 
-// addAt adds a magnitude of up to 53 bits, shifted left by position. Sign is 0 or -1.
-func (s *Sum) addAt(position, magnitude uint64, sign int64) {
-	signed, shift := (int64(magnitude)^sign)-sign, position%digitBits
-	s.state[position/digitBits] += signed << shift & digitMask
-	s.state[position/digitBits+1] += signed >> (digitBits - shift)
+func (s *Sum) countAddition() {
 	s.additions++
 	if s.additions == additionsPerCarry {
 		s.carry()
@@ -110,26 +110,39 @@ func (s *Sum) addAt(position, magnitude uint64, sign int64) {
 }
 
 func (s *Sum) carry() {
-	s.state.carry()
+	s.state.carry(0, digits-1)
 	s.additions = 0
 }
 
 // State returns the sum so far.
-func (s *Sum) State() State {
-	state := s.state
-	state.carry()
+func (s *Sum) State() (state State) {
+	state = s.state
+	state.carry(state.span())
 	return state
 }
 
-// carry leaves every digit but the last between 0 and digitMask.
-func (s *State) carry() {
+// span returns digits outside which all are zero. The high one is zero too, to take a carry, unless it is the last.
+// Most sums use only a few, and carrying through all would take as long as adding fifty terms.
+func (s *State) span() (low, high int) {
+	high = digits - 1
+	for high >= 4 && s[high]|s[high-1]|s[high-2]|s[high-3]|s[high-4] == 0 {
+		high -= 4
+	}
+	for low+4 <= high && s[low]|s[low+1]|s[low+2]|s[low+3] == 0 {
+		low += 4
+	}
+	return low, high
+}
+
+// carry leaves the digits from low on between 0 and digitMask, and the rest of the sum, with its sign, at high.
+func (s *State) carry(low, high int) {
 	var carry int64
-	for i := range digits - 1 {
+	for i := low; i < high; i++ {
 		carry += s[i]
 		s[i] = carry & digitMask
 		carry >>= digitBits
 	}
-	s[digits-1] += carry
+	s[high] += carry
 }
 
 // Round returns the nearest float64, with ties to even.
@@ -144,19 +157,19 @@ func (s State) Round() float64 {
 	case s[negativeZeros] != 0 && s[others] == 0:
 		return math.Float64frombits(signBit)
 	}
-	s.carry()
-	if s[digits-1] >= 0 {
-		return s.roundMagnitude()
+	low, high := s.span()
+	s.carry(low, high)
+	if s[high] >= 0 {
+		return s.roundMagnitude(low, high)
 	}
-	for i := range digits {
+	for i := low; i <= high; i++ {
 		s[i] = -s[i]
 	}
-	s.carry()
-	return -s.roundMagnitude()
+	s.carry(low, high)
+	return -s.roundMagnitude(low, high)
 }
 
-func (s *State) roundMagnitude() float64 {
-	top := digits - 1
+func (s *State) roundMagnitude(low, top int) float64 {
 	for top > 1 && s[top] == 0 {
 		top--
 	}
@@ -171,7 +184,7 @@ func (s *State) roundMagnitude() float64 {
 	digit, shift := (dropped-1)/digitBits, (dropped-1)%digitBits
 	halves := uint64(s[digit]>>shift | s[digit+1]<<(digitBits-shift) | s[digit+2]<<(2*digitBits-shift))
 	rest := s[digit] & (1<<shift - 1)
-	for _, lower := range s[:digit] {
+	for _, lower := range s[min(low, digit):digit] {
 		rest |= lower
 	}
 	significand := halves >> 1
