@@ -341,3 +341,29 @@ func TestCommunicatorsAndGroupsPrintWhatTheyAre(t *testing.T) {
 		}
 	})
 }
+
+// After some calls the ranks share a segment, and a call that finds the others' parts there does not watch its context.
+func TestShortCollectivesUnderAContextAreRightAndStillEnd(t *testing.T) {
+	everywhere(t, 3, func(t *testing.T, world *mpi.Comm) {
+		for _, last := range []func(c *mpi.Comm) error{
+			func(c *mpi.Comm) error { return mpi.Bcast(c, []int{1}, 0) },
+			func(c *mpi.Comm) error { return must.Err(mpi.BcastValue(c, 1, 0)) },
+		} {
+			ctx, cancel := context.WithCancel(t.Context())
+			c := must.Get(world.Dup())(t).WithContext(ctx)
+			for i := range 100 {
+				buf := []int{i + c.Rank()}
+				must.Do(t, mpi.Allreduce(c, buf, buf, mpi.Sum), c.Barrier())
+				must.Same(t, "sums", []int{buf[0], must.Get(mpi.AllreduceValue(c, i, mpi.Sum))(t)}, []int{3*i + 3, 3 * i})
+			}
+			must.Do(t, world.Barrier())
+			if c.Rank() == 0 { // The root would not have to wait.
+				cancel()
+				wantCancelled(t, "Bcast", last(c))
+			} else {
+				must.Fail(t, last(c), mpi.ErrRevoked)
+			}
+			cancel()
+		}
+	})
+}

@@ -223,19 +223,25 @@ func (g *Comm) prepare(call *Call, mark int32) (*schedule, error) {
 	return s, err
 }
 
+// TryOnValue is TryDense for the call of RunOnValue.
+func (g *Comm) TryOnValue(call *Call, value []byte) bool {
+	r := g.runner
+	if !g.inline || len(value) > len(r.operandBuffer) {
+		return false
+	}
+	room := r.operandBuffer[:len(value)]
+	move(room, value)
+	buf := DenseBuffer{Base: unsafe.Pointer(&r.operandBuffer), Len: 1, Type: call.Send.Type}
+	done := IsDense(buf.Type) && g.TryDense(&Dense{call.Kind, call.Root, call.Op, buf, buf})
+	if done {
+		move(value, room)
+	}
+	return done
+}
+
 // RunOnValue is Run for a Bcast or Allreduce of one value, which it replaces with the result. The call's buffers get
 // their memory here, so that the value can stay on its caller's stack.
 func (g *Comm) RunOnValue(call *Call, site errclass.Site, value []byte) error {
-	if r := g.runner; g.inline && len(value) <= len(r.operandBuffer) {
-		room := r.operandBuffer[:len(value)]
-		move(room, value)
-		at := unsafe.Pointer(&r.operandBuffer)
-		buf := DenseBuffer{Base: at, Len: 1, Type: call.Send.Type}
-		if IsDense(buf.Type) && g.tryInline(&Dense{call.Kind, call.Root, call.Op, buf, buf}, r.looks) == finished {
-			move(value, room)
-			return nil
-		}
-	}
 	var signature Signature
 	signature.set(call)
 	if m, at := g.Cached(&signature), unsafe.Pointer(unsafe.SliceData(value)); m != nil {

@@ -47,7 +47,10 @@ func (g *Comm) RunDense(d *Dense, op string) (bool, error) {
 	return true, g.runPlanned(&call, errclass.Site{Op: op, Rank: g.runner.engine.Rank})
 }
 
-// StartDense is the same for Start. It returns neither a request nor an error if it has done nothing.
+// TryDense reports whether a dense call could be finished without waiting. If not, the same call must follow.
+func (g *Comm) TryDense(d *Dense) bool { return g.tryInline(d, g.runner.looks) == finished }
+
+// StartDense is RunDense for Start. It returns neither a request nor an error if it has done nothing.
 func (g *Comm) StartDense(d *Dense) (*request.Request, error) {
 	switch got := g.tryInline(d, g.runner.looks/startLooksDivisor); got {
 	case declined:

@@ -21,11 +21,11 @@ func (c *Comm) Collective(op string, call *coll.Call) (err error) {
 	return c.Wrap(op, c.collectivesLocked().Run(call, c.Site(op)))
 }
 
-// DenseCollective is Collective by the shortest way, for a short call among the ranks of one host. It reports false,
-// and does nothing, if the call must be made the general way.
+// DenseCollective is Collective by the shortest way, for a short call among the ranks of one host. It reports false
+// if the call must be made the general way.
 func (c *Comm) DenseCollective(op string, call *coll.Dense) (bool, error) {
 	if !c.lockForDense() {
-		return false, nil
+		return c.Ctx() != nil && c.tryDenseUnwatched(call), nil
 	}
 	done, err := c.collectives.RunDense(call, op)
 	c.engine.Unlock()
@@ -69,10 +69,13 @@ func (c *Comm) CollectiveOnValue(op string, call *coll.Call, value []byte) (err 
 		return c.Wrap(op, err)
 	}
 	defer c.engine.Unlock()
+	call.Name = op
+	if (c.ctx == nil || c.ctx.Err() == nil) && c.collectivesLocked().TryOnValue(call, value) {
+		return nil
+	}
 	if c.ctx != nil {
 		defer c.watchContextLocked().StopLocked(&err)
 	}
-	call.Name = op
 	return c.Wrap(op, c.collectivesLocked().RunOnValue(call, c.Site(op), value))
 }
 

@@ -140,8 +140,8 @@ func (c *Comm) Lock() error {
 			c.faults.Register()
 		}
 	}
-	if c.checker == nil && c.ctx == nil && c.faults.Intact() {
-		c.fast.Epoch = c.engine.FastPath().Epoch
+	if c.checker == nil && c.faults.Intact() {
+		c.self.fast.Epoch = c.engine.FastPath().Epoch
 	}
 	return nil
 }

@@ -3,12 +3,13 @@ package comm
 import (
 	"context"
 
+	"github.com/muster-mpi/muster/internal/coll"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/ulfm"
 )
 
-// WithContext returns a handle on the same communicator, whose calls end with ctx. It never takes the fast paths, so
-// only the general ones look for a context. A nil ctx is none.
+// WithContext returns a handle on the same communicator, whose calls end with ctx. Its fast.Epoch is never current, so
+// the fast paths need not look for a context. A nil ctx is none.
 func (c *Comm) WithContext(ctx context.Context) *Comm {
 	switch {
 	case c.null():
@@ -50,6 +51,15 @@ func (c *Comm) Watch() *request.Watch {
 
 func (c *Comm) watchContextLocked() *request.Watch {
 	return request.NewWatch(c.ctx, c.engine, c.revoke)
+}
+
+// tryDenseUnwatched spares a collective that need not wait the watch, which would cost several times the call.
+func (c *Comm) tryDenseUnwatched(call *coll.Dense) bool {
+	if c.ctx.Err() != nil || !c.self.lockForDense() {
+		return false
+	}
+	defer c.engine.Unlock()
+	return c.collectives.TryDense(call)
 }
 
 // withdrawLocked lets the context, if there is one, withdraw a message.
