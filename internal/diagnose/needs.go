@@ -78,9 +78,8 @@ func (g *needsOf) senders(parts []p2p.Pending) Ranks {
 	var named []*proc.Peer
 	var places []*CommInfo
 	for _, part := range parts {
-		// The target of a window answers a request for its lock when a third rank lets go.
 		place := g.byContext[part.Context]
-		if part.Peer != nil && (place == nil && !g.has(Window) || place != nil && place.Kind != Window) {
+		if part.Peer != nil && !g.mayAwaitLock(part, place) {
 			named = append(named, part.Peer)
 		} else if !slices.Contains(places, place) {
 			places = append(places, place)
@@ -91,6 +90,14 @@ func (g *needsOf) senders(parts []p2p.Pending) Ranks {
 		sets = append(sets, g.membersOf(place))
 	}
 	return union(sets...)
+}
+
+// mayAwaitLock reports whether a message may be the grant of a lock, which its peer sends when a third rank lets go.
+func (s *RankView) mayAwaitLock(part p2p.Pending, place *CommInfo) bool {
+	if place == nil {
+		return s.has(Window)
+	}
+	return place.Kind == Window || place.Kind == File && part.Context == place.Context
 }
 
 func (s *RankView) has(kind Kind) bool {

@@ -127,7 +127,14 @@ func (w *Watch) decideOnKnot(ctx context.Context, all, suspects round) error {
 	if certain := knot.certain(); len(certain) > 0 {
 		knot = certain
 	} else {
-		knot = knot.where(func(e *entry) bool { return w.age-w.blocked[e.id()].since >= max(policy.Grace, 2*w.outlived) }).knot()
+		overdue := func(e *entry) bool { return w.age-w.blocked[e.id()].since >= max(policy.Grace, 2*w.outlived) }
+		knot = knot.where(overdue).knot()
+		for _, e := range knot.withRunningGoroutine(ctx) {
+			b := w.blocked[e.id()]
+			b.since = w.age
+			w.blocked[e.id()] = b
+		}
+		knot = knot.where(overdue).knot()
 	}
 	if len(knot) == 0 {
 		w.pendingKnot = true

@@ -10,7 +10,7 @@ type pace uint8
 
 const (
 	halted  pace = iota // it is blocked, or polls as fast as it can
-	excused             // it waits for a connection, or pauses between its polls
+	excused             // it waits for a connection, pauses between its polls, or computes beside them
 	moving
 )
 
@@ -53,7 +53,7 @@ func (e *entry) paceSince(before *entry) pace {
 		each -= yieldCost
 	}
 	switch {
-	case each <= tightPoll && used > elapsed/100:
+	case each <= tightPoll && used > elapsed/100 && used <= elapsed+elapsed/4: // More is another thread's.
 		return halted
 	case each <= loosePoll, each <= sleepCost && used < elapsed/4:
 		return excused

@@ -106,7 +106,7 @@ func ofJob(ranks Ranks, job int) string {
 
 // shownState is Running for a rank that runs beside a goroutine or thread that is blocked.
 func (s *Snapshot) shownState() State {
-	if s.State == Blocked && len(s.Places) > 0 && s.Places[0].Runs {
+	if s.State == Blocked && s.runs() {
 		return Running
 	}
 	return s.State

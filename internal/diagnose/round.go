@@ -113,6 +113,13 @@ func (s *Snapshot) computedSince(before *Snapshot, limit time.Duration) bool {
 	return before.CPU > 0 && s.CPU-before.CPU > limit
 }
 
+// withRunningGoroutine finds the ranks that compute beside their waits, even with too small a share of a core to show it.
+func (c round) withRunningGoroutine(ctx context.Context) round {
+	return c.ask(ctx, Question{Glance: true, Goroutines: true}).where(func(e *entry) bool { return e.Snapshot.runs() })
+}
+
+func (s *Snapshot) runs() bool { return len(s.Places) > 0 && s.Places[0].Runs }
+
 // doubt says what could still get a stuck job going, or returns "" if nothing can.
 func (c round) doubt() string {
 	exited := map[int]int{}

@@ -22,9 +22,15 @@ func watchMock(t *testing.T, change func(rank int, since time.Duration, s *Snaps
 	synctest.Test(t, func(t *testing.T) {
 		start, members := time.Now(), make([]Member, 3)
 		for rank := range members {
-			members[rank] = Member{Rank: rank, Ask: func(context.Context, Question) Snapshot {
+			members[rank] = Member{Rank: rank, Ask: func(_ context.Context, q Question) Snapshot {
+				if q.Places && !q.Ending {
+					t.Error("the threads of a job that goes on would be signalled")
+				}
 				s := Snapshot{State: Blocked, Job: JobOf(world[0]), Policy: Policy{Mode: "end", Grace: 5 * time.Second}}
 				change(rank, time.Since(start), &s)
+				if !q.Places && !q.Goroutines {
+					s.Places = nil
+				}
 				return s
 			}}
 		}
@@ -66,6 +72,7 @@ func TestOnlyACertainDeadlockEndsTheJob(t *testing.T) {
 			change(s)
 		}
 	}
+	starved := func(s *Snapshot) { s.Doubt, s.Places = "goroutines", []Place{{Runs: true}} }
 	silence, warning := outcome{}, outcome{warnings: 1}
 	for name, c := range map[string]struct {
 		change func(rank int, since time.Duration, s *Snapshot)
@@ -111,6 +118,16 @@ func TestOnlyACertainDeadlockEndsTheJob(t *testing.T) {
 		"threads compute for half a minute at a time": {func(_ int, since time.Duration, s *Snapshot) {
 			s.Doubt, s.Stamp, s.CPU = "threads", uint64(since/(30*time.Second)), since
 		}, silence},
+		"threads compute for ever": {func(_ int, since time.Duration, s *Snapshot) { s.Doubt, s.CPU = "threads", since }, warning},
+		"threads compute beside one that polls, for half a minute at a time": {func(_ int, since time.Duration, s *Snapshot) {
+			s.State, s.Polls, s.CPU, s.Stamp = Running, uint64(since/(20*time.Nanosecond)), 4*since, uint64(since/(30*time.Second))
+		}, silence},
+		"goroutines compute on a tenth of a core, for half a minute at a time": {func(_ int, since time.Duration, s *Snapshot) {
+			starved(s)
+			s.Stamp, s.CPU = uint64(since/(30*time.Second)), since/10
+		}, silence},
+		"a goroutine spins for ever on a crowded core": {last(starved), warning},
+		"a knot of listeners on a crowded core":        {pair(starved), silence},
 	} {
 		if got := watchMock(t, c.change); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)

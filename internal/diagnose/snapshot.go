@@ -31,6 +31,9 @@ type Question struct {
 	// These two add to the Details: where the program's goroutines or threads are, and the call in which it polls.
 	Places bool `json:",omitzero"`
 	Poll   bool `json:",omitzero"`
+	// Goroutines is Places for a Go program only. It takes a signal to find a C thread that computes, and a job that goes
+	// on gets none unless the user has asked.
+	Goroutines bool `json:",omitzero"`
 }
 
 // A State is what a rank is doing, in a word.

@@ -35,6 +35,7 @@ type Watch struct {
 	stall    round         // the latest, while the job is stuck or still
 	stalled  time.Duration // in pauses that were counted, so that a suspended machine does not pass for a deadlock
 	computed bool          // during this stall, in another goroutine or thread
+	renewals int           // of this stall's grace period, for a goroutine that ran
 	warned   bool          // of this stall
 	outlived time.Duration // the longest stall that was reported and then ended by itself
 
@@ -111,7 +112,7 @@ func (w *Watch) endStall() {
 	if w.warned {
 		w.outlived, w.pause = w.stalled, longestPause
 	}
-	w.stall, w.stalled, w.computed, w.warned = nil, 0, false, false
+	w.stall, w.stalled, w.computed, w.renewals, w.warned = nil, 0, false, 0, false
 }
 
 func (w *Watch) lookAtAll(ctx context.Context) error {
@@ -179,7 +180,11 @@ func (w *Watch) decide(ctx context.Context) error {
 	if policy.Mode == "off" || w.warned || doubt != "" && w.stalled < max(policy.Grace, 2*w.outlived) {
 		return nil
 	}
-	detailed := w.stall.askDetails(ctx, Question{Last: doubt == "", Places: w.computed && doubt != ""})
+	if doubt != "" && !w.computed && w.renewals < excusedSlowdown-1 && len(w.stall.withRunningGoroutine(ctx)) > 0 {
+		w.stalled, w.renewals = 0, w.renewals+1
+		return nil
+	}
+	detailed := w.stall.askDetails(ctx, Question{Last: doubt == "", Goroutines: w.computed || w.renewals > 0})
 	if !detailed.unchangedSince(w.stall) {
 		return nil
 	}

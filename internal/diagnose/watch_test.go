@@ -44,9 +44,9 @@ func (r run) delay(rank int) {
 	}
 }
 
-// runUntilEnded stays away from MPI: for a while, or in the faulty program until a call fails.
+// runUntilEnded stays away from MPI: for longer than it takes to find a knot, or in the faulty program until a call fails.
 func (r run) runUntilEnded() {
-	r.delay(r.Rank())
+	time.Sleep(pick(r, 0, 3*long))
 	for engine := (*comm.Comm)(r.Comm).Owner().Engine; r.faulty; time.Sleep(10 * time.Millisecond) {
 		engine.Lock()
 		r.faulty = engine.Failure() == nil
@@ -292,11 +292,35 @@ var scenarios = map[string]scenario{
 		requests := []mpi.Request{mpi.Irecv(r.Comm, []int{0}, 3-r.Rank(), 0)}
 		if !r.faulty {
 			work, complete := r.StartGeneralized(mpi.Generalized{})
-			time.AfterFunc(long/2, func() { _ = complete() })
+			time.AfterFunc(2*long, func() { _ = complete() })
 			requests = append(requests, work)
 		}
 		_, _, _ = mpi.WaitAny(requests...)
 	}, []string{`rank 1: WaitAny for Irecv from rank 2`}},
+
+	"a third rank holds a file's lock": {3, nil, func(r run) {
+		holding := func([]byte, []int32) error {
+			if r.Rank() == 2 {
+				send(r.Comm, 0, 0)
+				r.runUntilEnded()
+			}
+			return nil
+		}
+		slow := mpiio.NewRepresentation("slow", mpiio.Convert(4, holding, func([]int32, []byte) error { return nil }))
+		f, _ := mpiio.Open(r.Comm, filepath.Join(r.folder, "data"), mpiio.WriteOnly|mpiio.Create)
+		_ = f.SetView(0, mpi.TypeOf[int32](), mpi.TypeOf[int32](), slow)
+		_ = f.SetAtomicity(true)
+		if r.Rank() == 0 {
+			recv(r.Comm, 2, 0)
+		}
+		if r.Rank() == 0 && r.faulty {
+			recv(r.Comm, 0, 0)
+		}
+		if r.Rank() != 1 {
+			_, _ = mpiio.Write(f, []int32{1}, mpiio.At(0))
+		}
+		_ = f.Close()
+	}, []string{`rank 0: Recv from rank 0`}},
 
 	"a late goroutine": {2, []string{"MUSTER_DEADLOCK_GRACE=1s"}, func(r run) {
 		if !r.faulty {

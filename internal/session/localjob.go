@@ -55,7 +55,7 @@ func (job LocalJob) Members() []diagnose.Member {
 	for i, r := range job {
 		members[i] = diagnose.Member{Rank: i, Ask: func(_ context.Context, q diagnose.Question) diagnose.Snapshot {
 			snapshot, _ := r.Snapshot(q)
-			if q.Places {
+			if q.Places || q.Goroutines {
 				snapshot.Places = goroutines.Places(job.label(i))
 			}
 			return snapshot

@@ -35,18 +35,17 @@ func (t *Tools) answer(q diagnose.Question) diagnose.Snapshot {
 	if t.hasOpenPort() {
 		s.Doubt = "a port is open"
 	}
-	if !q.Places && !q.Last && !q.Ending {
+	if !q.Places && !q.Goroutines && !q.Last && !q.Ending {
 		return s
 	}
 	t.rank.Engine.Lock()
 	binding := t.rank.Binding
 	t.rank.Engine.Unlock()
 	switch {
-	case !q.Places:
-	case binding.Native != nil:
+	case binding.Native != nil && q.Places:
 		isWaiter := func(p diagnose.Place) bool { return p.InMPI && s.State == diagnose.Blocked }
 		s.Places = slices.DeleteFunc(binding.Native.Places(q.Ending), isWaiter)
-	default:
+	case binding.Native == nil && (q.Places || q.Goroutines):
 		s.Places = new(diagnose.Goroutines).Places("")
 	}
 	if q.Last {
