@@ -1,7 +1,7 @@
 // Holds a thread that is computing for a moment, so that the engine can read its stack for a report.
 //
-// The signal is one that the front handles anyway, so none is taken from the program. It comes from a timer on the
-// thread's own processor time, which ends only as the thread returns to user mode, so no system call is interrupted.
+// The signal comes from a timer on the thread's own processor time, which ends only as the thread returns to user mode,
+// so no system call is interrupted.
 
 #define _GNU_SOURCE
 #include <errno.h>

@@ -1,4 +1,4 @@
-// The two things that the front does with signals, each only where the program has left the default action.
+// The three things that the front does with signals, each only where the program has left the default action.
 
 #define _GNU_SOURCE
 #include <signal.h>
@@ -19,7 +19,8 @@ static bool is_caught_by(int number, void (*handler)(int, siginfo_t *, void *)) 
 
 // A peer that hangs up is an error for the engine to report.
 static void on_broken_pipe(int number, siginfo_t *info, void *context) {
-	if (!(is_caught_by(number, on_broken_pipe) && muster_answer_hold(info, context)) && muster_thread.anchor == NULL) {
+	(void)info, (void)context;
+	if (muster_thread.anchor == NULL) {
 		take_default_action(number);
 	}
 }
@@ -37,9 +38,6 @@ static const struct crash {
 
 static void on_crash(int number, siginfo_t *info, void *context) {
 	if (is_caught_by(number, on_crash)) {
-		if (muster_answer_hold(info, context)) {
-			return;
-		}
 		const struct crash *crash = crashes;
 		while (crash->number != number) {
 			crash++;
@@ -54,12 +52,19 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 	take_default_action(number);
 }
 
-// muster_own_signal returns a signal that the front still handles and that is not in a thread's mask, or else zero.
-int muster_own_signal(uint64_t blocked) {
-	if (!(blocked >> (SIGPIPE - 1) & 1) && is_caught_by(SIGPIPE, on_broken_pipe)) {
-		return SIGPIPE;
+// A program may put a handler of its own round any call for SIGPIPE or a fault, and would then get the timer's signal.
+// So this is one without a meaning. Programs count theirs up from SIGRTMIN, and the last two serve valgrind.
+#define HOLD_SIGNAL (SIGRTMAX - 2)
+
+static void on_hold(int number, siginfo_t *info, void *context) {
+	if (is_caught_by(number, on_hold) && !muster_answer_hold(info, context)) {
+		take_default_action(number);
 	}
-	return !(blocked >> (SIGBUS - 1) & 1) && is_caught_by(SIGBUS, on_crash) ? SIGBUS : 0;
+}
+
+// muster_own_signal returns zero if the program has taken the signal, or it is in a thread's mask.
+int muster_own_signal(uint64_t blocked) {
+	return !(blocked >> (HOLD_SIGNAL - 1) & 1) && is_caught_by(HOLD_SIGNAL, on_hold) ? HOLD_SIGNAL : 0;
 }
 
 static void catch_if_default(int number, void (*handler)(int, siginfo_t *, void *)) {
@@ -77,4 +82,5 @@ void muster_catch_signals(void) {
 		catch_if_default(crashes[i].number, on_crash);
 	}
 	catch_if_default(SIGPIPE, on_broken_pipe);
+	catch_if_default(HOLD_SIGNAL, on_hold);
 }

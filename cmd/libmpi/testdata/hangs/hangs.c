@@ -169,6 +169,19 @@ static __attribute__((noinline)) void work(void) {
 	value++;
 }
 
+static void end_at_signal(int number) { _exit(number); }
+
+static void compute_with_handlers_now_and_then(void) {
+	struct sigaction own = {.sa_handler = end_at_signal}, pipe, bus;
+	for (int i = 0; i < 10; i++, compute(250e-6)) {
+		sigaction(SIGPIPE, &own, &pipe);
+		sigaction(SIGBUS, &own, &bus);
+		compute(250e-6);
+		sigaction(SIGBUS, &bus, NULL);
+		sigaction(SIGPIPE, &pipe, NULL);
+	}
+}
+
 // It has mpirun ask where it is, again and again, while it makes system calls that any signal would cut short.
 static void asked_between_system_calls(void) {
 	struct epoll_event event;
@@ -178,7 +191,7 @@ static void asked_between_system_calls(void) {
 		before[number].sa_handler = NULL;
 		sigaction(number, NULL, &before[number]);
 	}
-	for (double asked = 0; access(getenv("WARNED"), F_OK) != 0; compute(5e-3)) {
+	for (double asked = 0; access(getenv("WARNED"), F_OK) != 0; compute_with_handlers_now_and_then()) {
 		if (now() - asked > 0.2) {
 			asked = now();
 			kill(getppid(), SIGALRM);
