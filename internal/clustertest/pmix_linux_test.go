@@ -53,6 +53,7 @@ func TestRanksStartUnchangedUnderSlurmsPMIx(t *testing.T) {
 	// The status is that of whichever task srun hears of last, while Slurm kills the step.
 	isEnded := func(_, status int, output string) bool { return status > 0 && strings.Contains(output, "CANCELLED") }
 	wantLines(t, c.wantPMIx(srun, isEnded), "rank 3: app 0, universe", "the launcher keeps no names: set MUSTER_NAME_DIR")
+	c.head.wantFailure(srun+hang, hangReport)
 	c.head.wantFailure(srun+"env PMIX_SECURITY_MODE=munge ring-c", "PMIX_MCA_psec=native")
 	wantRing(t, c.head.sh("srun --mpi=pmix --nodelist=b --ntasks=1 ring-go"), "b")
 }

@@ -25,6 +25,11 @@ NodeName=a,b CPUs=4
 PartitionName=all Nodes=ALL Default=YES
 `
 
+const (
+	hang       = "env MUSTER_DEADLOCK_GRACE=100ms ring-c hang"
+	hangReport = "Muster: deadlock: every rank is blocked and no message is moving\n  rank 0: MPI_Recv from rank 1, tag 7"
+)
+
 func newSlurmCluster(t *testing.T) *cluster {
 	c := newSSHCluster(t, "munged", "slurmctld", "slurmd", "srun", "sbatch", "salloc", "sinfo")
 	c.write("slurm.conf", slurmConf)
@@ -53,6 +58,9 @@ func TestRanksStartUnchangedUnderSlurmOrNameTheCure(t *testing.T) {
 	if got := c.head.sh("srun --mpi=pmi2 " + four + "ring-go put"); got != strings.Repeat("intact: true\n", 4) {
 		t.Errorf("got %s", got)
 	}
+
+	t.Log("the ranks find a deadlock among themselves")
+	c.head.wantFailure("srun --mpi=pmi2 "+four+hang, hangReport)
 
 	t.Log("without PMI, several tasks fail and name the cure, and one runs alone")
 	for _, program := range programs {

@@ -1,5 +1,5 @@
 /* Passes a large message round the ranks, sums their numbers, and says where it ran. With "abort" or "kill", the
- * last rank ends in that way while the others wait for it. */
+ * last rank ends in that way while the others wait for it. With "hang", every rank waits for the next. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +17,8 @@ int main(int argc, char **argv) {
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
 	if (argc > 1) {
 		MPI_Barrier(MPI_COMM_WORLD);
+		if (strcmp(argv[1], "hang") == 0)
+			MPI_Recv(&sum, 1, MPI_INT, (rank + 1) % size, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 		if (rank == size - 1 && strcmp(argv[1], "abort") == 0)
 			MPI_Abort(MPI_COMM_WORLD, 42);
 		if (rank == size - 1)
