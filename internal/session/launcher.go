@@ -51,6 +51,7 @@ func (p *Process) tellLauncher() error {
 func (p *Process) Abort(code int) {
 	p.tools.Save()
 	if p.Launcher != nil {
+		p.tools.AwaitOutput()
 		p.Launcher.Abort(code)
 	}
 	os.Exit(code)

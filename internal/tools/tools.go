@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/pprof"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/muster-mpi/muster/internal/errclass"
@@ -87,6 +88,14 @@ func (t *Tools) Save() {
 		trace.Process().Flush()
 		t.StopProfile()
 	})
+}
+
+// AwaitOutput comes before an abort under another launcher. Hydra drops what it has not yet read, and so the cause.
+func (t *Tools) AwaitOutput() {
+	if t.control == nil {
+		awaitReader(syscall.Stderr, time.Second)
+		awaitReader(syscall.Stdout, time.Second)
+	}
 }
 
 // attempt returns when work is done, or leaves it running after a while.
