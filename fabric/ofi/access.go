@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"slices"
-	"time"
 
 	"github.com/muster-mpi/muster/internal/transport"
 )
@@ -17,8 +16,6 @@ const (
 	largestPiece = 1 << 30
 	// largestCopied is the size up to which a copy to or from a slot costs less than registering the buffer.
 	largestCopied = 8 << 10
-	// lastDataGrace is how long a provider may still deliver what a dead peer had sent for a read.
-	lastDataGrace = time.Second
 )
 
 // An access is posted in pieces, each with a slot.
@@ -224,7 +221,7 @@ func (l *link) finish(a *access, err error) {
 // failAccesses ends those of a lost peer. A provider need not ever complete them.
 func (l *link) failAccesses() (worked bool) {
 	for _, a := range slices.Clone(l.open) {
-		if a.pieces == 0 || l.t.clock-l.endedAt > lastDataGrace {
+		if a.pieces == 0 || l.t.clock-l.endedAt > transport.LastDataGrace {
 			l.finish(a, l.t.Table.Lost(l.peer))
 			worked = true
 		}

@@ -67,6 +67,9 @@ type FabricConfig struct {
 // FabricPieceSize is the payload of a stream's frames. With its header one fits the 16 KiB that providers send whole.
 const FabricPieceSize = 16<<10 - 64
 
+// LastDataGrace is how long a fabric may still deliver what a dead peer had sent for a read.
+const LastDataGrace = time.Second
+
 // A FabricLink is a link that also reaches the memory that its peer has registered.
 type FabricLink interface {
 	Link

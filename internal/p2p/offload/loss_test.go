@@ -2,6 +2,7 @@ package offload_test
 
 import (
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster-mpi/muster/internal/rank"
 	"github.com/muster-mpi/muster/internal/request"
 	"github.com/muster-mpi/muster/internal/session"
+	"github.com/muster-mpi/muster/internal/transport"
 )
 
 const long = 100_000
@@ -58,6 +60,69 @@ func TestLostPeerFailsWhatDependsOnItAndKeepsWhatItSent(t *testing.T) {
 		m.Send(world[0], p2p.Envelope{Context: 16}, buffer(0), p2p.Standard).Drop()
 		must(t, await(wildcard), await(m.Drain(nil)))
 	})
+}
+
+// A sluggish fabric keeps the completion of a long piece to itself, and cannot cancel it.
+type sluggish struct {
+	offload.Fabric
+	offload.ContextObserver
+	complete func(error) // nil until the piece has come
+}
+
+func (s *sluggish) Poll(done func(offload.Op, int, error)) bool {
+	return s.Fabric.Poll(func(op offload.Op, size int, err error) {
+		if size < long {
+			done(op, size, err)
+		} else {
+			s.complete = func(err error) { done(op, 0, err) }
+		}
+	})
+}
+
+func (*sluggish) Cancel(offload.Op) {}
+
+func TestReceiveFromALostPeerOutlastsThePieceInItsBuffer(t *testing.T) {
+	cause := errors.New("gone")
+	from := func(tag int32) p2p.Envelope { return p2p.Envelope{Source: 1, Tag: tag} }
+	for name, completes := range map[string]bool{"the piece fails": true, "the piece never ends": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			network, fabrics := roomy(), [2]sluggish{}
+			open := func(job offload.Job) (offload.Fabric, error) {
+				fabric, err := network.Open(job)
+				fabrics[job.Rank] = sluggish{Fabric: fabric, ContextObserver: fabric.(offload.ContextObserver)}
+				return &fabrics[job.Rank], err
+			}
+			run(t, open, 2, func(t *testing.T, r *rank.Rank) {
+				m, world := r.Messenger, r.Table.World
+				session.Open(r) // so that rank 1 goes on answering
+				r.Engine.Lock()
+				defer r.Engine.Unlock()
+				if r.Table.Self == world[1] {
+					m.Send(world[0], from(0), buffer(long), p2p.Standard).Drop()
+					return
+				}
+				receive := m.Recv(world[1], from(0), buffer(long))
+				for fabrics[0].complete == nil && r.Engine.Failure() == nil {
+					r.Engine.Progress()
+					runtime.Gosched()
+				}
+				start := time.Now()
+				m.Lose(world[1], cause)
+				_ = await(m.BlockingProbe(world[1], from(1))) // It fails once the loss has taken effect.
+				if completes {
+					fabrics[0].complete(errors.New("reset"))
+				}
+				if err := await(receive); !errors.Is(err, cause) {
+					t.Errorf("the error is %v", err)
+				}
+				if waited := time.Since(start); !completes && waited < transport.LastDataGrace {
+					t.Errorf("the receive ended after %v, while the fabric had its buffer", waited)
+				}
+				must(t, await(m.Drain(nil)))
+			})
+		})
+	}
 }
 
 // A deaf fabric answers every packet for rank 1 with an error.

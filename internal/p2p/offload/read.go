@@ -3,6 +3,7 @@ package offload
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/muster-mpi/muster/internal/p2p"
 	"github.com/muster-mpi/muster/internal/p2p/list"
@@ -121,13 +122,15 @@ func (m *Messenger) pieceRead(s *slot, err error) {
 	m.forReads.push(s)
 	switch {
 	case r == nil:
+	case err == nil && size == len(r.Local):
+		r.end(nil)
+	case r.link.lost != nil:
+		r.end(r.link.lost)
 	case err != nil:
 		r.link.markBroken(err) // The read ends with the loss of the peer.
-	case size < len(r.Local):
+	default:
 		r.Local, r.Offset = r.Local[size:], r.Offset+size
 		m.waiting = append(m.waiting, r)
-	default:
-		r.end(nil)
 	}
 }
 
@@ -143,20 +146,43 @@ func (m *Messenger) endPiece(s *slot) {
 	s.piece, s.orphaned = nil, false
 }
 
-// failReads parts the pieces of a lost peer from their receives, and fails those.
+// failReads fails the reads of a lost peer. One with a piece in the fabric waits for that: the fabric may still be
+// writing to the program's buffer what the peer had sent.
 func (l *link) failReads() {
 	m := l.m
-	for i := range m.all {
-		if s := &m.all[i]; s.piece != nil && s.link == l {
-			if s.read != nil && s.read.Remote.Address != isExposed {
-				s.Cancel()
-			}
-			s.read, s.orphaned = nil, true
-			m.moving--
-		}
-	}
 	m.waiting = slices.DeleteFunc(m.waiting, func(r *read) bool { return r.link == l })
 	for r := range l.reads.All {
-		r.end(l.lost)
+		if i := slices.IndexFunc(m.all, func(s slot) bool { return s.read == r }); i < 0 {
+			r.end(l.lost)
+		} else if r.Remote.Address != isExposed {
+			m.all[i].Cancel()
+		}
+	}
+	l.orphanPieces(sending)
+	if l.reads.Empty() {
+		return
+	}
+	time.AfterFunc(transport.LastDataGrace, func() {
+		m.engine.Lock()
+		defer m.engine.Unlock()
+		if m.engine.Failure() == nil {
+			l.orphanPieces(reading)
+			m.engine.Wake()
+		}
+	})
+}
+
+// orphanPieces stops waiting for the pieces of a lost peer, which the fabric need not ever complete.
+func (l *link) orphanPieces(of role) {
+	m := l.m
+	for i := range m.all {
+		if s := &m.all[i]; s.role == of && s.piece != nil && s.link == l && !s.orphaned {
+			r := s.read
+			s.read, s.orphaned = nil, true
+			m.moving--
+			if r != nil {
+				r.end(l.lost)
+			}
+		}
 	}
 }
