@@ -11,21 +11,25 @@ import (
 	"unsafe"
 
 	"github.com/muster-mpi/muster/fabric/ofi"
+	"github.com/muster-mpi/muster/internal/comm"
 	"github.com/muster-mpi/muster/internal/errclass"
 	"github.com/muster-mpi/muster/internal/param"
 	"github.com/muster-mpi/muster/internal/proc"
 	"github.com/muster-mpi/muster/internal/testenv/must"
 	"github.com/muster-mpi/muster/internal/transport"
+	"github.com/muster-mpi/muster/internal/window"
 	"github.com/muster-mpi/muster/mpi"
 	"github.com/muster-mpi/muster/mpitest"
 	"github.com/muster-mpi/muster/rma"
 )
 
-// A spy counts a rank's accesses by kind, and can refuse to register memory.
+// A spy counts a rank's accesses by kind, and can refuse to register memory or to have atomics.
 type spy struct {
 	transport.Fabric
 	started [3]atomic.Int32
 	refuses bool
+
+	lacksAtomics bool
 }
 
 type spiedLink struct {
@@ -50,6 +54,13 @@ func (s *spy) Register(memory []byte, writable bool) (transport.Registration, er
 		return nil, errors.New("no memory can be locked")
 	}
 	return s.Fabric.Register(memory, writable)
+}
+
+func (s *spy) AtomicLimit(atomic transport.Atomic) int {
+	if s.lacksAtomics {
+		return 0
+	}
+	return s.Fabric.AtomicLimit(atomic)
 }
 
 func (l spiedLink) Start(a transport.Access) error {
@@ -109,6 +120,17 @@ func TestEveryOriginUsesTheFabricsAtomicsIfOneDoes(t *testing.T) {
 		}
 		must.Do(t, win.Free())
 	}, withAtomics, mpitest.Hosts(2))
+}
+
+func TestWindowKeepsSharedMemoryIfTheFabricHasNoAtomics(t *testing.T) {
+	newSpy(t).lacksAtomics = true
+	over(t, "tcp;ofi_rxm", 2, func(t *testing.T, world *mpi.Comm) {
+		win := must.Get(window.New((*comm.Comm)(world), "Allocate", window.Spec{Flavor: window.Allocated, Size: 8, Unit: 8}, nil))(t)
+		if win.UsesFabricAtomics() {
+			t.Error("the window has given up its direct accesses")
+		}
+		must.Do(t, win.Free("Free"))
+	}, withAtomics)
 }
 
 func TestUnalignedElementIsRefusedToTheFabricsAtomics(t *testing.T) {

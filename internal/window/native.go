@@ -61,7 +61,7 @@ func wantedLevel(c *comm.Comm, flavor Flavor) nativeLevel {
 	case r.Checker != nil, r.Faults.Tolerant, !slices.ContainsFunc(c.Ranks().Local.Members, r.Routes.ByFabric),
 		!r.Routes.Fabric().ServesIdleTargets():
 		return nothingNative
-	case param.OFIAtomics.In(r.Settings):
+	case param.OFIAtomics.In(r.Settings) && hasAtomics(r.Routes.Fabric()):
 		return nativeAtomics
 	}
 	return nativeCopies

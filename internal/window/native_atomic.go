@@ -24,6 +24,11 @@ var atomicElements = map[datatype.Kind]datatype.Kind{
 // UsesFabricAtomics reports whether updates must not be made in the memory that Mapped returns.
 func (w *Window) UsesFabricAtomics() bool { return w.native.atomics }
 
+// hasAtomics spares a window the loss of shared memory where no update would be native.
+func hasAtomics(fabric transport.Fabric) bool {
+	return fabric.AtomicLimit(transport.Atomic{Element: datatype.Int64, Op: reduce.Sum, Fetches: true}) > 0
+}
+
 // atomicFor returns the native form of an update and the most bytes that one may have, which is zero if there is none.
 func (n *native) atomicFor(a *Access) (transport.Atomic, int) {
 	atomic := transport.Atomic{Element: atomicElements[a.element.kind], Op: a.Op, Fetches: true, Compares: a.Kind == CompareAndSwap}
