@@ -104,7 +104,7 @@ func newWin[T any](op string, c *mpi.Comm, flavor window.Flavor, base unsafe.Poi
 	case n > math.MaxInt/unit:
 		problem = errclass.New(errclass.NoMem, "%d elements of %d bytes exceed the address space", n, unit)
 	}
-	spec := window.Spec{Flavor: flavor, Base: base, Size: n * unit, Unit: unit, Hints: hints}
+	spec := window.Spec{Flavor: flavor, Base: base, Size: n * unit, Unit: unit, Hints: hints, Revocable: true}
 	made, err := window.New((*comm.Comm)(c), op, spec, problem)
 	if err != nil {
 		return nil, err

@@ -98,6 +98,18 @@ func TestLongMessagesPutsAndGetsAreRemoteAccesses(t *testing.T) {
 	})
 }
 
+func TestNoRemoteWriteGoesToMemoryThatOutlivesItsWindow(t *testing.T) {
+	s := newSpy(t)
+	over(t, "tcp;ofi_rxm", 2, func(t *testing.T, world *mpi.Comm) {
+		other, back := 1-world.Rank(), []int{0}
+		win := must.Get(rma.Create(world, []int{0}))(t)
+		must.Do(t, errors.Join(win.Fence(0), win.Put([]int{7}, other, 0), win.Fence(0), win.Get(back, other, 0), win.Fence(0)))
+		must.Same(t, "what came back", back, []int{7})
+		s.want(t, 1, 0, 0)
+		must.Do(t, win.Free())
+	})
+}
+
 func TestMemoryThatCannotBeRegisteredTravelsInMessages(t *testing.T) {
 	s := newSpy(t)
 	s.refuses = true

@@ -28,6 +28,8 @@ type Spec struct {
 	Size   int
 	Unit   int // bytes in a step of displacement
 	Hints  info.Info
+	// Revocable says that a context may end the window while all its ranks live.
+	Revocable bool
 }
 
 // A partInfo is what a rank tells the others of its part.
@@ -55,7 +57,7 @@ func New(c *comm.Comm, op string, spec Spec, problem error) (*Window, error) {
 	own.Noncontig = spec.Flavor != Shared || hints[noncontigKey] == "true"
 	if c.Session() != nil {
 		own.Maps, own.Spare = mayMap(c.Owner(), spec.Flavor), host.SpareAddressSpace()
-		own.Native = wantedLevel(c, spec.Flavor)
+		own.Native = wantedLevel(c, spec)
 	}
 	if c.IsInter() {
 		return nil, c.Wrap(op, errclass.New(errclass.Comm, "an intercommunicator cannot have a window"))

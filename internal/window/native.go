@@ -30,6 +30,7 @@ type nativeLevel uint8
 
 const (
 	nothingNative nativeLevel = iota
+	nativeGets
 	nativeCopies
 	nativeAtomics
 )
@@ -45,13 +46,15 @@ type native struct {
 	fabric       transport.Fabric
 	registration transport.Registration
 	parts        []nativePart // by rank; nil if no access is native
+	puts         bool
 	atomics      bool
 }
 
 // wantedLevel rules out a window that a death may end while a peer still uses it. An access with a stale key would break
-// the link between two survivors.
-func wantedLevel(c *comm.Comm, flavor Flavor) nativeLevel {
-	r := c.Owner()
+// the link between two survivors. Nor can a native put be stopped when its window is revoked, so by default none goes
+// to memory that the program has back after Free.
+func wantedLevel(c *comm.Comm, spec Spec) nativeLevel {
+	r, flavor := c.Owner(), spec.Flavor
 	if !param.UsesFabricLink(r.Settings) || flavor == Dynamic || flavor == Shared || c.SpansJobs() {
 		return nothingNative
 	}
@@ -63,6 +66,8 @@ func wantedLevel(c *comm.Comm, flavor Flavor) nativeLevel {
 		return nothingNative
 	case param.OFIAtomics.In(r.Settings) && hasAtomics(r.Routes.Fabric()):
 		return nativeAtomics
+	case flavor == Created && spec.Revocable:
+		return nativeGets
 	}
 	return nativeCopies
 }
@@ -75,10 +80,11 @@ func (w *Window) setUpNative(op string) error {
 	}
 	n, memory := &w.native, w.own.memory
 	own := nativePart{Misalignment: uint8(uintptr(unsafe.Pointer(unsafe.SliceData(memory))) % 8)}
+	n.puts = level >= nativeCopies
 	w.engine.Lock()
 	n.fabric = w.comm.Owner().Routes.Fabric()
 	if len(memory) > 0 {
-		registration, err := n.fabric.Register(memory, true)
+		registration, err := n.fabric.Register(memory, n.puts)
 		if own.Refused = err != nil; !own.Refused {
 			n.registration, own.Key = registration, registration.Key()
 		}
@@ -124,6 +130,8 @@ func (w *Window) sendNativeLocked(op string, t *target, a *Access, x *completion
 	buf := a.Origin
 	if a.Kind == Get {
 		access.Kind, buf = transport.Read, a.Result
+	} else if !w.native.puts {
+		return false, nil
 	}
 	memory, contiguous := buf.Bytes()
 	if !contiguous || !a.contiguous() || w.native.parts[t.rank].Refused || !w.comm.Owner().Routes.ByFabric(t.peer) {
