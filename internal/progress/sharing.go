@@ -21,8 +21,9 @@ const (
 	mostCredit     = 200 * time.Microsecond
 	yieldAllowance = 200 * time.Nanosecond
 
-	yieldsPerCPUCheck = 8
-	betweenMoves      = time.Millisecond
+	// The yields between two looks at the CPU, which C may make too. They double while the rank stays at home.
+	fewestYields, mostYields = 8, 128
+	betweenMoves             = time.Millisecond
 )
 
 // A Presence tells a rank's neighbours on which CPU it last ran, and whether it still does. It is only a hint.
@@ -60,6 +61,7 @@ type sharing struct {
 
 	cpu, home int // where it was last seen; where it belongs, or -1
 	nextMove  time.Duration
+	yields    uint16 // between the last look at the CPU and the next
 }
 
 // SetNeighbours gives the engine a view of them, or with nil takes it away.
@@ -82,27 +84,33 @@ func (s *sharing) showRunning(running bool) {
 
 func (s *sharing) earn(credit time.Duration) { s.credit = min(s.credit+credit, mostCredit) }
 
-// countYield reports whether the rank should go home instead. While it spins for a partner, C gets no yields to make.
-func (e *Engine) countYield(now time.Duration, hasSpun bool) (goHome bool) {
-	e.earn(yieldAllowance)
+// countYield reports whether the rank should go home instead. While it has a partner, C gets no yields to make:
+// C does not show when it stops running.
+func (e *Engine) countYield(idle *idling) (goHome bool) {
 	if e.fast.YieldsLeft > 0 {
 		e.fast.YieldsLeft--
 		return false
 	}
 	e.cpu = currentCPU()
-	if e.home >= 0 && e.cpu != e.home && now >= e.nextMove {
-		e.nextMove = now + betweenMoves
-		return true
+	away := e.home >= 0 && e.cpu != e.home
+	switch {
+	case away && idle.now >= e.nextMove:
+		e.nextMove, e.yields, goHome = idle.now+betweenMoves, 1, true
+	case idle.hasPartner:
+		e.yields = 1
+	case away:
+		e.yields = fewestYields
+	default:
+		e.yields = min(max(2*e.yields, fewestYields), mostYields)
 	}
-	if !hasSpun {
-		e.fast.YieldsLeft = yieldsPerCPUCheck - 1
-	}
-	return false
+	e.fast.YieldsLeft = e.yields - 1
+	e.earn(time.Duration(e.yields) * yieldAllowance)
+	return goHome
 }
 
 // yieldInWait is yield for the poller, which has the lock.
 func (e *Engine) yieldInWait(idle *idling) {
-	goHome := e.policy == SharedCore && e.countYield(idle.now, idle.spin.began != 0)
+	goHome := e.policy == SharedCore && e.countYield(idle)
 	idle.spin = partnerSpin{}
 	e.showRunning(false)
 	e.lock.Unlock()
