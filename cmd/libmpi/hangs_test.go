@@ -107,7 +107,7 @@ func TestHangIsReportedAndItsLookAlikeIsNot(t *testing.T) {
 	}
 	all.Go(func() {
 		t.Run("no connection is opened", func(t *testing.T) {
-			command := job("10", "env", "-u", "MUSTER_CONTROL_FD", program, "chain_opens_no_connection")
+			command := job("10", "env", "-u", "MUSTER_CONTROL_FD", "COUNTED="+filepath.Join(t.TempDir(), "counted"), program, "chain_opens_no_connection")
 			expect(t, run(t, with("MUSTER_TRANSPORT=tcp", with(briefGrace, command))...), `\A\z`)
 		})
 	})

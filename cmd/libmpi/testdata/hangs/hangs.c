@@ -1,13 +1,13 @@
 // Jobs that hang, and correct ones that look like them. The tests find a line by the comment at its end.
 
 #define _GNU_SOURCE
-#include <dirent.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -34,7 +34,7 @@ static inline void receive(int source, MPI_Comm comm) {
 	value++;
 }
 
-static void send(int dest) { MPI_Send(&rank, 1, MPI_INT, dest, 7, WORLD); }
+static void send_to(int dest) { MPI_Send(&rank, 1, MPI_INT, dest, 7, WORLD); }
 
 static void all_receive(void) { receive((rank + 1) % size, WORLD); }
 
@@ -72,7 +72,7 @@ static void wildcard_for_the_runner(void) {
 		receive(rank == 1 ? MPI_ANY_SOURCE : 1, WORLD);
 	}
 	if (rank < 2) {
-		send(rank + 1);
+		send_to(rank + 1);
 	}
 }
 
@@ -99,7 +99,7 @@ static void polls(void) {
 			MPI_Test(&request, &done, MPI_STATUS_IGNORE); // test
 		}
 	}
-	send(0);
+	send_to(0);
 	while (!done) {
 		MPI_Iprobe(0, 7, WORLD, &done, MPI_STATUS_IGNORE); // probe
 	}
@@ -207,37 +207,38 @@ static void asked_between_system_calls(void) {
 	}
 }
 
-static int descriptors(void) {
+static int connections(void) {
 	int count = 0;
-	DIR *folder = opendir("/proc/self/fd");
-	while (readdir(folder) != NULL) {
-		count++;
+	for (int descriptor = 0; descriptor < 256; descriptor++) {
+		struct sockaddr_storage peer;
+		count += getpeername(descriptor, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 && peer.ss_family != AF_UNIX;
 	}
-	closedir(folder);
 	return count;
 }
 
-// Rank 0 takes its time, and the others wait for it in a chain. The ranks have talked to their neighbours only.
+// Rank 0 takes its time, and the others wait for it in a chain. Until all have counted, no rank waits for a later one:
+// two that wait for each other while a message is slow to arrive give cause for suspicion.
 static void chain_opens_no_connection(void) {
-	int opened = 0;
-	for (int round = 0; round < 3; round++) {
-		int before = descriptors();
+	int count = 0;
+	for (int round = 0; round < 2; round++) {
 		if (rank > 0) {
 			receive(rank - 1, WORLD);
-		} else if (round == 2) {
+		} else if (round == 1) {
 			usleep(LONG * 1e6);
 		}
-		opened = descriptors() - before;
+		count = connections();
 		if (rank < size - 1) {
-			send(rank + 1);
-			receive(rank + 1, WORLD);
-		}
-		if (rank > 0) {
-			send(rank - 1);
+			send_to(rank + 1);
 		}
 	}
-	if (opened != 0) {
-		printf("rank %d opened %d descriptors\n", rank, opened);
+	if (count == 0 || count > 2) {
+		printf("rank %d has %d connections\n", rank, count);
+	}
+	if (rank == size - 1) {
+		fclose(fopen(getenv("COUNTED"), "w"));
+	}
+	while (access(getenv("COUNTED"), F_OK) != 0) {
+		usleep(1000);
 	}
 }
 
