@@ -37,7 +37,7 @@ dist:
 	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath -buildvcs=auto" $(MAKE) install BUILD="$(BUILD)/dist" DESTDIR= PREFIX="$(DIST_ROOT)"
 	install -d "$(DIST_ROOT)/docs"
 	install -m 644 docs/*.md docs/*.svg "$(DIST_ROOT)/docs"
-	install -m 644 LICENSE README.md "$(DIST_ROOT)"
+	install -m 644 CHANGELOG.md LICENSE README.md "$(DIST_ROOT)"
 	install -m 644 "$$($(GO) list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE" "$(DIST_ROOT)/LICENSE-Go"
 	install -m 644 "$$($(GO) list -m -f '{{.Dir}}' github.com/flynn/noise)/LICENSE" "$(DIST_ROOT)/LICENSE-noise"
 	tar -C "$(BUILD)/dist" --owner=0 --group=0 --numeric-owner --sort=name -czf "$(BUILD)/$(DIST).tar.gz" "$(DIST)"
