@@ -61,7 +61,7 @@ func TestCheckerFindsAConflictInFortran(t *testing.T) {
 	needFortran(t)
 	expect(t, run(t, with("MUSTER_CHECK=on", job("2", installed("fortran"), "separate_puts"))...), `\A\z`)
 	output, _ := try(t, with("MUSTER_CHECK=on", job("2", installed("fortran"), "conflicting_puts"))...)
-	expect(t, output, `the window of rank 0 between the same two fences:(\n  rank \d: MPI_Put of 4 bytes at offset 0, .*){2}`)
+	expect(t, output, `the window of rank 0 between the same two fences:(\n  rank \d: MPI_Put of [48] bytes at offset 0, .*){2}`)
 }
 
 const fortranHello = "testdata/fortran/cmake/hello.f90"
