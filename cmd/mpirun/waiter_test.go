@@ -103,6 +103,9 @@ var waits = map[string]func(*mpi.Comm) error{
 	},
 }
 
+// Inlined, the loop might have no instruction of its own.
+//
+//go:noinline
 func spin() error {
 	for {
 		continue
