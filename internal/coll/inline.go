@@ -223,10 +223,10 @@ func (r *Runner) findKernel(d *Dense, receives bool) bool {
 // postInline reports whether there was room.
 func (m *segment) postInline(run *inlineRun, d *Dense, number uint64) bool {
 	index, n := slotOf(number, false), len(m.parts)
-	slot := &m.own.slots[index]
-	if slot.flag>>readerBits == number {
-		return true // The C front has made it.
+	if m.postedInline == number {
+		return true // The C front or TryDense has made it.
 	}
+	slot := &m.own.slots[index]
 	size := run.send[0].size
 	if run.sliced {
 		size = endSize * n
@@ -257,7 +257,7 @@ func (m *segment) postInline(run *inlineRun, d *Dense, number uint64) bool {
 		flip(&m.own.posted[bits.TrailingZeros32(rest)], index)
 	}
 	storeRelease(&slot.flag, number<<readerBits|uint64(run.readers))
-	m.unannounced = true
+	m.unannounced, m.postedInline = true, number
 	return true
 }
 

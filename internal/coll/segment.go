@@ -106,6 +106,8 @@ type space struct {
 	chunksOf   [slotCount]uint64
 	nextChunk  int
 	chunkShift int
+
+	postedInline uint64 // the latest collective that an inline run posted for; a look at the slot's flag would miss the cache
 }
 
 // areaSize is smaller on a crowded host, where only short data is posted.

@@ -171,6 +171,7 @@ struct fast_space {
 	uint64_t chunks_of[32];
 	int64_t next_chunk;
 	int64_t chunk_shift;
+	uint64_t posted_inline;
 };
 
 struct fast_slot {
@@ -309,7 +310,8 @@ _Static_assert(offsetof(struct fast_space, busy_chunks) == 8, "space.busyChunks"
 _Static_assert(offsetof(struct fast_space, chunks_of) == 16, "space.chunksOf");
 _Static_assert(offsetof(struct fast_space, next_chunk) == 272, "space.nextChunk");
 _Static_assert(offsetof(struct fast_space, chunk_shift) == 280, "space.chunkShift");
-_Static_assert(sizeof(struct fast_space) == 288, "space");
+_Static_assert(offsetof(struct fast_space, posted_inline) == 288, "space.postedInline");
+_Static_assert(sizeof(struct fast_space) == 296, "space");
 _Static_assert(offsetof(struct fast_slot, flag) == 0, "slot.flag");
 _Static_assert(offsetof(struct fast_slot, bypassed) == 8, "slot.bypassed");
 _Static_assert(offsetof(struct fast_slot, label) == 16, "slot.label");

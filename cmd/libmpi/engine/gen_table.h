@@ -2,7 +2,7 @@
 
 #pragma once
 
-#define MUSTER_TABLE 0xb66e256au
+#define MUSTER_TABLE 0xb359c741u
 
 enum {
 	MUSTER_ENTRY_Abort,

@@ -63,7 +63,7 @@ FAST void publish(const struct member *m, uint64_t label, uint32_t readers) {
 		flip(&m->segment->parts[m->me].posted[reader], m->index);
 	}
 	__atomic_store_n(&slot->flag, m->number << FAST_MOST_MEMBERS | readers, __ATOMIC_RELEASE);
-	*m->segment->unannounced = true;
+	*m->segment->unannounced = true, m->segment->space->posted_inline = m->number;
 }
 
 // announce reports false if the engine must wake a reader. See steps (b) and (c) of await.go.
