@@ -83,6 +83,7 @@ func TestHangIsReportedAndItsLookAlikeIsNot(t *testing.T) {
 				`  rank 1: polls with MPI_Iprobe, at {probe}\n`},
 			{"computes_between_polls", "2", 0, ""},
 			{"only_one_sided", "2", 0, ""},
+			{"polls_a_generalized_request", "1", 0, ""},
 			{"accepts", "2", terminated, `possible hang: the job waits for a connection.*\n  rank 0: MPI_Comm_accept, at {accept}\n  rank 1: MPI_Comm_accept on`},
 			{"accepts_for_a_while", "2", 0, ""},
 		} {

@@ -61,7 +61,7 @@ type Snapshot struct {
 	Moving bool `json:",omitzero"`
 	// Accepting says that all such work is waiting for a connection, with no time limit.
 	Accepting bool `json:",omitzero"`
-	// Polls counts the looks of a rank that is Running. It is zero if the rank could communicate without any frame.
+	// Polls counts the looks of a rank that is Running. It is zero if the rank could advance without any frame.
 	Polls uint64 `json:",omitzero"`
 	// Yields says that the rank gives up its core in each poll.
 	Yields bool `json:",omitzero"`

@@ -81,7 +81,7 @@ func (r *Rank) snapshotLocked(q diagnose.Question, poll *progress.Stack) diagnos
 		view.Unmatched, view.Queued = r.matcher.Unmatched, r.matcher.Queued
 		r.countTrafficLocked(q, &s)
 	}
-	if s.State == diagnose.Running && !s.Blind && !r.hasWindowLocked() {
+	if s.State == diagnose.Running && !s.Blind && !r.hasWindowLocked() && !r.Engine.HasExternal() {
 		s.Polls, s.Yields = r.Engine.FastPath().Polls, r.Engine.Oversubscribed()
 	}
 	needs := q.Needs && s.State == diagnose.Blocked && r.Engine.Helpers() == 0

@@ -143,6 +143,21 @@ static void accept_with(const char *timeout) {
 	MPI_Info_free(&info);
 }
 
+static int query(void *state, MPI_Status *status) { return (void)state, (void)status, MPI_SUCCESS; }
+static int release(void *state) { return (void)state, MPI_SUCCESS; }
+static int cancel(void *state, int complete) { return (void)state, (void)complete, MPI_SUCCESS; }
+
+// What completes a generalized request is outside MPI.
+static void polls_a_generalized_request(void) {
+	MPI_Request request;
+	MPI_Grequest_start(query, release, cancel, NULL, &request);
+	for (double begun = now(); now() - begun < LONG;) {
+		MPI_Test(&request, &value, MPI_STATUS_IGNORE);
+	}
+	MPI_Grequest_complete(request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void accepts(void) { accept_with("0"); }
 
 static void accepts_for_a_while(void) { accept_with("1.5"); }
@@ -265,6 +280,7 @@ int main(int argc, char **argv) {
 	CASE(polls);
 	CASE(computes_between_polls);
 	CASE(only_one_sided);
+	CASE(polls_a_generalized_request);
 	CASE(accepts);
 	CASE(accepts_for_a_while);
 	CASE(work); // call work
